@@ -1,0 +1,88 @@
+"""A table and a queue as release 0ded913 left them, with every kind of item in every state.
+
+The files in `format_1` are what that release wrote, answered, and went on to send. They never change.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from hookledger.adapters.aws import Keyring
+from hookledger.model.times import MINUTE
+from tests.kit import dynamo
+from tests.kit.world import Queued
+from tests.releases import observing
+
+FOLDER = Path(__file__).with_name("format_1")
+FACTS = json.loads((FOLDER / "facts.json").read_text())
+
+
+def captured(name):
+    return [json.loads(line) for line in (FOLDER / f"{name}.jsonl").read_text("utf-8").splitlines()]
+
+
+@pytest.fixture
+def world(make_world):
+    world = make_world(**FACTS["settings"])
+    world.time = FACTS["now"]
+    world.secrets.rings["message"] = Keyring(FACTS["message_key"])
+    for item in captured("ledger"):
+        dynamo.send("put_item", {"TableName": world.table, "Item": item})
+    return world
+
+
+def push_the_captured_messages(world):
+    """Each goes through the tick function's door, and reaches a worker at its own time."""
+    for message in captured("messages"):
+        world.door("/push", message["payload"]).ok()
+        world.queue.append(Queued(max(message["at"], world.now()), world.queue.pop().message, 0))
+
+
+def without_additions(answer, released):
+    """A later release may add fields to an answer, and may change nothing that was there."""
+    if isinstance(answer, dict) and isinstance(released, dict):
+        return {name: without_additions(answer[name], released[name]) for name in released if name in answer}
+    if isinstance(answer, list) and isinstance(released, list) and len(answer) == len(released):
+        return list(map(without_additions, answer, released))
+    return answer
+
+
+def test_the_api_gives_the_answers_that_the_release_gave(world):
+    for one in captured("answers"):
+        answer = observing.read(world, one["path"])
+        assert without_additions(answer, one["answer"]) == one["answer"], one["path"]
+
+
+@pytest.mark.parametrize("copies", [1, 0, 2], ids=["messages arrive", "messages lost", "messages repeated"])
+def test_its_work_is_finished_as_the_release_finished_it_and_nothing_is_sent_twice(world, copies):
+    world.api("POST", "/v1/resume").ok()
+    for _ in range(copies):
+        push_the_captured_messages(world)
+    observing.finish(world)
+
+    assert observing.received(world, FACTS["secrets"]) == captured("webhooks")
+    sent = [post.webhook_id for post in world.receivers.posts] + FACTS["already_taken"]
+    assert len(sent) == len(set(sent))
+    assert observing.outcomes(world) == FACTS["outcomes"]
+    assert world.next_wake_at() is None
+
+
+def test_its_messages_move_work_without_a_tick(world):
+    world.cron = False
+    world.api("POST", "/v1/resume").ok()
+    world.queue.clear()
+    push_the_captured_messages(world)
+    world.advance(15 * MINUTE)
+    sent = {post.body.get("key") or post.body["reminder"] for post in world.receivers.posts}
+    assert sent >= {"unplanned", "one chunk done", "widening", "soon", "redriven"}
+    assert {post.subscriber for post in world.receivers.posts} >= {"on-a-chunk", "unswept"}
+
+
+def test_a_repeat_of_what_the_release_stored_changes_nothing(world):
+    data = {"about": "mixed", "price": 1.5, "name": "Zoë"}
+    event = {"topic": "mixed", "key": "SHP-1", "version": 1, "type": "shipment.updated", "data": data}
+    assert world.api("POST", "/v1/events", event).status == 200
+    stored = world.reminder("accepted")
+    assert world.remind("accepted", 0, due_at=stored["due_at"])["webhook_id"] == stored["webhook_id"]
+    assert world.published == []
