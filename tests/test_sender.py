@@ -10,27 +10,12 @@ import pytest
 import trustme
 
 from hookledger.adapters import urls
-from hookledger.adapters.sender import EXCERPT_BYTES, HttpSender
+from hookledger.adapters.replies import EXCERPT_BYTES
+from hookledger.adapters.sender import HttpSender
 from hookledger.model.addresses import Guard, is_public
 from hookledger.model.outcome import Request
+from tests.kit.sending import CA, OWN, send, url
 from tests.kit.sockets import OK, forever, listening, reply, reset, stall
-
-OWN = Guard((ip_network("127.0.0.0/8"),), allow_public=False)
-CA = trustme.CA()
-
-
-def send(*targets, guard=OWN, resolver=lambda _: ["127.0.0.1"], timeout_ms=10_000, headers=None, body=b"{}"):
-    """One after another, in one session."""
-    with HttpSender(guard, timeout_ms, resolver, CA.cert_pem.bytes()).session() as session:
-        replies = []
-        for ticket, url in enumerate(targets):
-            session.start([Request(ticket, url, headers or {}, body)])
-            replies += session.collect(1, 60_000)
-    return replies if len(targets) > 1 else replies[0]
-
-
-def url(listener, host="hooks.test", scheme="http"):
-    return f"{scheme}://{host}:{listener.port}/in?key=QUERY"
 
 
 @pytest.mark.parametrize("host", ["hooks.test", "HOOKS.test.", "straße.test", "127.0.0.1", "0x7f.1"])
@@ -42,7 +27,7 @@ def test_the_request_is_exactly_ours_however_the_host_is_spelled(host):
         )
     line, *headers, _, body = listener.requests[0].decode().split("\r\n")
     assert (answer.accepted, line, body) == (True, "POST /in?key=QUERY HTTP/1.1", "{}")
-    names = {"Host", "X-A", "Content-Type", "Content-Length", "User-Agent", "Accept"}
+    names = {"host", "x-a", "content-type", "content-length", "user-agent", "accept"}
     assert {header.partition(":")[0] for header in headers} == names
     assert asked == {
         "hooks.test": [host],

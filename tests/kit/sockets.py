@@ -47,7 +47,7 @@ class Listener:
 
 
 @contextlib.contextmanager
-def listening(*script, certificate=None):
+def listening(*script, certificate=None, adjust_tls=lambda context: None):
     """Reads one request from each connection, then does each step: writes bytes, or calls a function."""
     listener = Listener()
 
@@ -59,6 +59,7 @@ def listening(*script, certificate=None):
                 if certificate:
                     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
                     certificate.configure_cert(context)
+                    adjust_tls(context)
                     connection = context.wrap_socket(connection, server_side=True)
                 with connection:
                     while not _whole(data) and (piece := connection.recv(65536)):
@@ -79,6 +80,22 @@ def listening(*script, certificate=None):
             yield listener
         finally:
             server.shutdown()
+
+
+@contextlib.contextmanager
+def dropping(address, port):
+    """A port that never answers a new connection: its queue is full, and nothing is accepted."""
+    with contextlib.ExitStack() as sockets:
+        server = sockets.enter_context(socket.create_server((address, port), backlog=0))
+        for _ in range(4):
+            filler = sockets.enter_context(socket.socket())
+            filler.setblocking(False)
+            filler.connect_ex(server.getsockname())
+        yield
+
+
+def wait(seconds):
+    return lambda connection: time.sleep(seconds)
 
 
 def _whole(data):

@@ -8,6 +8,7 @@ import asyncio
 import socket
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from ipaddress import ip_address
 
 from pyreqwest.client import Client, ClientBuilder
@@ -27,6 +28,28 @@ def system_resolver(host: str) -> list[str]:
     return [str(info[4][0]) for info in socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)]
 
 
+class PinnedClients:
+    """Clients that share one set of pins. How a client connects is fixed too, so each way needs its own."""
+
+    def __init__(self, builder: Callable[[], ClientBuilder], pins: Sequence[tuple[str, Address]]) -> None:
+        self._builder = builder
+        self._pins = pins
+        self._clients: dict[tuple[float, bool], Client] = {}
+
+    def client(self, connect_seconds: float, *, reuse_connections: bool) -> Client:
+        way = connect_seconds, reuse_connections
+        if way not in self._clients:
+            builder = self._builder().connect_timeout(timedelta(seconds=connect_seconds))
+            for host, address in self._pins:
+                builder = builder.resolve(host, str(address), 0)
+            self._clients[way] = (builder if reuse_connections else builder.pool_max_idle_per_host(0)).build()
+        return self._clients[way]
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.close()
+
+
 class Pins:
     """The names and clients of one session. Used on its event loop only."""
 
@@ -35,11 +58,11 @@ class Pins:
         self._resolver = resolver
         self._builder = builder
         self._addresses: dict[tuple[str, bool], asyncio.Future[list[Address] | OSError]] = {}
-        self._clients: dict[tuple[str, Address] | None, asyncio.Future[Client]] = {}
+        self._clients: dict[tuple[str, Address] | None, asyncio.Future[PinnedClients]] = {}
         self._unbuilt: list[tuple[str, Address] | None] = []
         self._resolving = 0
         self._timer: asyncio.TimerHandle | None = None
-        self._built: list[Client] = []
+        self._built: list[PinnedClients] = []
 
     def addresses(self, target: Target) -> asyncio.Future[list[Address] | OSError]:
         """Those that the guard permits. IPv4 comes first, as Lambda has no IPv6 outside a VPC."""
@@ -61,7 +84,7 @@ class Pins:
             permitted = [one for one in found if self._guard.permits(one, https=target.https)]
             permitted.sort(key=lambda address: address.version)
             if permitted:
-                self.client(target, permitted[0])
+                self.clients(target, permitted[0])
             return permitted
         except OSError as error:
             return error
@@ -70,7 +93,7 @@ class Pins:
             if not self._resolving:
                 self._build()
 
-    def client(self, target: Target, address: Address) -> asyncio.Future[Client]:
+    def clients(self, target: Target, address: Address) -> asyncio.Future[PinnedClients]:
         pin = None if target.literal else (target.host, address)
         if pin not in self._clients:
             loop = asyncio.get_running_loop()
@@ -86,16 +109,13 @@ class Pins:
         while self._unbuilt:
             # A client holds one address for each host.
             pins = list({pin and pin[0]: pin for pin in self._unbuilt}.values())
-            builder = self._builder()
-            for host, address in filter(None, pins):
-                builder = builder.resolve(host, str(address), 0)
-            client = builder.build()
-            self._built.append(client)
+            clients = PinnedClients(self._builder, list(filter(None, pins)))
+            self._built.append(clients)
             for pin in pins:
-                self._clients[pin].set_result(client)
+                self._clients[pin].set_result(clients)
             self._unbuilt = [pin for pin in self._unbuilt if not self._clients[pin].done()]
 
     async def close(self) -> None:
         self._unbuilt = []
-        for client in self._built:
-            await client.close()
+        for clients in self._built:
+            await clients.close()

@@ -5,25 +5,20 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, TypeVar
+from pathlib import Path
 
-from pyreqwest.client import Client, ClientBuilder
-from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
+import certifi
+from pyreqwest.client import ClientBuilder
 
 from hookledger.adapters import urls
+from hookledger.adapters.connections import Connections
 from hookledger.adapters.pins import Pins, Resolver, system_resolver
+from hookledger.adapters.replies import Outcome
 from hookledger.model.addresses import Guard
-from hookledger.model.outcome import Failure, Reply, Request
+from hookledger.model.outcome import Reply, Request
 from hookledger.model.times import SECOND
-
-T = TypeVar("T")
-
-EXCERPT_BYTES = 160  # keeps a record under 1 KB, which is one write unit
-READ_BYTES = 4096  # a shorter body is read to its end, so that the connection can be used again
-BODY_SECONDS = 1  # the status is the outcome, so its record does not wait long for an excerpt
-ADDRESSES_TRIED = 3
 
 
 @dataclass(frozen=True)
@@ -31,10 +26,12 @@ class HttpSender:
     guard: Guard
     timeout_ms: int  # one deadline over DNS, connect, TLS and reply
     resolver: Resolver = system_resolver
-    root_certificate: bytes | None = None  # PEM, trusted beside the system's
+    root_certificate: bytes = b""  # PEM, trusted as well
+    # Trusted beside the system's roots, as Amazon Linux can be months late with a new one.
+    mozilla_roots: bytes = field(default_factory=lambda: Path(certifi.where()).read_bytes(), repr=False)
 
     def client_builder(self) -> ClientBuilder:
-        builder = (
+        return (
             ClientBuilder()
             .no_proxy()
             .follow_redirects(False)
@@ -44,12 +41,16 @@ class HttpSender:
             .deflate(False)
             .user_agent("hookledger")
             .default_headers({"content-type": "application/json"})
-            # Just inside the deadline, so that a connection that never opened is known as such.
-            .connect_timeout(timedelta(milliseconds=self.timeout_ms * 0.9))
-            # Under the shortest common keep-alive (2 s), so that a request does not race the server's close.
+            # Some verifiers look `webhook-id` up as it is spelled.
+            .http1_lower_case_headers()
+            # We are no proxy, and want only the status. One odd header must not make a 200 a failure.
+            .http1_allow_obsolete_multiline_headers_in_responses(True)
+            .http1_allow_spaces_after_header_name_in_responses(True)
+            .http1_ignore_invalid_headers_in_responses(True)
+            # Under the shortest common keep-alive (2 s), so that a request seldom races the server's close.
             .pool_idle_timeout(timedelta(seconds=1))
+            .add_root_certificate_pem(self.mozilla_roots + b"\n" + self.root_certificate)
         )
-        return builder.add_root_certificate_pem(self.root_certificate) if self.root_certificate else builder
 
     @contextlib.contextmanager
     def session(self) -> Iterator["HttpSession"]:
@@ -66,8 +67,8 @@ class HttpSender:
 
 class HttpSession:
     def __init__(self, sender: HttpSender) -> None:
-        self._sender = sender
         self._pins = Pins(sender.guard, sender.resolver, sender.client_builder)
+        self._connections = Connections(self._pins, sender.guard, sender.timeout_ms / SECOND)
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -113,91 +114,11 @@ class HttpSession:
 
     async def _answer(self, request: Request, began: float) -> None:
         try:
-            outcome = await self._attempt(request, began + self._sender.timeout_ms / SECOND)
+            outcome = await self._connections.attempt(request, began)
         except Exception as error:  # its text is left out, as it may quote the URL or a header
-            outcome = {"failure": "broken_reply", "error": type(error).__name__}
-        reply = Reply(request.ticket, round((time.monotonic() - began) * SECOND), **outcome)
+            outcome = Outcome(failure="broken_reply", error=type(error).__name__)
+        reply = outcome.reply(request.ticket, round((time.monotonic() - began) * SECOND))
         with self._arrived:
             self._replies.append(reply)
             if len(self._replies) == self._wanted:
                 self._arrived.notify()
-
-    async def _attempt(self, request: Request, deadline: float) -> dict[str, Any]:
-        try:
-            target = urls.parse(request.url)
-            addresses = await _by(deadline, self._pins.addresses(target))
-        except urls.BadUrl as error:
-            return _unsent("invalid_url", str(error))
-        except TimeoutError:
-            return _unsent("dns", "the name did not resolve in time")
-        if isinstance(addresses, OSError):
-            return _unsent("dns", addresses.strerror or "the name did not resolve")
-        if not addresses:
-            return _unsent("forbidden_address", urls.refusal(self._sender.guard, https=target.https))
-        if request.body is None:
-            return {"sent": False}
-        outcome = _unsent("connect", "no time was left to connect")
-        for address in addresses[:ADDRESSES_TRIED]:
-            try:
-                client = await _by(deadline, self._pins.client(target, address))
-            except TimeoutError:
-                break
-            if (seconds := deadline - time.monotonic()) <= 0:
-                break
-            outcome = await _post(client, target, request.headers, request.body, seconds)
-            if outcome.get("failure") != "connect":
-                break
-        return outcome
-
-
-async def _by(deadline: float, shared: asyncio.Future[T]) -> T:
-    if shared.done():
-        return shared.result()
-    async with asyncio.timeout_at(deadline):
-        return await asyncio.shield(shared)
-
-
-async def _post(
-    client: Client, target: urls.Target, headers: dict[str, str], body: bytes, seconds: float
-) -> dict[str, Any]:
-    request = client.post(target.url).headers(headers).body_bytes(body).timeout(timedelta(seconds=seconds))
-    outcome: dict[str, Any] = {}
-    try:
-        # With any read-ahead, a 2xx whose body stalls would be reported as a timeout.
-        async with request.streamed_read_buffer_limit(0).build_streamed() as response:
-            outcome["status"] = response.status
-            if response.status >= 300:
-                with contextlib.suppress(ValueError):  # not ASCII
-                    outcome["retry_after"] = response.get_header("retry-after") or ""
-            if response.status != 204 and response.get_header("content-length") != "0":
-                async with asyncio.timeout(BODY_SECONDS):
-                    start = await response.body_reader.read(READ_BYTES)
-                outcome["excerpt"] = _excerpt(bytes(start or b"")) or None
-    except (PyreqwestError, TimeoutError, ValueError) as error:
-        return outcome or _failure(error)
-    return outcome
-
-
-def _failure(error: Exception) -> dict[str, Any]:
-    found = error.details["causes"] if isinstance(error, DetailedPyreqwestError) else None
-    # The first cause quotes the URL, whose query may be a secret.
-    causes = [cause["message"] for cause in (found or ())[1:]]
-    detail = _excerpt(causes[-1].encode()) if causes else type(error).__name__
-    # The exception's class does not tell: a reset after the whole request was sent is a ConnectError too.
-    if "client error (Connect)" in causes:
-        in_tls = not isinstance(error, TimeoutError) and "tcp connect error" not in causes
-        return _unsent("tls" if in_tls else "connect", detail)
-    if isinstance(error, TimeoutError):
-        return {"failure": "timeout", "error": "no reply within the attempt timeout"}
-    return {"failure": "broken_reply", "error": detail}
-
-
-def _unsent(failure: Failure, error: str) -> dict[str, Any]:
-    return {"failure": failure, "error": error, "sent": False}
-
-
-def _excerpt(raw: bytes) -> str:
-    text = raw[:EXCERPT_BYTES].decode(errors="replace")
-    if not text.isprintable():
-        text = "".join(c if c.isprintable() else " " for c in text)
-    return text.encode()[:EXCERPT_BYTES].decode(errors="ignore").strip()

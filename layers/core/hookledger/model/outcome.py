@@ -14,6 +14,7 @@ class Request(Struct, frozen=True):
     url: str
     headers: dict[str, str]
     body: bytes | None  # None: vet the address and send nothing
+    at_most_once: bool = False
 
 
 class Reply(Struct, frozen=True):

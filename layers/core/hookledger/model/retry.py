@@ -1,27 +1,37 @@
 """When to try again."""
 
+import math
+import re
 from collections.abc import Sequence
-from datetime import UTC
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from hookledger.model.times import DAY, SECOND, from_datetime
 
 MAX_JITTER = 0.1
 MAX_RETRY_AFTER_MS = DAY
+# Perhaps with a unit, or given twice by a server and its proxy.
+_SECONDS = re.compile(r"([0-9]+(\.[0-9]+)?) ?(s|secs?|seconds?)? ?($|[,;])", re.IGNORECASE)
+_ISO_DATE = re.compile(r"[0-9]{4}-")
 
 
 def retry_after_ms(header: str, now: int) -> int:
-    """The wait that a Retry-After header asks for, in seconds or as a date. 0 if it says neither."""
-    header = header.strip()
+    """The wait that a Retry-After header asks for. 0 if it names none."""
     try:
-        if header.isascii() and header.isdigit():
-            wait = int(header.lstrip("0")[:10] or 0) * SECOND
-        else:
-            moment = parsedate_to_datetime(header)
-            wait = from_datetime(moment.replace(tzinfo=moment.tzinfo or UTC)) - now
+        wait = _asked_ms(header.strip(), now)
     except (ValueError, OverflowError):
         return 0
-    return min(max(wait, 0), MAX_RETRY_AFTER_MS)
+    return math.ceil(min(max(wait, 0), MAX_RETRY_AFTER_MS))
+
+
+def _asked_ms(header: str, now: int) -> float:
+    """The standard has whole seconds and HTTP dates. Servers also send fractions, and ISO or Unix times."""
+    if seconds := _SECONDS.match(header):
+        asked_ms = float(seconds[1]) * SECOND
+        is_unix_time = abs(asked_ms - now) < 365 * DAY
+        return asked_ms - now if is_unix_time else asked_ms
+    moment = datetime.fromisoformat(header) if _ISO_DATE.match(header) else parsedate_to_datetime(header)
+    return from_datetime(moment.replace(tzinfo=moment.tzinfo or UTC)) - now
 
 
 def next_attempt_at(

@@ -1,0 +1,150 @@
+"""One POST, and what its reply or its failure means."""
+
+import asyncio
+import contextlib
+import re
+import zlib
+from datetime import timedelta
+
+from msgspec import Struct
+from pyreqwest.client import Client
+from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
+from pyreqwest.http import Url
+from pyreqwest.response import Response
+
+from hookledger.model.outcome import Failure, Reply
+
+EXCERPT_BYTES = 160  # keeps a record under 1 KB, which is one write unit
+READ_BYTES = 4096  # a shorter body is read to its end, so that the connection can be used again
+BODY_SECONDS = 1  # the status is the outcome, so its record does not wait long for an excerpt
+
+_CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
+_NO_REPLY = re.compile(r"connection closed|connection reset|broken pipe|close_notify|canceled", re.IGNORECASE)
+_CIPHERS = "offer TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM or ChaCha20"
+# A pattern for rustls's own words, and what the receiver must change. The first that is found counts.
+_TLS_ADVICE = {
+    "UnknownIssuer|CaUsedAsEndEntity|BadSignature": (
+        "the certificate leads to no trusted root; serve one from a public authority, with its"
+        " intermediate certificates"
+    ),
+    "(?i)expired": "the certificate has expired; renew it",
+    "(?i)not ?valid ?yet": "the certificate is not valid yet; serve the one that is valid now",
+    "(?i)not ?valid ?for ?name": "the certificate is for another name; add this host to its names",
+    "CertificateRequired": "the server demands a client certificate; verify the signature instead",
+    "UnrecognisedName": "the server does not know this host name; give it a certificate for that name",
+    "corrupt message": "this port does not speak TLS; serve HTTPS on it, or change the URL",
+    "HandshakeFailure|InsufficientSecurity|ProtocolVersion|peer is incompatible": (
+        f"no TLS version or cipher in common; {_CIPHERS}, and demand no client certificate"
+    ),
+    "(?i)handshake eof|connection reset": f"the server hung up during the TLS handshake; {_CIPHERS}",
+}
+_REPLY_ADVICE = {
+    "head is too large": "the reply has too many headers; send at most 100",
+    "content-length": "the reply's Content-Length is not one number; send it once",
+    "transfer-encoding": "the reply is HTTP/1.0 but has Transfer-Encoding; answer as HTTP/1.1",
+    "status-code|HTTP version": "the reply's first line is malformed; write it as HTTP/1.1 200 OK",
+}
+
+
+class Outcome(Struct):
+    """How one POST ended. An attempt can take several, and its last one makes the `Reply`."""
+
+    status: int | None = None
+    retry_after: str = ""
+    excerpt: str | None = None
+    failure: Failure | None = None
+    error: str | None = None
+    sent: bool = True
+    timed_out: bool = False
+    hung_up: bool = False  # the connection was closed with no reply
+
+    def reply(self, ticket: int, duration_ms: int) -> Reply:
+        return Reply(
+            ticket=ticket,
+            duration_ms=duration_ms,
+            status=self.status,
+            retry_after=self.retry_after,
+            excerpt=self.excerpt,
+            failure=self.failure,
+            error=self.error,
+            sent=self.sent,
+        )
+
+
+def unsent(failure: Failure, error: str) -> Outcome:
+    return Outcome(failure=failure, error=error, sent=False)
+
+
+async def post(client: Client, url: Url, headers: dict[str, str], body: bytes, seconds: float) -> Outcome:
+    request = client.post(url).headers(headers).body_bytes(body).timeout(timedelta(seconds=seconds))
+    outcome = None
+    try:
+        # With any read-ahead, a 2xx whose body stalls would be reported as a timeout.
+        async with request.streamed_read_buffer_limit(0).build_streamed() as response:
+            outcome = Outcome(response.status)
+            if response.status >= 300:
+                outcome.retry_after = _header(response, "retry-after")
+            if response.status != 204 and _header(response, "content-length") != "0":
+                outcome.excerpt = _excerpt(_text(response, await _start_of_body(response))) or None
+    except (PyreqwestError, TimeoutError, ValueError) as error:
+        return outcome or _failure(error)
+    return outcome
+
+
+def _header(response: Response, name: str) -> str:
+    try:
+        return response.get_header(name) or ""
+    except ValueError:  # not ASCII
+        return ""
+
+
+async def _start_of_body(response: Response) -> bytes:
+    """What has come is kept, however the rest goes wrong."""
+    start, reader = b"", response.body_reader
+    with contextlib.suppress(PyreqwestError, TimeoutError):
+        async with asyncio.timeout(BODY_SECONDS):
+            while len(start) < READ_BYTES and (piece := await reader.read_chunk()) is not None:
+                start += bytes(piece)[:READ_BYTES]
+    return start
+
+
+def _text(response: Response, body: bytes) -> str:
+    if _header(response, "content-encoding").lower() == "gzip":  # we never ask for it, but some always do
+        with contextlib.suppress(zlib.error):
+            body = zlib.decompressobj(wbits=31).decompress(body, READ_BYTES)
+    charset = _CHARSET.search(_header(response, "content-type"))
+    try:
+        return body.decode(charset[1] if charset else "utf-8", "replace")
+    except (LookupError, ValueError):
+        return body.decode(errors="replace")
+
+
+def _excerpt(text: str) -> str:
+    text = text.lstrip()[:EXCERPT_BYTES]
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    return text.encode()[:EXCERPT_BYTES].decode(errors="ignore").strip()
+
+
+def _failure(error: Exception) -> Outcome:
+    found = error.details["causes"] if isinstance(error, DetailedPyreqwestError) else None
+    # The first cause quotes the URL, whose query may be a secret.
+    causes = [cause["message"] for cause in (found or ())[1:]]
+    detail = causes[-1] if causes else type(error).__name__
+    # The exception's class does not tell: a reset after the whole request was sent is a ConnectError too.
+    connecting = "client error (Connect)" in causes
+    if isinstance(error, TimeoutError):
+        if connecting:
+            return Outcome(failure="connect", error="no connection in time", sent=False, timed_out=True)
+        return Outcome(failure="timeout", error="no reply within the attempt timeout", timed_out=True)
+    if "tcp connect error" in causes or "tcp open error" in causes:
+        return unsent("connect", _excerpt(detail))
+    # Under TLS 1.3 we hear of a demand for a certificate only after our side of the handshake is done.
+    if connecting or "CertificateRequired" in detail:
+        return unsent("tls", _advice(_TLS_ADVICE, detail))
+    hung_up = _NO_REPLY.search(detail) is not None
+    return Outcome(failure="broken_reply", error=_advice(_REPLY_ADVICE, detail), hung_up=hung_up)
+
+
+def _advice(advice: dict[str, str], detail: str) -> str:
+    return next((text for pattern, text in advice.items() if re.search(pattern, detail)), _excerpt(detail))
