@@ -29,7 +29,7 @@ def test_a_secret_is_shown_at_creation_and_header_values_never(world):
 
 def test_omitted_fields_keep_their_values_and_null_clears(world):
     world.subscribe("a", keys=["k"], event_types=["t"], status="disabled", headers={"X-A": "1"})
-    kept = world.api("PUT", "/v1/subscribers/a", {"url": "https://new.test/"}).ok()
+    kept = world.api("PUT", "/v1/subscribers/a", {"url": "https://h0.test/new"}).ok()
     assert [kept[name] for name in ("keys", "event_types", "status")] == [["k"], ["t"], "disabled"]
     cleared = world.api("PUT", "/v1/subscribers/a", {"keys": None, "headers": None}).ok()
     assert [cleared[name] for name in ("keys", "event_types", "headers")] == [None, ["t"], {}]
@@ -196,6 +196,11 @@ BAD = [
         "cohort.subscribers",
         "bytes",
     ),
+    *(
+        (put_reminder(due_at="2031-07-21T09:00", timezone=zone), 422, "timezone", "abbreviation")
+        for zone in ["EST", "MST", "HST", "CET", "EET", "WET", "MET", "CST", "BST", "CEST", "est", "EST5EDT"]
+    ),
+    (put_reminder(timezone="Factory"), 422, "timezone", "IANA"),
     (put_reminder(timezone="Europe"), 422, "timezone", "IANA"),
     (put_reminder(expires_at="2031-01-01T00:00:00Z"), 422, "expires_at", "after"),
     (("POST", "/v1/runs/nope/redrive", {}), 404, "id", "no run"),

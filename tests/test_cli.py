@@ -245,3 +245,36 @@ def test_a_name_in_a_cohort_that_is_not_in_the_audience_is_reported(world, cli):
     world.drain()
     ran = cli("runs watch SHP-1")
     assert (ran.code, ran.err.strip().endswith("audience: typo")) == (1, True)
+
+
+def test_put_can_create_only_and_can_move_a_url_without_its_headers(cli):
+    create = "subscribers put a --create-only --url https://old.test/ --topic t --header 'X-Key: 1'"
+    assert [cli(create).code, cli(create).code] == [0, 2]
+    assert "headers" in cli("subscribers put a --url https://new.test/").err
+    assert cli("subscribers put a --url https://new.test/ --no-headers --json").json["headers"] == {}
+
+
+def test_waiting_for_an_event_that_nobody_follows_says_so(world, cli):
+    world.subscribe("a")
+    send = "send shipmnets SHP-1 1 --type t"
+    cli(send).ok()
+    world.drain()
+    for line in (f"{send} --wait", f"{send} --wait -q", "runs watch SHP-1"):
+        ran = cli(line)
+        assert (ran.code, "Nobody follows" in ran.err, "shipmnets" in ran.err) == (0, True, True)
+
+
+def test_explain_knows_wildcards_and_what_an_unsubscribed_delivery_needs(world, cli):
+    world.subscribe("left")
+    run = world.send()
+    world.step()
+    world.subscribe("joined", event_types=["shipment.*"])
+    cli("subscribers put left --key other").ok()
+    world.drain()
+    assert "does not take the type" not in cli(f"explain {run} joined").out
+    told = cli(f"explain {run} left --json").json
+    assert ("stopped following" in told["verdict"], "only certain keys" in told["remedy"]) == (True, True)
+    cli("subscribers put left --all-keys").ok()
+    cli(cli(f"explain {run} left --json").json["remedy"].removeprefix("hookledger ")).ok()
+    world.drain()
+    assert cli(f"explain {run} left").code == 0

@@ -1,10 +1,13 @@
 """The client over a real socket, with answers lost on the way."""
 
+import dataclasses
 import functools
+import re
 import subprocess
 import sys
 from datetime import datetime
 
+import msgspec
 import pytest
 
 from hookledger import ApiError, Client, HookledgerError, Unreachable
@@ -115,3 +118,41 @@ def test_importing_the_client_brings_in_nothing_of_the_server():
         "hookledger.client",
         "hookledger.views",
     }
+
+
+@dataclasses.dataclass
+class Reading:
+    value: object
+
+
+@pytest.mark.parametrize("number", [float("nan"), float("inf"), -float("inf")])
+def test_a_number_that_json_cannot_hold_is_an_error_and_nothing_is_sent(wire, number):
+    client, reminder = (
+        wire.client,
+        {"id": "r", "due_at": "2031-01-01T00:00Z", "type": "t", "url": "https://h.test/"},
+    )
+    calls = {
+        "data.items[1].price": lambda: client.publish("t", "k", 1, "x", {"items": [None, {"price": number}]}),
+        "data.value[0]": lambda: client.publish("t", "k", 1, "x", Reading((number,))),
+        "data": lambda: client.put_reminder(**reminder, data=number),
+        "reminders[0].data[0]": lambda: client.put_reminders([reminder | {"data": {number}}]),
+    }
+    for where, call in calls.items():
+        with pytest.raises(HookledgerError, match=re.escape(f"{where} is {number}")):
+            call()
+    assert wire.requests == []
+
+
+def test_none_and_raw_json_are_sent_as_they_are(wire):
+    run = wire.client.publish("t", "k", 1, "x", [None, 1.5, Reading(msgspec.Raw(b"[null,  1]"))])
+    assert wire.client.body(run.id).endswith('"data":[null,1.5,{"value":[null,  1]}]}')
+
+
+def test_create_only_is_never_refused_by_its_own_first_try(wire):
+    fields = {"url": "https://h.test/", "topics": ["t"], "create_only": True}
+    wire.faults += [429, "lose the answer"]
+    with pytest.raises(Unreachable):
+        wire.client.put_subscriber("a", **fields)
+    assert wire.client.put_subscriber("b", **fields).secret.startswith("whsec_")
+    with pytest.raises(ApiError, match="412"):
+        wire.client.put_subscriber("a", **fields)

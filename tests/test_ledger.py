@@ -171,7 +171,9 @@ def test_no_later_record_undoes_an_acceptance(ledger):
     ledger.records.append([entry("failed", attempt=1), entry("skipped", epoch=1)], "late", FAR)
     assert len(ledger.records.of("scope", "a")) == 3
     assert fold(ledger.records.of("scope", "a")).state == "accepted"
-    assert ledger.records.accepted_among("scope", ["a", "b"]) == {"a"}
+    incarnation = entry("accepted").incarnation
+    assert ledger.records.accepted_among("scope", {"a": incarnation, "b": incarnation}) == {"a"}
+    assert ledger.records.accepted_among("scope", {"a": "a later one"}) == set()
 
 
 def test_an_intent_and_a_roster_are_stated_once(ledger):

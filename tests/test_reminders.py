@@ -378,3 +378,8 @@ def test_a_move_keeps_the_data_and_the_distance_to_the_expiry(world):
     world.api("DELETE", "/v1/subscribers/a").ok()
     world.subscribe("a")
     assert world.api("POST", "/v1/reminders/r/move", {"due_at": world.in_(DAY)}).status == 409
+
+
+@pytest.mark.parametrize("zone", ["UTC", "GMT", "Etc/UTC", "Iceland"])
+def test_utc_and_the_old_names_of_places_are_still_zones(world, zone):
+    assert world.remind("r", 0, due_at="2031-07-21T09:00", timezone=zone)["due_at"] == "2031-07-21T09:00:00Z"

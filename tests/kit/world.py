@@ -235,9 +235,9 @@ class World:
 
     # The API
 
-    def api(self, method, path, body=None, bearer=API_KEY, **query):
+    def api(self, method, path, body=None, bearer=API_KEY, headers=None, **query):
         text = b"" if body is None else body if isinstance(body, bytes) else json.dumps(body).encode()
-        headers = {"authorization": f"Bearer {bearer}", "content-type": "application/json"}
+        headers = {"authorization": f"Bearer {bearer}", "content-type": "application/json"} | (headers or {})
         event = url_event(HttpRequest(method, quote(path, safe="/%"), urlencode(query), headers, text))
         return _response(app.handle(self.services, event, Context()))
 

@@ -86,3 +86,29 @@ def test_a_repeat_of_what_the_release_stored_changes_nothing(world):
     stored = world.reminder("accepted")
     assert world.remind("accepted", 0, due_at=stored["due_at"])["webhook_id"] == stored["webhook_id"]
     assert world.published == []
+
+
+def test_a_rotation_keeps_the_overlap_that_the_release_began(world):
+    world.api("POST", "/v1/subscribers/throttles/rotate-secret", {"overlap_seconds": 86400}).ok()
+    world.api("POST", "/v1/resume").ok()
+    world.advance(60 * MINUTE)
+    webhooks = [one for one in observing.received(world, FACTS["secrets"]) if "throttles" in one["url"]]
+    assert [len(one["signed_by"]) for one in webhooks] == [2, 2]
+
+
+def test_what_the_release_stored_and_is_now_refused_can_still_be_used_and_mended(world):
+    world.api("POST", "/v1/resume").ok()
+    assert world.api("PUT", "/v1/subscribers/star", {"status": "disabled"}).ok()["topics"] == ["*"]
+    world.api("POST", "/v1/reminders/in EST/move", {"due_at": world.in_(MINUTE)}).ok()
+    run = world.send(topic="orders", type="order.paid")
+
+    edited = f"/v1/subscribers/{world.reminder('edited')['subscriber']}"
+    reminder = {"due_at": world.in_(0), "type": "t", "data": {}, "url": "https://first.test/first"}
+    assert world.api("PUT", "/v1/reminders/new", reminder).status == 409
+    world.api("PUT", edited, {"url": "https://second.test/second", "topics": []}).ok()
+    world.api("PUT", edited, {"url": reminder["url"]}).ok()
+    world.api("PUT", "/v1/reminders/new", reminder).ok()
+
+    world.advance(5 * MINUTE)
+    assert (world.posts()["first"], world.reminder("in EST")["state"]) == (1, "accepted")
+    assert world.outcomes(run) == {"wildcard": ("accepted", None)}

@@ -1,5 +1,6 @@
 """A typed client for the whole API."""
 
+import math
 import os
 import random
 import secrets
@@ -108,9 +109,18 @@ class Client:
 
     # Subscribers
 
-    def put_subscriber(self, id: str, **fields: Unpack[SubscriberFields]) -> views.Subscriber:
-        """Gives a `NewSubscriber`, which has `secret`, if this call made it."""
-        response = self._request("PUT", _path("subscribers", id), fields)
+    def put_subscriber(
+        self, id: str, *, create_only: bool = False, **fields: Unpack[SubscriberFields]
+    ) -> views.Subscriber:
+        """Gives a `NewSubscriber`, which has `secret`, if this call made it.
+
+        With `create_only`, a subscriber that exists is left alone, and the error has status 412.
+        """
+        # Sent again after a lost answer, a create-only request would be refused by its own first try.
+        headers = {"if-none-match": "*"} if create_only else None
+        response = self._request(
+            "PUT", _path("subscribers", id), fields, headers=headers, repeatable=not create_only
+        )
         view = views.NewSubscriber if response.status_code == 201 else views.Subscriber
         return msgspec.json.decode(response.content, type=view)
 
@@ -146,7 +156,7 @@ class Client:
     def rotate_secret(
         self, id: str, *, overlap_seconds: int = 86400, secret: str | None = None
     ) -> views.Secret:
-        # Made here, so that a retry cannot rotate twice and push out the secret that the receiver has.
+        # Made here, so that a retry cannot rotate twice.
         secret = secret or "whsec_" + b64encode(secrets.token_bytes(32)).decode()
         body = {"overlap_seconds": overlap_seconds, "secret": secret}
         return self._call(views.Secret, "POST", _path("subscribers", id, "rotate-secret"), body)
@@ -324,14 +334,15 @@ class Client:
         body: Mapping[str, Any] | None = None,
         query: Mapping[str, Any] | None = None,
         *,
+        headers: Mapping[str, str] | None = None,
         repeatable: bool = True,
     ) -> httpx.Response:
-        content = None if body is None else msgspec.json.encode(body)
+        content = None if body is None else _encoded(body)
         error: HookledgerError
         for attempt in range(self._retries + 1):
             wait = _backoff(attempt)
             try:
-                response = self._http.request(method, path, content=content, params=query)
+                response = self._http.request(method, path, content=content, params=query, headers=headers)
             except httpx.RequestError as cause:
                 error = Unreachable(f"no answer from {self._http.base_url}: {cause or type(cause).__name__}")
                 retry = repeatable or isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
@@ -356,6 +367,27 @@ def _path(*parts: str) -> str:
 
 def _backoff(attempt: int) -> float:
     return min(0.2 * 2.0**attempt, _MAX_WAIT_SECONDS) * random.uniform(0.5, 1)
+
+
+def _encoded(body: Mapping[str, Any]) -> bytes:
+    content = msgspec.json.encode(body)
+    if b"null" in content:  # which is also how msgspec writes NaN and infinity
+        # The hook is for `msgspec.Raw`, which is JSON text already.
+        for name, value in msgspec.to_builtins(body, enc_hook=lambda _: None).items():
+            _check_finite(name, value)
+    return content
+
+
+def _check_finite(where: str, value: Any) -> None:
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise HookledgerError(f"{where} is {value}, which JSON cannot hold; give None or text instead")
+    elif isinstance(value, dict):
+        for name, member in value.items():
+            _check_finite(f"{where}.{name}", member)
+    elif isinstance(value, list | tuple):
+        for position, member in enumerate(value):
+            _check_finite(f"{where}[{position}]", member)
 
 
 def _decoded(response: httpx.Response, view: type[T]) -> T:

@@ -38,6 +38,11 @@ def parse(text: str) -> Target:
     return Target(url, host, url.scheme == "https", None if url.domain else ip_address(host.strip("[]")))
 
 
+def same_origin(first: str, second: str) -> bool:
+    """Whether scheme, host and port are the same, however each is spelled."""
+    return parse(first).url.origin_ascii == parse(second).url.origin_ascii
+
+
 def check(text: str, guard: Guard) -> None:
     """Refuses what could never be sent to. A name is judged when it is resolved, at each send."""
     target = parse(text)

@@ -11,11 +11,14 @@ from hookledger.cli.options import RunArgument, run_of
 from hookledger.cli.output import end, plain, print_facts, print_json, print_table, say, state
 from hookledger.cli.wiring import Json, if_found, with_client
 from hookledger.client import Client
+from hookledger.model.delivery import REDRIVABLE_SKIPS
+from hookledger.model.subscriber import takes_type
 
 HISTORY_SHOWN = 10
 _SKIPS = {
     "disabled": "the subscriber was disabled when it was due",
     "deleted": "the subscriber was deleted before it was sent",
+    "unsubscribed": "the subscriber had stopped following it",
     "cancelled": "the run was cancelled first",
     "expired": "it expired before it was accepted",
     "superseded": "the subscriber had accepted a newer version",
@@ -109,9 +112,11 @@ def _remedy(run: views.Run, delivery: views.Delivery, who: views.Subscriber | No
         return None
     if delivery.reason == "cohort":
         return f"hookledger runs widen {run.id} --subscriber {name}"
-    if delivery.state in ("failed", "unknown") or delivery.reason in ("disabled", "expired"):
+    if delivery.state in ("failed", "unknown") or delivery.reason in REDRIVABLE_SKIPS:
         enable = f"hookledger subscribers enable {name} && " if who.status == "disabled" else ""
-        return f"{enable}hookledger runs redrive {run.id} --subscriber {name} --state {delivery.state}"
+        command = f"{enable}hookledger runs redrive {run.id} --subscriber {name} --state {delivery.state}"
+        why = _not_following(run, who)
+        return f"As {why}, change that first. Then: {command}" if why else command
     return None
 
 
@@ -122,12 +127,19 @@ def _absence(run: views.Run, who: views.Subscriber | None) -> str:
         why = "no subscriber has this id"
     elif who.created_at > run.due_at:
         why = f"the subscriber was made at {plain(who.created_at)}, after the event"
-    elif run.topic not in who.topics:
-        why = f"the subscriber does not follow the topic {run.topic}"
-    elif who.keys and run.key not in who.keys:
-        why = f"the subscriber follows only certain keys, and not {run.key}"
-    elif who.event_types and run.type not in who.event_types:
-        why = f"the subscriber does not take the type {run.type}"
     else:
-        why = "the subscriber follows such events now, but did not when this one was planned"
+        why = (
+            _not_following(run, who)
+            or "the subscriber follows such events now, but did not when this one was planned"
+        )
     return f"Not in the audience: {why}."
+
+
+def _not_following(run: views.Run, who: views.Subscriber) -> str | None:
+    if run.topic not in who.topics:
+        return f"the subscriber does not follow the topic {run.topic}"
+    if who.keys and run.key not in who.keys:
+        return f"the subscriber follows only certain keys, and not {run.key}"
+    if not takes_type(who.event_types or (), run.type):
+        return f"the subscriber does not take the type {run.type}"
+    return None

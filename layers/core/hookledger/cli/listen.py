@@ -12,7 +12,6 @@ from hookledger.cli.local import until_stopped
 from hookledger.cli.output import Failure, say
 from hookledger.cli.wiring import Json, Stack, client_of
 from hookledger.model import signing
-from hookledger.views import NewSubscriber
 
 
 def listen(
@@ -49,9 +48,8 @@ def listen(
             known += [client.secret(one).secret for one in subscriber or ()]
             if topic:
                 made = client.put_subscriber(f"listen-{secrets.token_hex(3)}", url=url, topics=topic)
-                assert isinstance(made, NewSubscriber)
                 parts.callback(client.delete_subscriber, made.id)
-                known.append(made.secret)
+                known.append(client.secret(made.id).secret)
         until_stopped(f"Listening at {url}", err=True)
 
 

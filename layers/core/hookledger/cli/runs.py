@@ -94,6 +94,14 @@ def _watched(client: Client, run_id: str, timeout: float | None, json: bool) -> 
 
 
 def _went_well(client: Client, run: views.Run) -> bool:
+    if not run.counts.total:
+        err.print(
+            plain(
+                f"Nobody follows this event, so nothing was sent: no subscriber of the topic {run.topic}"
+                f" takes the key {run.key} and the type {run.type}."
+            ),
+            soft_wrap=True,
+        )
     named = run.cohort.subscribers if run.cohort else []
     strangers = [one for one in named if if_found(partial(client.delivery, run.id, one)) is None]
     if strangers:

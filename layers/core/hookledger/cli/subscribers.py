@@ -49,17 +49,25 @@ def put(
         typer.Option(help="Repeatable, as are the next three. Each replaces the whole list."),
     ] = None,
     key: Annotated[list[str] | None, typer.Option(help="Follow only these keys.")] = None,
-    event_type: Annotated[list[str] | None, typer.Option(help="Take only these types.")] = None,
+    event_type: Annotated[
+        list[str] | None, typer.Option(help="Take only these types, such as order.paid or 'order.*'.")
+    ] = None,
     header: Annotated[list[str] | None, typer.Option(metavar="'NAME: VALUE'")] = None,
     all_keys: Annotated[bool, typer.Option("--all-keys", help="Follow every key again.")] = False,
     all_event_types: Annotated[
         bool, typer.Option("--all-event-types", help="Take every type again.")
+    ] = False,
+    no_headers: Annotated[bool, typer.Option("--no-headers", help="Remove its headers.")] = False,
+    create_only: Annotated[
+        bool, typer.Option("--create-only", help="Refuse if a subscriber has this id already.")
     ] = False,
     json: Json = False,
 ) -> None:
     """Create a subscriber, or change one. What is left out keeps its value."""
     if (key and all_keys) or (event_type and all_event_types):
         raise Failure("give either a list or its --all option")
+    if header and no_headers:
+        raise Failure("give either --header or --no-headers")
     if not all(":" in one for one in header or ()):
         raise Failure("--header must be 'NAME: VALUE'")
     fields: SubscriberFields = {}
@@ -71,11 +79,11 @@ def put(
         fields["keys"] = key or None
     if event_type or all_event_types:
         fields["event_types"] = event_type or None
-    if header:
+    if header or no_headers:
         fields["headers"] = {
-            name.strip(): value.strip() for name, value in (one.split(":", 1) for one in header)
+            name.strip(): value.strip() for name, value in (one.split(":", 1) for one in header or ())
         }
-    _show(client.put_subscriber(id, **fields), json)
+    _show(client.put_subscriber(id, create_only=create_only, **fields), json)
 
 
 @app.command("list")
@@ -136,7 +144,7 @@ def rotate_secret(
     client: Client,
     id: Id,
     overlap_seconds: Annotated[
-        int, typer.Option(help="How long the old one signs too. 0 after a leak.")
+        int, typer.Option(help="How long the old one signs too. 0, after a leak, ends every overlap.")
     ] = 86400,
     secret: Annotated[str | None, typer.Option(help="Use this one, and do not make one.")] = None,
     json: Json = False,

@@ -11,6 +11,9 @@ from hookledger.model.times import Clock
 from hookledger.model.work import Schedule
 from hookledger.settings import Settings
 
+# What a worker has just read, it does not read again before its first attempts.
+JUST_READ_MS = 200
+
 
 @dataclass
 class Invocation:
@@ -26,6 +29,7 @@ class Invocation:
     counts: Counter[str] = field(default_factory=Counter)
     spans_ms: dict[str, int] = field(default_factory=dict)
     queue_down: bool = False
+    _unpaused_at: int | None = None
 
     def now(self) -> int:
         return self.clock.now()
@@ -40,6 +44,13 @@ class Invocation:
     def can_spare_time(self) -> bool:
         """For what may be left undone: it can use the first half of the reserve."""
         return self.now() + self.settings.reserve_ms // 2 < self.deadline
+
+    def is_paused(self) -> bool:
+        if self._unpaused_at is not None and self.now() - self._unpaused_at < JUST_READ_MS:
+            return False
+        paused = self.ledger.system.paused_at() is not None
+        self._unpaused_at = None if paused else self.now()
+        return paused
 
     def report_longest(self, name: str, span_ms: int) -> None:
         self.spans_ms[name] = max(self.spans_ms.get(name, 0), span_ms)

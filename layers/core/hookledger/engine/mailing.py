@@ -1,13 +1,13 @@
 """A mailing is what a claimed chunk or reminder has to deliver: one body, and who is to get it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from hookledger.engine import supersede
 from hookledger.engine.invocation import Invocation
 from hookledger.model.delivery import Delivery, Order, Origin, Record, Terms, fold
 from hookledger.model.reminder import ReminderItem
-from hookledger.model.run import ChunkItem, Cohort, Run
+from hookledger.model.run import ChunkItem, Run
+from hookledger.model.subscriber import Subscriber
 
 
 @dataclass(eq=False, slots=True)
@@ -35,17 +35,24 @@ class Mailing:
     terms: Terms
     body: bytes
     orders: Sequence[Order]
-    # Which of these subscribers are no longer to get it, and why. Asked again during a long pass.
-    withheld: Callable[[Sequence[str]], dict[str, str]]
-    cohort: Cohort | None = None
-    shadow: bool = False
+    # One of these, as it stood at the claim.
+    run: Run | None = None
+    reminder: ReminderItem | None = None
     recipients: list[Recipient] = field(default_factory=list)
 
     def add(self, subscriber: str, incarnation: str, records: list[Record]) -> None:
         self.recipients.append(Recipient(subscriber, incarnation, self, records, fold(records)))
 
+    @property
+    def shadow(self) -> bool:
+        return self.run is not None and self.run.shadow
+
     def admits(self, subscriber: str) -> bool:
-        return self.cohort is None or self.cohort.admits(subscriber)
+        return self.run is None or self.run.cohort is None or self.run.cohort.admits(subscriber)
+
+    def is_followed_by(self, subscriber: Subscriber) -> bool:
+        """A reminder is addressed to its subscriber, whatever that follows."""
+        return self.run is None or subscriber.takes(self.run.topic, self.run.key, self.run.type)
 
 
 def of_chunk(call: Invocation, run: Run, chunk: ChunkItem) -> Mailing | None:
@@ -55,13 +62,7 @@ def of_chunk(call: Invocation, run: Run, chunk: ChunkItem) -> Mailing | None:
     if body is None or roster is None or call.now() >= run.terms.purge_at:
         return None
 
-    def withheld(subscribers: Sequence[str]) -> dict[str, str]:
-        current = call.ledger.runs.get(run.id)
-        if current is None or current.doc.cancelled:
-            return dict.fromkeys(subscribers, "cancelled")
-        return dict.fromkeys(supersede.superseded(call, run, subscribers), "superseded")
-
-    mailing = Mailing(chunk.doc.origin, run.terms, body, chunk.orders, withheld, run.cohort, run.shadow)
+    mailing = Mailing(chunk.doc.origin, run.terms, body, chunk.orders, run)
     for subscriber, incarnation in roster.members.items():
         mailing.add(subscriber, incarnation, records.get(subscriber, []))
     if chunk.claims > 1:
@@ -78,9 +79,6 @@ def of_reminder(call: Invocation, item: ReminderItem) -> Mailing | None:
     if call.now() >= reminder.terms.purge_at:
         return None
 
-    def withheld(subscribers: Sequence[str]) -> dict[str, str]:
-        return dict.fromkeys(subscribers, "cancelled") if reminder.cancelled else {}
-
-    mailing = Mailing(reminder.origin, reminder.terms, item.body, item.orders, withheld)
+    mailing = Mailing(reminder.origin, reminder.terms, item.body, item.orders, reminder=item)
     mailing.add(reminder.subscriber, reminder.incarnation, records)
     return mailing

@@ -19,7 +19,7 @@ def tick(call: Invocation, source: str, trigger_id: str) -> bool:
     if not call.ledger.system.record_trigger_if_new(source, trigger_id, call.now()):
         return False
     call.ledger.system.note_tick(source, call.now())
-    if call.ledger.system.paused_at() is None:
+    if not call.is_paused():
         # In a new order each time, so that a backlog in one shard cannot starve another.
         pages = deque(
             Message("scan", (str(shard),)) for shard in call.random.sample(range(WAKE_SHARDS), WAKE_SHARDS)

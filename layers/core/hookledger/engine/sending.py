@@ -1,9 +1,7 @@
 """A pass: every attempt that one invocation makes, and the record of each."""
 
 import itertools
-from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,6 +9,7 @@ from msgspec.structs import replace
 from hookledger.engine.health import Health
 from hookledger.engine.invocation import Invocation
 from hookledger.engine.journal import Journal
+from hookledger.engine.lineup import Lineup, Waiting
 from hookledger.engine.mailing import Mailing, Recipient
 from hookledger.engine.triage import reopen, skip, triage
 from hookledger.ledger.table import LedgerUnavailable
@@ -22,8 +21,6 @@ from hookledger.model.signing import signed_headers
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 
-# How old a subscriber's URL, secret and status, a cancel or a pause may be when an attempt starts.
-FRESH_MS = 5 * SECOND
 # The lane is handed on this long after the last attempt started, or once only one in twenty is left.
 STRAGGLE_MS = SECOND
 STRAGGLER_SHARE = 20
@@ -51,12 +48,11 @@ class Pass:
         self._journal = Journal(call)
         self._health = Health(call)
         self._jitter = call.random.random()  # one for the pass, so that its retries share a message
-        self._waiting: dict[str, deque[tuple[Recipient, Subscriber]]] = {}  # by host
+        self._waiting = Lineup(call)
         self._flying: dict[int, _Attempt] = {}
-        self._flying_to: Counter[str] = Counter()
         self._tickets = itertools.count()
         self._started = 0
-        self._started_at = self._read_at = call.now()
+        self._started_at = call.now()
 
     def run(self, sender: Sender) -> None:
         """Returns when every outcome is in the ledger (R3)."""
@@ -69,7 +65,7 @@ class Pass:
         self._read([r for r in self._recipients if r.delivery.state == "pending"])
         if self._waiting:
             with sender.session() as session:
-                session.expect(subscriber.url for queue in self._waiting.values() for _, subscriber in queue)
+                session.expect(self._waiting.urls())
                 try:
                     self._send(session)
                 except Exception:
@@ -83,12 +79,12 @@ class Pass:
     def _send(self, session: Session) -> None:
         while self._waiting or self._flying:
             self._start(session)
+            stale = self._waiting.take_stale()
             if self._flying:
-                count = min(self._journal.room, len(self._flying))
+                count = 0 if stale else min(self._journal.room, len(self._flying))
                 self._receive(session.collect(count, self._journal.wait_ms))
             self._journal.flush_if_due()
-            if self._waiting and self._call.now() - self._read_at >= FRESH_MS:
-                self._read_again()
+            self._read(stale)
             few_left = len(self._flying) * STRAGGLER_SHARE <= self._started
             if not self._waiting and (few_left or self._call.now() - self._started_at >= STRAGGLE_MS):
                 self._release_lane()
@@ -103,17 +99,12 @@ class Pass:
             self._record(reply)
 
     def _read(self, pending: Sequence[Recipient]) -> None:
-        self._waiting = {}
-        for recipient, subscriber in triage(self._call, self._journal, pending) if pending else ():
-            host = urlsplit(subscriber.url).netloc.lower()
-            self._waiting.setdefault(host, deque()).append((recipient, subscriber))
-        self._read_at = self._call.now()
-
-    def _read_again(self) -> None:
-        paused = self._call.ledger.system.paused_at() is not None
-        self._read(
-            [] if paused else [recipient for queue in self._waiting.values() for recipient, _ in queue]
-        )
+        """Lines up those who are still to be sent to. A pause leaves all pending, with no attempt used."""
+        due = triage(self._call, self._journal, pending) if pending else []
+        if due and self._call.is_paused():
+            self._waiting.clear()
+        else:
+            self._waiting.add(due)
 
     def _release_lane(self) -> None:
         hand_on, self._hand_on = self._hand_on, None
@@ -123,38 +114,25 @@ class Pass:
 
     def _start(self, session: Session) -> None:
         """Starts what the caps allow."""
-        settings, requests = self._call.settings, list[Request]()
-        for host in list(self._waiting):
-            queue = self._waiting[host]
-            while queue and self._flying_to[host] < settings.in_flight_per_host and self._may_start():
-                recipient, subscriber = queue.popleft()
-                if recipient.mailing.terms.guarantee == "at_most_once" and not recipient.mailing.shadow:
-                    # Writing the intent takes time, and a death must leave few of them open. So nothing
-                    # waits behind it, and outcomes are recorded before the next.
-                    session.start(requests)
-                    session.start(self._attempt_once(recipient, subscriber, host))
-                    requests = []
-                    self._receive(session.collect(0, 0))
-                    self._journal.flush_if_due()
-                else:
-                    requests += self._attempt(recipient, subscriber, host)
-            if not queue:
-                del self._waiting[host]
-            if len(self._flying) >= settings.in_flight:
-                break
+        requests = list[Request]()
+        for waiting in self._waiting.take_ready():
+            mailing = waiting.recipient.mailing
+            if mailing.terms.guarantee == "at_most_once" and not mailing.shadow:
+                # Writing the intent takes time, and a death must leave few of them open. So nothing
+                # waits behind it, and outcomes are recorded before the next.
+                session.start(requests)
+                session.start(self._attempt_once(waiting))
+                requests = []
+                self._receive(session.collect(0, 0))
+                self._journal.flush_if_due()
+            else:
+                requests += self._attempt(waiting)
         session.start(requests)
-        if not self._call.has_time(settings.attempt_timeout_ms):
-            self._waiting = {}  # they stay pending, with no attempt used, for the next invocation
+        if not self._call.has_time(self._call.settings.attempt_timeout_ms):
+            self._waiting.clear()  # they stay pending, with no attempt used, for the next invocation
 
-    def _may_start(self) -> bool:
-        call = self._call
-        return (
-            len(self._flying) < call.settings.in_flight
-            and call.now() - self._read_at < FRESH_MS
-            and call.has_time(call.settings.attempt_timeout_ms)
-        )
-
-    def _attempt_once(self, recipient: Recipient, subscriber: Subscriber, host: str) -> list[Request]:
+    def _attempt_once(self, waiting: Waiting) -> list[Request]:
+        recipient, subscriber, host = waiting.recipient, waiting.subscriber, waiting.host
         delivery, call = recipient.delivery, self._call
         intent = Record(
             recipient.id, "intent", call.now(), delivery.epoch, delivery.attempts + 1, delivery.intents + 1
@@ -166,7 +144,8 @@ class Pass:
             return []
         return [self._launch(_Attempt(recipient, subscriber, host, intent.at, intent.attempt, intent.intent))]
 
-    def _attempt(self, recipient: Recipient, subscriber: Subscriber, host: str) -> list[Request]:
+    def _attempt(self, waiting: Waiting) -> list[Request]:
+        recipient, subscriber, host = waiting.recipient, waiting.subscriber, waiting.host
         if self._expired(recipient):
             return []  # due at once, and so marked as expired by the next pass
         now = self._call.now()
@@ -179,19 +158,20 @@ class Pass:
         mailing, subscriber, now = attempt.recipient.mailing, attempt.subscriber, self._call.now()
         ticket = next(self._tickets)
         self._flying[ticket] = attempt
-        self._flying_to[attempt.host] += 1
+        self._waiting.started(attempt.host)
         self._started += 1
         self._started_at = now
         if mailing.shadow:
             return Request(ticket, subscriber.url, {}, None)
         webhook_id = mailing.origin.webhook_id(subscriber.id)
         signed = signed_headers(subscriber.signing_secrets(now), webhook_id, now, mailing.body)
-        return Request(ticket, subscriber.url, subscriber.headers | signed, mailing.body)
+        at_most_once = mailing.terms.guarantee == "at_most_once"
+        return Request(ticket, subscriber.url, subscriber.headers | signed, mailing.body, at_most_once)
 
     def _record(self, reply: Reply) -> None:
         call, attempt = self._call, self._flying.pop(reply.ticket)
         recipient, delivery = attempt.recipient, attempt.recipient.delivery
-        self._flying_to[attempt.host] -= 1
+        self._waiting.ended(attempt.host)
         if recipient.mailing.shadow:
             error = reply.failure and f"{reply.failure}: {reply.error}"
             skip(call, self._journal, recipient, "shadow", attempt.at, error)

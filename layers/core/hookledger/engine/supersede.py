@@ -1,6 +1,6 @@
 """A run marked `supersede` spares those who accept it the older versions that they have not yet had."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from hookledger.engine.invocation import Invocation
 from hookledger.engine.orders import place
@@ -10,14 +10,14 @@ from hookledger.model.run import Run
 VERSIONS = 25
 
 
-def superseded(call: Invocation, run: Run, subscribers: Sequence[str]) -> set[str]:
-    """Those of the subscribers who have accepted a newer version that supersedes this one."""
+def superseded(call: Invocation, run: Run, incarnations: Mapping[str, str]) -> set[str]:
+    """Those of the subscribers, by id, who have accepted a newer version that supersedes this one."""
     found: set[str] = set()
     for newer in call.ledger.runs.other_versions(run, newer=True, limit=VERSIONS):
-        left = [one for one in subscribers if one not in found]
+        left = [one for one in incarnations if one not in found]
         if newer.doc.supersede and left:
             for chunk in call.ledger.chunks.covering(newer, min(left), max(left)):
-                inside = [one for one in left if chunk.doc.first <= one <= chunk.doc.last]
+                inside = {one: incarnations[one] for one in left if chunk.doc.first <= one <= chunk.doc.last}
                 found |= call.ledger.records.accepted_among(chunk.doc.origin.scope, inside)
     return found
 

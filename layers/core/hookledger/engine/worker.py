@@ -22,7 +22,7 @@ def work(call: Invocation, sender: Sender, message: Message) -> None:
     ledger = call.ledger
     if message.kind == "probe":
         ledger.system.note_probe(message.ids[0], call.now())
-    elif ledger.system.paused_at() is not None:
+    elif call.is_paused():
         if message.kind != "scan":
             park(call, ledger.wake.get_many([Ref(message.kind, one) for one in message.ids]))
     elif message.kind == "scan":

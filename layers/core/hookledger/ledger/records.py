@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -29,6 +29,10 @@ def _partition(scope: str) -> str:
     return f"records#{scope}"
 
 
+def _log_partition(incarnation: str) -> str:
+    return f"log#{incarnation}"
+
+
 def _name(record: Record, writer: str) -> str:
     if record.kind == "accepted":
         return "accepted"  # one fixed key that no failure shares, so no later write can undo it
@@ -50,7 +54,7 @@ def _row(entry: Entry, writer: str) -> Row:
     }
     is_attempt = record.attempt and record.kind not in ("intent", "reopened")
     if is_attempt or record.reason in REDRIVABLE_SKIPS:
-        row["listing_pk"] = f"log#{entry.incarnation}"
+        row["listing_pk"] = _log_partition(entry.incarnation)
         row["sort_key"] = SEPARATOR.join([sortable(record.at), origin.scope, name])
     return row
 
@@ -94,9 +98,11 @@ class Records:
         values = {"pk": _partition(scope), "prefix": subscriber + SEPARATOR}
         return [_read(row)[1] for row in self._table.query("pk = :pk AND begins_with(sk, :prefix)", values)]
 
-    def accepted_among(self, scope: str, subscribers: Iterable[str]) -> set[str]:
-        keys = [{"pk": _partition(scope), "sk": f"{one}{SEPARATOR}accepted"} for one in subscribers]
-        return {_read(row)[1].subscriber for row in self._table.get_many(keys)}
+    def accepted_among(self, scope: str, incarnations: Mapping[str, str]) -> set[str]:
+        """Of these subscribers, by id. What another owner of an id accepted does not count."""
+        keys = [{"pk": _partition(scope), "sk": f"{one}{SEPARATOR}accepted"} for one in incarnations]
+        logs = {_read(row)[1].subscriber: row["listing_pk"] for row in self._table.get_many(keys)}
+        return {one for one, log in logs.items() if log == _log_partition(incarnations[one])}
 
     def append(self, entries: Sequence[Entry], writer: str, until: int) -> None:
         self._table.write_many([_row(entry, writer) for entry in entries], until=until)
@@ -108,7 +114,9 @@ class Records:
         self, incarnation: str, after: str, limit: int, *, newest_first: bool
     ) -> tuple[list[tuple[Origin, Record]], str | None]:
         """One subscriber's attempts, and the skips that can be redriven, in order of time."""
-        listed = self._table.listed("listing", [f"log#{incarnation}"], after, limit, descending=newest_first)
+        listed = self._table.listed(
+            "listing", [_log_partition(incarnation)], after, limit, descending=newest_first
+        )
         return [_read(row) for row in listed.rows], listed.cursor
 
     @staticmethod

@@ -14,13 +14,13 @@ from msgspec.structs import replace
 
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import LISTING_SHARDS, Row, Table, shard, to_json
-from hookledger.model.subscriber import Subscriber
+from hookledger.model.subscriber import PreviousSecret, Subscriber, takes_type
 
 PAGE_FOLLOWERS = 1000  # each is read whole, and can be 150 KB
 TRANSACTION_ITEMS = 100
 TRANSACTION_BYTES = 4_000_000
 _AFTER_SEPARATOR = chr(ord(SEPARATOR) + 1)
-_decode = msgspec.json.Decoder(Subscriber).decode
+_decode_subscriber = msgspec.json.Decoder(Subscriber).decode
 _decode_membership = msgspec.json.Decoder(tuple[str, tuple[str, ...]]).decode
 
 
@@ -34,6 +34,20 @@ class Change(Struct, frozen=True):
 class Audience(Struct, frozen=True):
     members: dict[str, str]  # subscriber id to incarnation, in id order
     end: str | None  # every id up to this one was considered; None if every id was
+
+
+class _OldSecret(Struct):
+    """How the first release stored its one previous secret."""
+
+    old_secret: str | None = None
+    old_secret_until: int = 0
+
+
+def _decode(doc: str) -> Subscriber:
+    subscriber = _decode_subscriber(doc)
+    if '"old_secret":"' in doc and (old := msgspec.json.decode(doc, type=_OldSecret)).old_secret:
+        return replace(subscriber, previous_secrets=(PreviousSecret(old.old_secret, old.old_secret_until),))
+    return subscriber
 
 
 def _key(subscriber_id: str) -> Row:
@@ -158,7 +172,7 @@ class Subscribers:
         members = {}
         for row in whole:
             incarnation, event_types = _decode_membership(row["doc"])
-            if not event_types or event_type in event_types:
+            if takes_type(event_types, event_type):
                 members[row["sk"]] = incarnation
         followers = (row["sk"].partition(SEPARATOR)[0] for row in early + late)
         for follower in self.get_many(one for one in followers if end is None or one <= end).values():

@@ -12,7 +12,7 @@ from hookledger.views import Guarantee, State
 STATES: tuple[State, ...] = get_args(State)
 RecordKind = Literal["accepted", "failed", "skipped", "unknown", "retry", "intent", "withdrawn", "reopened"]
 
-REDRIVABLE_SKIPS = ("disabled", "expired")
+REDRIVABLE_SKIPS = ("disabled", "expired", "unsubscribed")
 # R10: how long records and payloads outlive `closes_at`. Far longer than any invocation.
 PURGE_MARGIN_MS = 7 * DAY
 
@@ -168,6 +168,14 @@ def reopening(subscriber: str, delivery: Delivery, orders: Iterable[Order]) -> l
         for order in orders
         if order.selects(subscriber, delivery)
     ]
+
+
+def before_redrive(records: Sequence[Record]) -> Delivery | None:
+    """What a pending delivery was before it was last reopened, unless it has been tried since."""
+    delivery = fold(records)
+    if delivery.epoch == 0 or delivery.failures:
+        return None
+    return fold([record for record in records if record.epoch < delivery.epoch])
 
 
 def interruption(intent: Record, epoch: int) -> Record:

@@ -22,6 +22,10 @@ class Conflict(Refusal):
     status = 409
 
 
+class PreconditionFailed(Refusal):
+    status = 412
+
+
 class TooLarge(Refusal):
     status = 413
 

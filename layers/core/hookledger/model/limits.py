@@ -11,6 +11,7 @@ HEADER_COUNT = 20
 HEADER_VALUE_CHARS = 4096
 HEADERS_CHARS = 8192
 EVENT_TYPES = 100
+PREVIOUS_SECRETS = 10  # that still sign; each adds 48 characters to a header
 NAMED_SUBSCRIBERS = 1000  # in one cohort or one redrive
 YEARS_AHEAD = 100
 

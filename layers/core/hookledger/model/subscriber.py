@@ -1,11 +1,32 @@
 """A subscriber: where deliveries go, and what it follows."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from hookledger.model.times import DAY
 
 FAILING_LIMIT_MS = 5 * DAY
 FAILING_ATTEMPTS = 5  # two unlucky attempts a month apart are not five days of failures
+
+
+def takes_type(event_types: Sequence[str], event_type: str) -> bool:
+    """No list takes every type, as does `*`. `order.*` takes each type that starts with `order.`."""
+    return not event_types or any(
+        event_type.startswith(wanted[:-1]) if is_wildcard(wanted) else event_type == wanted
+        for wanted in event_types
+    )
+
+
+def is_wildcard(event_type: str) -> bool:
+    return event_type == "*" or event_type.endswith(".*")
+
+
+class PreviousSecret(Struct, frozen=True):
+    """A secret that was rotated out. It signs beside the new one until its overlap ends."""
+
+    secret: str
+    until: int
 
 
 class Subscriber(Struct, frozen=True):
@@ -21,20 +42,17 @@ class Subscriber(Struct, frozen=True):
     headers: dict[str, str] = {}
     disabled_reason: str | None = None
     failing_since: int | None = None
-    old_secret: str | None = None
-    old_secret_until: int = 0
+    previous_secrets: tuple[PreviousSecret, ...] = ()  # the newest first
     # Both are the ledger's: a token for each write, and one for each change to the keys followed.
     revision: str = ""
     follows_revision: str = ""
 
+    def overlapping_secrets(self, now: int) -> list[PreviousSecret]:
+        return [previous for previous in self.previous_secrets if now < previous.until]
+
     def signing_secrets(self, now: int) -> list[str]:
-        if self.old_secret and now < self.old_secret_until:
-            return [self.secret, self.old_secret]
-        return [self.secret]
+        return [self.secret, *(previous.secret for previous in self.overlapping_secrets(now))]
 
     def takes(self, topic: str, key: str, event_type: str) -> bool:
-        return (
-            topic in self.topics
-            and (not self.keys or key in self.keys)
-            and (not self.event_types or event_type in self.event_types)
-        )
+        takes_key = not self.keys or key in self.keys
+        return topic in self.topics and takes_key and takes_type(self.event_types, event_type)

@@ -1,6 +1,7 @@
 """Making, moving, cancelling and reading reminders."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -12,7 +13,7 @@ from hookledger.engine.waking import announce
 from hookledger.ledger.work import Content
 from hookledger.model import identity
 from hookledger.model.delivery import STATES, Order, Record, Terms
-from hookledger.model.errors import Busy, Conflict, Invalid, NotFound, Refusal
+from hookledger.model.errors import Busy, Conflict, Invalid, NotFound, PreconditionFailed, Refusal
 from hookledger.model.reminder import Reminder, ReminderItem, Standing
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import HOUR, rfc3339, to_datetime
@@ -44,6 +45,14 @@ class Draft(Struct, frozen=True):
         return identity.digest(self.type, identity.data_digest(self.data), *options)
 
 
+class _Basis(NamedTuple):
+    """What is wanted, and what the ledger held when that was decided."""
+
+    draft: Draft
+    stored: ReminderItem | None
+    subscriber: Subscriber | None
+
+
 class Saved(Struct, frozen=True):
     reminder: views.Reminder
     created: bool
@@ -60,21 +69,42 @@ def save(call: Invocation, drafts: Sequence[Draft], *, dry_run: bool = False) ->
         try:
             if results and not call.has_time():
                 raise busy("id")
-            results.append(_save(call, draft, existing.get(draft.id), known, dry_run))
+            results.append(_put(call, draft, existing.get(draft.id), known, dry_run))
         except Refusal as refusal:
             results.append(refusal)
     announce(call, [result.written for result in results if isinstance(result, Saved)])
     return results
 
 
-def _save(
+def _put(
     call: Invocation, draft: Draft, stored: ReminderItem | None, known: dict[str, Subscriber], dry_run: bool
 ) -> Saved:
-    store, content, too_late = call.ledger.reminders, draft.content(), False
+    """`known` is shared by a batch, and gains the subscribers that are made for URLs."""
+
+    def read(attempt: int) -> _Basis:
+        if attempt == 0:
+            return _Basis(draft, stored, known.get(draft.subscriber))
+        # The subscriber is read again too, and second: the reminder that won may be for its successor.
+        return _Basis(
+            draft, call.ledger.reminders.get(draft.id), call.ledger.subscribers.get(draft.subscriber)
+        )
+
+    return _save(call, read, known, dry_run=dry_run)
+
+
+def _save(
+    call: Invocation, read: Callable[[int], _Basis], known: dict[str, Subscriber], *, dry_run: bool = False
+) -> Saved:
+    """Each try decides from what it has just read, and its write fails if the reminder has changed since."""
+    store, too_late = call.ledger.reminders, False
     for attempt in tries(call, "id"):
-        stored = store.get(draft.id) if attempt else stored
-        old = _live(call, stored)
-        if old and old.doc.content == content and not _revives(call, old, draft, known.get(draft.subscriber)):
+        draft, stored, subscriber = read(attempt)
+        if draft.url and subscriber and subscriber.url != draft.url:  # the first release allowed that edit
+            raise Conflict(
+                "url", f"its subscriber {subscriber.id} was given another URL; give it this one again"
+            )
+        old, content = _live(call, stored), draft.content()
+        if old and old.doc.content == content and not _revives(call, old, draft, subscriber):
             unchanged = view(old.doc, _standing(call, old)[0])
             return Saved(
                 replace(unchanged, too_late=too_late or unchanged.too_late),
@@ -88,7 +118,8 @@ def _save(
             raise Invalid("due_at", "is over an hour in the past; set allow_past to send it now")
         # R8: sticky across tries, as a write that seemed to fail may have replaced a started delivery.
         too_late = too_late or bool(old and old.started)
-        new = _new(call, draft, content, _subscriber(call, draft, known, dry_run), too_late)
+        subscriber = known[draft.subscriber] = _addressee(call, draft, subscriber, dry_run)
+        new = _new(call, draft, content, subscriber, too_late)
         if dry_run:
             return Saved(view(new.doc, new.progress), created=old is None, changed=True)
         schedule = call.schedule(max(draft.due_at, call.now()))  # a time in the past is not our lateness
@@ -112,17 +143,22 @@ def _revives(call: Invocation, old: ReminderItem, draft: Draft, subscriber: Subs
     return _standing(call, old)[0].state not in ("accepted", "unknown")
 
 
-def _subscriber(call: Invocation, draft: Draft, known: dict[str, Subscriber], dry_run: bool) -> Subscriber:
-    if draft.subscriber not in known:
-        if draft.url is None:
-            raise Invalid("subscriber", "no subscriber has this id")
-        (saved,) = subscribers.save(
-            call, [subscribers.Draft(draft.subscriber, draft.url, topics=())], dry_run=dry_run
-        )
-        if isinstance(saved, Refusal):
-            raise saved
-        known[draft.subscriber] = saved.subscriber
-    return known[draft.subscriber]
+def _addressee(call: Invocation, draft: Draft, subscriber: Subscriber | None, dry_run: bool) -> Subscriber:
+    """Makes the subscriber that a URL stands for, if there is none."""
+    if subscriber:
+        return subscriber
+    if draft.url is None:
+        raise Invalid("subscriber", "no subscriber has this id")
+    wanted = subscribers.Draft(draft.subscriber, draft.url, topics=(), create_only=True)
+    (saved,) = subscribers.save(call, [wanted], dry_run=dry_run)
+    if isinstance(saved, PreconditionFailed):  # another request has just made it, and may have changed it
+        made = call.ledger.subscribers.get(draft.subscriber)
+        if made is None:
+            raise busy("url")
+        return made
+    if isinstance(saved, Refusal):
+        raise saved
+    return saved.subscriber
 
 
 def _new(
@@ -145,29 +181,31 @@ def _new(
     return Content(reminder, Standing(), reminder.terms.purge_at, body)
 
 
-def move(
-    call: Invocation, reminder_id: str, due_at: int, timezone: str | None, *, allow_past: bool
-) -> Saved | Refusal:
+def move(call: Invocation, reminder_id: str, due_at: int, timezone: str | None, *, allow_past: bool) -> Saved:
     """A PUT of the same content at another time. An expiry keeps its distance from the due time."""
-    item = _get(call, reminder_id)
-    old, terms, data = item.doc, item.doc.terms, bytes(identity.data_of(item.body))
-    subscriber = call.ledger.subscribers.get(old.subscriber)
-    if subscriber is None or subscriber.incarnation != old.incarnation:
-        raise Conflict("id", "the reminder's subscriber was deleted; PUT the reminder to choose another")
-    expires_at = terms.expires_at and terms.expires_at - terms.due_at + due_at
-    draft = Draft(
-        old.id,
-        due_at,
-        old.type,
-        data,
-        old.subscriber,
-        None,
-        timezone,
-        expires_at,
-        terms.guarantee,
-        allow_past,
-    )
-    return save(call, [draft])[0]
+
+    def read(attempt: int) -> _Basis:
+        item = _get(call, reminder_id)
+        old, terms = item.doc, item.doc.terms
+        subscriber = call.ledger.subscribers.get(old.subscriber)
+        if subscriber is None or subscriber.incarnation != old.incarnation:
+            raise Conflict("id", "the reminder's subscriber was deleted; PUT the reminder to choose another")
+        draft = Draft(
+            id=old.id,
+            due_at=due_at,
+            type=old.type,
+            data=bytes(identity.data_of(item.body)),
+            subscriber=old.subscriber,
+            timezone=timezone,
+            expires_at=terms.expires_at and terms.expires_at - terms.due_at + due_at,
+            guarantee=terms.guarantee,
+            allow_past=allow_past,
+        )
+        return _Basis(draft, item, subscriber)
+
+    saved = _save(call, read, known={})
+    announce(call, [saved.written])
+    return saved
 
 
 def cancel(call: Invocation, reminder_id: str) -> views.Reminder:
@@ -206,6 +244,9 @@ def redrive(call: Invocation, reminder_id: str, states: tuple[State, ...]) -> vi
             raise Conflict("id", f"the reminder closed at {rfc3339(closes_at)}, at the end of its retention")
         if not item.started or not states:
             break
+        subscriber = call.ledger.subscribers.get(item.doc.subscriber)
+        if subscriber and subscriber.incarnation == item.doc.incarnation:
+            subscribers.refuse_redrive_if_disabled([subscriber], "id")
         if not has_room(item, order):
             raise busy("id")
         if ordered := call.ledger.reminders.order_if_unchanged(

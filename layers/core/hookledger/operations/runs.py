@@ -15,6 +15,7 @@ from hookledger.model.errors import Busy, Conflict, Invalid, NotFound
 from hookledger.model.run import Cohort, Plan, Run, RunItem
 from hookledger.model.times import rfc3339
 from hookledger.operations.races import tries
+from hookledger.operations.subscribers import refuse_redrive_if_disabled
 from hookledger.views import Guarantee, State
 
 
@@ -103,8 +104,11 @@ def redrive(
     def checked(run: Run) -> Run:
         if run.shadow:
             raise Conflict("id", "a shadow run sends nothing; publish the event without shadow")
-        return _still_open(call, run)
+        _still_open(call, run)
+        refuse_redrive_if_disabled(named.values(), "subscribers")
+        return run
 
+    named = call.ledger.subscribers.get_many(sorted(subscribers)) if subscribers and states else {}
     selects_nobody = subscribers is not None and not subscribers
     return _order(
         call, run_id, Order(call.token(), call.now(), () if selects_nobody else states, subscribers), checked

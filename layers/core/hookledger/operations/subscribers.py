@@ -1,21 +1,23 @@
 """Making, changing and reading subscribers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from hookledger import views
+from hookledger.adapters import urls
 from hookledger.engine.invocation import Invocation
 from hookledger.engine.waking import announce
 from hookledger.ledger.subscribers import Change
 from hookledger.ledger.work import Content
 from hookledger.model import limits
 from hookledger.model.delivery import Order
-from hookledger.model.errors import Conflict, Invalid, NotFound, Refusal
+from hookledger.model.errors import Conflict, Invalid, NotFound, PreconditionFailed, Refusal
+from hookledger.model.identity import URL_SUBSCRIBER_ID, url_subscriber_id
 from hookledger.model.redrive import Redrive, Sweep
 from hookledger.model.signing import new_secret
-from hookledger.model.subscriber import Subscriber
+from hookledger.model.subscriber import PreviousSecret, Subscriber
 from hookledger.model.times import SECOND, to_datetime
 from hookledger.operations.history import described, moment
 from hookledger.operations.races import TRIES, back_off, busy, tries
@@ -35,6 +37,7 @@ class Draft(Struct, frozen=True):
     headers: dict[str, str] | None = None
     active: bool | None = None
     secret: str | None = None  # used only at creation
+    create_only: bool = False
 
 
 class Saved(Struct, frozen=True):
@@ -90,6 +93,10 @@ def _parts(changes: Sequence[Change]) -> Iterator[list[Change]]:
 
 
 def _merged(call: Invocation, old: Subscriber | None, draft: Draft) -> Subscriber:
+    if old and draft.create_only:
+        raise PreconditionFailed("id", "a subscriber has this id already")
+    if draft.url is not None and (old is None or draft.url != old.url):
+        _check_new_url(old, draft, draft.url)
     if old is None:
         if draft.url is None or draft.topics is None:
             raise Invalid("url" if draft.url is None else "topics", "is required for a new subscriber")
@@ -108,6 +115,20 @@ def _merged(call: Invocation, old: Subscriber | None, draft: Draft) -> Subscribe
     if len(new.topics) * len(new.keys) > limits.FOLLOWS:
         raise Invalid("keys", f"topics times keys must be at most {limits.FOLLOWS}")
     return new if draft.active is None else _with_status(new, active=draft.active)
+
+
+def _check_new_url(old: Subscriber | None, draft: Draft, url: str) -> None:
+    if URL_SUBSCRIBER_ID.fullmatch(draft.id) and draft.id != url_subscriber_id(url):
+        raise Conflict(
+            "url",
+            "this id stands for another URL, whose reminders go to it; put them with the new URL instead",
+        )
+    if old and old.headers and draft.headers is None and not urls.same_origin(old.url, url):
+        raise Invalid(
+            "headers",
+            "must be given with a URL on another origin, as the stored ones may hold the old one's"
+            " credentials; give them again, or give {} for none",
+        )
 
 
 def _with_status(subscriber: Subscriber, *, active: bool) -> Subscriber:
@@ -152,12 +173,20 @@ def rotate_secret(
     secret = secret or new_secret(call.random)
 
     def rotated(old: Subscriber) -> Subscriber:
+        if overlap_seconds == 0:
+            return replace(old, secret=secret, previous_secrets=())
         if old.secret == secret:
-            return old  # a repeat must not push out the secret that the receiver still has
-        until = call.now() + overlap_seconds * SECOND
-        return replace(
-            old, secret=secret, old_secret=old.secret if overlap_seconds else None, old_secret_until=until
-        )
+            return old  # a repeat
+        previous = [one for one in old.overlapping_secrets(call.now()) if one.secret != secret]
+        if len(previous) >= limits.PREVIOUS_SECRETS:
+            # To drop the oldest could drop the only one that the receiver has.
+            raise Conflict(
+                "overlap_seconds",
+                f"{len(previous)} previous secrets still sign, which is the limit; wait for one's overlap"
+                " to end, or give 0 to end them all",
+            )
+        outgoing = PreviousSecret(old.secret, call.now() + overlap_seconds * SECOND)
+        return replace(old, secret=secret, previous_secrets=(outgoing, *previous))
 
     return _amend(call, subscriber_id, rotated)
 
@@ -186,14 +215,20 @@ def attempts(
 
 def redrive(call: Invocation, subscriber_id: str, since: int, states: tuple[State, ...]) -> views.Redrive:
     subscriber = get(call, subscriber_id)
-    if subscriber.disabled_reason:
-        raise Conflict("id", "the subscriber is disabled, so all would be skipped; enable it first")
+    refuse_redrive_if_disabled([subscriber], "id")
     order = Order(call.token(), call.now(), states, frozenset([subscriber.id]))
     if states:
         doc = Redrive(subscriber.id, subscriber.incarnation, since, order)
         content = Content(doc, Sweep(), order.at + call.settings.retention_ms)
         announce(call, [call.ledger.redrives.create_if_absent(order.id, content, call.schedule(order.at))])
     return views.Redrive(order.id, subscriber.id, to_datetime(since), list(states))
+
+
+def refuse_redrive_if_disabled(reached: Collection[Subscriber], field: str) -> None:
+    """A redrive that also reaches an enabled subscriber goes ahead, and leaves the others as they are."""
+    if reached and all(subscriber.disabled_reason for subscriber in reached):
+        who = "the subscriber is" if len(reached) == 1 else "each of these is"
+        raise Conflict(field, f"{who} disabled, so nothing would be sent; enable it first")
 
 
 def view(subscriber: Subscriber) -> views.Subscriber:
@@ -212,5 +247,5 @@ def view(subscriber: Subscriber) -> views.Subscriber:
 
 
 def secret_view(call: Invocation, subscriber: Subscriber) -> views.Secret:
-    overlapping = len(subscriber.signing_secrets(call.now())) > 1
-    return views.Secret(subscriber.secret, to_datetime(subscriber.old_secret_until) if overlapping else None)
+    ends = [previous.until for previous in subscriber.overlapping_secrets(call.now())]
+    return views.Secret(subscriber.secret, moment(max(ends, default=None)))

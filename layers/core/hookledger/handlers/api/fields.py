@@ -10,7 +10,9 @@ from pydantic import AfterValidator, Field, WithJsonSchema
 
 from hookledger.model import limits, signing
 from hookledger.model.errors import Invalid
+from hookledger.model.subscriber import is_wildcard
 from hookledger.model.times import DAY, from_datetime
+from hookledger.model.zones import check_zone
 from hookledger.views import MASK
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?([Zz]|[+-]\d\d:[0-5]\d)?", re.ASCII)
@@ -68,13 +70,19 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
     return headers
 
 
-def _timezone(value: str) -> str:
-    try:
-        if value != "localtime" and ZoneInfo(value):
-            return value
-    except (KeyError, ValueError, OSError, TypeError):
-        pass
-    raise ValueError("must be an IANA zone, such as Europe/Berlin")
+def _without_star(everything: str) -> Callable[[str], str]:
+    def check(value: str) -> str:
+        if "*" in value:
+            raise ValueError(f"must not contain a star, as it is matched exactly; {everything}")
+        return value
+
+    return check
+
+
+def _event_type_pattern(value: str) -> str:
+    if value.count("*") > is_wildcard(value):
+        raise ValueError("may have a star only by itself, or after a last dot as in order.*")
+    return value
 
 
 def _shallow(data: Any) -> Any:
@@ -102,10 +110,13 @@ def not_empty(everything: str) -> Callable[[list[str]], list[str]]:
 
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_BYTES), AfterValidator(_name)]
 Id = Annotated[Name, AfterValidator(_id)]
+FollowedTopic = Annotated[Name, AfterValidator(_without_star("list each topic"))]
+FollowedKey = Annotated[Name, AfterValidator(_without_star("null follows every key"))]
+FollowedType = Annotated[Name, AfterValidator(_event_type_pattern)]
 Url = Annotated[str, Field(max_length=limits.URL_CHARS, examples=["https://example.com/hooks"])]
 Secret = Annotated[str, Field(max_length=100), AfterValidator(_secret)]
 Headers = Annotated[dict[str, str], Field(max_length=limits.HEADER_COUNT), AfterValidator(_headers)]
-Timezone = Annotated[str, Field(max_length=64, examples=["Europe/Berlin"]), AfterValidator(_timezone)]
+Timezone = Annotated[str, Field(max_length=64, examples=["Europe/Berlin"]), AfterValidator(check_zone)]
 Data = Annotated[Any, AfterValidator(_shallow), Field(description="Any JSON, delivered byte for byte.")]
 Time = Annotated[
     str,

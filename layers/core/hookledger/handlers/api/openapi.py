@@ -5,12 +5,12 @@ import inspect
 import json
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from aws_lambda_powertools.event_handler import LambdaFunctionUrlResolver
 from aws_lambda_powertools.event_handler.openapi.models import HTTPBearer
-from aws_lambda_powertools.event_handler.openapi.params import Path, Query
+from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Query
 
 from hookledger.handlers.api.routing import Route
 from hookledger.model import limits
@@ -31,8 +31,9 @@ def document(routes: tuple[Route, ...]) -> dict[str, Any]:
         responses: Any = {
             status: _response(status, "application/json", schemas[v]) for status, v in route.answers.items()
         }
+        refusals = (*_REFUSALS, 412) if "create_only" in route.parameters else _REFUSALS
         responses |= {
-            status: _response(status, "application/problem+json", schemas[Problem]) for status in _REFUSALS
+            status: _response(status, "application/problem+json", schemas[Problem]) for status in refusals
         }
         resolver.route(
             route.path,
@@ -74,5 +75,8 @@ def _parameters(route: Route) -> Iterator[inspect.Parameter]:
                 yield parameter(field_name, annotation=typed, default=field.default)
         elif name == "body":
             yield parameter(name, annotation=annotation)
+        elif name == "create_only":
+            header = Header(alias="if-none-match", description="Create only: answer 412 if it exists.")
+            yield parameter("if_none_match", annotation=Annotated[Literal["*"] | None, header], default=None)
         else:
             yield parameter(name, annotation=Annotated[str, Path(min_length=1, max_length=limits.NAME_BYTES)])

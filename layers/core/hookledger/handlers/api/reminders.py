@@ -116,10 +116,7 @@ def get_reminder(request: Request, id: Id) -> views.ReminderDetail:
 def move_reminder(request: Request, id: Id, body: Move) -> views.Reminder:
     """Replace a reminder with the same one at another time"""
     due_at = instant("due_at", body.due_at, body.timezone, request.call.now())
-    saved = reminders.move(request.call, id, due_at, body.timezone, allow_past=body.allow_past)
-    if isinstance(saved, Refusal):
-        raise saved
-    return saved.reminder
+    return reminders.move(request.call, id, due_at, body.timezone, allow_past=body.allow_past).reminder
 
 
 @routes.add("DELETE", "/v1/reminders/<id>")

@@ -128,7 +128,10 @@ def data_in(json: bytes) -> bytes:
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """Its function takes the request, the path's parameters, and a `query` or a `body` if it has one."""
+    """Its function takes the request, the path's parameters, and any of `query`, `body` and `create_only`.
+
+    The last says whether the request has `If-None-Match: *`.
+    """
 
     method: str
     path: str
@@ -157,10 +160,18 @@ class Route:
             raise Rejected(problem_in(error, part)) from None
         except UnicodeError:
             raise Invalid(part, "is not percent-encoded UTF-8") from None
+        arguments["create_only"] = self.method != "GET" and self._is_create_only(request)
         result = self.function(request, **{name: arguments[name] for name in self.parameters})
         if isinstance(result, WithStatus):
             return answer(result.status, result.view)
         return answer(next(iter(self.answers)), result)
+
+    def _is_create_only(self, request: Request) -> bool:
+        """To ignore a condition would overwrite what the caller meant to keep."""
+        condition = (request.event.get("headers") or {}).get("if-none-match")
+        if condition is not None and (condition.strip() != "*" or "create_only" not in self.parameters):
+            raise Invalid("If-None-Match", "is taken only by PUT /v1/subscribers/{id}, and only as *")
+        return condition is not None
 
 
 @functools.cache

@@ -56,7 +56,7 @@ class EventBody(Body):
 
 class RedriveStates(Body):
     states: Annotated[list[Literal["failed", "skipped", "unknown"]], Field(max_length=3)] = Field(
-        ["failed"], description="Of `skipped`, only `disabled` and `expired` are taken."
+        ["failed"], description="Of `skipped`, only `disabled`, `expired` and `unsubscribed` are taken."
     )
 
     def selected(self) -> tuple[State, ...]:

@@ -3,12 +3,24 @@
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from pydantic import AfterValidator, Field, SkipValidation
 
 from hookledger import views
 from hookledger.handlers.api import batches
-from hookledger.handlers.api.fields import Headers, Id, Name, Secret, Time, Timezone, Url, instant, not_empty
+from hookledger.handlers.api.fields import (
+    FollowedKey,
+    FollowedTopic,
+    FollowedType,
+    Headers,
+    Id,
+    Secret,
+    Time,
+    Timezone,
+    Url,
+    instant,
+    not_empty,
+)
 from hookledger.handlers.api.routing import Body, Paged, Request, Routes, WithStatus, members
 from hookledger.handlers.api.runs import RedriveStates
 from hookledger.model import limits
@@ -18,9 +30,9 @@ from hookledger.operations.subscribers import Draft, Saved
 
 routes = Routes()
 
-Keys = Annotated[list[Name], Field(max_length=limits.FOLLOWS), AfterValidator(not_empty("every key"))]
+Keys = Annotated[list[FollowedKey], Field(max_length=limits.FOLLOWS), AfterValidator(not_empty("every key"))]
 EventTypes = Annotated[
-    list[Name], Field(max_length=limits.EVENT_TYPES), AfterValidator(not_empty("every type"))
+    list[FollowedType], Field(max_length=limits.EVENT_TYPES), AfterValidator(not_empty("every type"))
 ]
 
 
@@ -28,10 +40,15 @@ class SubscriberBody(Body):
     """A new subscriber needs `url` and `topics`. On an existing one, a field left out keeps its value."""
 
     url: Url | None = None
-    topics: Annotated[list[Name], Field(max_length=limits.TOPICS)] | None = None
+    topics: Annotated[list[FollowedTopic], Field(max_length=limits.TOPICS)] | None = None
     keys: Keys | None = Field(None, description="Follow only these keys. Null follows every key.")
-    event_types: EventTypes | None = Field(None, description="Take only these types. Null takes every type.")
-    headers: Headers | None = None
+    event_types: EventTypes | None = Field(
+        None,
+        description="Take only these types. `order.*` is a prefix. Null or `*` takes every type.",
+    )
+    headers: Headers | None = Field(
+        None, description="Needed when `url` moves to another origin, if it has any."
+    )
     status: Literal["active", "disabled"] | None = None
     secret: Secret | None = Field(None, description="Used only when the subscriber is made.")
 
@@ -105,9 +122,11 @@ def put_subscribers(request: Request, body: SubscriberBatch) -> views.Results:
 
 
 @routes.add("PUT", "/v1/subscribers/<id>", {200: views.Subscriber, 201: views.NewSubscriber})
-def put_subscriber(request: Request, id: Id, body: SubscriberBody) -> WithStatus[views.Subscriber]:
+def put_subscriber(
+    request: Request, id: Id, body: SubscriberBody, create_only: bool
+) -> WithStatus[views.Subscriber]:
     """Create or change a subscriber"""
-    (saved,) = subscribers.save(request.call, [body.draft(request, id)])
+    (saved,) = subscribers.save(request.call, [replace(body.draft(request, id), create_only=create_only)])
     if isinstance(saved, Refusal):
         raise saved
     view = subscribers.view(saved.subscriber)
@@ -159,7 +178,7 @@ def get_secret(request: Request, id: Id) -> views.Secret:
 
 @routes.add("POST", "/v1/subscribers/<id>/rotate-secret")
 def rotate_secret(request: Request, id: Id, body: Rotation) -> views.Secret:
-    """Give a subscriber a new secret; both sign during the overlap"""
+    """Give a subscriber a new secret; each previous one signs until its overlap ends"""
     rotated = subscribers.rotate_secret(request.call, id, body.overlap_seconds, body.secret)
     return subscribers.secret_view(request.call, rotated)
 

@@ -22,6 +22,7 @@ const MEANINGS = {
   disabled: "The subscriber was disabled",
   deleted: "The subscriber was deleted",
   cancelled: "Cancelled before it was accepted",
+  unsubscribed: "The subscriber had stopped following it",
   expired: "Expired before it was accepted",
   superseded: "A newer version was accepted",
   cohort: "Outside the run's cohort",
@@ -31,7 +32,7 @@ export const meaning = (reason) => MEANINGS[reason] ?? reason?.replace("http_", 
 export const number = (count) => count.toLocaleString();
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 export const isRedrivable = ({ state, reason }) =>
-  state === "failed" || state === "unknown" || (state === "skipped" && ["disabled", "expired"].includes(reason));
+  state === "failed" || state === "unknown" || (state === "skipped" && ["disabled", "expired", "unsubscribed"].includes(reason));
 
 const numeric = { hour: "2-digit", minute: "2-digit", second: "2-digit" };
 const times = new Intl.DateTimeFormat(undefined, {
@@ -132,7 +133,7 @@ export function History({ entries }) {
       ? reason === "cohort"
         ? "Brought into the cohort"
         : "Redriven"
-      : `${attempt ? `Attempt ${attempt}` : "Skipped"}: ${kind === "accepted" ? `accepted (${status})` : meaning(reason)}`;
+      : `${attempt ? `Attempt ${attempt}` : kind === "skipped" ? "Skipped" : `Still ${kind}`}: ${kind === "accepted" ? `accepted (${status})` : meaning(reason)}`;
   return html`<ol class="timeline">
     ${entries.map(
       (entry) => html`<li class=${states[entry.kind] ?? entry.kind}>

@@ -46,12 +46,12 @@ function Redrive({ run }) {
     run.reasons
       .filter((one) => chosen.includes(one.state) && isRedrivable(one))
       .reduce((sum, one) => sum + one.count, 0);
-  const labels = { failed: "Failed", skipped: "Skipped as disabled or expired", unknown: "Unknown" };
+  const labels = { failed: "Failed", skipped: "Skipped as disabled, expired or unsubscribed", unknown: "Unknown" };
   const toggle = (state) =>
     setStates(states.includes(state) ? states.filter((one) => one !== state) : [...states, state]);
   return html`<${Action} label="Redrive" title="Redrive ${runName(run)}" verb="Redrive ${deliveries(among(states))}" ready=${among(states) > 0}
     disabled=${!isOpen(run) || !among(Object.keys(labels))} act=${async () => void (await call("POST", path`/runs/${run.id}/redrive`, { states }))}>
-    <p>Nobody who has accepted it gets it again. A subscriber that is still disabled is skipped.</p>
+    <p>Nobody who has accepted it gets it again. The delivery to a subscriber that is still disabled stays as it is.</p>
     ${Object.entries(labels).map(
       ([state, label]) => html`
       <label class="choice"><input type="checkbox" checked=${states.includes(state)} onChange=${() => toggle(state)} /> ${label} (${number(among([state]))})</label>`,

@@ -60,12 +60,12 @@ function Actions({ subscriber: { id, status } }) {
     <${Action} label="Redrive" title="Redrive what ${id} missed" disabled=${!active} act=${redrive}>
       <label>Due since (${ZONE}) <input type="datetime-local" name="since" required defaultValue=${localInput(new Date(Date.now() - 86_400_000))} /></label>
       <label class="choice"><input type="checkbox" name="state" value="failed" defaultChecked /> Failed</label>
-      <label class="choice"><input type="checkbox" name="state" value="skipped" defaultChecked /> Skipped as disabled or expired</label>
+      <label class="choice"><input type="checkbox" name="state" value="skipped" defaultChecked /> Skipped as disabled, expired or unsubscribed</label>
       <label class="choice"><input type="checkbox" name="state" value="unknown" /> Unknown, which may send a duplicate</label>
     <//>
     <${Action} label="Rotate secret" title="Rotate the secret of ${id}" act=${rotate}>
       <label class="choice"><input type="radio" name="overlap" value="86400" defaultChecked /> Sign with both for 24 hours</label>
-      <label class="choice"><input type="radio" name="overlap" value="0" /> Stop using the old one now, as it has leaked</label>
+      <label class="choice"><input type="radio" name="overlap" value="0" /> Stop using every old one now, as one has leaked</label>
     <//>
     <${Action} label=${toggle} title="${toggle} ${id}" danger=${active} act=${async () => void (await post(toggle.toLowerCase()))}>
       <p>${active ? "It is sent nothing until it is enabled. What it misses can be redriven." : "It gets new events again. Redrive to send what it missed."}</p>
