@@ -1,17 +1,12 @@
 """A file as people save it gives the same result as a clean one, or a message that names the cause."""
 
-import functools
 import json
 import stat
 
 import pytest
 
-from hookledger.handlers.api import app
-from hookledger.local.lambdas import function_url
-from hookledger.local.server import serving
 from hookledger.model.times import DAY
-from tests.kit.commands import hookledger
-from tests.kit.world import API_KEY
+from tests.kit.commands import importing
 
 SECRET = "whsec_" + "A" * 32
 CLEAN = f"""id,url,topics,event_types,headers,secret
@@ -55,9 +50,16 @@ SAVED = {
     "spaces.csv": CLEAN.replace("007,", " 007\xa0, ")
     .replace("shipments,invoices", "shipments, invoices,")
     .replace('/a,"', '/a, "'),
-    "more columns.csv": HEADER.replace("\n", ",Remarks,Signed up\n") + FIRST.replace("\n", ",x,y\n") + SECOND,
+    "more columns.csv": HEADER.replace("\n", ",Remarks,Signed up\n")
+    + FIRST.replace("\n", ",x,y\n")
+    + SECOND.replace("\n", ",,\n"),
     "trailing commas.csv": CLEAN.replace("\n", ",,\n"),
-    "short row.csv": CLEAN.replace("lost,,\n", "lost\n"),
+    "short row.csv": CLEAN.replace("shipment.lost,,\n", '"shipment.lost"\n'),
+    "short row with semicolons.csv": SEMICOLONS.replace("lost;;\n", "lost\n"),
+    "psql.txt": SEMICOLONS.replace(";", " | ")
+    .replace("\n", "\n----+----\n", 1)
+    .replace('"{""X-A"": ""1""}"', '{"X-A": "1"}')
+    + "(2 rows)\n\n",
     "row numbers.csv": f",{HEADER}0,{FIRST}1,{SECOND}",
     "joined.csv": HEADER + FIRST + HEADER + FIRST + SECOND,
     "guarded zeros.csv": CLEAN.replace("007", '"=""007"""'),
@@ -68,6 +70,11 @@ SAVED = {
     "indented.json": "\ufeff" + json.dumps(OBJECTS, indent=2, ensure_ascii=False),
     "wrapped.json": json.dumps({"subscribers": OBJECTS}, indent=2),
     "counted.json": json.dumps({"count": 2, "next": None, "subscribers": OBJECTS}),
+    "under data.json": json.dumps(
+        {"links": [{"rel": "next"}], "page": {"size": 2}, "data": OBJECTS}, indent=2
+    ),
+    "nested.json": json.dumps({"status": True, "data": {"content": OBJECTS}}),
+    "pages.json": "\n".join(json.dumps({"results": [one]}) for one in OBJECTS),
     "lines.jsonl": "\r\n\r\n".join(map(json.dumps, OBJECTS)),
     "lines.json": "\n".join(map(json.dumps, OBJECTS)),
     "jq.jsonl": "\n".join(json.dumps(one, indent=2) for one in OBJECTS),
@@ -79,15 +86,7 @@ SAVED = {
 
 @pytest.fixture
 def run(world, tmp_path):
-    """Imports the text as a file of that name."""
-    with serving(function_url(functools.partial(app.handle, world.services))) as url:
-
-        def run(command, text, name="rows.csv"):
-            (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-            return hookledger(
-                f"{command} '{tmp_path / name}'", {"HOOKLEDGER_URL": url, "HOOKLEDGER_API_KEY": API_KEY}
-            )
-
+    with importing(world, tmp_path) as run:
         yield run
 
 

@@ -13,6 +13,7 @@ from hookledger.model import signing
 
 # What a database export writes for no value.
 NULLS = {"", "NULL", "null", "\\N"}
+_POSTGRES_ELEMENT = re.compile(r'\s*(?:"((?:[^"\\]|\\.)*)"|([^{}",\\]+))\s*(?:,|$)', re.DOTALL)
 ISO = "write it as 2030-01-21 09:00"
 
 
@@ -23,6 +24,11 @@ class BadCell(ValueError):
 class DateOrder(StrEnum):
     dmy = "dmy"
     mdy = "mdy"
+
+
+class JsonInString(StrEnum):
+    parse = "parse"
+    keep = "keep"
 
 
 def scalar(value: Any) -> Any:
@@ -47,6 +53,8 @@ def name(value: Any) -> str:
 
 def names(value: Any) -> list[str]:
     value = scalar(value)
+    if isinstance(value, str) and re.fullmatch(r"(\[[-\d:\[\]]+=)?\{.*\}", value, re.DOTALL):
+        return _postgres_array(value[value.index("{") + 1 : -1].strip())
     if isinstance(value, str) and value.startswith("["):
         value = msgspec.json.decode(bytes(data(value)))
     elif isinstance(value, str):
@@ -54,12 +62,27 @@ def names(value: Any) -> list[str]:
             raise BadCell(
                 'is a list with ; or | in it; separate items with commas, or write it as JSON: ["a;b"]'
             )
-        if value.startswith("{") and value.endswith("}") and '"' not in value:  # PostgreSQL's array
-            value = value[1:-1]
         if set(value) & set('{}"'):
             raise BadCell('has quotes or braces in it; write a,b or ["a","b"]')
         value = [item for item in re.split(r"[,\r\n]", value) if item.strip()]
     return [name(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _postgres_array(inside: str) -> list[str]:
+    """`a,"b c"`, from between the braces. A quoted element is kept exactly, less its backslashes."""
+    elements, position = [], 0
+    while position < len(inside):
+        element = _POSTGRES_ELEMENT.match(inside, position)
+        if element is None:
+            raise BadCell(
+                'has braces, but is not a flat PostgreSQL array; write a,b or {a,"b c"} or ["a","b"]'
+            )
+        quoted, bare = element.groups()
+        if bare and bare.strip().upper() == "NULL":
+            raise BadCell("is a PostgreSQL array with a NULL in it; export it with array_remove(..., NULL)")
+        elements.append(name(bare) if bare else re.sub(r"\\(.)", r"\1", quoted, flags=re.DOTALL))
+        position = element.end()
+    return elements
 
 
 def data(value: Any) -> msgspec.Raw:
@@ -70,6 +93,22 @@ def data(value: Any) -> msgspec.Raw:
         raise BadCell(
             f'must be JSON, with straight double quotes, such as {{"plan": "gold"}}: {error}'
         ) from None
+
+
+def payload(value: Any, strings: JsonInString | None) -> msgspec.Raw:
+    """A reminder's `data`. Many databases export a JSON column as a string that holds JSON."""
+    raw = data(value)
+    text = scalar(raw) if bytes(raw).startswith(b'"') else None
+    if text is None or strings == JsonInString.keep:
+        return raw
+    if strings == JsonInString.parse:
+        return data(text)
+    if text.startswith(("{", "[")) and text.endswith(("}", "]")):
+        raise BadCell(
+            "is a string that looks like JSON; give --json-in-string parse to send what it holds, or keep to"
+            " send it as a string"
+        )
+    return raw
 
 
 def headers(value: Any) -> msgspec.Raw:
@@ -95,7 +134,9 @@ def word(meanings: dict[str, Any]) -> Callable[[Any], Any]:
     return read
 
 
-flag = word(dict.fromkeys(["true", "yes", "1"], True) | dict.fromkeys(["false", "no", "0"], False))
+flag = word(
+    dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
+)
 status = word(
     dict.fromkeys(["active", "enabled"], "active") | dict.fromkeys(["disabled", "inactive"], "disabled")
 )

@@ -9,6 +9,7 @@ import typer
 
 from hookledger import views
 from hookledger.cli import cells, rows
+from hookledger.cli.columns import Columns, squashed
 from hookledger.cli.imports import Encoding, File, FileFormat
 from hookledger.cli.options import RunArgument, run_of
 from hookledger.cli.output import Failure, end, print_json, say
@@ -32,8 +33,8 @@ def compare(
 ) -> None:
     """Set a run's audience against a list of ids. Exits 1 if anyone is missing, extra or would be refused."""
     aliases = {column: "id"} if column else {"subscriber": "id", "subscriber_id": "id"}
-    ignored = ["id"] if column and rows.squashed(column) != "id" else []
-    columns = rows.Columns(["id"], aliases, ignored, bare_ids=not column)
+    ignored = ["id"] if column and squashed(column) != "id" else []
+    columns = Columns(["id"], aliases, ignored, bare_ids=not column)
     try:
         expected = set(_ids(file, encoding, file_format, columns))
     except rows.BadFile as error:
@@ -64,7 +65,7 @@ def compare(
     end(all_well=not (missing or extra or refused))
 
 
-def _ids(file: Path, encoding: str, file_format: rows.Format | None, columns: rows.Columns) -> Iterator[str]:
+def _ids(file: Path, encoding: str, file_format: rows.Format | None, columns: Columns) -> Iterator[str]:
     with rows.opened(file, encoding) as (text, _):
         for row in rows.read(text, file.name, file_format, columns):
             if row.fault:
@@ -80,9 +81,8 @@ def _ids(file: Path, encoding: str, file_format: rows.Format | None, columns: ro
 def _refusal(delivery: views.Delivery) -> str | None:
     if delivery.reason == "shadow":
         return delivery.error
-    return (
-        delivery.reason if delivery.state == "failed" or delivery.reason in ("disabled", "deleted") else None
-    )
+    refused = delivery.state == "failed" or delivery.reason in ("disabled", "deleted", "unsubscribed")
+    return delivery.reason if refused else None
 
 
 def _list(title: str, lines: list[str]) -> None:

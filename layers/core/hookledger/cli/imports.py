@@ -4,29 +4,30 @@ import codecs
 import contextlib
 import functools
 import hashlib
-import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
-from zoneinfo import available_timezones
 
 import msgspec
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from hookledger.cli import cells, rows
-from hookledger.cli.cells import BadCell, DateOrder
+from hookledger.cli import cells, rows, secrets_file
+from hookledger.cli.cells import BadCell, DateOrder, JsonInString
+from hookledger.cli.columns import Columns
 from hookledger.cli.output import Failure, end, err, plain, print_json, say
-from hookledger.cli.rows import BadFile, Columns, Format, Row
+from hookledger.cli.rows import BadFile, Format, Row
 from hookledger.cli.wiring import Json, with_client
 from hookledger.client import Client
 from hookledger.model import limits
+from hookledger.model.zones import check_zone
 from hookledger.views import Fault, Result
 
 Item = dict[str, Any]
 Readers = Mapping[str, Callable[[Any], Any]]
+Send = Callable[[Sequence[Item]], list[Result]]
 
 # Of a request's 6 MB. Lambda counts the body as a JSON string, or as base64.
 BATCH_BYTES = 2_500_000
@@ -53,6 +54,10 @@ Encoding = Annotated[str, typer.Option(callback=_encoding, help="The file's text
 Ignored = Annotated[
     list[str] | None, typer.Option("--ignore-column", help="A column to leave out. Repeatable.")
 ]
+Renamed = Annotated[
+    list[str] | None,
+    typer.Option("--read-column", metavar="COLUMN=FIELD", help="Read a column as this field. Repeatable."),
+]
 
 SUBSCRIBER_READERS: Readers = {
     "id": cells.name,
@@ -63,12 +68,22 @@ SUBSCRIBER_READERS: Readers = {
     "headers": cells.headers,
     "status": cells.status,
     "secret": cells.secret,
+    # Other senders have one of these in place of a status.
+    "disabled": cells.flag,
+    "enabled": cells.flag,
 }
-SUBSCRIBER_ALIASES = {"subscriber_id": "id", "topic": "topics", "key": "keys", "event_type": "event_types"}
+SUBSCRIBER_LISTS = ("topics", "keys", "event_types")
+SUBSCRIBER_ALIASES = {
+    "subscriber_id": "id",
+    "topic": "topics",
+    "key": "keys",
+    **dict.fromkeys(["event_type", "enabled_events", "filter_types"], "event_types"),
+    **dict.fromkeys(["active", "is_active"], "enabled"),
+}
 SUBSCRIBER_HINTS = {
-    "keys": "key|filter|follow",
+    "keys": "key|filter|follow|channel",
     "event_types": "event|type",
-    "headers": "header|auth|token",
+    "headers": "header|auth|token|password",
     "status": "stat|active|enable|disable|pause|delet|archiv|suspend|block|unsub",
     "secret": "secret|sign(?!up|edup)|hmac",
 }
@@ -88,42 +103,39 @@ def import_subscribers(
     client: Client,
     file: File,
     dry_run: DryRun = False,
+    topic: Annotated[
+        list[str] | None, typer.Option(help="A topic for rows that give no topics. Repeatable.")
+    ] = None,
     secrets_out: Annotated[
         Path | None, typer.Option(help="Append each new subscriber's id and secret to this JSON Lines file.")
     ] = None,
     file_format: FileFormat = None,
     encoding: Encoding = "utf-8",
     ignore_column: Ignored = None,
+    read_column: Renamed = None,
     timezone: Annotated[str | None, typer.Option(hidden=True)] = None,  # so that one command line serves both
     json: Json = False,
 ) -> None:
     """Create or update subscribers from a file. A repeat changes no secret, and enables nobody."""
 
     def item_of(row: Row) -> Item:
-        item = _item(row, SUBSCRIBER_READERS)
-        if item.get("status") == "active":  # as a new one is anyway
-            del item["status"]
-        return item
+        item: Item = ({"topics": topic} if topic else {}) | _item(row, SUBSCRIBER_READERS)
+        signs = [
+            item.pop("status", None) == "disabled",
+            item.pop("disabled", False),
+            not item.pop("enabled", True),
+        ]
+        # `active` is never sent: a new subscriber is so anyway, and a disabled one must stay disabled.
+        return item | {"status": "disabled"} if any(signs) else item
 
+    aliases = SUBSCRIBER_ALIASES | _renamed(read_column, SUBSCRIBER_READERS)
+    columns = Columns(
+        list(SUBSCRIBER_READERS), aliases, ignore_column or (), SUBSCRIBER_HINTS, SUBSCRIBER_LISTS
+    )
     with contextlib.ExitStack() as files:
-        keep = None
+        send: Send = functools.partial(client.put_subscribers, dry_run=dry_run)
         if secrets_out and not dry_run:
-            try:
-                keep = files.enter_context(
-                    open(secrets_out, "ab", opener=functools.partial(os.open, mode=0o600))
-                )
-            except OSError as error:
-                raise Failure(f"{secrets_out}: {error.strerror}") from None
-
-        def send(items: Sequence[Item]) -> list[Result]:
-            results = client.put_subscribers(items, dry_run=dry_run)
-            if keep:
-                made = [{"id": result.id, "secret": result.secret} for result in results if result.secret]
-                keep.write(msgspec.json.Encoder().encode_lines(made))
-                keep.flush()
-            return results
-
-        columns = Columns(list(SUBSCRIBER_READERS), SUBSCRIBER_ALIASES, ignore_column or (), SUBSCRIBER_HINTS)
+            send = files.enter_context(secrets_file.opened(client, secrets_out)).put_subscribers
         _Import(item_of, send, dry_run=dry_run, json=json).run(file, file_format, encoding, columns)
 
 
@@ -142,17 +154,23 @@ def import_reminders(
     file_format: FileFormat = None,
     encoding: Encoding = "utf-8",
     ignore_column: Ignored = None,
+    read_column: Renamed = None,
+    json_in_string: Annotated[
+        JsonInString | None, typer.Option(help="Whether `data` that is a string holds JSON, or is text.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Create or replace reminders from a file. A repeat sends nothing again, and revives nothing."""
-    if timezone and timezone not in available_timezones():
-        raise Failure("--timezone must be an IANA zone, such as Europe/Berlin")
+    try:
+        timezone = timezone and check_zone(timezone)
+    except ValueError as error:
+        raise Failure(f"--timezone {error}") from None
     moment = functools.partial(cells.moment, order=date_order)
     readers: Readers = {
         **dict.fromkeys(["id", "subscriber", "url", "type", "timezone"], cells.name),
         "due_at": moment,
         "expires_at": moment,
-        "data": cells.data,
+        "data": functools.partial(cells.payload, strings=json_in_string),
         "guarantee": cells.guarantee,
         "allow_past": cells.flag,
     }
@@ -167,8 +185,19 @@ def import_reminders(
         return item
 
     send = functools.partial(client.put_reminders, dry_run=dry_run, keep_cancelled=True)
-    columns = Columns(list(readers), REMINDER_ALIASES, ignore_column or (), REMINDER_HINTS)
+    columns = Columns(
+        list(readers), REMINDER_ALIASES | _renamed(read_column, readers), ignore_column or (), REMINDER_HINTS
+    )
     _Import(item_of, send, dry_run=dry_run, json=json).run(file, file_format, encoding, columns)
+
+
+def _renamed(pairs: Sequence[str] | None, readers: Readers) -> dict[str, str]:
+    renamed = {
+        column.strip(): name.strip() for column, _, name in (one.rpartition("=") for one in pairs or ())
+    }
+    if not all(column and name in readers for column, name in renamed.items()):
+        raise Failure(f"--read-column must be COLUMN=FIELD, and the fields are {', '.join(readers)}")
+    return renamed
 
 
 class _Rejected(Exception):
@@ -193,7 +222,7 @@ def _item(row: Row, readers: Readers) -> Item:
 
 def _is_blank(name: str, value: Any) -> bool:
     if isinstance(value, str):  # from CSV
-        return value in cells.NULLS
+        return value in cells.NULLS and (name, value) != ("data", "null")  # which is JSON
     return name != "data" and cells.scalar(value) in (None, "")
 
 
@@ -201,7 +230,7 @@ class _Import:
     def __init__(
         self,
         item_of: Callable[[Row], Item],
-        send: Callable[[Sequence[Item]], list[Result]],
+        send: Send,
         *,
         dry_run: bool,
         json: bool,
@@ -275,7 +304,7 @@ class _Import:
             if isinstance(item, Fault):
                 self._reject(row, [item])
             elif (result := next(results)).error:
-                self._reject(row, result.error.errors)
+                self._reject(row, [_with_way_out(fault, item) for fault in result.error.errors])
             else:
                 if result.warning:
                     err.print(plain(f"{row.place}: warning: {result.warning}"), soft_wrap=True)
@@ -290,6 +319,12 @@ class _Import:
                 print_json({"line": row.line, "item": row.item, "field": fault.field, "cause": fault.cause})
             else:
                 err.print(plain(f"{row.place}: {fault.field}: {fault.cause}"), soft_wrap=True)
+
+
+def _with_way_out(fault: Fault, item: Item) -> Fault:
+    if fault.field == "topics" and "topics" not in item:
+        return Fault(fault.field, f"{fault.cause}; --topic gives one to rows that have none")
+    return fault
 
 
 def _is_repeat(seen: sqlite3.Connection, row: Row, item_id: str, text: bytes) -> bool:

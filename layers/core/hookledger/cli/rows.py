@@ -2,14 +2,12 @@
 
 import contextlib
 import csv
-import functools
 import io
 import itertools
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from difflib import SequenceMatcher
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,17 +15,19 @@ from typing import Any, TextIO
 import ijson
 import msgspec
 
+from hookledger.cli.cells import NULLS
+from hookledger.cli.columns import BadHeading, Columns
+from hookledger.model import limits
 from hookledger.views import Fault
 
 DELIMITERS = ",;\t|"
 HEADER_LINES = 50  # how far down a header is looked for
 LINE_CHARS = 2 * 1024 * 1024
-LEFT_OUT_KEPT = 50
 _PIECE_CHARS = 64 * 1024
-# An object that holds the rows in a list, perhaps after a count or a cursor, but is not a row itself.
-_WRAPPER = re.compile(
-    r'\{(?:\s*"(?!id")\w+"\s*:[^,{}\[\]]*,)*\s*"(subscribers|reminders|items|rows)"\s*:\s*\['
-)
+# What an object may have, beside its list of rows, without being a row itself. Stripe's list has a `url`.
+_WRAPPER_FIELDS = (None, "data", "url", "status", "type")
+_NO_VALUE = (b"null", b'""', b"{}")
+_PSQL_DECORATION = re.compile(r"---[-+]*|\(\d+ rows?\)")
 
 
 class Format(StrEnum):
@@ -40,11 +40,6 @@ class BadFile(Exception):
     """Nothing more can be read from the file."""
 
 
-class BadHeading(Exception):
-    def __init__(self, heading: str, cause: str) -> None:
-        self.fault = Fault(heading.strip(), cause)
-
-
 @dataclass(frozen=True)
 class Row:
     line: int
@@ -55,57 +50,6 @@ class Row:
     @property
     def place(self) -> str:
         return f"line {self.line}" + (f" (item {self.item})" if self.item else "")
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The fields that a file may have, and what people also call them."""
-
-    known: Sequence[str]
-    aliases: Mapping[str, str] = field(default_factory=dict)
-    ignored: Sequence[str] = ()
-    # For each field, a pattern for headings that may mean it. None: leave out every unknown column.
-    hints: Mapping[str, str] | None = None
-    bare_ids: bool = False  # whether a file with no header is a list of ids
-    left_out: set[str] = field(default_factory=set)  # the unknown columns that were met
-
-    @functools.cached_property
-    def _names(self) -> dict[str, str | None]:
-        names: dict[str, str | None] = {squashed(name): name for name in self.known}
-        names |= {squashed(alias): name for alias, name in self.aliases.items()}
-        return names | dict.fromkeys(map(squashed, self.ignored))
-
-    def knows(self, heading: str) -> str | None:
-        return self._names.get(squashed(heading))
-
-    def fields_for(self, headings: Sequence[str]) -> list[str | None]:
-        """None for a column to leave out.
-
-        One that may be meant for a field is refused: without a misspelled `keys`, everyone gets everything.
-        """
-        names = [self.knows(heading) for heading in headings]
-        for heading, name in zip(headings, names, strict=True):
-            if name and names.count(name) > 1:
-                raise BadHeading(heading, f"is one of two columns for {name}")
-            if heading.strip() and squashed(heading) not in self._names and self.hints is not None:
-                absent = [one for one in self.known if one not in names and _resembles(heading, one)]
-                hinted = [one for one, hint in self.hints.items() if re.search(hint, squashed(heading))]
-                for meant in absent + hinted:
-                    way_out = f"change the file, or give --ignore-column {heading.strip()!r}"
-                    raise BadHeading(heading, f"may mean {meant}; {way_out}")
-                if len(self.left_out) < LEFT_OUT_KEPT:
-                    self.left_out.add(heading.strip())
-        return names
-
-
-@functools.lru_cache(1024)
-def _resembles(heading: str, name: str) -> bool:
-    return SequenceMatcher(None, squashed(heading), squashed(name)).ratio() >= 0.75
-
-
-@functools.lru_cache(1024)
-def squashed(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
 
 
 @contextlib.contextmanager
@@ -132,11 +76,41 @@ def read(text: TextIO, name: str, given: Format | None, columns: Columns) -> Ite
     is_table = name.lower().endswith((".csv", ".tsv")) or start[0] not in "[{"
     if given == Format.csv or (given is None and is_table and not name.lower().endswith((".json", ".jsonl"))):
         return _csv_rows(_lines(rest), columns)
-    wrapper = _WRAPPER.match(start)
+    pieces, start = _peek(rest)
+    rows_at = "item" if start[0] == "[" else _wrapped_rows(start, columns)
     # A first object that goes on past its line is no JSON Lines, whatever the file is called.
-    if given == Format.jsonl or not (wrapper or start[0] == "[" or re.match(r"\{\s*\n", start)):
-        return _jsonl_rows(_lines(rest), columns)
-    return _json_rows(rest, f"{wrapper[1]}.item" if wrapper else "item" if start[0] == "[" else "", columns)
+    if given == Format.jsonl or not (rows_at or re.match(r"\{\s*\n", start)):
+        return _jsonl_rows(_lines(pieces), columns)
+    return _json_rows(pieces, rows_at or "", columns)
+
+
+def _peek(pieces: Iterator[str]) -> tuple[Iterator[str], str]:
+    """Gives all the pieces again, and a start that is longer than any row."""
+    head, size = [], 0
+    for piece in pieces:
+        head.append(piece)
+        if (size := size + len(piece)) > 2 * limits.DATA_BYTES:
+            break
+    return itertools.chain(head, pieces), "".join(head).lstrip()
+
+
+def _wrapped_rows(start: str, columns: Columns) -> str | None:
+    """Where the rows are, as ijson names it, if the first object is an API's answer and not itself a row."""
+    lists: dict[str, bool] = {}  # each one's place, and whether it holds objects with ids
+    with contextlib.suppress(ijson.JSONError, UnicodeError):  # the start may end anywhere
+        for place, event, key in ijson.parse(start.encode(), multiple_values=True):
+            if place == "" and event == "end_map":
+                break
+            if place == "" and event == "map_key" and columns.knows(key) not in _WRAPPER_FIELDS:
+                return None
+            if event == "start_array" and place.count(".") < 2 and not place.endswith(".item"):
+                lists.setdefault(f"{place}.item", False)
+            if event == "map_key" and place in lists and columns.knows(key) == "id":
+                lists[place] = True
+    usual = [
+        place for place in lists if re.fullmatch(r"(subscribers|reminders|items|rows|data)\.item", place)
+    ]
+    return next(iter([place for place, has_ids in lists.items() if has_ids] + usual), None)
 
 
 def _pieces(text: TextIO) -> Iterator[str]:
@@ -172,25 +146,26 @@ def _csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
         names = columns.fields_for(headings)
     except BadHeading as error:
         raise BadFile(f"the column {error.fault.field!r} {error.fault.cause}") from None
-    ended = True  # whether the last line read had its line ending
+    written: list[str] = []  # the lines of the row that was read last
 
     def body() -> Iterator[str]:
-        nonlocal ended
         for text in itertools.chain(head[skipped:], lines):
-            ended = text.endswith(("\n", "\r"))
+            written.append(text)
             yield text
 
     reader = csv.reader(body(), delimiter=delimiter, skipinitialspace=True, strict=True)
+    width = max(number for number, heading in enumerate(headings, 1) if heading.strip())
     widths: set[bool] = set()  # whether rows have been full, and short
     while True:
         line = skipped + reader.line_num + 1
+        written.clear()
         try:
             cells = [cell.strip() for cell in next(reader)]
         except StopIteration:
             return
         except csv.Error as error:
             raise BadFile(f'line {line}: {error}. A cell that opens with " must close with it') from None
-        if not any(cells):
+        if not any(cells) or (len(cells) == 1 and _PSQL_DECORATION.fullmatch(cells[0])):
             continue
         as_header = [columns.knows(cell) for cell in cells]
         if "id" in as_header and len(set(filter(None, as_header))) >= min(3, len(set(filter(None, names)))):
@@ -205,12 +180,49 @@ def _csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
             fault = Fault(
                 f"column {stray[0] + 1}", f"has no heading; put quotes around a cell that holds {delimiter!r}"
             )
-        elif is_short and not ended and widths == {False}:
+        elif is_short and not written[-1].endswith(("\n", "\r")) and widths == {False}:
             fault = Fault("row", "is short and has no line ending, so the file may have been cut off")
+        elif delimiter == "," and len(cells) < width:
+            fault = _shifted_list(cells, "".join(written), headings, names, columns)
+        elif delimiter == "\t":
+            fault = _doubled_backslash(cells, "".join(written), names)
         widths.add(is_short)
         yield Row(
             line, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}, fault
         )
+
+
+def _shifted_list(
+    cells: Sequence[str], text: str, headings: Sequence[str], names: Sequence[str | None], columns: Columns
+) -> Fault | None:
+    """In a short row, an unquoted `a,b` can be one list or two cells, if the next column takes any word."""
+    for position, (cell, following) in enumerate(itertools.pairwise(cells)):
+        name, next_name = names[position], names[position + 1]
+        takes_any_word = next_name is None or next_name == "id" or next_name in columns.lists
+        if name in columns.lists and takes_any_word and _is_bare(cell, text) and _is_bare(following, text):
+            return Fault(
+                str(name),
+                f"may run on into {headings[position + 1].strip()}, as the row is short; put quotes around"
+                " the list, or end the row with a comma for each blank cell",
+            )
+    return None
+
+
+def _doubled_backslash(cells: Sequence[str], text: str, names: Sequence[str | None]) -> Fault | None:
+    for name, cell in zip(names, cells, strict=False):
+        if name and "\\\\" in cell and _is_bare(cell, text):
+            return Fault(
+                name,
+                "has a doubled backslash, which PostgreSQL's text format writes for a single one; export"
+                " with FORMAT csv, or put quotes around the cell",
+            )
+    return None
+
+
+def _is_bare(cell: str, row_text: str) -> bool:
+    """Whether the cell has a value that was written without quotes around it."""
+    quoted = '"' + cell.replace('"', '""') + '"'
+    return cell not in NULLS and quoted not in row_text
 
 
 def _header(head: Sequence[str], columns: Columns) -> tuple[int, str, list[str]]:
@@ -263,6 +275,10 @@ def _object_row(text: bytes, columns: Columns, line: int, item: int | None = Non
         text = b'{"id":' + text + b"}"
     try:
         members = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+        # A column with no value in this row filters nothing, whatever its name.
+        members = {
+            h: value for h, value in members.items() if columns.knows(h) or bytes(value) not in _NO_VALUE
+        }
         names = columns.fields_for(list(members))
     except (msgspec.DecodeError, RecursionError) as error:
         return Row(line, {}, Fault("row", f"is not a JSON object: {error}"), item)

@@ -1,0 +1,100 @@
+"""Which field each column of a user's file holds.
+
+Every sender names its filters and credentials differently, and one that is left out sends a customer what
+is not theirs. So a column is left out only if its name says that it is a mere description.
+"""
+
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from hookledger.views import Fault
+
+LEFT_OUT_KEPT = 50
+# A heading that is made of these alone cannot narrow, sign or authenticate a delivery.
+_DESCRIPTIVE_WORDS = """
+    notes? remarks? comments? description summary title memo info details extra other internal metadata
+    name nickname label display friendly first last full uid uuid row number no index unnamed
+    company customer owner contact manager accountname accountmanager email phone plan tier
+    created updated modified changed inserted added registered signedup signup since at on by date time
+    object api version livemode throttle rate limit duration timeout max retry retries attempts? count
+    success failures?
+"""
+_DESCRIPTIVE = re.compile(f"({'|'.join(_DESCRIPTIVE_WORDS.split())}|[0-9]){{1,8}}")
+
+
+class BadHeading(Exception):
+    def __init__(self, heading: str, cause: str) -> None:
+        self.fault = Fault(heading.strip(), cause)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The fields that a file may have, and what people also call them."""
+
+    known: Sequence[str]
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    ignored: Sequence[str] = ()
+    # For each field, a pattern for headings that may mean it. None: leave out every unknown column.
+    hints: Mapping[str, str] | None = None
+    lists: Sequence[str] = ()  # the fields whose cells are lists
+    bare_ids: bool = False  # whether a file with no header is a list of ids
+    left_out: set[str] = field(default_factory=set)  # the unknown columns that were met
+
+    @functools.cached_property
+    def _names(self) -> dict[str, str | None]:
+        names: dict[str, str | None] = {squashed(name): name for name in self.known}
+        names |= {squashed(alias): name for alias, name in self.aliases.items()}
+        return names | dict.fromkeys(map(squashed, self.ignored))
+
+    def knows(self, heading: str) -> str | None:
+        return self._names.get(squashed(heading))
+
+    def fields_for(self, headings: Sequence[str]) -> list[str | None]:
+        """None for a column to leave out."""
+        names = [self.knows(heading) for heading in headings]
+        for heading, name in zip(headings, names, strict=True):
+            if name and names.count(name) > 1:
+                raise BadHeading(heading, f"is one of two columns for {name}")
+        if self.hints is None:
+            return names
+        unknown = [one.strip() for one in headings if one.strip() and squashed(one) not in self._names]
+        meanings = {heading: self._may_mean(heading, names) for heading in unknown}
+        doubtful = [heading for heading in unknown if meanings[heading] or not _is_descriptive(heading)]
+        if doubtful:
+            raise BadHeading(doubtful[0], self._way_out(doubtful, meanings[doubtful[0]]))
+        self.left_out.update(unknown[: LEFT_OUT_KEPT - len(self.left_out)])
+        return names
+
+    def _may_mean(self, heading: str, present: Sequence[str | None]) -> str | None:
+        hinted = [name for name, hint in (self.hints or {}).items() if re.search(hint, squashed(heading))]
+        misspelled = [name for name in self.known if name not in present and _resembles(heading, name)]
+        return next(iter(hinted + misspelled), None)
+
+    def _way_out(self, doubtful: Sequence[str], meant: str | None) -> str:
+        first, *others = doubtful[:LEFT_OUT_KEPT]
+        cause = (
+            f"may mean {meant}" if meant else "is not known, and may narrow, sign or authenticate a delivery"
+        )
+        reading = f"{first}={meant if meant in self.known else 'FIELD'}"
+        also = f". The same goes for {', '.join(map(repr, others))}" if others else ""
+        return (
+            f"{cause}; change the file, or give --read-column {reading!r} or --ignore-column {first!r}{also}"
+        )
+
+
+@functools.lru_cache(1024)
+def _is_descriptive(heading: str) -> bool:
+    return not squashed(heading) or _DESCRIPTIVE.fullmatch(squashed(heading)) is not None
+
+
+@functools.lru_cache(1024)
+def _resembles(heading: str, name: str) -> bool:
+    return SequenceMatcher(None, squashed(heading), squashed(name)).ratio() >= 0.75
+
+
+@functools.lru_cache(1024)
+def squashed(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
