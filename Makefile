@@ -8,6 +8,12 @@ PYTHON313 ?= $(shell $(UV) python find --no-project --no-python-downloads 3.13 2
 LAYER_DIR ?= .aws-sam/layer/python
 LAYER_ARCH ?= aarch64
 
+# SAM reads only AWS_DEFAULT_REGION and the profile. AWS_REGION wins over both, as in the AWS CLI.
+ifneq ($(AWS_REGION),)
+override AWS_DEFAULT_REGION := $(AWS_REGION)
+export AWS_DEFAULT_REGION
+endif
+
 .PHONY: install demo test simulate lint openapi layer build deploy test-built test-browser bench
 
 $(UV):
@@ -66,7 +72,8 @@ build: .tools/sam/bin/sam
 # PARAMETERS="AlarmEmail=ops@example.com Lanes=16" sets template parameters.
 deploy: install build
 	$(BIN)/hookledger check-parameters --stack $(STACK) $(PARAMETERS)
-	$(SAM) deploy --stack-name $(STACK) $(if $(PARAMETERS),--parameter-overrides $(PARAMETERS))
+	$(SAM) deploy --stack-name $(STACK) $(if $(AWS_REGION),--region $(AWS_REGION)) \
+		$(if $(PARAMETERS),--parameter-overrides $(PARAMETERS))
 	$(BIN)/hookledger infrai connect --stack $(STACK)
 	$(BIN)/hookledger doctor --stack $(STACK)
 
@@ -92,9 +99,10 @@ test-browser: install
 	touch $@
 
 # Linux only. It needs npm and redis-server, and runs under the functions' Python if that is at hand.
+# It leaves out awscrt, as the layer does: botocore would sign with it.
 # ONLY="peers scale" runs some of the measurements.
 bench: .tools/bench-node/installed | $(UV)
 	@command -v redis-server > /dev/null || { echo "This needs redis-server: apt-get install redis-server"; exit 1; }
 	UV_PROJECT_ENVIRONMENT=.tools/bench $(UV) sync --quiet --locked --group bench --compile-bytecode \
-		--python "$(or $(PYTHON313),$(PYTHON))"
+		--no-install-package awscrt --python "$(or $(PYTHON313),$(PYTHON))"
 	.tools/bench/bin/python -m tests.benchmarks $(ONLY)

@@ -521,6 +521,7 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 3
 
+  # Arithmetic takes a missing value as 0. Filling gaps instead can hold an alarm in one state when data is late.
   FailureRate:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -534,7 +535,7 @@ Resources:
       Threshold: 50
       Metrics:
         - Id: total
-          Expression: IF(attempts >= 100, 100 - 100 * FILL(accepted, 0) / attempts, 0)
+          Expression: IF(attempts >= 100, 100 - 100 * accepted / attempts, 0)
         - Id: attempts
           ReturnData: false
           MetricStat:
@@ -567,7 +568,7 @@ Resources:
       Threshold: 1
       Metrics:
         - Id: total
-          Expression: FILL(tick, 0) + FILL(worker, 0) + FILL(api, 0) + FILL(ledger, 0)
+          Expression: tick + worker + api + ledger
         - Id: tick
           ReturnData: false
           MetricStat:
@@ -618,7 +619,7 @@ Resources:
       Threshold: 5
       Metrics:
         - Id: total
-          Expression: FILL(tick, 0) + FILL(worker, 0) + FILL(api, 0)
+          Expression: tick + worker + api
         - Id: tick
           ReturnData: false
           MetricStat:
@@ -700,10 +701,31 @@ Resources:
             ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Worker}"],
             ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Api}"]]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Ledger capacity", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+            "title": "Ledger write units", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
             ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}"],
+            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "wake"],
+            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "listing"],
+            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "owner"],
+            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "subject"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Ledger read units", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
             ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}"],
-            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}"]]}}
+            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "wake"],
+            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "listing"],
+            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "owner"],
+            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "subject"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Ledger throttling", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}"],
+            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "wake"],
+            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "listing"],
+            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "owner"],
+            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "subject"],
+            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}"],
+            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "wake"],
+            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "listing"],
+            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "owner"],
+            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "subject"]]}}
         ]}
 
 Outputs:

@@ -15,7 +15,9 @@ os.environ |= {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-for name in [name for name in os.environ if name.startswith("HOOKLEDGER_") or name == "AWS_PROFILE"]:
+for name in [
+    name for name in os.environ if name.startswith("HOOKLEDGER_") or name in ("AWS_PROFILE", "AWS_REGION")
+]:
     del os.environ[name]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)

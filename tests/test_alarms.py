@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from hookledger.ledger.schema import INDEXES
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.processes import ROOT
@@ -146,3 +147,25 @@ def test_every_alarm_pages_is_on_the_dashboard_and_has_a_runbook_entry():
     (dashboard,) = resources("CloudWatch::Dashboard").values()
     widgets = json.loads(dashboard["DashboardBody"]["Fn::Sub"])["widgets"]
     assert set(widgets[0]["properties"]["alarms"]) == {f"${{{name}.Arn}}" for name in ALARMS}
+
+
+def test_the_dashboard_shows_each_index_beside_the_table():
+    (dashboard,) = resources("CloudWatch::Dashboard").values()
+    widgets = json.loads(dashboard["DashboardBody"]["Fn::Sub"])["widgets"]
+    series = [one for widget in widgets for one in widget["properties"].get("metrics", ())]
+    metrics = [
+        "ConsumedWriteCapacityUnits",
+        "ConsumedReadCapacityUnits",
+        "WriteThrottleEvents",
+        "ReadThrottleEvents",
+    ]
+    parts = [[], *(["GlobalSecondaryIndexName", index] for index in INDEXES)]
+    assert [one for one in series if one[0] == "AWS/DynamoDB"] == [
+        ["AWS/DynamoDB", metric, "TableName", "${Table}", *part] for metric in metrics for part in parts
+    ]
+
+
+def test_an_alarms_expression_fills_no_gaps_and_uses_each_of_its_metrics():
+    for alarm in (alarm for alarm in ALARMS.values() if "Metrics" in alarm):
+        total, *metrics = alarm["Metrics"]
+        assert set(re.findall(r"[A-Za-z]+", total["Expression"])) - {"IF"} == {one["Id"] for one in metrics}

@@ -36,6 +36,7 @@ def stack(endpoint, request, monkeypatch):
     monkeypatch.setattr(doctor, "TRIGGER_EVERY_MS", 1000)
     with deployed(endpoint, f"hooks{next(numbers)}", getattr(request, "param", None)) as stack:
         env = {"AWS_ENDPOINT_URL": endpoint, "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
+        env |= {"AWS_REGION": "us-east-1", "AWS_DEFAULT_REGION": None}  # as the deploying page has it
         env |= {"HOOKLEDGER_INFRAI_URL": stack.infrai_url, "INFRAI_API_KEY": INFRAI_KEY}
         stack.run = lambda line, **more: hookledger(f"{line} --stack {stack.name}", env | more)
         stack.run_bare = lambda line: hookledger(line, env)
@@ -96,7 +97,9 @@ def test_connect_finds_its_own_among_pages_of_others_and_leaves_those_alone(stac
     caller = {"authorization": f"Bearer {INFRAI_KEY}"}
     for number in range(45):
         job = {"name": f"other-tick-{number}", "cron_expr": "* * * * *", "task": "http://127.0.0.1:1/"}
-        stack.services["Api"].publisher._infrai.http.post("/cron/create", json=job, headers=caller)
+        stack.services["Api"].publisher._infrai.http.post(
+            "/cron/create", json=job, headers=caller | {"idempotency-key": job["name"]}
+        )
     for _ in range(2):
         stack.run("infrai connect").ok()
     assert len(stack.courier.jobs) == 46
@@ -265,7 +268,8 @@ AILMENTS = {
         "no tick arrived",
     ),
     "no credit": (lambda s: s.stand_in.refusals.append((402, "")), "Add credit"),
-    "a revoked key": (lambda s: s.stand_in.keys.clear(), "hookledger rotate infrai"),
+    "an unknown key": (lambda s: s.stand_in.keys.clear(), "hookledger rotate infrai"),
+    "a revoked key": (lambda s: s.stand_in.revoked_keys.add(INFRAI_KEY), "The key is revoked"),
     "a changed API": (break_the_schema, "'region' is a required property"),
     "never connected": (lambda s: s.run("infrai disconnect"), "No Infrai key is stored"),
 }

@@ -29,7 +29,15 @@ def sealed(world):
     return pack(HINT, world.secrets.keys("message")[0])
 
 
-WRAPPINGS = [lambda p: p, lambda p: {"payload": p, "id": 7}, lambda p: {"payload": json.dumps(p)}]
+WRAPPINGS = [
+    lambda p: p,
+    lambda p: {"payload": p, "id": 7},
+    lambda p: {"payload": json.dumps(p)},
+    lambda p: {"token": "Infrai's own", "hookledger": "x", "data": {"message": {"body": p}}},
+    lambda p: {"messages": [{"id": 1, "body": json.dumps({"payload": p})}]},
+    lambda p: [{"payload": p, "raw": json.dumps(p)}],
+    lambda p: json.dumps(p),
+]
 
 
 def test_a_signed_tick_scans_once_however_often_it_is_replayed(world):
@@ -95,6 +103,21 @@ def test_a_forged_tick_is_refused_and_touches_nothing(world, forge):
 def test_a_push_goes_to_the_worker_without_touching_the_ledger(world, wrap, headers):
     assert world.door("/push", wrap(sealed(world)), headers).status == 200
     assert (world.invoked, world.requests) == ([HINT], [])
+
+
+def test_a_push_of_several_messages_starts_a_worker_for_each_that_is_ours(world):
+    hints = [Message("chunk", (f"0123.{number:07d}",)) for number in range(150)]
+    body = [pack(HINT, "another key"), *(pack(hint, world.secrets.keys("message")[0]) for hint in hints)]
+    assert (world.door("/push", {"messages": body}).status, world.invoked) == (200, hints[:100])
+
+
+@pytest.mark.parametrize("path", ["/push", "/tick"])
+def test_a_refused_bodys_key_names_are_logged_and_none_of_its_values(world, caplog, path):
+    body = {"data": {"messages": [{"id": "VALUE", "body": json.dumps({"token": "VALUE"})}]}, "x" * 999: 1}
+    assert world.door(path, body).status == 401
+    (record,) = caplog.records
+    assert {"data", "data.messages[].id", "data.messages[].body.token", "x" * 40} <= set(record.body_keys)
+    assert "VALUE" not in repr(vars(record))
 
 
 def test_no_changed_or_truncated_push_gets_through(world):

@@ -1,12 +1,15 @@
 """The Infrai adapter over HTTP, and the stand-in's own rules."""
 
 import json
+import secrets
 from random import Random
 
 import pytest
 
 from hookledger.adapters.aws import Keyring
 from hookledger.adapters.infrai import InfraiError, InfraiQueue
+from hookledger.adapters.infrai_setup import Made, Setup
+from hookledger.local.infrai import Dialect
 from hookledger.local.server import HttpResponse, serving
 from hookledger.local.stack import LocalSecrets
 from hookledger.model.message import Message, unpack
@@ -20,8 +23,13 @@ HINT = Message("run", ("run_1",))
 @pytest.fixture
 def bench():
     with infrai_bench() as bench:
-        bench.api.call("POST", "/queue/create", {"name": "dead"})
-        bench.api.call("POST", "/queue/create", {"name": "q", "dead_letter_queue": "dead", "max_retries": 1})
+        bench.api.call("POST", "/queue/create", {"name": "dead"}, idempotency_key="1")
+        bench.api.call(
+            "POST",
+            "/queue/create",
+            {"name": "q", "dead_letter_queue": "dead", "max_retries": 1},
+            idempotency_key="2",
+        )
         bench.requests.clear()
         bench.secrets = LocalSecrets(bench.clock)
         bench.secrets.rings["infrai"] = Keyring("key")
@@ -126,7 +134,7 @@ def test_the_stand_in_delays_retries_and_dead_letters_and_never_makes_up_a_cron_
         return [calls.pop(0) for _ in list(calls)]
 
     with serving(lambda request: calls.append(json.loads(request.body)) or HttpResponse(500)) as url:
-        bench.api.call("POST", "/queue/push_subscribe/q", {"queue": "q", "url": url})
+        bench.api.call("POST", "/queue/push_subscribe/q", {"queue": "q", "url": url}, idempotency_key="3")
         bench.api.call("POST", "/queue/publish", {"queue": "q", "payload": {"n": 1}, "delay_seconds": 5})
         assert [passing(4 * SECOND), passing(SECOND), passing(SECOND), passing(SECOND)] == [
             [],
@@ -137,9 +145,66 @@ def test_the_stand_in_delays_retries_and_dead_letters_and_never_makes_up_a_cron_
         assert bench.courier.queues["dead"].held == [{"n": 1}]
 
         job = bench.api.call(
-            "POST", "/cron/create", {"cron_expr": "* * * * *", "task": url, "payload": {"t": 1}}
+            "POST",
+            "/cron/create",
+            {"cron_expr": "* * * * *", "task": url, "payload": {"t": 1}},
+            idempotency_key="4",
         )
         bench.api.call("POST", f"/cron/pause/{job['job_id']}")
         assert passing(MINUTE) + passing(MINUTE) == []
         bench.api.call("POST", f"/cron/resume/{job['job_id']}")
         assert passing(0) + passing(MINUTE) == [{"t": 1}]
+
+
+@pytest.mark.parametrize("schemas", ["page", "none"])
+def test_each_creating_call_has_a_fresh_key_and_each_post_has_a_body(schemas):
+    with infrai_bench(Dialect(cron_spelling=2, schemas=schemas)) as bench:
+        setup = Setup(
+            bench.api, "q", "http://127.0.0.1:1", "token", Made(), lambda _: None, secrets.token_hex
+        )
+        for step in (setup.connect, setup.disconnect, setup.connect):
+            list(step())
+        setup.cron("pause")
+    posts = [request for request in bench.requests if request.method == "POST"]
+    keys = [post.headers.get("idempotency-key") for post in posts[:-1]]
+    assert (all(keys), len(set(keys)), posts[-1].body) == (True, len(keys), b"{}")
+    assert [one.path for one in bench.requests if "content-type" in one.headers and not one.body] == []
+    assert bench.stand_in.courier.queues["q"].urls == [setup.push_url]
+
+
+def test_a_subscription_whose_answer_is_lost_is_made_once(bench):
+    bench.lose_answers = 1
+    body = {"queue": "q", "url": "http://127.0.0.1:1"}
+    bench.api.call("POST", "/queue/push_subscribe/q", body, idempotency_key="k")
+    assert (len(bench.requests), bench.courier.queues["q"].urls) == (2, [body["url"]])
+
+
+def test_the_stand_in_demands_a_key_to_create_anything(bench):
+    calls = {
+        "/queue/create": {"name": "other"},
+        "/queue/push_subscribe/q": {"queue": "q", "url": "http://127.0.0.1:1"},
+        "/cron/create": {"cron_expr": "* * * * *", "task": "http://127.0.0.1:1"},
+    }
+    for path, body in calls.items():
+        with pytest.raises(InfraiError, match=r"400.*IDEMPOTENCY_KEY_REQUIRED"):
+            bench.api.call("POST", path, body)
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_refused_key_is_fetched_again(bench, status):
+    class Cached:
+        stored = cached = "key"
+
+        def keys(self, name, *, fresh=False):
+            self.cached = self.stored if fresh else self.cached
+            return [self.cached]
+
+    keys = Cached()
+    queue = InfraiQueue(bench.http, "q", keys, bench.clock, Random(0))
+    queue.publish(HINT, 0)
+    keys.stored, bench.stand_in.keys = "new", {"new"}
+    bench.stand_in.revoked_keys = {"key"} if status == 403 else set()
+    with pytest.raises(InfraiError, match=f"answered {status}"):
+        queue.publish(HINT, 0)
+    queue.publish(HINT, 0)
+    assert bench.courier.published == 2

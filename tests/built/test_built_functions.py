@@ -34,7 +34,8 @@ def emulated(function, layer, overrides, log):
     own = template["Resources"][function]["Properties"].get("Environment", {"Variables": {}})
     # As `sam local invoke` does, set only the variables that the template gives this function.
     named = template["Globals"]["Function"]["Environment"]["Variables"] | own["Variables"]
-    env = {name: overrides[name] for name in named} | {"PYTHONPATH": str(layer), "AWS_REGION": "us-east-1"}
+    env = {name: overrides[name] for name in named} | {"PYTHONPATH": str(layer)}
+    env |= dict.fromkeys(["AWS_REGION", "AWS_DEFAULT_REGION"], "us-east-1")  # Lambda sets both
     (emulator,) = ROOT.glob(
         f".tools/sam/lib/*/site-packages/samcli/local/rapid/aws-lambda-rie-{'arm64' if ARM else 'x86_64'}"
     )
@@ -107,7 +108,8 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer):
 
 def test_the_layer_holds_only_what_the_functions_need_with_bytecode():
     top = {path.name for path in LAYER.iterdir()}
-    assert not top & {"ministack", "rich", "typer", "pytest", "standardwebhooks", "jsonschema"}
+    assert not top & {"ministack", "rich", "typer", "pytest", "standardwebhooks", "jsonschema", "awscrt"}
+    assert (LAYER / "certifi/cacert.pem").exists()
     assert not {"cli", "local"} & {path.name for path in (LAYER / "hookledger").iterdir()}
     assert (LAYER / "hookledger/engine/__pycache__/worker.cpython-313.pyc").exists()
     assert {path.name.split("-")[2] for path in LAYER.rglob("*.cpython-*.so")} == {"aarch64"}

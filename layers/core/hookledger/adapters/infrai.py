@@ -17,6 +17,7 @@ from hookledger.model.times import SECOND, Clock
 
 BASE_URL = "https://api.infrai.cc/v1"
 RETRIED = (429, 503)
+KEY_REFUSED = (401, 403)  # unknown, and revoked
 TRIES = 3
 # A publish is only a hint, and the scanner stands behind it, so it is not worth a long wait.
 PATIENCE_MS = 4 * SECOND
@@ -43,13 +44,24 @@ class Infrai:
         self._key = key
         self._clock = clock
 
-    def call(self, method: str, path: str, body: dict[str, Any] | None = None) -> Any:
-        """Gives the envelope's `data`."""
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: dict[str, Any] | None = None,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Any:
+        """Gives the envelope's `data`. A call that creates something needs an idempotency key."""
         route, give_up_at = f"{method} {path}", self._clock.now() + PATIENCE_MS
         # Encoded once: the same idempotency key with any other body is a conflict.
-        content = None if body is None else msgspec.json.encode(body)
-        headers = {"authorization": f"Bearer {self._key()}", "content-type": "application/json"}
-        repeatable = method == "GET" or "idempotency_key" in (body or {})
+        content = msgspec.json.encode(body or {}) if method == "POST" else None
+        headers = {"authorization": f"Bearer {self._key()}"}
+        if content:
+            headers["content-type"] = "application/json"
+        if idempotency_key:
+            headers["idempotency-key"] = idempotency_key
+        repeatable = method == "GET" or bool(idempotency_key) or "idempotency_key" in (body or {})
         for attempt in range(1, TRIES + 1):
             wait_ms = 100 << attempt
             try:
@@ -111,21 +123,9 @@ class InfraiQueue:
         except Unavailable as error:
             raise PublishError(error.cause) from None
         except InfraiError as error:
-            self._refused = error.status == 401
+            self._refused = error.status in KEY_REFUSED
             raise
         self._refused = False
-
-
-def payload_of(body: bytes, field: str) -> dict[str, Any]:
-    """The payload of ours in a push or a cron call, known by one of its fields. Empty if there is none.
-
-    Infrai does not document whether it arrives bare or under `payload`.
-    """
-    outer = _object(body)
-    inner = outer if field in outer else outer.get("payload")
-    if isinstance(inner, str):
-        inner = _object(inner.encode())
-    return inner if isinstance(inner, dict) else {}
 
 
 def _object(text: bytes) -> dict[str, Any]:

@@ -112,13 +112,13 @@ class Setup:
         for name in (self.dead_letters, self.queue):
             if name not in queues and not dry_run:
                 with _tolerating(409):
-                    self.infrai.call("POST", "/queue/create", self._queue_body(name))
+                    self._create("/queue/create", self._queue_body(name))
             yield f"{'found' if name in queues else verb} the queue {name}"
 
         subscribed = self.made.push_url == self.push_url
         if not subscribed and not dry_run:
             with _tolerating(409):
-                self.infrai.call("POST", f"/queue/push_subscribe/{self.queue}", self._subscription_body())
+                self._create(f"/queue/push_subscribe/{self.queue}", self._subscription_body())
             self.made.push_url = self.push_url
             self.keep(self.made)
         yield f"{'found' if subscribed else verb} the push subscription to {self.push_url}"
@@ -183,6 +183,10 @@ class Setup:
             query = "?" + urlencode({"cursor": data["next_cursor"]})
         raise SetupError(f"GET {path} has over {LIST_PAGES} pages")
 
+    def _create(self, path: str, body: Body) -> Any:
+        """Always a new key: with one that Infrai remembers, a deleted queue would not be made again."""
+        return self.infrai.call("POST", path, body, idempotency_key=self.new_key())
+
     def _delete(self, path: str) -> None:
         with _tolerating(404):
             self.infrai.call("DELETE", path)
@@ -198,8 +202,6 @@ class Setup:
         """The spelling that discovery describes or, if it describes none, all of them."""
         takes = functools.partial(self.discovery.takes, "/cron/create")
         common: Body = {"name": self.cron_name, "payload": {"token": self.cron_token}}
-        if takes("idempotency_key") is not False:
-            common["idempotency_key"] = ""
         bodies = [
             {schedule: EVERY_MINUTE, target: self._cron_target, **common}
             | {name: value for name, value in extra.items() if takes(name) is not False}
@@ -214,14 +216,11 @@ class Setup:
         return bodies
 
     def _create_cron(self) -> str:
-        *others, last = (
-            body | ({"idempotency_key": self.new_key()} if "idempotency_key" in body else {})
-            for body in self._cron_bodies()
-        )
+        *others, last = self._cron_bodies()
         for body in others:
             with _tolerating(400, 422):
-                return _job_id(self.infrai.call("POST", "/cron/create", body))
-        return _job_id(self.infrai.call("POST", "/cron/create", last))
+                return _job_id(self._create("/cron/create", body))
+        return _job_id(self._create("/cron/create", last))
 
 
 def _job_id(job: Any) -> str:

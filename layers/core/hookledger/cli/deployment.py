@@ -21,6 +21,11 @@ from hookledger.ledger.table import Table
 from hookledger.model.ports import SecretName
 
 
+def _session() -> Any:
+    """AWS_REGION wins, as in the AWS CLI. boto3 by itself reads only AWS_DEFAULT_REGION and the profile."""
+    return boto3.Session(region_name=os.environ.get("AWS_REGION") or None)
+
+
 def _parameters(stack: dict[str, Any]) -> dict[str, str]:
     return {one["ParameterKey"]: one["ParameterValue"] for one in stack.get("Parameters", ())}
 
@@ -28,7 +33,7 @@ def _parameters(stack: dict[str, Any]) -> dict[str, str]:
 def parameters_of(name: str) -> dict[str, str]:
     """Empty before the first deploy."""
     try:
-        formation = boto3.Session().client("cloudformation", config=CLIENT_CONFIG)
+        formation = _session().client("cloudformation", config=CLIENT_CONFIG)
         return _parameters(formation.describe_stacks(StackName=name)["Stacks"][0])
     except ClientError as error:
         if "does not exist" not in str(error):
@@ -40,7 +45,7 @@ class Deployment:
     def __init__(self, name: str) -> None:
         self.name = name
         self.clock = SystemClock()
-        self.aws: Any = functools.cache(functools.partial(boto3.Session().client, config=CLIENT_CONFIG))
+        self.aws: Any = functools.cache(functools.partial(_session().client, config=CLIENT_CONFIG))
         (stack,) = self.aws("cloudformation").describe_stacks(StackName=name)["Stacks"]
         self.outputs = {one["OutputKey"]: one["OutputValue"] for one in stack.get("Outputs", ())}
         self.parameters = _parameters(stack)

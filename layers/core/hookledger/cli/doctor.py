@@ -25,7 +25,7 @@ CONNECT = "Run `hookledger infrai connect`."
 REMEDIES = {
     401: "Infrai refuses the stored key. Set INFRAI_API_KEY and run `hookledger rotate infrai`.",
     402: "Add credit to the Infrai account.",
-    403: "Give the Infrai key access to queue and cron, or store another with `hookledger rotate infrai`.",
+    403: "The key is revoked, or may not use queue and cron. Store another with `hookledger rotate infrai`.",
     404: CONNECT,
 }
 
@@ -184,7 +184,9 @@ def _cron(deployed: Deployment, setup: Setup, wait_ms: int) -> Iterator[Finding]
             yield Finding("ok", "The cron job was triggered, and its tick arrived.")
             return
         if deployed.clock.now() >= give_up_at:
-            remedy = "Read the Tick log. A refusal there means that the payload came in an unknown form."
+            remedy = (
+                "Read the Tick log. A refusal there lists the keys of a body in which no token was found."
+            )
             yield Finding("failed", "The cron job was triggered, but no tick arrived.", remedy)
             return
 

@@ -1,8 +1,9 @@
 """The tick function: Infrai's cron and queue call its public URL, and EventBridge calls it as a backstop."""
 
 import logging
+from collections.abc import Sequence
 
-from hookledger.adapters.infrai import payload_of
+from hookledger.adapters.wrappers import key_names, objects_with
 from hookledger.engine.scan import tick
 from hookledger.handlers.http import Answer, Event, answer, body_of, problem, problem_of, refuse
 from hookledger.handlers.services import Context, Services
@@ -16,6 +17,7 @@ log = logging.getLogger("hookledger")
 
 SCAN_MS = 15 * SECOND
 BODY_BYTES = 2 * limits.QUEUE_MESSAGE_BYTES
+MESSAGES_IN_A_PUSH = 100  # any more are left to the scanner, so that a push is answered quickly
 
 
 def handle(services: Services, invoker: Invoker, event: Event, context: Context) -> Answer:
@@ -34,17 +36,20 @@ def handle(services: Services, invoker: Invoker, event: Event, context: Context)
             return _push(services, invoker, body)
         return _tick(services, invoker, context, *_trigger(services, event.get("headers") or {}, body))
     except Refusal as refusal:
-        log.warning(
-            "refused", extra={"status": refusal.status, "field": refusal.field, "cause": refusal.cause}
-        )
+        facts = {"status": refusal.status, "field": refusal.field, "cause": refusal.cause}
+        if isinstance(refusal, Unauthorized):  # perhaps from Infrai, in a wrapper that we do not know
+            facts["body_keys"] = key_names(body_of(event))
+        log.warning("refused", extra=facts)
         return refuse(problem_of(refusal))
 
 
 def _trigger(services: Services, headers: dict[str, str], body: bytes) -> tuple[str, str]:
     """Who is calling, and the id by which a repeat is known."""
-    now, token = services.clock.now(), payload_of(body, "token").get("token")
+    now, tokens = services.clock.now(), [found["token"] for found in objects_with(body, "token")]
     # The token first: Infrai may sign its calls with a key of its own, which we do not have.
-    if isinstance(token, str) and services.proves("cron", lambda keys: signing.is_among(token, keys)):
+    if tokens and services.proves(
+        "cron", lambda keys: [one for one in tokens if signing.is_among(one, keys)]
+    ):
         return "infrai", _slot(services)
     if "webhook-signature" not in headers:
         raise Unauthorized("token", "is missing or wrong, and the request is not signed")
@@ -69,9 +74,16 @@ def _tick(services: Services, invoker: Invoker, context: Context, source: str, t
 
 
 def _push(services: Services, invoker: Invoker, body: bytes) -> Answer:
-    packed = payload_of(body, "hookledger")
-    hint = services.proves("message", lambda keys: message.unpack(packed, keys))
-    if hint is None:
+    found = objects_with(body, "hookledger")
+
+    def unpack_all(keys: Sequence[str]) -> list[message.Message]:
+        # By their text, as a wrapper may hold one message twice: parsed, and as it was published.
+        unpacked = {one["hookledger"]: hint for one in found if (hint := message.unpack(one, keys))}
+        return list(unpacked.values())
+
+    hints = services.proves("message", unpack_all)
+    if not hints:
         raise Unauthorized("seal", "is missing or wrong")
-    invoker.invoke(hint)
+    for hint in hints[:MESSAGES_IN_A_PUSH]:
+        invoker.invoke(hint)
     return answer(200, {"ok": True})

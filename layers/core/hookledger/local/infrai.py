@@ -1,7 +1,7 @@
 """A stand-in for Infrai's API, built from its documentation and from public sample clients.
 
-Error codes other than IDEMPOTENCY_CONFLICT and INSUFFICIENT_CREDIT, and the fields of list items, are
-this stand-in's own. Nothing in the product depends on them.
+IDEMPOTENCY_CONFLICT, IDEMPOTENCY_KEY_REQUIRED, INSUFFICIENT_CREDIT and KEY_REVOKED are Infrai's codes. The
+others, and the fields of list items, are this stand-in's own. Nothing in the product depends on them.
 """
 
 import itertools
@@ -22,6 +22,7 @@ from hookledger.model.times import DAY, SECOND, Clock
 Body = dict[str, Any]
 
 PAGE_ITEMS = 20
+_CREATING = ("queue/create", "queue/push_subscribe", "cron/create")
 _TYPES: dict[str, type] = {"string": str, "integer": int, "object": dict}
 
 
@@ -83,6 +84,7 @@ def _schemas(dialect: Dialect) -> dict[str, Body]:
 class InfraiStandIn:
     def __init__(self, clock: Clock, key: str, minute_ms: int, dialect: Dialect | None = None) -> None:
         self.keys = {key}
+        self.revoked_keys: set[str] = set()
         self.dialect = dialect or Dialect()
         self.schemas = _schemas(self.dialect)
         self.courier = Courier(clock, minute_ms, wrapped=self.dialect.wrapped)
@@ -105,7 +107,10 @@ class InfraiStandIn:
                     raise Refused(
                         status, "INSUFFICIENT_CREDIT" if status == 402 else "REFUSED", "as arranged"
                     )
-                if request.headers.get("authorization", "").removeprefix("Bearer ") not in self.keys:
+                key = request.headers.get("authorization", "").removeprefix("Bearer ")
+                if key in self.revoked_keys:
+                    raise Refused(403, "KEY_REVOKED", "the key was revoked")
+                if key not in self.keys:
                     raise Refused(401, "UNAUTHORIZED", "unknown key")
                 data = self._serve(request, path)
             except Refused as refused:
@@ -132,7 +137,7 @@ class InfraiStandIn:
     def _serve(self, request: HttpRequest, path: str) -> Any:
         *parts, name = [*path.split("/", 2), ""][:3]
         route = "/".join(parts)
-        body = self._checked(route, request.body) if route in self.schemas else {}
+        body = self._checked(route, request.body) if request.method == "POST" else {}
         courier = self.courier
         actions: dict[tuple[str, str], Callable[[], Any]] = {
             ("POST", "queue/publish"): lambda: self._publish(body, len(request.body)),
@@ -150,12 +155,14 @@ class InfraiStandIn:
         if (request.method, route) not in actions:
             raise Refused(404, "NOT_FOUND", "no such route")
         key = request.headers.get("idempotency-key") or body.get("idempotency_key")
+        if not key and route in _CREATING:
+            raise Refused(400, "IDEMPOTENCY_KEY_REQUIRED", "a call that creates something needs a key")
         return (
             self._once(key, body, actions[request.method, route]) if key else actions[request.method, route]()
         )
 
     def _checked(self, route: str, text: bytes) -> Body:
-        schema = self.schemas[route]
+        schema = self.schemas.get(route) or _schema({})
         try:
             body = dict(json.loads(text))
         except (ValueError, TypeError):
