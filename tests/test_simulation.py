@@ -4,9 +4,10 @@ from collections import Counter
 
 import pytest
 
+from hookledger.handlers.api.app import ROUTES
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.model.times import HOUR, MINUTE
-from tests.kit.mutations import broken
+from tests.kit.mutations import MISDELIVERIES, broken
 from tests.simulation.checker import Broken
 from tests.simulation.platform import FAULTS
 from tests.simulation.run import simulate
@@ -22,11 +23,12 @@ OUTCOMES = [
     "too_late False",
     "ttl",
 ]
-SKIPS = ["cancelled", "cohort", "deleted", "disabled", "expired", "superseded"]
+SKIPS = ["cancelled", "cohort", "deleted", "disabled", "expired", "superseded", "unsubscribed"]
+ROUTES_THAT_WRITE = [f"{route.method} {route.path}" for route in ROUTES if route.method != "GET"]
 
 
 @pytest.mark.parametrize("first", [0, 150])
-def test_no_seed_breaks_a_promise_and_every_fault_and_outcome_is_reached(first):
+def test_no_seed_breaks_a_promise_and_every_fault_outcome_and_writing_route_is_reached(first):
     reached = Counter()
     for seed in range(first, first + 150):
         try:
@@ -34,9 +36,8 @@ def test_no_seed_breaks_a_promise_and_every_fault_and_outcome_is_reached(first):
         except Exception as error:
             error.add_note(f"python -m tests.simulation --first {seed} --seeds 1")
             raise
-    assert [
-        name for name in [*FAULTS, *OUTCOMES, *(f"skipped: {s}" for s in SKIPS)] if not reached[name]
-    ] == []
+    expected = [*FAULTS, *OUTCOMES, *(f"skipped: {s}" for s in SKIPS), *ROUTES_THAT_WRITE]
+    assert [name for name in expected if not reached[name]] == []
 
 
 def test_a_seed_plays_the_same_way_twice():
@@ -49,6 +50,7 @@ def test_a_seed_plays_the_same_way_twice():
         "R3 commit before the last flush",
         "R6 a cancelled run hands nothing on",
         "R9 an open intent does not block",
+        *MISDELIVERIES,
     ],
 )
 def test_the_checker_catches_a_broken_rule(mutation):

@@ -4,11 +4,11 @@ import contextlib
 import inspect
 import textwrap
 
-from hookledger.engine import journal, leases, planning, sending, worker
+from hookledger.engine import journal, leases, lineup, mailing, planning, sending, triage, worker
 from hookledger.ledger.table import Table
 from hookledger.ledger.work import Store
 from hookledger.model import delivery
-from hookledger.operations import reminders
+from hookledger.operations import reminders, subscribers
 
 # Name: the function, and each piece of its source with what replaces it.
 MUTATIONS = {
@@ -65,11 +65,26 @@ MUTATIONS = {
     ),
     "R10 work is sent after the close": (delivery.Delivery.expires_at, {"terms.closes_at": "2**60"}),
 }
+# Ways of sending what the caller no longer wants, which the simulation's checker must notice.
+MISDELIVERIES = {
+    "a move keeps the content that it first read": (
+        reminders._save,
+        {"= read(attempt)": "= (draft, *read(attempt)[1:]) if attempt else read(attempt)"},
+    ),
+    "a retry ignores what is followed": (mailing.Mailing.is_followed_by, {"self.run is None or": "True or"}),
+    "headers follow a URL anywhere": (subscribers._check_new_url, {"draft.headers is None": "False"}),
+    "a rotation keeps one previous secret": (
+        subscribers.rotate_secret,
+        {"(outgoing, *previous)": "(outgoing,)"},
+    ),
+    "a worker never reads again": (lineup.Lineup._is_next, {"< FRESH_MS": "< 2**60"}),
+    "a redrive to the disabled is a skip": (triage._undone_redrive, {"before is None or": "True or"}),
+}
 
 
 @contextlib.contextmanager
 def broken(name):
-    function, changes = MUTATIONS[name]
+    function, changes = (MUTATIONS | MISDELIVERIES)[name]
     source = textwrap.dedent(inspect.getsource(function))
     for old, new in changes.items():
         if old not in source:

@@ -56,6 +56,9 @@ class Receivers:
         script = self._scripts.get(subscriber, [Answer()])
         return script.pop(0) if len(script) > 1 else script[0]
 
+    def wait(self, span_ms):
+        self.world.sleep(span_ms)
+
     def to(self, subscriber):
         return [post for post in self.posts if post.subscriber == subscriber]
 
@@ -99,7 +102,7 @@ class _Session:
     def collect(self, count, timeout_ms):
         self.flying.sort(key=lambda entry: entry[0])
         if count:
-            self.world.sleep(max(0, min(self.flying[count - 1][0] - self.world.now(), timeout_ms)))
+            self.receivers.wait(max(0, min(self.flying[count - 1][0] - self.world.now(), timeout_ms)))
         replies = [reply for at, reply in self.flying if at <= self.world.now()]
         del self.flying[: len(replies)]
         return replies

@@ -3,12 +3,14 @@
 It shares no code with the product's fold.
 """
 
+import base64
+import hmac
 import itertools
 import json
 from collections import Counter, defaultdict
 from datetime import datetime
 
-from hookledger.model.times import DAY
+from hookledger.model.times import DAY, SECOND
 from tests.kit.receivers import HANGS
 
 
@@ -29,6 +31,29 @@ def heard(attempt):
     return took(attempt) and attempt.answer is not HANGS
 
 
+def knew_of(call, attempt):
+    """Whether the attempt began over a second after this answer, less the time spent on a slow ledger."""
+    return sum(max(0, to - max(since, call.ended)) for since, to in attempt.waits) > SECOND or (
+        attempt.invoked_at > call.ended
+    )
+
+
+def current(changes, attempt):
+    """What the attempt may have acted on: the last value acknowledged, or one that was on its way."""
+    successors = [call for call, _ in changes[1:]] + [None]
+    return [
+        value
+        for (call, value), successor in zip(changes, successors, strict=True)
+        if call.began <= attempt.at and not (successor and knew_of(successor, attempt))
+    ]
+
+
+def signatures(secrets, attempt):
+    signed = f"{attempt.webhook_id}.{attempt.headers['webhook-timestamp']}.".encode() + attempt.raw
+    macs = (hmac.digest(base64.b64decode(one.removeprefix("whsec_")), signed, "sha256") for one in secrets)
+    return {f"v1,{base64.b64encode(mac).decode()}" for mac in macs}
+
+
 class Checker:
     def __init__(self, scenario):
         self.scenario, self.world = scenario, scenario.world
@@ -46,6 +71,13 @@ class Checker:
         require(not self.world.observed.overran, "P7: an invocation ran into its timeout")
         ids = [{attempt.webhook_id for attempt in tries} for tries in self.tries.values()]
         require(len(set().union(*ids)) == len(ids), "P3: two deliveries share a webhook-id, or one has two")
+        for attempt in self.scenario.receivers.tries:
+            self._not_paused(attempt)
+        for request, stored in self.scenario.read_back:
+            fields = ("type", "data", "guarantee")
+            require(
+                all(stored[name] == request[name] for name in fields), "a PUT was undone", request, stored
+            )
         for run_id, sent in self.scenario.runs.items():
             self._run(run_id, sent)
         for name, versions in self.scenario.reminders.items():
@@ -70,7 +102,9 @@ class Checker:
             tries = self.tries[version, name]
             self._safety(sent, name, tries)
             self._at_most_once([sent], name, tries)
-            require(len({attempt.host for attempt in tries}) <= 1, "P2: two owners of one id got it", name)
+            require(len({attempt.owner for attempt in tries}) <= 1, "P2: two owners of one id got it", name)
+            for attempt in tries:
+                self._as_last_told(attempt)
         if found.status == 404:
             require(world.now() > sent.due_at + 8 * DAY, "P1: an acknowledged run is gone", run_id)
             return
@@ -82,7 +116,8 @@ class Checker:
         require(len(set(audience)) == len(audience) == counts.pop("total") == sum(counts.values()), "P2", run)
         require(self.stalled or +Counter(counts) == states, "P2: counts differ from deliveries", run, states)
         for name, lives in self.scenario.lives.items():
-            require(name in audience or len(lives) > 1, "P1: a subscriber was left out", name)
+            always_there = len(lives) == 1 and all(follows for _, follows in lives[0].follows)
+            require(name in audience or not always_there, "P1: a subscriber was left out", name)
             require(name in audience or not self.tries[version, name], "P2: sent outside the audience", name)
         for name in audience:
             delivery = world.api("GET", f"/v1/runs/{run_id}/deliveries/{name}").ok()
@@ -91,12 +126,10 @@ class Checker:
     def _reminder(self, name, sent, *, is_last):
         tries, end = self.tries[sent.call.answer["webhook_id"], name], sent.ended_by
         self._safety(sent, name, tries)
-        if end and end.status != 404:
+        require(all(attempt.url == sent.request["url"] for attempt in tries), "sent to another URL", tries)
+        if end and "too_late" in end.answer:
             self.reached[f"too_late {end.answer['too_late']}"] += 1
             require(end.answer["too_late"] or not tries, "P6: sent though called off in time", name, end)
-            require(
-                all(attempt.invoked_at <= end.ended for attempt in tries), "P6: started after its end", name
-            )
         if is_last:
             found = self.world.api("GET", f"/v1/reminders/{name}")
             require(
@@ -106,6 +139,28 @@ class Checker:
             )
             if found.status == 200:
                 self._outcome(sent, name, found.json, tries)
+
+    def _life(self, attempt):
+        return next(life for life in self.scenario.lives[attempt.subscriber] if life.owner == attempt.owner)
+
+    def _as_last_told(self, attempt):
+        """A run's delivery goes only to someone who follows it, as the last acknowledged calls have it."""
+        life = self._life(attempt)
+        require(not (life.deleted and knew_of(life.deleted, attempt)), "sent to the deleted", attempt)
+        require(any(current(life.follows, attempt)), "sent to someone who does not follow it", attempt)
+        require(any(current(life.enabled, attempt)), "sent to the disabled", attempt)
+        require(attempt.url in current(life.urls, attempt), "sent to an old URL", attempt)
+        require(attempt.headers["X-Token"] == attempt.host, "another host's header was sent", attempt)
+        given = set(attempt.headers["webhook-signature"].split(" "))
+        expected = [signatures(secrets, attempt) for secrets in current(life.secrets, attempt)]
+        require(given in expected, "signed with the wrong secrets", attempt)
+
+    def _not_paused(self, attempt):
+        for pause in (pause for pause in self.scenario.pauses if knew_of(pause, attempt)):
+            resumed = any(
+                pause.began <= one.ended and one.began <= attempt.at for one in self.scenario.resumes
+            )
+            require(resumed, "sent during a pause", attempt)
 
     def _redrives(self, deliveries, name):
         return [
@@ -119,7 +174,14 @@ class Checker:
         require(len({(attempt.webhook_id, attempt.raw) for attempt in tries}) <= 1, "P3", tries)
         redriven = any(call.ended >= (sent.expires_at or 0) for call, _ in self._redrives([sent], name))
         for attempt in tries:
+            body, end = json.loads(attempt.raw), sent.ended_by
+            require(
+                all(body[name] == sent.request[name] for name in ("type", "data")), "other content", attempt
+            )
             require(attempt.at >= sent.due_at, "P6: sent early", attempt)
+            require(
+                not (end and end.status < 300 and knew_of(end, attempt)), "P6: started after its end", attempt
+            )
             require(
                 attempt.at <= max(sent.due_at, sent.call.ended) + DAY, "R10: sent after the close", attempt
             )
@@ -172,6 +234,13 @@ class Checker:
         for entry in (entry for entry in delivery["history"] if entry["reason"] == "expired"):
             at = round(datetime.fromisoformat(entry["at"]).timestamp() * 1000)
             require(at >= min(sent.expires_at or 2**62, sent.due_at + DAY), "P1: expired early", delivery)
+        told = [
+            entry["reason"] if entry["kind"] == "skipped" else entry["kind"] for entry in delivery["history"]
+        ]
+        for before, after in itertools.pairwise(one for one in told if one != "reopened"):
+            require(
+                self.stalled or (before, after) != ("failed", "disabled"), "a failure left the list", delivery
+            )
         for call, states, owed in sent.redrives:
             called_off = sent.ended_by or self.scenario.outage_ms > DAY
             if name in owed and owed[name]["state"] in states and state != "accepted" and not called_off:
@@ -191,13 +260,19 @@ class Checker:
             for other in scenario.runs.values()
             if other.request["supersede"] and other.request["version"] > sent.request.get("version", 99)
         ]
+        accepted_newer = [
+            self._life(one) for version in newer for one in self.tries[version, name] if heard(one)
+        ]
         return {
             "cancelled": sent.ended_by,
             "deleted": any(life.deleted for life in lives),
-            "disabled": gone or any(life.disabled for life in lives) or scenario.outage_ms > 5 * DAY,
+            "disabled": gone or any(len(life.enabled) > 1 for life in lives) or scenario.outage_ms > 5 * DAY,
+            "unsubscribed": any(not follows for life in lives for _, follows in life.follows),
             "expired": sent.expires_at or scenario.outage_ms > DAY,
             "cohort": sent.percent < 100 or sent.ended_by,
-            "superseded": any(heard(attempt) for version in newer for attempt in self.tries[version, name]),
+            "superseded": any(
+                not life.deleted or life.deleted.ended >= sent.due_at for life in accepted_newer
+            ),
         }.get(reason)
 
 

@@ -55,6 +55,7 @@ class Running:
     began: int
     deadline: int | None
     delayed: bool = False
+    waits: list = field(default_factory=list)  # (from, to), for receivers
 
 
 @dataclass

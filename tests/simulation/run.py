@@ -10,12 +10,12 @@ from tests.simulation.scenario import Scenario
 
 
 def simulate(seed):
-    """Raises if a promise is broken. Gives the faults and outcomes that were reached, and every attempt."""
+    """Raises if a promise is broken. Gives the faults, outcomes and routes reached, and every attempt."""
     logging.disable(logging.CRITICAL)
     scenario = Scenario(seed)
     try:
         scenario.play()
-        reached = Checker(scenario).check() + scenario.world.observed.faults
+        reached = Checker(scenario).check() + scenario.world.observed.faults + scenario.routes
         return reached + Counter(attempts=len(scenario.receivers.tries)), scenario.receivers.tries
     finally:
         scenario.world.close()

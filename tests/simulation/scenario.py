@@ -1,18 +1,23 @@
-"""What applications, operators and subscribers do during one seed, and the notes that they keep."""
+"""What applications, operators and subscribers do during one seed."""
 
 import functools
-from collections import defaultdict
-from dataclasses import dataclass, field
+import re
+from collections import Counter, defaultdict
 from random import Random
 
+from hookledger.handlers.api.app import ROUTES
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND, rfc3339
 from tests.kit.receivers import HANGS, REFUSED, RESET, Answer, Receivers
 from tests.kit.world import event
+from tests.simulation.notes import Call, Sent, Try, is_redrivable
 from tests.simulation.platform import Platform
+from tests.simulation.reminder_calls import ReminderCalls
+from tests.simulation.subscriber_calls import SubscriberCalls
 
 FAULTY_MS = 8 * MINUTE
 # Once faults stop: the longest grace, the furthest reminder, and the retries and lanes behind them.
 BOUND_MS = 5 * HOUR
+SLOW = [Answer(takes_ms=4 * SECOND), Answer(takes_ms=12 * SECOND), Answer(500, takes_ms=8 * SECOND)]
 MOODS = [
     [Answer()],
     [Answer(), Answer(takes_ms=4 * SECOND), Answer(takes_ms=12 * SECOND)],
@@ -22,94 +27,76 @@ MOODS = [
 ]
 
 
-@dataclass
-class Call:
-    """An API call, sent again until it was answered."""
-
-    began: int
-    ended: int
-    status: int
-    answer: dict
-    tries: int
-
-
-@dataclass
-class Try:
-    """One attempt as the subscriber's side saw it."""
-
-    at: int
-    invoked_at: int
-    host: str  # one for each incarnation of a subscriber
-    subscriber: str
-    webhook_id: str
-    raw: bytes
-    answer: Answer
-
-
-@dataclass
-class Sent:
-    """A run, or one version of a reminder."""
-
-    request: dict
-    due_at: int
-    expires_at: int | None
-    call: Call
-    ended_by: Call | None = None  # the cancel, or the PUT that replaced it
-    percent: int = 100
-    redrives: list = field(default_factory=list)  # (call, states, the deliveries that it had to reopen)
-
-
-@dataclass
-class Life:
-    """One incarnation of a subscriber."""
-
-    host: str
-    made: Call
-    deleted: Call | None = None
-    disabled: bool = False
-
-
 class Moody(Receivers):
-    def __init__(self, world, random):
+    def __init__(self, world, random, moods):
         super().__init__(world)
         self.random, self.tries = random, []
-        self.moods = defaultdict(lambda: random.choice(MOODS))
+        self.moods = defaultdict(lambda: random.choice(moods))
+
+    def wait(self, span_ms):
+        self.world.running.waits.append((self.world.now(), self.world.now() + span_ms))
+        super().wait(span_ms)
 
     def answer(self, subscriber, request):
-        answer, host = self.random.choice(self.moods[subscriber]), request.url.split("/")[2]
-        began, webhook_id = self.world.running.began, request.headers["webhook-id"]
-        self.tries.append(Try(self.world.now(), began, host, subscriber, webhook_id, request.body, answer))
+        answer, running = self.random.choice(self.moods[subscriber]), self.world.running
+        self.tries.append(
+            Try(
+                at=self.world.now(),
+                invoked_at=running.began,
+                url=request.url,
+                subscriber=subscriber,
+                headers=request.headers,
+                raw=request.body,
+                answer=answer,
+                waits=list(running.waits),
+            )
+        )
         return answer
+
+
+def route_of(method, path):
+    """The route that serves a request, as `POST /v1/runs/<id>/cancel`."""
+    served = (
+        one
+        for one in ROUTES
+        if one.method == method and re.fullmatch(re.sub(r"<\w+>", "[^/]+", one.path), path)
+    )
+    return f"{method} {next(served).path}"
 
 
 class Scenario:
     def __init__(self, seed):
         self.random = random = Random(f"scenario {seed}")
+        # One worker then has a line of slow receivers, so that changes come while it is sending.
+        congested = random.random() < 0.15
         self.world = Platform(
             seed,
-            chunk_size=random.randint(1, 3),
+            chunk_size=5 if congested else random.randint(1, 3),
             lanes=random.randint(1, 2),
-            in_flight=random.choice([1, 2, 256]),
+            in_flight=1 if congested else random.choice([1, 2, 256]),
             retry_schedule=random.choice([[], [5], [5, 40]]),
             horizon_seconds=random.choice([30, 3600]),
             retention_days=1,
         )
-        self.world.receivers = self.receivers = Moody(self.world, random)
+        self.world.receivers = self.receivers = Moody(self.world, random, [SLOW] if congested else MOODS)
         self.subscribers = list("abcde"[: random.randint(2, 5)])
         self.lives, self.runs, self.reminders = defaultdict(list), {}, defaultdict(list)
         self.redrives = []  # (call, states, what it can reach, whom), of every kind
+        self.pauses, self.resumes = [], []
+        self.read_back = []  # (what a reminder's PUT had, what a later GET gave)
+        self.routes = Counter()  # those that were called with success
         self.outage_ms = random.choice([0] * 8 + [2 * HOUR, DAY + HOUR, 8 * DAY + HOUR])
 
     def play(self):
         world, random = self.world, self.random
         chances, world.chances = world.chances, {}
         for name in self.subscribers:
-            world.spawn(functools.partial(self._subscribe, name))
+            world.spawn(SubscriberCalls(self, name).create)
         world.run_until(world.now() + 10 * SECOND)
         world.chances = chances
         actors = [functools.partial(self._run, version) for version in range(random.randint(1, 2))]
-        actors += [functools.partial(self._reminder, name) for name in ["r", "s"][: random.randint(0, 2)]]
-        actors += [functools.partial(self._subscriber, name) for name in random.sample(self.subscribers, 2)]
+        actors += [ReminderCalls(self, name).act for name in ["r", "s"][: random.randint(0, 2)]]
+        actors += [SubscriberCalls(self, name).act for name in random.sample(self.subscribers, 2)]
         for actor in actors:
             world.spawn(
                 actor, random.choice([0, 0, random.randint(0, 5 * SECOND), random.randint(0, MINUTE)])
@@ -123,74 +110,55 @@ class Scenario:
         world.chances = {}
         world.run_until(world.now() + BOUND_MS)
 
-    def call(self, method, path, body=None, **query):
+    def call(self, method, path, body=None, *, headers=None, refusable=False):
         world, began = self.world, self.world.now()
         tries = 0
         while True:
             tries, response = tries + 1, None
             with world.invocation(MINUTE):
-                response = world.api(method, path, body, **query)
-            if response and response.status not in (429, 503):
-                assert response.status < 300 or response.status in (404, 409), response.text
-                return Call(began, world.now(), response.status, response.json, tries)
+                response = world.api(method, path, body, headers=headers)
+            if response:
+                status, answer = response.status, response.json
+                if status == 200 and path.endswith("/batch"):
+                    (answer,) = answer["items"]
+                    status = answer["status"]
+                if status not in (429, 503):
+                    assert status < 300 or status in (404, 409, 412) or (refusable and status == 422), answer
+                    self.routes[route_of(method, path)] += status < 300
+                    return Call(began, world.now(), status, answer, tries)
             world.sleep(self.random.randint(0, 2 * SECOND))
 
-    def _pause(self):
+    def put(self, kind, name, body, refusable=False):
+        """By itself, or as a batch of one."""
+        if self.random.random() < 0.7:
+            return self.call("PUT", f"/v1/{kind}/{name}", body, refusable=refusable)
+        return self.call("POST", f"/v1/{kind}/batch", {kind: [body | {"id": name}]}, refusable=refusable)
+
+    def at_once(self, *functions):
+        """Runs them side by side, and gives their results."""
+        results = {}
+        for function in functions:
+            self.world.spawn(lambda f=function: results.update({f: f()}), self.random.randint(0, 100))
+        while len(results) < len(functions):
+            self.world.sleep(SECOND)
+        return [results[function] for function in functions]
+
+    def wait(self):
         """Often short, so that a call lands while a worker is at it."""
         self.world.sleep(
             self.random.randint(0, self.random.choice([SECOND, 3 * SECOND, 20 * SECOND, 2 * MINUTE]))
         )
 
-    def _terms(self, ahead):
+    def terms(self, ahead):
         due_at = self.world.now() + self.random.choice(ahead)
         expires_at = due_at + self.random.randint(1, 3 * MINUTE) if self.random.random() < 0.2 else None
         guarantee = self.random.choice(["at_least_once", "at_most_once"])
         return due_at, expires_at, {"guarantee": guarantee, "expires_at": expires_at and rfc3339(expires_at)}
 
-    def _states(self):
+    def states(self):
         return self.random.choice([["failed"], ["failed", "skipped"], ["failed", "skipped", "unknown"]])
 
-    def _subscribe(self, name):
-        host = f"{name}{len(self.lives[name])}.test"
-        body = {
-            "url": f"https://{host}/{name}",
-            "topics": ["shipments"],
-            "keys": self.random.choice([None, ["SHP-1"]]),
-        }
-        life = Life(host, None)
-        self.lives[name].append(life)
-        life.made = self.call("PUT", f"/v1/subscribers/{name}", body)
-
-    def _subscriber(self, name):
-        path = f"/v1/subscribers/{name}"
-        for _ in range(self.random.randint(0, 2)):
-            self._pause()
-            act = self.random.choice(["delete", "disable", "follow", "redrive"])
-            if act == "delete":
-                self.lives[name][-1].deleted = self.call("DELETE", path)
-                self._pause()
-                self._subscribe(name)
-            elif act == "follow":  # to the same events, by the other way of following
-                self.call("PUT", path, {"keys": self.random.choice([None, ["SHP-1", "SHP-2"]])})
-            elif act == "disable":
-                self.lives[name][-1].disabled = True
-                self.call("POST", f"{path}/disable")
-                self._pause()
-                self.call("POST", f"{path}/enable")
-            else:
-                self._redrive_subscriber(name)
-
-    def _redrive_subscriber(self, name):
-        states = self._states()
-        owed = {run_id: self._redrivable(run_id, states, [name]) for run_id in list(self.runs)}
-        call = self.call("POST", f"/v1/subscribers/{name}/redrive", {"since": rfc3339(0), "states": states})
-        self.redrives.append((call, states, None, [name]))
-        for run_id, deliveries in owed.items():
-            # What an earlier owner of the id missed is not this subscriber's.
-            if call.status == 200 and len(self.lives[name]) == 1:
-                self.runs[run_id].redrives.append((call, [s for s in states if s != "unknown"], deliveries))
-
-    def _redrivable(self, run_id, states, subscribers):
+    def redrivable(self, run_id, states, subscribers):
         found = {}
         for name in subscribers:
             seen = self.call("GET", f"/v1/runs/{run_id}/deliveries/{name}")
@@ -200,16 +168,22 @@ class Scenario:
 
     def _run(self, version):
         random = self.random
-        due_at, expires_at, terms = self._terms([0, 0, 0, 40 * SECOND])
+        due_at, expires_at, terms = self.terms([0, 0, 0, 40 * SECOND])
         percent = random.choice([100] * 5 + [40])
-        request = event(version=version, deliver_at=rfc3339(due_at), supersede=random.random() < 0.4, **terms)
+        request = event(
+            version=version,
+            data=version,
+            deliver_at=rfc3339(due_at),
+            supersede=random.random() < 0.4,
+            **terms,
+        )
         call = self.call(
             "POST", "/v1/events", request | ({"cohort": {"percent": percent}} if percent < 100 else {})
         )
         run_id = call.answer["id"]
         sent = self.runs[run_id] = Sent(request, due_at, expires_at, call, percent=percent)
         for _ in range(random.randint(0, 3)):
-            self._pause()
+            self.wait()
             act = random.choice(["redrive"] * 5 + ["cancel", "widen", "widen", "pause"])
             if act == "cancel":
                 sent.ended_by = self.call("POST", f"/v1/runs/{run_id}/cancel")
@@ -218,49 +192,17 @@ class Scenario:
                 if self.call("PUT", f"/v1/runs/{run_id}/cohort", {"percent": 100}).status == 200:
                     sent.percent = 100
             elif act == "pause":
-                self.call("POST", "/v1/pause")
-                self._pause()
-                self.call("POST", "/v1/resume")
+                self.pauses.append(self.call("POST", "/v1/pause"))
+                self.wait()
+                self.resumes.append(self.call("POST", "/v1/resume"))
             else:
-                states, named = self._states(), random.choice([None, random.sample(self.subscribers, 1)])
+                states, named = self.states(), random.choice([None, random.sample(self.subscribers, 1)])
                 for _ in range(4):  # an operator mostly redrives when something has failed
-                    if owed := self._redrivable(run_id, states, named or random.sample(self.subscribers, 2)):
+                    if owed := self.redrivable(run_id, states, named or random.sample(self.subscribers, 2)):
                         break
-                    self._pause()
+                    self.wait()
                 call = self.call(
                     "POST", f"/v1/runs/{run_id}/redrive", {"states": states, "subscribers": named}
                 )
                 self.redrives.append((call, states, sent, named))
                 sent.redrives.append((call, states, owed if call.status == 200 else {}))
-
-    def _reminder(self, name):
-        path, versions = f"/v1/reminders/{name}", self.reminders[name]
-        for step in range(self.random.randint(1, 4)):
-            act = self.random.choice(["put", "put", "cancel", "cancel", "redrive"]) if versions else "put"
-            live = versions[-1] if versions and not versions[-1].ended_by else None
-            if act == "put":
-                due_at, expires_at, terms = self._terms([0, 0, 2 * SECOND, 90 * SECOND, 70 * MINUTE])
-                request = {"due_at": rfc3339(due_at), "type": "t", "data": step, "allow_past": True, **terms}
-                call = self.call("PUT", path, request | {"url": f"https://{name}.test/{name}"})
-                versions.append(Sent(request, due_at, expires_at, call))
-                if live:
-                    live.ended_by = call
-            elif not live:  # the same content again, after a cancel
-                last = versions[-1]
-                call = self.call("PUT", path, last.request | {"url": f"https://{name}.test/{name}"})
-                if call.answer["webhook_id"] != last.call.answer["webhook_id"]:
-                    versions.append(Sent(last.request, last.due_at, last.expires_at, call))
-            elif act == "cancel":
-                live.ended_by = self.call("DELETE", path)
-            else:
-                states, seen = self._states(), self.call("GET", path)
-                call = self.call("POST", f"{path}/redrive", {"states": states})
-                self.redrives.append((call, states, live, None))
-                owed = call.status == 200 and seen.status == 200 and is_redrivable(seen.answer, states)
-                live.redrives.append((call, states, {name: seen.answer} if owed else {}))
-            self._pause()
-
-
-def is_redrivable(delivery, states):
-    state = delivery["state"]
-    return state in states and (state != "skipped" or delivery["reason"] in ("disabled", "expired"))

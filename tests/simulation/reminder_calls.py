@@ -1,0 +1,109 @@
+"""What is done to one reminder during a seed."""
+
+from dataclasses import replace
+
+from hookledger.model.times import MINUTE, SECOND, rfc3339
+from tests.simulation.notes import Call, Sent, is_redrivable
+
+FAR_MS = 70 * MINUTE
+AHEAD_MS = [0, 0, 2 * SECOND, 90 * SECOND, FAR_MS]
+
+
+class ReminderCalls:
+    def __init__(self, scenario, name):
+        self.scenario, self.name, self.random = scenario, name, scenario.random
+        self.path, self.versions = f"/v1/reminders/{name}", scenario.reminders[name]
+
+    def act(self):
+        self.put()
+        for _ in range(self.random.randint(0, 3)):
+            self.scenario.wait()
+            if self.versions[-1].ended_by:
+                acts = [self.put, self.move, self.revive, self.revive, self.revive]
+            else:
+                acts = [
+                    self.put,
+                    self.move,
+                    self.put_and_move,
+                    self.cancel,
+                    self.cancel,
+                    self.cancel,
+                    self.redrive,
+                ]
+            self.random.choice(acts)()
+
+    def put(self):
+        sent = self._new_content(AHEAD_MS)
+        self._add(sent, self._put(sent.request))
+
+    def move(self):
+        last = self.versions[-1]
+        due_at = self.scenario.world.now() + self.random.choice(AHEAD_MS)
+        sent = _moved(last, due_at + (due_at == last.due_at))
+        self._add(sent, self._move(sent.due_at))
+
+    def put_and_move(self):
+        """Whichever comes second, the content is the PUT's. Both are far off, so only the winner is sent."""
+        sent = self._new_content([FAR_MS])
+        moved = _moved(sent, sent.due_at + MINUTE)
+        put, move = self.scenario.at_once(lambda: self._put(sent.request), lambda: self._move(moved.due_at))
+        if not self.versions[-1].ended_by:  # by one of the two, which is the only one that knows too_late
+            began, ended = min(put.began, move.began), max(put.ended, move.ended)
+            self.versions[-1].ended_by = Call(began, ended, 200, {}, 1)
+        stored = self.scenario.call("GET", self.path)
+        self.scenario.read_back.append((sent.request, stored.answer))
+        self._add(
+            *((moved, move) if stored.answer["webhook_id"] == move.answer["webhook_id"] else (sent, put))
+        )
+
+    def revive(self):
+        last = self.versions[-1]
+        call = self._put(last.request)
+        if call.answer["webhook_id"] != last.call.answer["webhook_id"]:
+            self._add(Sent(last.request, last.due_at, last.expires_at, call), call)
+
+    def cancel(self):
+        self.versions[-1].ended_by = self.scenario.call("DELETE", self.path)
+
+    def redrive(self):
+        scenario, live = self.scenario, self.versions[-1]
+        states, seen = scenario.states(), scenario.call("GET", self.path)
+        call = scenario.call("POST", f"{self.path}/redrive", {"states": states})
+        scenario.redrives.append((call, states, live, None))
+        owed = call.status == 200 and seen.status == 200 and is_redrivable(seen.answer, states)
+        live.redrives.append((call, states, {self.name: seen.answer} if owed else {}))
+
+    def _new_content(self, ahead_ms):
+        due_at, expires_at, terms = self.scenario.terms(ahead_ms)
+        number = len(self.versions)
+        request = {
+            "due_at": rfc3339(due_at),
+            "type": f"t{number}",
+            "data": number,
+            "allow_past": True,
+            **terms,
+        }
+        request["url"] = f"https://{self.name}{number % 2}.test/{self.name}"
+        return Sent(request, due_at, expires_at, None)
+
+    def _put(self, request):
+        call = self.scenario.put("reminders", self.name, request)
+        if "webhook_id" not in call.answer:  # a batch's result does not have it
+            call.answer["webhook_id"] = self.scenario.call("GET", self.path).answer["webhook_id"]
+        return call
+
+    def _move(self, due_at):
+        return self.scenario.call(
+            "POST", f"{self.path}/move", {"due_at": rfc3339(due_at), "allow_past": True}
+        )
+
+    def _add(self, sent, call):
+        if self.versions and not self.versions[-1].ended_by:
+            self.versions[-1].ended_by = call
+        self.versions.append(replace(sent, call=call))
+
+
+def _moved(sent, due_at):
+    expires_at = sent.expires_at and sent.expires_at - sent.due_at + due_at
+    times = {"due_at": rfc3339(due_at), "expires_at": expires_at and rfc3339(expires_at)}
+    return Sent(sent.request | times, due_at, expires_at, None)
