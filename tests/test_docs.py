@@ -1,7 +1,9 @@
 """The docs' examples, run as they are written, and the names that the docs give."""
 
 import csv
+import http.client
 import inspect
+import io
 import json
 import os
 import re
@@ -23,9 +25,9 @@ from hookledger.model import signing
 from hookledger.settings import PREFIX, Settings
 from tests.kit.commands import hookledger
 from tests.kit.processes import HOOKLEDGER, ROOT, dev, process
-from tests.kit.sockets import free_port
+from tests.kit.sockets import OK, eventually, free_port, listening
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 SECRET = "whsec_" + "A" * 32
 
 
@@ -142,6 +144,22 @@ def test_the_receiver_example_refuses_forgeries_and_keeps_the_newest_version():
     assert db.execute("SELECT version FROM shipments").fetchall() == [(8,)]
 
 
+@pytest.mark.parametrize("proxy", [str, str.title], ids=["as sent", "behind a proxy that changes case"])
+def test_the_receiver_example_verifies_a_delivery_as_it_arrives_on_a_socket(proxy):
+    receive, database = receiver_from_the_docs()
+    with listening(OK) as listener, dev() as stack:
+        url = f"http://127.0.0.1:{listener.port}/"
+        secret = stack.client.put_subscriber("a", url=url, topics=["shipments"]).secret
+        stack.client.publish("shipments", "SHP-1", 7, "shipment.updated", {})
+        arrived = io.BytesIO(eventually(lambda: listener.requests)[0].partition(b"\r\n")[2])
+    headers, db = dict(http.client.parse_headers(arrived)), database()
+    assert {"webhook-id", "webhook-timestamp", "webhook-signature"} <= set(headers)
+    assert receive(db, secret, {proxy(name): value for name, value in headers.items()}, arrived.read()) == 200
+    assert db.execute("SELECT webhook_id, version FROM seen, shipments").fetchall() == [
+        (headers["webhook-id"], 7)
+    ]
+
+
 def test_the_client_and_import_examples_do_what_they_say(tmp_path):
     with serving(lambda _: HttpResponse(200)) as url, dev() as stack:
         code = blocks("docs/client.md", "python")[0].replace("http://127.0.0.1:8788", url)
@@ -185,13 +203,35 @@ def test_the_links_tests_and_options_that_a_page_names_exist(page):
             assert set(re.findall(r"(?<!\S)--?[a-z][\w-]*", rest)) <= options, (path, rest)
 
 
-def test_the_readmes_first_steps_work(tmp_path):
-    port = free_port()
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_row_of_a_table_has_as_many_cells_as_its_header(page):
+    for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), re.M):
+        assert len({row.count("|") for row in table.splitlines()}) == 1, table
+
+
+def test_the_pages_promise_no_more_than_the_product_does():
+    readme, guarantees, runbook = (
+        " ".join((ROOT / page).read_text().split())
+        for page in ("README.md", "docs/guarantees.md", "docs/runbook.md")
+    )
+    for opening in (readme.partition("## ")[0], guarantees.partition("## ")[0]):
+        assert ("twice" in opening, "nothing else" in opening) == (True, False)
+    (cost,) = [sentence for sentence in readme.split(". ") if "$1.44" in sentence]
+    assert ("wide runs" in cost, "storage" in cost) == (True, True)
+    assert runbook.startswith("# Runbook These alarms mean that work is late.")
+
+
+def test_the_readmes_first_steps_work_with_one_subscriber(tmp_path):
+    port, (_, setting_up, using, *_) = str(free_port()), blocks("README.md", "sh")
+    *_, subscribe, listen = (line.partition("#")[0].strip(" &") for line in setting_up.splitlines())
     with dev() as stack:
-        command = [HOOKLEDGER, "listen", "--topic", "shipments", "--port", str(port)]
-        with process(*command, env=stack.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as listening:
-            assert "Listening" in listening.stderr.readline()
-            printed = shell(blocks("README.md", "sh")[2].replace("8788", str(port)), stack.env, tmp_path)
-            assert listening.stdout.readline().startswith("verified")
+        shell(subscribe.replace("8788", port), stack.env, tmp_path)
+        command = [HOOKLEDGER, *listen.split()[1:], "--port", port]
+        with process(*command, env=stack.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as listener:
+            assert "Listening" in listener.stderr.readline()
+            printed = shell(using, stack.env, tmp_path)
+            shell("hookledger reminders move renew-acme 0s", stack.env, tmp_path)
+            assert [listener.stdout.readline().split()[0] for _ in range(2)] == ["verified"] * 2
+        assert len(list(stack.client.subscribers())) == 1
     assert "1: 1 accepted" in printed
     assert re.search(r"renew-acme .* pending", printed)
