@@ -230,8 +230,8 @@ def test_the_readmes_first_steps_work_with_one_subscriber(tmp_path):
         with process(*command, env=stack.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as listener:
             assert "Listening" in listener.stderr.readline()
             printed = shell(using, stack.env, tmp_path)
+            assert len(list(stack.client.subscribers())) == 1
             shell("hookledger reminders move renew-acme 0s", stack.env, tmp_path)
             assert [listener.stdout.readline().split()[0] for _ in range(2)] == ["verified"] * 2
-        assert len(list(stack.client.subscribers())) == 1
     assert "1: 1 accepted" in printed
     assert re.search(r"renew-acme .* pending", printed)

@@ -26,7 +26,7 @@ def as_csv(row):
 
 BEARING_ON_A_DELIVERY = """channels labels tags scope resources conditions rules subscriptions branches region
 tenant_id customer_id account application project environment idModel subjectBeginsWith username password
-credentials client_cert config transformation""".split()  # noqa: SIM905
+on on_failure credentials client_cert config transformation""".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize("column", BEARING_ON_A_DELIVERY)
@@ -52,6 +52,48 @@ def test_descriptions_are_left_out_and_every_doubtful_column_is_named_at_once(ru
     assert "Contact e-mail" in run("subscribers import", as_csv(row)).err
     refused = run("subscribers import", as_csv(row | {"depot": 7, "lane": 2}))
     assert (refused.code, "'depot'" in refused.err, "'lane'" in refused.err) == (2, True, True)
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        {"label": ["eu"]},
+        {"object": "deal"},
+        {"extra": {"request": {"headers": {"X-Key": "1"}}}},
+        {"metadata": {"event_filter": "paid"}},
+        {"notes": "signs with whsec_AAAA"},
+    ],
+    ids=str,
+)
+def test_a_descriptive_name_does_not_excuse_a_value_that_is_more(world, run, member):
+    ((name, value),) = member.items()
+    cell = value if isinstance(value, str) else json.dumps(value)
+    for file, text in [
+        ("a.jsonl", json.dumps(ROW | member)),
+        ("a.csv", as_csv(ROW | {"topics": "t", name: cell})),
+    ]:
+        assert (f"--ignore-column '{name}'" in run("subscribers import", text, file).err, world.items()) == (
+            True,
+            [],
+        )
+    run("subscribers import", json.dumps(ROW | {"metadata": {"plan": "gold"}}), "a.jsonl").ok()
+
+
+OTHER = ROW | {"id": "other"}
+ANSWERS = [
+    ([{"deleted": [OTHER], "subscribers": [ROW], "topics": ["t"]}], ["a"], ""),
+    ([{"data": [ROW | {"filterTypes": None, "eventTypes": ["x"]}], "has_more": True}], ["a"], "more follow"),
+    ([{"data": [ROW], "done": False}, {"data": [OTHER], "done": True}], ["a", "other"], ""),
+    ([{"data": [ROW], "paused": [OTHER]}], [], "both 'data' and 'paused'"),
+    ([{"data": [ROW]}, OTHER], [], "no list under 'data'"),
+    ([{"live": [ROW], "paused": [OTHER]}], [], "live: is not known"),
+]
+
+
+@pytest.mark.parametrize(("answers", "imported", "told"), ANSWERS)
+def test_no_row_of_an_answer_is_passed_over_in_silence(world, run, answers, imported, told):
+    ran = run("subscribers import", "\n".join(map(json.dumps, answers)), "a.json")
+    assert (list(stored(world)), told in ran.err, bool(ran.err)) == (imported, True, bool(told)), ran.err
 
 
 def svix_endpoint(name, **fields):
@@ -111,8 +153,8 @@ def test_stripes_list_is_read_once_its_rows_are_given_a_topic(world, run):
 
 def test_the_topic_option_overrules_no_row(world, run):
     text = "id,url,topics\nown,https://h.test/,t\nblank,https://h.test/,\nnothing,https://h.test/,{}\n"
-    run("subscribers import --topic x --topic y", text).ok()
-    assert stored(world, "topics") == {"own": [["t"]], "blank": [["x", "y"]], "nothing": [[]]}
+    run("subscribers import --topic x,y --topic z", text).ok()
+    assert stored(world, "topics") == {"own": [["t"]], "blank": [["x", "y", "z"]], "nothing": [[]]}
 
 
 @pytest.mark.parametrize(
@@ -132,12 +174,15 @@ ARRAYS = {
     "{a,NULL}": "with a NULL in it",
     "{{a},{b}}": "not a flat PostgreSQL array",
     '{" a"}': "must not begin or end with a space",
+    "'a','b'": "has quotes",
+    "(a,b)": "has quotes",
+    "whsec_" + "A" * 32: "holds a signing secret",
     "{}": "an empty list is ambiguous",
 }
 
 
 @pytest.mark.parametrize("array", ARRAYS)
-def test_a_postgres_array_is_read_as_it_was_meant_or_refused(world, run, array):
+def test_a_databases_list_is_read_as_it_was_meant_or_refused(world, run, array):
     cell = array.replace('"', '""')
     ran = run("subscribers import", f'id,url,topics,keys\na,https://a.test/,{{t}},"{cell}"\n')
     if isinstance(ARRAYS[array], list):
@@ -180,6 +225,7 @@ SHORT_ROWS = [
     ("id,url,topics,keys,event_types", "a,https://a.test/,shipments,invoices", "run on into keys"),
     ("id,url,topics,keys,event_types,status", "a,https://a.test/,shipments, invoices,", "run on into keys"),
     ("id,url,topics,keys,event_types,status", 'a,https://a.test/,"t",SHP-1,SHP-2', "run on into event_types"),
+    ("id,url,topics,keys", "a,https://a.test/,shipments,invoices,", "run on into keys"),
     ("id,url,topics,notes,secret", "a,https://a.test/,shipments,invoices", "run on into notes"),
     ("id,url,topics,keys,event_types", "a,https://a.test/,shipments", [["shipments"], None]),
     ("id,url,topics,keys,event_types", 'a,https://a.test/,"s,i",SHP-1', [["s", "i"], ["SHP-1"]]),
@@ -189,7 +235,9 @@ SHORT_ROWS = [
 
 
 @pytest.mark.parametrize(("header", "row", "expected"), SHORT_ROWS)
-def test_a_short_row_is_read_unless_an_unquoted_list_may_have_shifted(world, run, header, row, expected):
+def test_a_row_of_another_width_is_read_unless_an_unquoted_list_may_have_shifted(
+    world, run, header, row, expected
+):
     ran = run("subscribers import", f"{header}\n{row}\n")
     if isinstance(expected, list):
         assert stored(world, "topics", "keys") == {"a": expected}, ran.err
@@ -202,6 +250,7 @@ def test_a_short_row_is_read_unless_an_unquoted_list_may_have_shifted(world, run
     [
         ('{"n": 1.10}', "", None),
         ("{'n': 1}", "", None),
+        (json.dumps('{"n": 1}'), "", None),
         ('{"n": 1.10}', "--json-in-string parse", '{"n": 1.10}'),
         ("[1]", "--json-in-string keep", '"[1]"'),
         ("plain words", "", '"plain words"'),

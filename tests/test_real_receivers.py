@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import ssl
 import time
+import zlib
 from datetime import UTC, datetime
 from ipaddress import ip_network
 
@@ -63,6 +64,7 @@ TEXTS = {
     "UTF-16": [reply(400, TEXT.encode("utf-16"), content_type='text/xml; Charset="utf-16"')],
     "an unknown charset": [reply(400, TEXT.encode(), content_type="text/plain; charset=utf8mb4")],
     "gzip unasked": [reply(400, gzip.compress(TEXT.encode()), content_encoding="gzip")],
+    "deflate unasked": [reply(400, zlib.compress(TEXT.encode()), content_encoding="deflate")],
     "after a template's blank lines": [reply(400, b"\r\n    " * 50 + TEXT.encode())],
     "shorter than it says": [reply(400, TEXT.encode(), content_length=99)],
     "with no end": [b"HTTP/1.1 400 X\r\n\r\n" + TEXT.encode(), stall],
@@ -87,7 +89,9 @@ WAITS = {
     "17 Mar 2030 17:49:00 +0000": 120_000,
     "Sun Mar 17 17:49:00 2030": 120_000,
     "2030-03-17T17:49:00.000Z": 120_000,
+    "2030-03-17 17:49:00 UTC": 120_000,
     str(START // SECOND + 120): 120_000,
+    str(START + 120_000): 120_000,
     "9" * 400: DAY,
     "-5": 0,
     "soon": 0,
@@ -101,9 +105,11 @@ def test_a_wait_is_read_as_servers_write_it(header):
 
 
 @pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])
-@pytest.mark.parametrize("lingers_seconds", [0, 0.05])
-def test_all_arrive_at_the_first_attempt_when_a_server_closes_unannounced(guarantee, lingers_seconds):
-    with listening(OK, wait(lingers_seconds)) as listener, dev() as stack:
+@pytest.mark.parametrize(
+    "closing", [[], [wait(0.05)], [wait(0.05), reply(408)]], ids=["at once", "soon", "408"]
+)
+def test_all_arrive_at_the_first_attempt_when_a_server_closes_unannounced(guarantee, closing):
+    with listening(OK, *closing) as listener, dev() as stack:
         client, base = stack.client, f"http://127.0.0.1:{listener.port}"
         client.put_subscribers({"id": name, "url": f"{base}/{name}", "topics": ["t"]} for name in names(200))
         run = client.wait(
@@ -114,13 +120,19 @@ def test_all_arrive_at_the_first_attempt_when_a_server_closes_unannounced(guaran
     assert sorted(request.split()[1].decode()[1:] for request in listener.requests) == names(200)
 
 
-def test_a_server_that_reads_and_never_replies_gets_one_request_for_each_attempt():
-    with listening(reset) as listener:
-        answers = send(*[url(listener)] * 3)
-    assert ([answer.failure for answer in answers], len(listener.requests)) == (["broken_reply"] * 3, 3)
+@pytest.mark.parametrize(
+    ("first_reply", "seconds", "stale"),
+    [(OK, 0, True), (OK, 2.1, False), (reply(200, connection="close"), 0, False), (b"", 0, False)],
+    ids=["soon after a kept connection", "much later", "after an announced close", "with no reply ever"],
+)
+def test_a_hang_up_is_an_attempt_unless_a_stale_connection_explains_it(first_reply, seconds, stale):
+    steps = iter([lambda connection: connection.sendall(first_reply), wait(seconds), reset])
+    with listening(lambda connection: next(steps)(connection), wait(0)) as listener:
+        _, second, third = send(*[url(listener)] * 3)
+    assert (second.failure, second.stale_connection, third.stale_connection) == ("broken_reply", stale, False)
 
 
-@pytest.mark.parametrize("dead", [1, 3])
+@pytest.mark.parametrize("dead", [1, 4])
 def test_an_address_that_drops_connections_leaves_the_next_one_time_to_answer(dead):
     addresses = [f"127.0.0.{2 + number}" for number in range(dead)]
     with listening(wait(1), OK) as listener, contextlib.ExitStack() as holes:
@@ -130,13 +142,14 @@ def test_an_address_that_drops_connections_leaves_the_next_one_time_to_answer(de
     assert (answer.status, len(listener.requests)) == (200, 1)
 
 
-def test_an_address_that_is_slow_to_connect_is_waited_for_when_no_other_answers():
-    slow = {"certificate": CA.issue_cert("hooks.test"), "adjust_tls": lambda context: time.sleep(1)}
-    with listening(OK, **slow) as listener:
+@pytest.mark.parametrize("order", [(1, 2), (1, 3), (3, 1), (3, 2, 1)], ids=str)
+def test_an_address_with_a_slow_handshake_is_found_and_waited_for(order):
+    """It is 127.0.0.1. The second refuses, and the third drops connections."""
+    slow = {"certificate": CA.issue_cert("hooks.test"), "adjust_tls": lambda context: time.sleep(0.8)}
+    with listening(OK, **slow) as listener, dropping("127.0.0.3", listener.port):
         target = url(listener, scheme="https")
-        answers = send(target, target, resolver=lambda _: ["127.0.0.1", "127.0.0.2"], timeout_ms=5000)
-    assert [answer.status for answer in answers] == [200, 200]
-    assert (len(listener.requests), listener.connections) == (2, 3)  # the second knows to wait
+        answer = send(target, resolver=lambda _: [f"127.0.0.{n}" for n in order], timeout_ms=5000)
+    assert (answer.status, len(listener.requests)) == (200, 1)
 
 
 def test_a_connection_that_never_opens_after_a_slow_lookup_is_known_to_have_sent_nothing():

@@ -65,3 +65,17 @@ def test_what_was_redriven_just_before_the_subscriber_was_disabled_stays_failed_
     post(world, "subscribers/a/redrive", since=rfc3339(0)).ok()
     assert [*(world.outcomes(run)["a"][0] for run in runs), world.reminder("r")["state"]] == ["failed"] * 4
     assert world.posts()["a"] == 5
+
+
+@pytest.mark.parametrize(
+    ("guarantee", "change", "state"),
+    [("at_least_once", {"status": "disabled"}, "failed"), ("at_most_once", {}, "unknown")],
+)
+def test_having_left_the_topic_hides_neither_that_nor_what_may_have_arrived(world, guarantee, change, state):
+    world.receivers.script("a", 500)
+    run = world.send(guarantee=guarantee)
+    world.drain()
+    world.api("PUT", "/v1/subscribers/a", change | {"topics": []}).ok()
+    post(world, f"runs/{run}/redrive", states=[state]).ok()
+    kept = world.deliveries(run)["a"]
+    assert (kept["state"], kept["error"].startswith("not redriven"), world.posts()["a"]) == (state, True, 1)

@@ -3,7 +3,7 @@
 import pytest
 
 from hookledger.model.times import HOUR, MINUTE, SECOND
-from tests.kit.receivers import HANGS, Answer
+from tests.kit.receivers import HANGS, STALE, Answer
 from tests.kit.world import is_send, names
 
 NAMES = names(500)
@@ -78,6 +78,36 @@ def test_a_pause_stops_a_worker_that_was_waiting_for_its_reminder_to_fall_due(wo
     with world.before_effect(2, lambda: world.api("POST", "/v1/pause").ok()):
         world.work(world.published[0].message)
     assert world.receivers.posts == []
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_request_that_met_a_stale_connection_goes_again_only_if_it_is_still_wanted(world, cancelled):
+    world.subscribe("a")
+    world.receivers.script("a", STALE, 200)
+    run = world.send()
+    with world.before_effect(1, lambda: cancelled and CHANGES["cancel"](world, run), is_send):
+        world.drain()
+    assert (world.deliveries(run)["a"]["attempts"], len(world.receivers.posts)) == (not cancelled,) * 2
+
+
+def test_comparing_with_many_newer_versions_does_not_make_the_reads_of_subscribers_old(world):
+    world.subscribe(*NAMES)
+    older = world.send(version=0, deliver_at=world.in_(MINUTE))
+    for version in range(1, 26):
+        world.send(version=version, supersede=True, cohort={"subscribers": []})
+    world.advance(MINUTE - SECOND)
+    world.ledger_ms, read_at = 8, []
+
+    def note(name, apply, request):
+        read_at.extend([world.now()] * (f"subscriber#{NAMES[0]}" in str(request)))
+        return apply()
+
+    with world.watching(note):
+        world.advance(MINUTE)
+    assert (world.tally(older)[1], world.receivers.posts[0].at - read_at[0] < SECOND) == (
+        {"accepted": 500},
+        True,
+    )
 
 
 def test_those_who_wait_behind_a_hanging_host_are_not_read_again_and_again(world):

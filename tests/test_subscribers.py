@@ -77,6 +77,7 @@ def test_a_condition_that_would_be_ignored_is_refused(world):
         world.api("PUT", "/v1/reminders/r", reminder, headers=CREATE_ONLY),
         world.api("POST", "/v1/subscribers/batch", {"subscribers": [NEW | {"id": "a"}]}, headers=CREATE_ONLY),
     ]
+    assert refusal(put(world, NEW, headers={"if-match": "*"})) == (422, "If-Match")
     assert ([refusal(one) for one in responses], world.items()) == ([(422, "If-None-Match")] * 3, [])
 
 

@@ -8,6 +8,7 @@ from hookledger.engine import journal, leases, lineup, mailing, planning, sendin
 from hookledger.ledger.table import Table
 from hookledger.ledger.work import Store
 from hookledger.model import delivery
+from hookledger.model.subscriber import Subscriber
 from hookledger.operations import reminders, subscribers
 
 # Name: the function, and each piece of its source with what replaces it.
@@ -78,7 +79,9 @@ MISDELIVERIES = {
         {"(outgoing, *previous)": "(outgoing,)"},
     ),
     "a worker never reads again": (lineup.Lineup._is_next, {"< FRESH_MS": "< 2**60"}),
-    "a redrive to the disabled is a skip": (triage._undone_redrive, {"before is None or": "True or"}),
+    "a redrive to the disabled is a skip": (triage._undone_redrive, {"if before is None:": "if True:"}),
+    "an overlap never ends": (Subscriber.overlapping_secrets, {"if now < previous.until": ""}),
+    "a reminder in line is never read again": (triage._as_they_stand, {"< JUST_READ_MS": "< 2**60"}),
 }
 
 

@@ -14,10 +14,12 @@ class Answer:
     retry_after: str = ""
     failure: str | None = None
     arrives: bool = True
+    stale_connection: bool = False
 
 
 REFUSED = Answer(None, failure="connect", arrives=False)
 RESET = Answer(None, failure="broken_reply")
+STALE = Answer(None, takes_ms=1500, failure="broken_reply", arrives=False, stale_connection=True)
 HANGS = Answer(200, takes_ms=10**9)  # it takes the webhook, but never says so
 
 
@@ -95,7 +97,13 @@ class _Session:
             reply = Reply(request.ticket, timeout, failure="timeout")
         else:
             outcome = {"retry_after": answer.retry_after, "failure": answer.failure, "sent": answer.arrives}
-            reply = Reply(request.ticket, answer.takes_ms, answer.status, **outcome)
+            reply = Reply(
+                request.ticket,
+                answer.takes_ms,
+                answer.status,
+                stale_connection=answer.stale_connection,
+                **outcome,
+            )
         self.flying.append((now + reply.duration_ms, reply))
         self.receivers.most_in_flight = max(self.receivers.most_in_flight, len(self.flying))
 

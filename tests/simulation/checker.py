@@ -13,6 +13,9 @@ from datetime import datetime
 from hookledger.model.times import DAY, SECOND
 from tests.kit.receivers import HANGS
 
+# A redriven delivery's state, and a reason for which it must not then be skipped.
+HIDDEN = [("failed", "disabled"), ("unknown", "disabled"), ("unknown", "unsubscribed")]
+
 
 class Broken(AssertionError):
     pass
@@ -152,8 +155,13 @@ class Checker:
         require(attempt.url in current(life.urls, attempt), "sent to an old URL", attempt)
         require(attempt.headers["X-Token"] == attempt.host, "another host's header was sent", attempt)
         given = set(attempt.headers["webhook-signature"].split(" "))
-        expected = [signatures(secrets, attempt) for secrets in current(life.secrets, attempt)]
-        require(given in expected, "signed with the wrong secrets", attempt)
+        rightly_signed = any(
+            signatures([one for one, earliest, _ in secrets if attempt.at < earliest], attempt)
+            <= given
+            <= signatures([one for one, _, latest in secrets if attempt.at < latest], attempt)
+            for secrets in current(life.secrets, attempt)
+        )
+        require(rightly_signed, "signed with the wrong secrets", attempt)
 
     def _not_paused(self, attempt):
         for pause in (pause for pause in self.scenario.pauses if knew_of(pause, attempt)):
@@ -238,9 +246,7 @@ class Checker:
             entry["reason"] if entry["kind"] == "skipped" else entry["kind"] for entry in delivery["history"]
         ]
         for before, after in itertools.pairwise(one for one in told if one != "reopened"):
-            require(
-                self.stalled or (before, after) != ("failed", "disabled"), "a failure left the list", delivery
-            )
+            require(self.stalled or (before, after) not in HIDDEN, "a failure left the list", delivery)
         for call, states, owed in sent.redrives:
             called_off = sent.ended_by or self.scenario.outage_ms > DAY
             if name in owed and owed[name]["state"] in states and state != "accepted" and not called_off:

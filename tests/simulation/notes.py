@@ -64,7 +64,7 @@ class Life:
     urls: list = field(default_factory=list)
     follows: list = field(default_factory=list)  # whether it takes the scenario's events
     enabled: list = field(default_factory=list)
-    secrets: list = field(default_factory=list)  # all that sign
+    secrets: list = field(default_factory=list)  # each with the earliest and the latest end of its signing
     deleted: Call | None = None
 
 

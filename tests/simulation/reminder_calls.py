@@ -15,7 +15,8 @@ class ReminderCalls:
         self.path, self.versions = f"/v1/reminders/{name}", scenario.reminders[name]
 
     def act(self):
-        self.put()
+        if not self.versions:
+            self.put()
         for _ in range(self.random.randint(0, 3)):
             self.scenario.wait()
             if self.versions[-1].ended_by:
@@ -33,18 +34,18 @@ class ReminderCalls:
             self.random.choice(acts)()
 
     def put(self):
-        sent = self._new_content(AHEAD_MS)
-        self._add(sent, self._put(sent.request))
+        sent = self.new_content(AHEAD_MS)
+        self.add(sent, self._put(sent.request))
 
     def move(self):
         last = self.versions[-1]
         due_at = self.scenario.world.now() + self.random.choice(AHEAD_MS)
         sent = _moved(last, due_at + (due_at == last.due_at))
-        self._add(sent, self._move(sent.due_at))
+        self.add(sent, self._move(sent.due_at))
 
     def put_and_move(self):
         """Whichever comes second, the content is the PUT's. Both are far off, so only the winner is sent."""
-        sent = self._new_content([FAR_MS])
+        sent = self.new_content([FAR_MS])
         moved = _moved(sent, sent.due_at + MINUTE)
         put, move = self.scenario.at_once(lambda: self._put(sent.request), lambda: self._move(moved.due_at))
         if not self.versions[-1].ended_by:  # by one of the two, which is the only one that knows too_late
@@ -52,7 +53,7 @@ class ReminderCalls:
             self.versions[-1].ended_by = Call(began, ended, 200, {}, 1)
         stored = self.scenario.call("GET", self.path)
         self.scenario.read_back.append((sent.request, stored.answer))
-        self._add(
+        self.add(
             *((moved, move) if stored.answer["webhook_id"] == move.answer["webhook_id"] else (sent, put))
         )
 
@@ -60,7 +61,7 @@ class ReminderCalls:
         last = self.versions[-1]
         call = self._put(last.request)
         if call.answer["webhook_id"] != last.call.answer["webhook_id"]:
-            self._add(Sent(last.request, last.due_at, last.expires_at, call), call)
+            self.add(Sent(last.request, last.due_at, last.expires_at, call), call)
 
     def cancel(self):
         self.versions[-1].ended_by = self.scenario.call("DELETE", self.path)
@@ -73,7 +74,7 @@ class ReminderCalls:
         owed = call.status == 200 and seen.status == 200 and is_redrivable(seen.answer, states)
         live.redrives.append((call, states, {self.name: seen.answer} if owed else {}))
 
-    def _new_content(self, ahead_ms):
+    def new_content(self, ahead_ms):
         due_at, expires_at, terms = self.scenario.terms(ahead_ms)
         number = len(self.versions)
         request = {
@@ -97,10 +98,21 @@ class ReminderCalls:
             "POST", f"{self.path}/move", {"due_at": rfc3339(due_at), "allow_past": True}
         )
 
-    def _add(self, sent, call):
+    def add(self, sent, call):
         if self.versions and not self.versions[-1].ended_by:
             self.versions[-1].ended_by = call
         self.versions.append(replace(sent, call=call))
+
+
+def act_after_one_batch(scenario, names):
+    """The reminders then share a message, and so wait for each other in one worker."""
+    callers = [ReminderCalls(scenario, name) for name in names]
+    contents = [_moved(one.new_content([0]), scenario.world.now() + 2 * SECOND) for one in callers]
+    items = [sent.request | {"id": name} for name, sent in zip(names, contents, strict=True)]
+    call = scenario.call("POST", "/v1/reminders/batch", {"reminders": items})
+    for caller, sent in zip(callers, contents, strict=True):
+        caller.add(sent, replace(call, answer=scenario.call("GET", caller.path).answer))
+        scenario.world.spawn(caller.act)
 
 
 def _moved(sent, due_at):

@@ -7,11 +7,11 @@ from random import Random
 
 from hookledger.handlers.api.app import ROUTES
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND, rfc3339
-from tests.kit.receivers import HANGS, REFUSED, RESET, Answer, Receivers
+from tests.kit.receivers import HANGS, REFUSED, RESET, STALE, Answer, Receivers
 from tests.kit.world import event
 from tests.simulation.notes import Call, Sent, Try, is_redrivable
 from tests.simulation.platform import Platform
-from tests.simulation.reminder_calls import ReminderCalls
+from tests.simulation.reminder_calls import ReminderCalls, act_after_one_batch
 from tests.simulation.subscriber_calls import SubscriberCalls
 
 FAULTY_MS = 8 * MINUTE
@@ -38,6 +38,8 @@ class Moody(Receivers):
         super().wait(span_ms)
 
     def answer(self, subscriber, request):
+        if not request.at_most_once and self.random.random() < 0.05:
+            return STALE
         answer, running = self.random.choice(self.moods[subscriber]), self.world.running
         self.tries.append(
             Try(
@@ -68,7 +70,7 @@ class Scenario:
     def __init__(self, seed):
         self.random = random = Random(f"scenario {seed}")
         # One worker then has a line of slow receivers, so that changes come while it is sending.
-        congested = random.random() < 0.15
+        self.congested = congested = random.random() < 0.15
         self.world = Platform(
             seed,
             chunk_size=5 if congested else random.randint(1, 3),
@@ -95,7 +97,10 @@ class Scenario:
         world.run_until(world.now() + 10 * SECOND)
         world.chances = chances
         actors = [functools.partial(self._run, version) for version in range(random.randint(1, 2))]
-        actors += [ReminderCalls(self, name).act for name in ["r", "s"][: random.randint(0, 2)]]
+        if self.congested:
+            actors.append(functools.partial(act_after_one_batch, self, ["r", "s"]))
+        else:
+            actors += [ReminderCalls(self, name).act for name in ["r", "s"][: random.randint(0, 2)]]
         actors += [SubscriberCalls(self, name).act for name in random.sample(self.subscribers, 2)]
         for actor in actors:
             world.spawn(
@@ -120,7 +125,7 @@ class Scenario:
             if response:
                 status, answer = response.status, response.json
                 if status == 200 and path.endswith("/batch"):
-                    (answer,) = answer["items"]
+                    answer = max(answer["items"], key=lambda result: result["status"])
                     status = answer["status"]
                 if status not in (429, 503):
                     assert status < 300 or status in (404, 409, 412) or (refusable and status == 422), answer

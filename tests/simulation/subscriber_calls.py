@@ -2,13 +2,13 @@
 
 import base64
 
-from hookledger.model.times import rfc3339
+from hookledger.model.times import SECOND, rfc3339
 from tests.simulation.notes import Life
 
 EVERYTHING = {"topics": ["shipments"], "keys": None, "event_types": None}
 STILL_FOLLOWING = [{}, {"keys": ["SHP-1"]}, {"keys": ["SHP-1", "SHP-2"]}, {"event_types": ["shipment.*"]}]
 LEAVING = [{"topics": []}, {"keys": ["SHP-2"]}, {"event_types": ["order.*"]}]
-LONGER_THAN_A_SEED_SECONDS = 30 * 86400
+FOR_EVER = 2**62
 
 
 class SubscriberCalls:
@@ -32,7 +32,7 @@ class SubscriberCalls:
         life.urls.append((call, address["url"]))
         life.follows.append((call, True))
         life.enabled.append((call, True))
-        life.secrets.append((call, [secret]))
+        life.secrets.append((call, [(secret, FOR_EVER, FOR_EVER)]))
 
     def remake(self):
         self.lives[-1].deleted = self.scenario.call("DELETE", self.path)
@@ -62,11 +62,13 @@ class SubscriberCalls:
 
     def rotate(self):
         secrets, secret = self.lives[-1].secrets, self._secret()
-        overlap = self.random.choice([0, LONGER_THAN_A_SEED_SECONDS, LONGER_THAN_A_SEED_SECONDS])
+        overlap = self.random.choice([0, 10, 3600, 3600])
         call = self.scenario.call(
             "POST", f"{self.path}/rotate-secret", {"secret": secret, "overlap_seconds": overlap}
         )
-        secrets.append((call, [secret, *(secrets[-1][1] if overlap else ())]))
+        (outgoing, _, _), *older = secrets[-1][1]
+        previous = [(outgoing, call.began + overlap * SECOND, call.ended + overlap * SECOND), *older]
+        secrets.append((call, [(secret, FOR_EVER, FOR_EVER), *(previous if overlap else ())]))
 
     def rotate_and_move(self):
         self.scenario.at_once(self.rotate, self.move)

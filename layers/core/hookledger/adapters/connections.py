@@ -1,10 +1,15 @@
 """One attempt's way to its receiver: which address it goes to, and on which connection."""
 
 import asyncio
+import contextlib
 import math
+import socket
 import time
 from dataclasses import dataclass
+from ipaddress import ip_address
 from typing import TypeVar
+
+import aiohappyeyeballs
 
 from hookledger.adapters import urls
 from hookledger.adapters.pins import Pins
@@ -14,20 +19,22 @@ from hookledger.model.outcome import Request
 
 T = TypeVar("T")
 
-ADDRESSES_TRIED = 8
 # Time to connect is given in tenths of the attempt timeout, as each other span needs a client of its own.
 STEPS = 10
-# While a name has other addresses, each gets one step (1.5 s of 15), and the search gets three.
-SEARCH_STEPS = 3
+ADDRESSES_RACED = 8
+RACE_DELAY_SECONDS = 0.25  # from one address to the next, as RFC 8305 advises
+RACE_STEPS = 3
+RACES_AT_ONCE = 64  # of eight sockets each, which leaves room among Lambda's 1,024
+# A connection that was already closing fails soon. After longer, the receiver has probably read the request.
+STALE_WITHIN_SECONDS = 2
 
 
 @dataclass(slots=True)
 class _Host:
     """What this session has learned about one host and port."""
 
-    address: Address | None = None  # the last that took a connection
-    slow_to_connect: bool = False
-    has_replied: bool = False  # and so may have a connection that is kept open
+    race: asyncio.Future[Address | None] | None = None  # begun when its first address failed
+    keeps_connections: bool = False
     drops_connections: bool = False
 
 
@@ -40,6 +47,7 @@ class Connections:
         self._timeout_seconds = timeout_seconds
         self._step_seconds = timeout_seconds / STEPS
         self._hosts: dict[tuple[str, int | None], _Host] = {}
+        self._races = asyncio.Semaphore(RACES_AT_ONCE)
 
     async def attempt(self, request: Request, began: float) -> Outcome:
         deadline = began + self._timeout_seconds
@@ -59,34 +67,54 @@ class Connections:
         host = self._hosts.setdefault((target.host, target.url.port_or_known_default), _Host())
         if len(addresses) == 1:
             return await self._send(request, target, host, addresses[0], deadline)
-        return await self._search(request, target, host, addresses[:ADDRESSES_TRIED], deadline)
+        return await self._search(request, target, host, addresses, deadline)
 
     async def _search(
         self, request: Request, target: urls.Target, host: _Host, addresses: list[Address], deadline: float
     ) -> Outcome:
-        """A silent address must not use up the time that the receiver needs for its answer."""
-        search_ends = time.monotonic() + SEARCH_STEPS * self._step_seconds
-        failures: dict[Address, Outcome] = {}
-        for address in sorted(addresses, key=lambda one: one != host.address):
-            is_known_to_be_slow = address == host.address and host.slow_to_connect
-            outcome = await self._send(
-                request, target, host, address, deadline, hurry=not is_known_to_be_slow
+        """A silent address must not use up the time that the receiver needs for its answer.
+
+        The first has one step to connect, which nearly always is enough. If it is not, bare connections to
+        all of them are raced, and the winner has the time that is left.
+        """
+        first, *others = addresses
+        winner = host.race.result() if host.race and host.race.done() else None
+        if winner:
+            return await self._send(request, target, host, winner, deadline)
+        outcome = await self._send(request, target, host, first, deadline, hurry=True)
+        if outcome.failure != "connect":
+            return outcome
+        runners = others[: ADDRESSES_RACED - 1] + ([first] if outcome.timed_out else [])
+        host.race = host.race or asyncio.ensure_future(self._race(runners, target))
+        with contextlib.suppress(TimeoutError):
+            winner = await _by(deadline, host.race)
+        if winner is None and not outcome.timed_out:
+            return outcome
+        second = await self._send(request, target, host, winner or first, deadline)
+        # The first address's error is kept: another's may say no more than that we have no IPv6.
+        return outcome if second.failure == "connect" else second
+
+    async def _race(self, addresses: list[Address], target: urls.Target) -> Address | None:
+        port = target.url.port_or_known_default or 0
+        runners: list[aiohappyeyeballs.AddrInfoType] = [
+            (
+                socket.AF_INET if one.version == 4 else socket.AF_INET6,
+                socket.SOCK_STREAM,
+                0,
+                "",
+                (str(one), port),
             )
-            if outcome.failure != "connect":
-                host.address, host.slow_to_connect = address, is_known_to_be_slow
-                return outcome
-            failures[address] = outcome
-            if time.monotonic() >= search_ends:
-                break
-        # None was quick. The time that is left goes to the next one or, if all were tried, to a slow one.
-        untried = [one for one in addresses if one not in failures]
-        for address in (untried + [one for one in failures if failures[one].timed_out])[:1]:
-            outcome = await self._send(request, target, host, address, deadline)
-            if outcome.failure != "connect":
-                host.address, host.slow_to_connect = address, True
-                return outcome
-        # The first address's error: a later one may say no more than that we have no IPv6.
-        return next(failures[one] for one in addresses if one in failures)
+            for one in addresses
+        ]
+        try:
+            async with self._races, asyncio.timeout(RACE_STEPS * self._step_seconds):
+                won = await aiohappyeyeballs.start_connection(
+                    runners, happy_eyeballs_delay=RACE_DELAY_SECONDS
+                )
+            with won:
+                return ip_address(won.getpeername()[0])
+        except OSError:  # which a timeout is too
+            return None
 
     async def _send(
         self,
@@ -98,34 +126,27 @@ class Connections:
         *,
         hurry: bool = False,
     ) -> Outcome:
-        """A server may close a kept connection unannounced, and we cannot tell whether it read the request.
-
-        So what must go at most once always has a new connection. Anything else is sent again on a new one,
-        as browsers do.
-        """
         try:
             clients = await _by(deadline, self._pins.clients(target, address))
         except TimeoutError:
             return unsent("connect", "no time was left to connect")
-
-        async def once(*, reuse_connections: bool) -> Outcome:
-            # Connecting gives up before the deadline does, so that we know that nothing was sent.
-            steps_left = math.ceil((deadline - time.monotonic()) / self._step_seconds - 1.5)
-            if steps_left < 1:
-                return unsent("connect", "no time was left to connect")
-            connect_seconds = (1 if hurry else steps_left) * self._step_seconds
-            client = clients.client(connect_seconds, reuse_connections=reuse_connections)
-            return await post(
-                client, target.url, request.headers, request.body or b"", deadline - time.monotonic()
-            )
-
+        # Connecting gives up before the deadline does, so that we know that nothing was sent.
+        began = time.monotonic()
+        steps_left = math.ceil((deadline - began) / self._step_seconds - 1.5)
+        if steps_left < 1:
+            return unsent("connect", "no time was left to connect")
+        # A server may close a kept connection unannounced, and we cannot tell whether it read the request.
+        # So what must go at most once always has a new connection.
         reuse = not request.at_most_once and not host.drops_connections
-        outcome = await once(reuse_connections=reuse)
-        if outcome.hung_up and reuse and host.has_replied:
+        client = clients.client((1 if hurry else steps_left) * self._step_seconds, reuse_connections=reuse)
+        outcome = await post(
+            client, target.url, request.headers, request.body or b"", deadline - time.monotonic()
+        )
+        # Some servers say 408 as they close.
+        if (outcome.hung_up or outcome.status == 408) and reuse and host.keeps_connections:
             host.drops_connections = True
-            again = await once(reuse_connections=False)
-            return again if again.sent else outcome
-        host.has_replied |= outcome.status is not None
+            outcome.stale_connection = time.monotonic() - began < STALE_WITHIN_SECONDS
+        host.keeps_connections |= outcome.keeps_connection
         return outcome
 
 

@@ -18,9 +18,9 @@ EXCERPT_BYTES = 160  # keeps a record under 1 KB, which is one write unit
 READ_BYTES = 4096  # a shorter body is read to its end, so that the connection can be used again
 BODY_SECONDS = 1  # the status is the outcome, so its record does not wait long for an excerpt
 
-_CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
+_CHARSET = re.compile(r"charset=\W?([\w-]+)", re.IGNORECASE)
 _NO_REPLY = re.compile(r"connection closed|connection reset|broken pipe|close_notify|canceled", re.IGNORECASE)
-_CIPHERS = "offer TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM or ChaCha20"
+_CIPHERS = "offer TLS 1.3, or 1.2 with ECDHE and AES-GCM or ChaCha20, on X25519 or P-256"
 # A pattern for rustls's own words, and what the receiver must change. The first that is found counts.
 _TLS_ADVICE = {
     "UnknownIssuer|CaUsedAsEndEntity|BadSignature": (
@@ -34,7 +34,7 @@ _TLS_ADVICE = {
     "UnrecognisedName": "the server does not know this host name; give it a certificate for that name",
     "corrupt message": "this port does not speak TLS; serve HTTPS on it, or change the URL",
     "HandshakeFailure|InsufficientSecurity|ProtocolVersion|peer is incompatible": (
-        f"no TLS version or cipher in common; {_CIPHERS}, and demand no client certificate"
+        f"no cipher or version in common; {_CIPHERS}, and demand no client certificate"
     ),
     "(?i)handshake eof|connection reset": f"the server hung up during the TLS handshake; {_CIPHERS}",
 }
@@ -57,6 +57,8 @@ class Outcome(Struct):
     sent: bool = True
     timed_out: bool = False
     hung_up: bool = False  # the connection was closed with no reply
+    keeps_connection: bool = False
+    stale_connection: bool = False
 
     def reply(self, ticket: int, duration_ms: int) -> Reply:
         return Reply(
@@ -68,6 +70,7 @@ class Outcome(Struct):
             failure=self.failure,
             error=self.error,
             sent=self.sent,
+            stale_connection=self.stale_connection,
         )
 
 
@@ -81,7 +84,7 @@ async def post(client: Client, url: Url, headers: dict[str, str], body: bytes, s
     try:
         # With any read-ahead, a 2xx whose body stalls would be reported as a timeout.
         async with request.streamed_read_buffer_limit(0).build_streamed() as response:
-            outcome = Outcome(response.status)
+            outcome = Outcome(response.status, keeps_connection=_keeps_connection(response))
             if response.status >= 300:
                 outcome.retry_after = _header(response, "retry-after")
             if response.status != 204 and _header(response, "content-length") != "0":
@@ -98,6 +101,11 @@ def _header(response: Response, name: str) -> str:
         return ""
 
 
+def _keeps_connection(response: Response) -> bool:
+    said = _header(response, "connection").lower()
+    return "close" not in said if response.version == "HTTP/1.1" else "keep-alive" in said
+
+
 async def _start_of_body(response: Response) -> bytes:
     """What has come is kept, however the rest goes wrong."""
     start, reader = b"", response.body_reader
@@ -109,9 +117,9 @@ async def _start_of_body(response: Response) -> bytes:
 
 
 def _text(response: Response, body: bytes) -> str:
-    if _header(response, "content-encoding").lower() == "gzip":  # we never ask for it, but some always do
+    if _header(response, "content-encoding"):  # we never ask for one, but some servers always compress
         with contextlib.suppress(zlib.error):
-            body = zlib.decompressobj(wbits=31).decompress(body, READ_BYTES)
+            body = zlib.decompressobj(wbits=47).decompress(body, READ_BYTES)  # gzip or zlib
     charset = _CHARSET.search(_header(response, "content-type"))
     try:
         return body.decode(charset[1] if charset else "utf-8", "replace")

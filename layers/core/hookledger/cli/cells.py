@@ -53,6 +53,8 @@ def name(value: Any) -> str:
 
 def names(value: Any) -> list[str]:
     value = scalar(value)
+    if isinstance(value, str) and value.startswith(signing.SECRET_PREFIX):
+        raise BadCell("holds a signing secret; give --read-column to read this column as secret")
     if isinstance(value, str) and re.fullmatch(r"(\[[-\d:\[\]]+=)?\{.*\}", value, re.DOTALL):
         return _postgres_array(value[value.index("{") + 1 : -1].strip())
     if isinstance(value, str) and value.startswith("["):
@@ -62,8 +64,8 @@ def names(value: Any) -> list[str]:
             raise BadCell(
                 'is a list with ; or | in it; separate items with commas, or write it as JSON: ["a;b"]'
             )
-        if set(value) & set('{}"'):
-            raise BadCell('has quotes or braces in it; write a,b or ["a","b"]')
+        if set(value) & set('{}"') or re.fullmatch(r"'.*'|\(.*\)", value):
+            raise BadCell('has quotes, braces or brackets in it; write a,b or ["a","b"]')
         value = [item for item in re.split(r"[,\r\n]", value) if item.strip()]
     return [name(item) for item in (value if isinstance(value, list) else [value])]
 
@@ -103,7 +105,7 @@ def payload(value: Any, strings: JsonInString | None) -> msgspec.Raw:
         return raw
     if strings == JsonInString.parse:
         return data(text)
-    if text.startswith(("{", "[")) and text.endswith(("}", "]")):
+    if re.fullmatch(r'"?[{\[].*[}\]]"?', text, re.DOTALL):
         raise BadCell(
             "is a string that looks like JSON; give --json-in-string parse to send what it holds, or keep to"
             " send it as a string"

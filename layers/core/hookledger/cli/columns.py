@@ -18,11 +18,16 @@ _DESCRIPTIVE_WORDS = """
     notes? remarks? comments? description summary title memo info details extra other internal metadata
     name nickname label display friendly first last full uid uuid row number no index unnamed
     company customer owner contact manager accountname accountmanager email phone plan tier
-    created updated modified changed inserted added registered signedup signup since at on by date time
+    (created|updated|modified|changed|inserted|added|registered|signedup|signup)(at|on|by)? since date time
     object api version livemode throttle rate limit duration timeout max retry retries attempts? count
-    success failures?
+    (success|failure)(count|at)
 """
 _DESCRIPTIVE = re.compile(f"({'|'.join(_DESCRIPTIVE_WORDS.split())}|[0-9]){{1,8}}")
+# Unless its value shows otherwise: a list of names, an object with such a member, or a secret.
+_MORE_THAN_A_DESCRIPTION = re.compile(
+    r'^\[\s*["{]|whsec_|"[\w-]{0,40}(secret|auth|token|password|header|filter|event|channel)[\w-]{0,40}"\s*:',
+    re.IGNORECASE,
+)
 
 
 class BadHeading(Exception):
@@ -40,6 +45,7 @@ class Columns:
     # For each field, a pattern for headings that may mean it. None: leave out every unknown column.
     hints: Mapping[str, str] | None = None
     lists: Sequence[str] = ()  # the fields whose cells are lists
+    plural: str = ""  # what a JSON file may call its list of these rows
     bare_ids: bool = False  # whether a file with no header is a list of ids
     left_out: set[str] = field(default_factory=set)  # the unknown columns that were met
 
@@ -67,6 +73,15 @@ class Columns:
             raise BadHeading(doubtful[0], self._way_out(doubtful, meanings[doubtful[0]]))
         self.left_out.update(unknown[: LEFT_OUT_KEPT - len(self.left_out)])
         return names
+
+    def check_left_out(self, heading: str, value: str) -> None:
+        """For one cell of a column that is left out by its name."""
+        if self.hints is None or squashed(heading) in self._names:
+            return
+        # To Stripe, `object` is the kind of row. To others it is the kind of thing that is followed.
+        names_a_filter = squashed(heading) == "object" and not re.search(r"(?i)endpoint|hook|subscri", value)
+        if value and (names_a_filter or _MORE_THAN_A_DESCRIPTION.search(value)):
+            raise BadHeading(heading, self._way_out([heading.strip()], None))
 
     def _may_mean(self, heading: str, present: Sequence[str | None]) -> str | None:
         hinted = [name for name, hint in (self.hints or {}).items() if re.search(hint, squashed(heading))]

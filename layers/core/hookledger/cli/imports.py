@@ -117,9 +117,13 @@ def import_subscribers(
     json: Json = False,
 ) -> None:
     """Create or update subscribers from a file. A repeat changes no secret, and enables nobody."""
+    try:
+        topics = [one for given in topic or () for one in cells.names(given)]
+    except BadCell as error:
+        raise Failure(f"--topic {error}") from None
 
     def item_of(row: Row) -> Item:
-        item: Item = ({"topics": topic} if topic else {}) | _item(row, SUBSCRIBER_READERS)
+        item: Item = ({"topics": topics} if topics else {}) | _item(row, SUBSCRIBER_READERS)
         signs = [
             item.pop("status", None) == "disabled",
             item.pop("disabled", False),
@@ -130,7 +134,12 @@ def import_subscribers(
 
     aliases = SUBSCRIBER_ALIASES | _renamed(read_column, SUBSCRIBER_READERS)
     columns = Columns(
-        list(SUBSCRIBER_READERS), aliases, ignore_column or (), SUBSCRIBER_HINTS, SUBSCRIBER_LISTS
+        list(SUBSCRIBER_READERS),
+        aliases,
+        ignore_column or (),
+        SUBSCRIBER_HINTS,
+        SUBSCRIBER_LISTS,
+        "subscribers",
     )
     with contextlib.ExitStack() as files:
         send: Send = functools.partial(client.put_subscribers, dry_run=dry_run)
@@ -186,7 +195,11 @@ def import_reminders(
 
     send = functools.partial(client.put_reminders, dry_run=dry_run, keep_cancelled=True)
     columns = Columns(
-        list(readers), REMINDER_ALIASES | _renamed(read_column, readers), ignore_column or (), REMINDER_HINTS
+        list(readers),
+        REMINDER_ALIASES | _renamed(read_column, readers),
+        ignore_column or (),
+        REMINDER_HINTS,
+        plural="reminders",
     )
     _Import(item_of, send, dry_run=dry_run, json=json).run(file, file_format, encoding, columns)
 

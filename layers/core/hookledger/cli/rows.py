@@ -6,7 +6,7 @@ import io
 import itertools
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -15,8 +15,10 @@ from typing import Any, TextIO
 import ijson
 import msgspec
 
+from hookledger.cli import json_lists
 from hookledger.cli.cells import NULLS
 from hookledger.cli.columns import BadHeading, Columns
+from hookledger.cli.output import err
 from hookledger.model import limits
 from hookledger.views import Fault
 
@@ -24,8 +26,6 @@ DELIMITERS = ",;\t|"
 HEADER_LINES = 50  # how far down a header is looked for
 LINE_CHARS = 2 * 1024 * 1024
 _PIECE_CHARS = 64 * 1024
-# What an object may have, beside its list of rows, without being a row itself. Stripe's list has a `url`.
-_WRAPPER_FIELDS = (None, "data", "url", "status", "type")
 _NO_VALUE = (b"null", b'""', b"{}")
 _PSQL_DECORATION = re.compile(r"---[-+]*|\(\d+ rows?\)")
 
@@ -77,7 +77,7 @@ def read(text: TextIO, name: str, given: Format | None, columns: Columns) -> Ite
     if given == Format.csv or (given is None and is_table and not name.lower().endswith((".json", ".jsonl"))):
         return _csv_rows(_lines(rest), columns)
     pieces, start = _peek(rest)
-    rows_at = "item" if start[0] == "[" else _wrapped_rows(start, columns)
+    rows_at = "item" if start[0] == "[" else json_lists.find(start, columns)
     # A first object that goes on past its line is no JSON Lines, whatever the file is called.
     if given == Format.jsonl or not (rows_at or re.match(r"\{\s*\n", start)):
         return _jsonl_rows(_lines(pieces), columns)
@@ -92,25 +92,6 @@ def _peek(pieces: Iterator[str]) -> tuple[Iterator[str], str]:
         if (size := size + len(piece)) > 2 * limits.DATA_BYTES:
             break
     return itertools.chain(head, pieces), "".join(head).lstrip()
-
-
-def _wrapped_rows(start: str, columns: Columns) -> str | None:
-    """Where the rows are, as ijson names it, if the first object is an API's answer and not itself a row."""
-    lists: dict[str, bool] = {}  # each one's place, and whether it holds objects with ids
-    with contextlib.suppress(ijson.JSONError, UnicodeError):  # the start may end anywhere
-        for place, event, key in ijson.parse(start.encode(), multiple_values=True):
-            if place == "" and event == "end_map":
-                break
-            if place == "" and event == "map_key" and columns.knows(key) not in _WRAPPER_FIELDS:
-                return None
-            if event == "start_array" and place.count(".") < 2 and not place.endswith(".item"):
-                lists.setdefault(f"{place}.item", False)
-            if event == "map_key" and place in lists and columns.knows(key) == "id":
-                lists[place] = True
-    usual = [
-        place for place in lists if re.fullmatch(r"(subscribers|reminders|items|rows|data)\.item", place)
-    ]
-    return next(iter([place for place, has_ids in lists.items() if has_ids] + usual), None)
 
 
 def _pieces(text: TextIO) -> Iterator[str]:
@@ -155,6 +136,7 @@ def _csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
 
     reader = csv.reader(body(), delimiter=delimiter, skipinitialspace=True, strict=True)
     width = max(number for number, heading in enumerate(headings, 1) if heading.strip())
+    trusted_widths = set(range(width, len(headings) + 1))  # and any that an unambiguous row has had
     widths: set[bool] = set()  # whether rows have been full, and short
     while True:
         line = skipped + reader.line_num + 1
@@ -182,28 +164,40 @@ def _csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
             )
         elif is_short and not written[-1].endswith(("\n", "\r")) and widths == {False}:
             fault = Fault("row", "is short and has no line ending, so the file may have been cut off")
-        elif delimiter == "," and len(cells) < width:
+        elif delimiter == "," and (len(cells) < width or len(cells) not in trusted_widths):
             fault = _shifted_list(cells, "".join(written), headings, names, columns)
         elif delimiter == "\t":
             fault = _doubled_backslash(cells, "".join(written), names)
+        fault = fault or _left_out_fault(zip(headings, cells, strict=False), columns)
         widths.add(is_short)
+        if not fault:
+            trusted_widths.add(len(cells))
         yield Row(
             line, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}, fault
         )
 
 
+def _left_out_fault(values: Iterable[tuple[str, str]], columns: Columns) -> Fault | None:
+    try:
+        for heading, value in values:
+            columns.check_left_out(heading, value)
+    except BadHeading as error:
+        return error.fault
+    return None
+
+
 def _shifted_list(
     cells: Sequence[str], text: str, headings: Sequence[str], names: Sequence[str | None], columns: Columns
 ) -> Fault | None:
-    """In a short row, an unquoted `a,b` can be one list or two cells, if the next column takes any word."""
-    for position, (cell, following) in enumerate(itertools.pairwise(cells)):
+    """In a row that is short or long, an unquoted `a,b` can be one list or two cells."""
+    for position, (cell, following) in enumerate(itertools.pairwise(cells[: len(names)])):
         name, next_name = names[position], names[position + 1]
         takes_any_word = next_name is None or next_name == "id" or next_name in columns.lists
         if name in columns.lists and takes_any_word and _is_bare(cell, text) and _is_bare(following, text):
             return Fault(
                 str(name),
-                f"may run on into {headings[position + 1].strip()}, as the row is short; put quotes around"
-                " the list, or end the row with a comma for each blank cell",
+                f"may run on into {headings[position + 1].strip()}, as the row has {len(cells)} cells and the"
+                f" header {len(headings)}; put quotes around the list, even if it has one item",
             )
     return None
 
@@ -263,9 +257,16 @@ class _Feed:
 
 def _json_rows(pieces: Iterator[str], prefix: str, columns: Columns) -> Iterator[Row]:
     feed, encode = _Feed(pieces), msgspec.json.Encoder(decimal_format="number").encode
+    events, pages = ijson.parse(feed, multiple_values=True), json_lists.Pages(prefix, columns)
     try:
-        for number, item in enumerate(ijson.items(feed, prefix, multiple_values=True), 1):
+        for number, item in enumerate(
+            ijson.items(pages.watching(events) if "." in prefix else events, prefix), 1
+        ):
             yield _object_row(encode(item), columns, feed.line, number)
+        if pages.more_follow:
+            err.print("warning: the file's last page says that more follow; import those too", soft_wrap=True)
+    except json_lists.RowsElsewhere as error:
+        raise BadFile(f"line {feed.line}: {error}") from None
     except (ijson.JSONError, RecursionError, UnicodeError) as error:
         raise BadFile(f"line {feed.line} is not valid JSON: {str(error).splitlines()[0]}") from None
 
@@ -275,15 +276,18 @@ def _object_row(text: bytes, columns: Columns, line: int, item: int | None = Non
         text = b'{"id":' + text + b"}"
     try:
         members = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
-        # A column with no value in this row filters nothing, whatever its name.
-        members = {
-            h: value for h, value in members.items() if columns.knows(h) or bytes(value) not in _NO_VALUE
-        }
+        members = {name: value for name, value in members.items() if _has_value(name, bytes(value), columns)}
         names = columns.fields_for(list(members))
     except (msgspec.DecodeError, RecursionError) as error:
         return Row(line, {}, Fault("row", f"is not a JSON object: {error}"), item)
     except BadHeading as error:
         return Row(line, {}, error.fault, item)
-    return Row(
-        line, {name: value for name, value in zip(names, members.values(), strict=True) if name}, None, item
-    )
+    fields = {name: value for name, value in zip(names, members.values(), strict=True) if name}
+    others = ((name, bytes(value).decode()) for name, value in members.items() if not columns.knows(name))
+    return Row(line, fields, _left_out_fault(others, columns), item)
+
+
+def _has_value(heading: str, text: bytes, columns: Columns) -> bool:
+    """A member with none filters nothing, whatever its name."""
+    name = columns.knows(heading)
+    return name == "data" or text not in ((b"null",) if name else _NO_VALUE)

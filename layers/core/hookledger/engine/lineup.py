@@ -10,10 +10,10 @@ from hookledger.engine.invocation import Invocation
 from hookledger.engine.mailing import Recipient
 from hookledger.model.subscriber import Subscriber
 
-# No attempt starts on a read older than this. A change must stop attempts within a second of its answer,
-# which leaves the other half for the reads themselves.
+# An attempt starts within this long of the reads for it. A change must stop attempts within a second of its
+# answer, which leaves the other half for the reads themselves and for `JUST_READ_MS`.
 FRESH_MS = 500
-MOST_REREAD = 100  # one ledger request
+FEWEST_REREAD, MOST_REREAD = 8, 100  # the most is one ledger request
 
 
 class Waiting(Struct, frozen=True):
@@ -31,6 +31,7 @@ class Lineup:
         self._queues: dict[str, deque[Waiting]] = {}  # by host, and none is empty
         self._in_flight_to: Counter[str] = Counter()
         self._in_flight = 0
+        self._started_since_read = 0
 
     def __bool__(self) -> bool:
         return bool(self._queues)
@@ -40,6 +41,8 @@ class Lineup:
 
     def add(self, just_read: Sequence[tuple[Recipient, Subscriber]]) -> None:
         """They go, in this order, ahead of those who are already waiting for the same host."""
+        if just_read:
+            self._started_since_read = 0
         now = self._call.now()
         by_host: dict[str, list[Waiting]] = {}
         for recipient, subscriber in just_read:
@@ -54,6 +57,7 @@ class Lineup:
     def started(self, host: str) -> None:
         self._in_flight_to[host] += 1
         self._in_flight += 1
+        self._started_since_read += 1
 
     def ended(self, host: str) -> None:
         self._in_flight_to[host] -= 1
@@ -76,7 +80,9 @@ class Lineup:
         The rest are not read until their turn, so a slow host does not make us read its queue each second.
         """
         stale: list[Recipient] = []
-        most = min(MOST_REREAD, 2 * (self._call.settings.in_flight - self._in_flight))
+        # A slow ledger lets few start on each read, and must not be given more to read for that.
+        likely = max(FEWEST_REREAD, 2 * self._started_since_read)
+        most = min(MOST_REREAD, likely, 2 * (self._call.settings.in_flight - self._in_flight))
         for host in list(self._queues):
             if len(stale) == most:
                 break

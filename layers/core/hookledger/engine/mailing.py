@@ -17,6 +17,7 @@ class Recipient:
     mailing: "Mailing"
     records: list[Record]
     delivery: Delivery
+    compared_at: int = 0  # with the newer versions that may supersede it
 
     def note(self, record: Record) -> None:
         self.records.append(record)

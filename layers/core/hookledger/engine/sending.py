@@ -50,6 +50,7 @@ class Pass:
         self._jitter = call.random.random()  # one for the pass, so that its retries share a message
         self._waiting = Lineup(call)
         self._flying: dict[int, _Attempt] = {}
+        self._not_taken: list[Recipient] = []  # their connections were stale, so they line up again
         self._tickets = itertools.count()
         self._started = 0
         self._started_at = call.now()
@@ -84,7 +85,8 @@ class Pass:
                 count = 0 if stale else min(self._journal.room, len(self._flying))
                 self._receive(session.collect(count, self._journal.wait_ms))
             self._journal.flush_if_due()
-            self._read(stale)
+            not_taken, self._not_taken = self._not_taken, []
+            self._read(stale + not_taken)
             few_left = len(self._flying) * STRAGGLER_SHARE <= self._started
             if not self._waiting and (few_left or self._call.now() - self._started_at >= STRAGGLE_MS):
                 self._release_lane()
@@ -172,6 +174,9 @@ class Pass:
         call, attempt = self._call, self._flying.pop(reply.ticket)
         recipient, delivery = attempt.recipient, attempt.recipient.delivery
         self._waiting.ended(attempt.host)
+        if reply.stale_connection:
+            self._not_taken.append(recipient)
+            return
         if recipient.mailing.shadow:
             error = reply.failure and f"{reply.failure}: {reply.error}"
             skip(call, self._journal, recipient, "shadow", attempt.at, error)

@@ -9,8 +9,14 @@ from hookledger.engine.mailing import Recipient
 from hookledger.model.delivery import Record, before_redrive, interruption, reopening
 from hookledger.model.reminder import ReminderItem
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.times import SECOND
 
-NOT_REDRIVEN = "not redriven, as the subscriber was disabled; enable it, and redrive again"
+# Comparing with newer versions can take many reads, and no caller was told when it takes effect.
+COMPARE_EVERY_MS = 5 * SECOND
+_NOT_REDRIVEN = {
+    "disabled": "not redriven, as the subscriber was disabled; enable it, and redrive again",
+    "unsubscribed": "not redriven, as the subscriber no longer followed it",
+}
 
 
 def reopen(call: Invocation, journal: Journal, recipient: Recipient) -> None:
@@ -30,8 +36,10 @@ def triage(
 ) -> list[tuple[Recipient, Subscriber]]:
     """Records a skip for each who is not to be sent to, and gives those who are due."""
     now = call.now()  # before the reads: a redrive asked for after this instant must find these skips
+    # What a caller can change is read last, so that it is as fresh as can be when sending starts.
+    superseded = _superseded(call, pending)
     subscribers = call.ledger.subscribers.get_many(r.id for r in pending if r.due_at <= now)
-    withheld = _withheld(call, pending)
+    withheld = dict.fromkeys(superseded, "superseded") | dict.fromkeys(_cancelled(call, pending), "cancelled")
     due = []
     for recipient in pending:
         reason = withheld.get(recipient)
@@ -42,28 +50,32 @@ def triage(
         if reason is None:
             assert subscriber is not None
             due.append((recipient, subscriber))
-        elif reason == "disabled" and (undone := _undone_redrive(recipient, now)):
+        elif subscriber and (undone := _undone_redrive(recipient, subscriber, reason, now)):
             journal.add(recipient, undone)
         else:
             skip(call, journal, recipient, reason, now)
     return due
 
 
-def _withheld(call: Invocation, pending: Sequence[Recipient]) -> dict[Recipient, str]:
-    """Whose delivery has been called off since it was claimed, and why.
+def _superseded(call: Invocation, pending: Sequence[Recipient]) -> list[Recipient]:
+    run, now = pending[0].mailing.run, call.now()
+    compared = [r for r in pending if now - r.compared_at >= COMPARE_EVERY_MS]
+    if run is None or not compared:
+        return []
+    found = supersede.superseded(call, run, {r.id: r.incarnation for r in compared})
+    for recipient in compared:
+        recipient.compared_at = now
+    return [r for r in compared if r.id in found]
 
-    The recipients are those of one chunk, or each has a reminder of its own.
-    """
-    run = pending[0].mailing.run
-    if run is None:
-        reminders = _as_they_stand(call, [r.mailing.reminder for r in pending if r.mailing.reminder])
-        wanted = {item.doc.origin for item in reminders if not item.doc.cancelled}
-        return {r: "cancelled" for r in pending if r.mailing.origin not in wanted}
-    superseded = supersede.superseded(call, run, {r.id: r.incarnation for r in pending})
-    current = call.ledger.runs.get(run.id)  # last, so that it is as fresh as can be when sending starts
-    if current is None or current.doc.cancelled:
-        return dict.fromkeys(pending, "cancelled")
-    return {r: "superseded" for r in pending if r.id in superseded}
+
+def _cancelled(call: Invocation, pending: Sequence[Recipient]) -> Sequence[Recipient]:
+    """The recipients are those of one chunk, or each has a reminder of its own. A replaced one counts too."""
+    if run := pending[0].mailing.run:
+        current = call.ledger.runs.get(run.id)
+        return pending if current is None or current.doc.cancelled else []
+    reminders = _as_they_stand(call, [r.mailing.reminder for r in pending if r.mailing.reminder])
+    wanted = {item.doc.origin for item in reminders if not item.doc.cancelled}
+    return [r for r in pending if r.mailing.origin not in wanted]
 
 
 def _as_they_stand(call: Invocation, claimed: Sequence[ReminderItem]) -> Sequence[ReminderItem]:
@@ -73,13 +85,20 @@ def _as_they_stand(call: Invocation, claimed: Sequence[ReminderItem]) -> Sequenc
     return call.ledger.reminders.get_many([item.doc.id for item in claimed])
 
 
-def _undone_redrive(recipient: Recipient, now: int) -> Record | None:
-    """A redrive that cannot be sent puts the delivery back, so that the next redrive still finds it."""
-    before = before_redrive(recipient.records)
-    if before is None or before.state not in ("failed", "unknown"):
+def _undone_redrive(recipient: Recipient, subscriber: Subscriber, reason: str, now: int) -> Record | None:
+    """In place of a skip that would hide something, the record that puts a redriven delivery back.
+
+    A disabled subscriber's failure stays for the next redrive to find. What may have arrived stays unknown.
+    """
+    before = before_redrive(recipient.records) if reason in _NOT_REDRIVEN else None
+    if before is None:
         return None
-    epoch = recipient.delivery.epoch
-    return Record(recipient.id, before.state, now, epoch, reason=before.reason, error=NOT_REDRIVEN)
+    if before.state == "unknown" or (before.state == "failed" and subscriber.disabled_reason):
+        error = _NOT_REDRIVEN["disabled" if subscriber.disabled_reason else reason]
+        return Record(
+            recipient.id, before.state, now, recipient.delivery.epoch, reason=before.reason, error=error
+        )
+    return None
 
 
 def _skip_reason(recipient: Recipient, subscriber: Subscriber | None, now: int) -> str | None:

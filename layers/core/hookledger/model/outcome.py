@@ -27,6 +27,9 @@ class Reply(Struct, frozen=True):
     error: str | None = None
     # False only when it is certain that no byte of the request left.
     sent: bool = True
+    # It met a kept connection that the server was closing, and so counts as no attempt. It happens at most
+    # once to a delivery in one session, and never to one that must go at most once.
+    stale_connection: bool = False
 
     @property
     def accepted(self) -> bool:

@@ -27,10 +27,13 @@ def retry_after_ms(header: str, now: int) -> int:
 def _asked_ms(header: str, now: int) -> float:
     """The standard has whole seconds and HTTP dates. Servers also send fractions, and ISO or Unix times."""
     if seconds := _SECONDS.match(header):
-        asked_ms = float(seconds[1]) * SECOND
-        is_unix_time = abs(asked_ms - now) < 365 * DAY
-        return asked_ms - now if is_unix_time else asked_ms
-    moment = datetime.fromisoformat(header) if _ISO_DATE.match(header) else parsedate_to_datetime(header)
+        number = float(seconds[1])
+        unix_times = [at for at in (number * SECOND, number) if abs(at - now) < 365 * DAY]  # in s or in ms
+        return unix_times[0] - now if unix_times else number * SECOND
+    if _ISO_DATE.match(header):
+        moment = datetime.fromisoformat(header.removesuffix(" UTC"))
+    else:
+        moment = parsedate_to_datetime(header)
     return from_datetime(moment.replace(tzinfo=moment.tzinfo or UTC)) - now
 
 

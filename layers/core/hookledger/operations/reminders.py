@@ -245,7 +245,8 @@ def redrive(call: Invocation, reminder_id: str, states: tuple[State, ...]) -> vi
         if not item.started or not states:
             break
         subscriber = call.ledger.subscribers.get(item.doc.subscriber)
-        if subscriber and subscriber.incarnation == item.doc.incarnation:
+        is_selected = _standing(call, item)[0].state in states
+        if is_selected and subscriber and subscriber.incarnation == item.doc.incarnation:
             subscribers.refuse_redrive_if_disabled([subscriber], "id")
         if not has_room(item, order):
             raise busy("id")

@@ -121,7 +121,8 @@ def _check_new_url(old: Subscriber | None, draft: Draft, url: str) -> None:
     if URL_SUBSCRIBER_ID.fullmatch(draft.id) and draft.id != url_subscriber_id(url):
         raise Conflict(
             "url",
-            "this id stands for another URL, whose reminders go to it; put them with the new URL instead",
+            "an id of this form belongs to the reminders that are put with one URL, and this is another. Put"
+            " them again with the new URL, which has a subscriber and a secret of its own",
         )
     if old and old.headers and draft.headers is None and not urls.same_origin(old.url, url):
         raise Invalid(

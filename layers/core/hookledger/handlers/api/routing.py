@@ -168,7 +168,10 @@ class Route:
 
     def _is_create_only(self, request: Request) -> bool:
         """To ignore a condition would overwrite what the caller meant to keep."""
-        condition = (request.event.get("headers") or {}).get("if-none-match")
+        headers = request.event.get("headers") or {}
+        if "if-match" in headers:
+            raise Invalid("If-Match", "is not taken by any route")
+        condition = headers.get("if-none-match")
         if condition is not None and (condition.strip() != "*" or "create_only" not in self.parameters):
             raise Invalid("If-None-Match", "is taken only by PUT /v1/subscribers/{id}, and only as *")
         return condition is not None
