@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from hookledger import views
-from hookledger.cli import cells, rows
+from hookledger.cli import cells, files, rows
 from hookledger.cli.columns import Columns, squashed
 from hookledger.cli.imports import Encoding, File, FileFormat
 from hookledger.cli.options import RunArgument, run_of
@@ -65,9 +65,9 @@ def compare(
     end(all_well=not (missing or extra or refused))
 
 
-def _ids(file: Path, encoding: str, file_format: rows.Format | None, columns: Columns) -> Iterator[str]:
-    with rows.opened(file, encoding) as (text, _):
-        for row in rows.read(text, file.name, file_format, columns):
+def _ids(file: Path, encoding: str, file_format: files.Format | None, columns: Columns) -> Iterator[str]:
+    with files.opened(file, encoding) as (text, _):
+        for row in files.read(text, file.name, file_format, columns):
             if row.fault:
                 raise rows.BadFile(f"{row.place}: {row.fault.field}: {row.fault.cause}")
             if "id" not in row.fields:

@@ -14,11 +14,12 @@ import msgspec
 import typer
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from hookledger.cli import cells, rows, secrets_file
+from hookledger.cli import cells, files, secrets_file
 from hookledger.cli.cells import BadCell, DateOrder, JsonInString
 from hookledger.cli.columns import Columns
+from hookledger.cli.files import Format
 from hookledger.cli.output import Failure, end, err, plain, print_json, say
-from hookledger.cli.rows import BadFile, Format, Row
+from hookledger.cli.rows import BadFile, Row
 from hookledger.cli.wiring import Json, with_client
 from hookledger.client import Client
 from hookledger.model import limits
@@ -141,10 +142,10 @@ def import_subscribers(
         SUBSCRIBER_LISTS,
         "subscribers",
     )
-    with contextlib.ExitStack() as files:
+    with contextlib.ExitStack() as open_files:
         send: Send = functools.partial(client.put_subscribers, dry_run=dry_run)
         if secrets_out and not dry_run:
-            send = files.enter_context(secrets_file.opened(client, secrets_out)).put_subscribers
+            send = open_files.enter_context(secrets_file.opened(client, secrets_out)).put_subscribers
         _Import(item_of, send, dry_run=dry_run, json=json).run(file, file_format, encoding, columns)
 
 
@@ -256,13 +257,13 @@ class _Import:
         bar = TextColumn("{task.fields[rows]:,} rows"), BarColumn(), TaskProgressColumn()
         try:
             with (
-                rows.opened(file, encoding) as (text, bytes_read),
+                files.opened(file, encoding) as (text, bytes_read),
                 Progress(
                     *bar, console=err, transient=True, disable=self._json or not err.is_terminal
                 ) as progress,
             ):
                 task = progress.add_task("", total=size, rows=0)
-                for batch in self._batches(rows.read(text, file.name, file_format, columns)):
+                for batch in self._batches(files.read(text, file.name, file_format, columns)):
                     self._carry_out(batch)
                     progress.update(task, completed=bytes_read(), rows=self._counts.total())
         except BadFile as error:
