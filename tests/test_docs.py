@@ -216,7 +216,7 @@ def test_the_pages_promise_no_more_than_the_product_does():
     )
     for opening in (readme.partition("## ")[0], guarantees.partition("## ")[0]):
         assert ("twice" in opening, "nothing else" in opening) == (True, False)
-    (cost,) = [sentence for sentence in readme.split(". ") if "$1.44" in sentence]
+    (cost,) = [sentence for sentence in readme.split(". ") if "million deliveries cost" in sentence]
     assert ("wide runs" in cost, "storage" in cost) == (True, True)
     assert runbook.startswith("# Runbook These alarms mean that work is late.")
 
