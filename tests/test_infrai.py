@@ -203,7 +203,7 @@ def test_a_refused_key_is_fetched_again(bench, status):
     queue = InfraiQueue(bench.http, "q", keys, bench.clock, Random(0))
     queue.publish(HINT, 0)
     keys.stored, bench.stand_in.keys = "new", {"new"}
-    bench.stand_in.revoked_keys = {"key"} if status == 403 else set()
+    bench.stand_in.refusals.append((status, ""))
     with pytest.raises(InfraiError, match=f"answered {status}"):
         queue.publish(HINT, 0)
     queue.publish(HINT, 0)
