@@ -13,13 +13,14 @@ import pytest
 import trustme
 
 from hookledger.adapters.sender import HttpSender
+from hookledger.local.server import HttpResponse, serving
 from hookledger.model.addresses import Guard
 from hookledger.model.outcome import Request
 from hookledger.model.retry import retry_after_ms
 from hookledger.model.times import DAY, SECOND
 from tests.kit.processes import dev
 from tests.kit.sending import CA, OWN, send, url
-from tests.kit.sockets import OK, dropping, free_port, listening, reply, reset, stall, wait
+from tests.kit.sockets import OK, dropping, free_port, listening, reply, stall, wait
 from tests.kit.world import START, names
 
 ODD_HEADS = {
@@ -122,13 +123,23 @@ def test_all_arrive_at_the_first_attempt_when_a_server_closes_unannounced(guaran
 
 @pytest.mark.parametrize(
     ("first_reply", "seconds", "stale"),
-    [(OK, 0, True), (OK, 2.1, False), (reply(200, connection="close"), 0, False), (b"", 0, False)],
+    [
+        (HttpResponse(200), 0, True),
+        (HttpResponse(200), 2.1, False),
+        (HttpResponse(200, headers={"connection": "close"}), 0, False),
+        (None, 0, False),
+    ],
     ids=["soon after a kept connection", "much later", "after an announced close", "with no reply ever"],
 )
 def test_a_hang_up_is_an_attempt_unless_a_stale_connection_explains_it(first_reply, seconds, stale):
-    steps = iter([lambda connection: connection.sendall(first_reply), wait(seconds), reset])
-    with listening(lambda connection: next(steps)(connection), wait(0)) as listener:
-        _, second, third = send(*[url(listener)] * 3)
+    def app(request):
+        if request.path == "/first" and first_reply:
+            return first_reply
+        time.sleep(seconds if request.path == "/second" else 0)
+        raise ConnectionResetError
+
+    with serving(app) as base:
+        _, second, third = send(*(f"{base}/{path}" for path in ("first", "second", "third")))
     assert (second.failure, second.stale_connection, third.stale_connection) == ("broken_reply", stale, False)
 
 
