@@ -5,11 +5,13 @@ import contextlib
 import math
 import socket
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import TypeVar
 
 import aiohappyeyeballs
+from msgspec.structs import replace
 
 from hookledger.adapters import urls
 from hookledger.adapters.pins import Pins
@@ -46,7 +48,7 @@ class Connections:
         self._guard = guard
         self._timeout_seconds = timeout_seconds
         self._step_seconds = timeout_seconds / STEPS
-        self._hosts: dict[tuple[str, int | None], _Host] = {}
+        self._hosts: dict[tuple[str, int | None], _Host] = defaultdict(_Host)
         self._races = asyncio.Semaphore(RACES_AT_ONCE)
 
     async def attempt(self, request: Request, began: float) -> Outcome:
@@ -64,7 +66,7 @@ class Connections:
             return unsent("forbidden_address", urls.refusal(self._guard, https=target.https))
         if request.body is None:
             return Outcome(sent=False)
-        host = self._hosts.setdefault((target.host, target.url.port_or_known_default), _Host())
+        host = self._hosts[target.host, target.url.port_or_known_default]
         if len(addresses) == 1:
             return await self._send(request, target, host, addresses[0], deadline)
         return await self._search(request, target, host, addresses, deadline)
@@ -84,11 +86,11 @@ class Connections:
         outcome = await self._send(request, target, host, first, deadline, hurry=True)
         if outcome.failure != "connect":
             return outcome
-        runners = others[: ADDRESSES_RACED - 1] + ([first] if outcome.timed_out else [])
+        runners = others[: ADDRESSES_RACED - 1] + ([first] if outcome.connect_timed_out else [])
         host.race = host.race or asyncio.ensure_future(self._race(runners, target))
         with contextlib.suppress(TimeoutError):
             winner = await _by(deadline, host.race)
-        if winner is None and not outcome.timed_out:
+        if winner is None and not outcome.connect_timed_out:
             return outcome
         second = await self._send(request, target, host, winner or first, deadline)
         # The first address's error is kept: another's may say no more than that we have no IPv6.
@@ -145,7 +147,7 @@ class Connections:
         # Some servers say 408 as they close.
         if (outcome.hung_up or outcome.status == 408) and reuse and host.keeps_connections:
             host.drops_connections = True
-            outcome.stale_connection = time.monotonic() - began < STALE_WITHIN_SECONDS
+            outcome = replace(outcome, stale_connection=time.monotonic() - began < STALE_WITHIN_SECONDS)
         host.keeps_connections |= outcome.keeps_connection
         return outcome
 

@@ -6,7 +6,7 @@ import re
 import zlib
 from datetime import timedelta
 
-from msgspec import Struct
+from msgspec.structs import replace
 from pyreqwest.client import Client
 from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
 from pyreqwest.http import Url
@@ -46,32 +46,14 @@ _REPLY_ADVICE = {
 }
 
 
-class Outcome(Struct):
-    """How one POST ended. An attempt can take several, and its last one makes the `Reply`."""
+class Outcome(Reply, frozen=True):
+    """How one POST ended. The session fills in the ticket and duration of an attempt's last one."""
 
-    status: int | None = None
-    retry_after: str = ""
-    excerpt: str | None = None
-    failure: Failure | None = None
-    error: str | None = None
-    sent: bool = True
-    timed_out: bool = False
+    ticket: int = 0
+    duration_ms: int = 0
+    connect_timed_out: bool = False
     hung_up: bool = False  # the connection was closed with no reply
     keeps_connection: bool = False
-    stale_connection: bool = False
-
-    def reply(self, ticket: int, duration_ms: int) -> Reply:
-        return Reply(
-            ticket=ticket,
-            duration_ms=duration_ms,
-            status=self.status,
-            retry_after=self.retry_after,
-            excerpt=self.excerpt,
-            failure=self.failure,
-            error=self.error,
-            sent=self.sent,
-            stale_connection=self.stale_connection,
-        )
 
 
 def unsent(failure: Failure, error: str) -> Outcome:
@@ -84,11 +66,14 @@ async def post(client: Client, url: Url, headers: dict[str, str], body: bytes, s
     try:
         # With any read-ahead, a 2xx whose body stalls would be reported as a timeout.
         async with request.streamed_read_buffer_limit(0).build_streamed() as response:
-            outcome = Outcome(response.status, keeps_connection=_keeps_connection(response))
-            if response.status >= 300:
-                outcome.retry_after = _header(response, "retry-after")
+            outcome = Outcome(
+                status=response.status,
+                retry_after=_header(response, "retry-after") if response.status >= 300 else "",
+                keeps_connection=_keeps_connection(response),
+            )
             if response.status != 204 and _header(response, "content-length") != "0":
-                outcome.excerpt = _excerpt(_text(response, await _start_of_body(response))) or None
+                excerpt = _excerpt(_text(response, await _start_of_body(response)))
+                outcome = replace(outcome, excerpt=excerpt or None)
     except (PyreqwestError, TimeoutError, ValueError) as error:
         return outcome or _failure(error)
     return outcome
@@ -143,8 +128,8 @@ def _failure(error: Exception) -> Outcome:
     connecting = "client error (Connect)" in causes
     if isinstance(error, TimeoutError):
         if connecting:
-            return Outcome(failure="connect", error="no connection in time", sent=False, timed_out=True)
-        return Outcome(failure="timeout", error="no reply within the attempt timeout", timed_out=True)
+            return replace(unsent("connect", "no connection in time"), connect_timed_out=True)
+        return Outcome(failure="timeout", error="no reply within the attempt timeout")
     if "tcp connect error" in causes or "tcp open error" in causes:
         return unsent("connect", _excerpt(detail))
     # Under TLS 1.3 we hear of a demand for a certificate only after our side of the handshake is done.

@@ -5,11 +5,12 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 import certifi
+from msgspec.structs import replace
 from pyreqwest.client import ClientBuilder
 
 from hookledger.adapters import urls
@@ -27,8 +28,6 @@ class HttpSender:
     timeout_ms: int  # one deadline over DNS, connect, TLS and reply
     resolver: Resolver = system_resolver
     root_certificate: bytes = b""  # PEM, trusted as well
-    # Trusted beside the system's roots, as Amazon Linux can be months late with a new one.
-    mozilla_roots: bytes = field(default_factory=lambda: Path(certifi.where()).read_bytes(), repr=False)
 
     def client_builder(self) -> ClientBuilder:
         return (
@@ -49,7 +48,8 @@ class HttpSender:
             .http1_ignore_invalid_headers_in_responses(True)
             # Under the shortest common keep-alive (2 s), so that a request seldom races the server's close.
             .pool_idle_timeout(timedelta(seconds=1))
-            .add_root_certificate_pem(self.mozilla_roots + b"\n" + self.root_certificate)
+            # Beside the system's roots, as Amazon Linux can be months late with a new one.
+            .add_root_certificate_pem(Path(certifi.where()).read_bytes() + b"\n" + self.root_certificate)
         )
 
     @contextlib.contextmanager
@@ -117,7 +117,9 @@ class HttpSession:
             outcome = await self._connections.attempt(request, began)
         except Exception as error:  # its text is left out, as it may quote the URL or a header
             outcome = Outcome(failure="broken_reply", error=type(error).__name__)
-        reply = outcome.reply(request.ticket, round((time.monotonic() - began) * SECOND))
+        reply = replace(
+            outcome, ticket=request.ticket, duration_ms=round((time.monotonic() - began) * SECOND)
+        )
         with self._arrived:
             self._replies.append(reply)
             if len(self._replies) == self._wanted:
