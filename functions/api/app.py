@@ -1,8 +1,8 @@
 from hookledger.handlers import environment
 from hookledger.handlers.api import app
-from hookledger.handlers.http import Answer, Event
-from hookledger.handlers.services import Context
+from hookledger.handlers.http import HttpAnswer, LambdaEvent
+from hookledger.handlers.services import LambdaContext
 
 
-def handler(event: Event, context: Context) -> Answer:
+def handler(event: LambdaEvent, context: LambdaContext) -> HttpAnswer:
     return app.handle(environment.services(), event, context)

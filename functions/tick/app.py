@@ -1,7 +1,7 @@
 from hookledger.handlers import environment, tick
-from hookledger.handlers.http import Answer, Event
-from hookledger.handlers.services import Context
+from hookledger.handlers.http import HttpAnswer, LambdaEvent
+from hookledger.handlers.services import LambdaContext
 
 
-def handler(event: Event, context: Context) -> Answer:
+def handler(event: LambdaEvent, context: LambdaContext) -> HttpAnswer:
     return tick.handle(environment.services(), environment.invoker(), event, context)

@@ -1,8 +1,8 @@
 from hookledger.handlers import environment, worker
-from hookledger.handlers.http import Event
-from hookledger.handlers.services import Context
+from hookledger.handlers.http import LambdaEvent
+from hookledger.handlers.services import LambdaContext
 
 
-def handler(event: Event, context: Context) -> dict[str, int]:
+def handler(event: LambdaEvent, context: LambdaContext) -> dict[str, int]:
     services = environment.services()
     return worker.handle(services, worker.http_sender(services), event, context)

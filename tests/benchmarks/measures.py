@@ -209,7 +209,7 @@ def idle_tick(ours, scratch):
             reminders.save(
                 call,
                 [
-                    reminders.Draft(str(n), world.now() + 21 * DAY + n, "t", b"{}", "a")
+                    reminders.ReminderDraft(str(n), world.now() + 21 * DAY + n, "t", b"{}", "a")
                     for n in range(start, start + 500)
                 ],
             )

@@ -30,7 +30,7 @@ from hookledger.local.stack import LOOPBACK, NAME, LocalSecrets, Options, local_
 from hookledger.model.message import Message
 from hookledger.model.times import MINUTE
 from hookledger.operations import reminders, runs, subscribers
-from hookledger.operations.accounts import run_view
+from hookledger.operations.run_reports import run_view
 from hookledger.settings import Settings
 from tests.benchmarks.meter import Meter
 from tests.benchmarks.work import DATA, SECRET, Measure, peak_mb_of, until
@@ -129,7 +129,9 @@ class Ours:
     def subscribe(self, topic, urls):
         with self.call() as call:
             drafts = [
-                subscribers.Draft(f"{call.random.getrandbits(144):036x}", url, (topic,), secret=SECRET)
+                subscribers.SubscriberDraft(
+                    f"{call.random.getrandbits(144):036x}", url, (topic,), secret=SECRET
+                )
                 for url in urls
             ]
             return [saved.subscriber.id for saved in subscribers.save(call, drafts)]
@@ -143,7 +145,7 @@ class Ours:
 
     def remind(self, subscriber):
         with self.call() as call:
-            reminders.save(call, [reminders.Draft(call.token(), call.now(), "t", b"{}", subscriber)])
+            reminders.save(call, [reminders.ReminderDraft(call.token(), call.now(), "t", b"{}", subscriber)])
 
     def measure(self, case, count, hanging=0, meanwhile=None, **settings):
         topic = self.topic(case, count, hanging)

@@ -62,7 +62,7 @@ class Deployed:
         ):  # a Ref is the ARN in AWS, but the name in ministack
             text = text.replace(json.dumps({"Ref": secret}), json.dumps({"Fn::GetAtt": [secret, "Id"]}))
         template = json.loads(text)
-        # ministack has no metric math, so alarms and the dashboard are left to tests/test_alarms.py.
+        # ministack has no metric math, so alarms and the dashboard are left to test_alarms.py.
         template["Resources"] = {
             n: r for n, r in template["Resources"].items() if "CloudWatch" not in r["Type"]
         }

@@ -4,67 +4,75 @@ import contextlib
 import inspect
 import textwrap
 
-from hookledger.engine import journal, leases, lineup, mailing, planning, sending, triage, worker
+from hookledger.engine import dispatcher, leases, mailing, planning, recorder, sending, triage, worker
 from hookledger.ledger.table import Table
 from hookledger.ledger.work import Store
 from hookledger.model import delivery
 from hookledger.model.subscriber import Subscriber
 from hookledger.operations import reminders, subscribers
 
-# Name: the function, and each piece of its source with what replaces it.
+# Name: a function, and each piece of its source with what replaces it. A second such pair may follow.
 MUTATIONS = {
-    "R1 commit ignores gen": (
+    "R1 commit ignores the revision": (
         Store.commit_if_current,
-        {"AND {SAME_GEN}": "AND (gen = :gen OR gen <> :gen)"},
+        {"AND {SAME_REVISION}": "AND (gen = :gen OR gen <> :gen)"},
     ),
-    "R2 a repeated claim ignores gen": (leases.claim, {"item.lease.gen != item.gen": "False"}),
+    "R2 a repeated claim ignores the revision": (
+        leases.claim,
+        {"item.lease.revision != item.revision": "False"},
+    ),
     "R3 reads are eventually consistent": (
         Table.query,
         {'"ConsistentRead": True': '"ConsistentRead": False'},
     ),
     "R3 commit before the last flush": (
-        sending.Pass.run,
-        {"    self._journal.flush()\n    self._release_lane()": "    self._release_lane()"},
+        sending.sending.__wrapped__,
+        {"@contextlib.contextmanager\n": "", "recorder.flush()\n    health.store()": "health.store()"},
     ),
     "R4 a planner does not adopt": (
         planning._plan_page,
-        {
-            "records.roster(run.chunk_id(plan.chunks))": "None",
-            "return plan  # another planner's; the next step adopts it": "pass",
-        },
+        {"ctx.ledger.deliveries.roster(run.chunk_mailing(plan.chunks))": "None"},
+        planning._plan_new_chunks,
+        {"return plan  # another planner put one, which the next step adopts": "pass"},
     ),
     "R5 lanes open before the count is stored": (
         planning.advance,
-        {"not call.ledger.runs.save_progress_if_leased(item, plan)": "False"},
+        {"not ctx.ledger.runs.save_progress_if_leased(item, plan)": "False"},
     ),
     "R5 planning counts as done before lanes open": (
         planning.advance,
         {
-            "_plan_page(call, run, plan)": "replace(p := _plan_page(call, run, plan), opened=p.complete)",
-            "if not plan.opened:": "if not item.progress.opened:",
+            "_plan_page(ctx, run, plan)": "replace(p := _plan_page(ctx, run, plan), lanes_opened=p.complete)",
+            "if not plan.lanes_opened:": "if not item.progress.lanes_opened:",
         },
     ),
     "R6 the lane is handed on after the first commit": (
-        worker._deliver_chunk,
-        {"if not chunk.progress.committed:": "if chunk.progress.committed:"},
+        worker._hand_on_lane,
+        {"if not chunk.progress.committed": "if chunk.progress.committed"},
     ),
     "R6 a cancelled run hands nothing on": (
-        worker._deliver_chunk,
-        {"if not chunk.progress.committed:": "if not chunk.progress.committed and not run.doc.cancelled:"},
+        worker._hand_on_lane,
+        {"if not chunk.progress.committed": "if not mailing.run.cancelled and not chunk.progress.committed"},
     ),
-    "R7 a reminder keeps its delivery id": (reminders._new, {"call.token()": "identity.digest(draft.id)"}),
-    "R8 too_late is read from the lease": (reminders.cancel, {"old.started > 0": "old.leased(call.now())"}),
+    "R7 a reminder keeps its delivery id": (reminders._new, {"ctx.token()": "identity.digest(draft.id)"}),
+    "R8 too_late is read from the lease": (
+        reminders.cancel,
+        {"too_late or old.started": "too_late or old.leased(ctx.now())"},
+    ),
     "R8 a replace does not notice a claim": (
         Store.replace_if_unchanged,
         {"started = :started": "started >= :started"},
     ),
-    "R9 a second redrive replaces the first": (Store.order_if_unchanged, {"in item.orders if": "in () if"}),
-    "R9 an open intent does not block": (delivery.fold, {"elif unresolved:": "elif False:"}),
-    "R10 records expire before the close": (
-        journal._entry,
-        {"mailing.terms.purge_at": "mailing.terms.due_at"},
+    "R9 a second redrive replaces the first": (
+        Store.instruct_if_unchanged,
+        {"in item.instructions if": "in () if"},
     ),
-    "R10 work is sent after the close": (delivery.Delivery.expires_at, {"terms.closes_at": "2**60"}),
+    "R9 an open intent does not block": (delivery.fold, {"elif open_intents:": "elif False:"}),
+    "R10 records expire before the close": (
+        recorder._new_record,
+        {"mailing.policy.purge_at": "mailing.policy.due_at"},
+    ),
+    "R10 work is sent after the close": (delivery.Delivery.expires_at, {"policy.closes_at": "2**60"}),
 }
 # Ways of sending what the caller no longer wants, which the simulation's checker must notice.
 MISDELIVERIES = {
@@ -72,22 +80,30 @@ MISDELIVERIES = {
         reminders._save,
         {"= read(attempt)": "= (draft, *read(attempt)[1:]) if attempt else read(attempt)"},
     ),
-    "a retry ignores what is followed": (mailing.Mailing.is_followed_by, {"self.run is None or": "True or"}),
+    "a retry ignores what is followed": (mailing.ChunkMailing.is_followed_by, {"return ": "return True or "}),
     "headers follow a URL anywhere": (subscribers._check_new_url, {"draft.headers is None": "False"}),
     "a rotation keeps one previous secret": (
         subscribers.rotate_secret,
         {"(outgoing, *previous)": "(outgoing,)"},
     ),
-    "a worker never reads again": (lineup.Lineup._is_next, {"< FRESH_MS": "< 2**60"}),
-    "a redrive to the disabled is a skip": (triage._undone_redrive, {"if before is None:": "if True:"}),
+    "a worker never reads again": (dispatcher.Dispatcher._next_is, {"< FRESH_MS": "< 2**60"}),
+    "a redrive to the disabled is a skip": (triage._skip_record, {"if subscriber and before:": "if False:"}),
     "an overlap never ends": (Subscriber.overlapping_secrets, {"if now < previous.until": ""}),
-    "a reminder in line is never read again": (triage._as_they_stand, {"< JUST_READ_MS": "< 2**60"}),
+    "a reminder in line is never read again": (triage._current_reminders, {"< JUST_READ_MS": "< 2**60"}),
 }
 
 
 @contextlib.contextmanager
 def broken(name):
-    function, changes = (MUTATIONS | MISDELIVERIES)[name]
+    parts = (MUTATIONS | MISDELIVERIES)[name]
+    with contextlib.ExitStack() as swaps:
+        for function, changes in zip(parts[::2], parts[1::2], strict=True):
+            swaps.callback(setattr, function, "__code__", function.__code__)
+            function.__code__ = _changed(function, changes)
+        yield
+
+
+def _changed(function, changes):
     source = textwrap.dedent(inspect.getsource(function))
     for old, new in changes.items():
         if old not in source:
@@ -95,8 +111,4 @@ def broken(name):
         source = source.replace(old, new)
     made = {}
     exec(source, function.__globals__, made)
-    original, function.__code__ = function.__code__, made[function.__name__].__code__
-    try:
-        yield
-    finally:
-        function.__code__ = original
+    return made[function.__name__].__code__

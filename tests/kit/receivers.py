@@ -4,7 +4,7 @@ import contextlib
 import json
 from dataclasses import dataclass
 
-from hookledger.model.outcome import Reply
+from hookledger.model.attempt import Reply
 
 
 @dataclass(frozen=True)

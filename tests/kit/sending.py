@@ -6,7 +6,7 @@ import trustme
 
 from hookledger.adapters.sender import HttpSender
 from hookledger.model.addresses import Guard
-from hookledger.model.outcome import Request
+from hookledger.model.attempt import Request
 
 OWN = Guard((ip_network("127.0.0.0/8"),), allow_public=False)
 CA = trustme.CA()

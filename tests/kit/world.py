@@ -85,13 +85,13 @@ class World:
         random = Random(seed)
         self.ledger = Ledger(Table(dynamo.DirectClient(self.dynamodb), self.table, self, random))
         self.services = Services(
-            self.settings,
-            self.ledger,
-            self,
-            random,
-            self,
-            self.secrets,
-            Guard(self.settings.allowed_networks),
+            settings=self.settings,
+            ledger=self.ledger,
+            clock=self,
+            random=random,
+            publisher=self,
+            secrets=self.secrets,
+            guard=Guard(self.settings.allowed_networks),
         )
 
     def close(self):
@@ -190,14 +190,14 @@ class World:
                 return
         raise AssertionError("messages keep coming")
 
-    def door(self, path, body, headers=None, method="POST"):
+    def post_to_tick(self, path, body, headers=None, method="POST"):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         event = url_event(HttpRequest(method, path, "", headers or {}, body))
         return _response(tick.handle(self.services, self, event, Context()))
 
     def tick(self):
         with contextlib.suppress(Killed):
-            return self.door("/tick", {"token": self.secrets.keys("cron")[0]}).ok()
+            return self.post_to_tick("/tick", {"token": self.secrets.keys("cron")[0]}).ok()
 
     def backstop(self):
         return tick.handle(self.services, self, {"source": "hookledger.backstop"}, Context())

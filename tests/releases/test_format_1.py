@@ -33,9 +33,9 @@ def world(make_world):
 
 
 def push_the_captured_messages(world):
-    """Each goes through the tick function's door, and reaches a worker at its own time."""
+    """Each is pushed to the tick function, and reaches a worker at its own time."""
     for message in captured("messages"):
-        world.door("/push", message["payload"]).ok()
+        world.post_to_tick("/push", message["payload"]).ok()
         world.queue.append(Queued(max(message["at"], world.now()), world.queue.pop().message, 0))
 
 

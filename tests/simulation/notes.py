@@ -39,7 +39,7 @@ class Try:
 
     @property
     def owner(self):
-        """A host is named for the incarnation of the subscriber that it belongs to."""
+        """A host is named for the life of the subscriber that it belongs to."""
         return self.host.partition(".")[0]
 
 
@@ -58,7 +58,7 @@ class Sent:
 
 @dataclass
 class Life:
-    """One incarnation of a subscriber. Each list has (call, value) for every change, in order."""
+    """One subscriber, from creation to deletion. Each list has (call, value) for every change, in order."""
 
     owner: str
     urls: list = field(default_factory=list)

@@ -24,7 +24,7 @@ from hookledger.local.courier import Queue
 from hookledger.local.infrai import InfraiStandIn
 from hookledger.local.lambdas import Killed
 from hookledger.local.server import HttpRequest
-from hookledger.model.delivery import Origin
+from hookledger.model.delivery import MailingRef
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.world import Context, World
@@ -207,7 +207,7 @@ class Platform(World):
             partition, name = key = _key(item)
             self._written_at[key] = self.time
             if name.endswith("\x1faccepted"):
-                origin = Origin(partition.partition("#")[2], json.loads(item["doc"]["S"]).get("run"))
+                origin = MailingRef(partition.partition("#")[2], json.loads(item["doc"]["S"]).get("run"))
                 self.observed.recorded.setdefault(origin.webhook_id(name.partition("\x1f")[0]), self.time)
         return answer | {"UnprocessedItems": {self.table: left}} if left else answer
 
@@ -279,7 +279,7 @@ class Platform(World):
         def push():
             if not self.frozen:
                 with self.invocation(MINUTE):
-                    assert self.door("/push", body).status == 200
+                    assert self.post_to_tick("/push", body).status == 200
 
         for _ in range(0 if self.strikes("lost message") else 1 + self.strikes("repeated message")):
             early = self.random.randint(0, min(delay_ms, 5 * SECOND)) if self.strikes("early message") else 0

@@ -1,11 +1,11 @@
 """What applications, operators and subscribers do during one seed."""
 
 import functools
-import re
 from collections import Counter, defaultdict
 from random import Random
 
 from hookledger.handlers.api.app import ROUTES
+from hookledger.handlers.api.routing import match
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND, rfc3339
 from tests.kit.receivers import HANGS, REFUSED, RESET, STALE, Answer, Receivers
 from tests.kit.world import event
@@ -58,12 +58,8 @@ class Moody(Receivers):
 
 def route_of(method, path):
     """The route that serves a request, as `POST /v1/runs/<id>/cancel`."""
-    served = (
-        one
-        for one in ROUTES
-        if one.method == method and re.fullmatch(re.sub(r"<\w+>", "[^/]+", one.path), path)
-    )
-    return f"{method} {next(served).path}"
+    route, _ = match(ROUTES, path)[method]
+    return f"{method} {route.path}"
 
 
 class Scenario:

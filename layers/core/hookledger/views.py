@@ -7,10 +7,13 @@ from msgspec import Meta, Struct
 
 T = TypeVar("T")
 
+# The API's own words, so that the client needs nothing of the server. Requests and answers are converted
+# to and from the model's, so mypy fails if the two differ.
 State = Literal["pending", "accepted", "failed", "skipped", "unknown"]
 Guarantee = Literal["at_least_once", "at_most_once"]
 Instant = Annotated[datetime, Meta(tz=True)]
 RunState = Literal["scheduled", "running", "finished"]
+ChunkState = Literal["dormant", "queued", "sending", "waiting", "finished"]
 
 MASK = "********"
 
@@ -125,7 +128,7 @@ class Chunk(Struct, frozen=True):
     number: int
     first: str
     last: str
-    state: Literal["dormant", "queued", "sending", "waiting", "finished"]
+    state: ChunkState
     counts: Counts
     due_at: Instant | None
 

@@ -17,7 +17,7 @@ from hookledger.adapters import urls
 from hookledger.adapters.pins import Pins
 from hookledger.adapters.replies import Outcome, post, unsent
 from hookledger.model.addresses import Address, Guard
-from hookledger.model.outcome import Request
+from hookledger.model.attempt import Request
 
 T = TypeVar("T")
 

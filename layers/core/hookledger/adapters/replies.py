@@ -12,7 +12,7 @@ from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
 from pyreqwest.http import Url
 from pyreqwest.response import Response
 
-from hookledger.model.outcome import Failure, Reply
+from hookledger.model.attempt import Failure, Reply
 
 EXCERPT_BYTES = 160  # keeps a record under 1 KB, which is one write unit
 READ_BYTES = 4096  # a shorter body is read to its end, so that the connection can be used again

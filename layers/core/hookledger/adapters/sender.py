@@ -18,7 +18,7 @@ from hookledger.adapters.connections import Connections
 from hookledger.adapters.pins import Pins, Resolver, system_resolver
 from hookledger.adapters.replies import Outcome
 from hookledger.model.addresses import Guard
-from hookledger.model.outcome import Reply, Request
+from hookledger.model.attempt import Reply, Request
 from hookledger.model.times import SECOND
 
 

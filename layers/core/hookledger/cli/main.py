@@ -6,8 +6,11 @@ import sys
 
 import typer
 
-from hookledger.cli import compare, explain, listen, local, operate, reminders, runs, status, subscribers
-from hookledger.cli.wiring import Stack
+from hookledger.cli.connecting import Stack
+from hookledger.cli.deployment import commands as deployment
+from hookledger.cli.everyday import compare, explain, reminders, runs, status, subscribers
+from hookledger.cli.local import commands as local
+from hookledger.cli.local import listen
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -26,8 +29,14 @@ for command in (runs.send, explain.explain, status.status, status.pause, status.
     app.command(rich_help_panel="Every day")(command)
 for name, group in {"subscribers": subscribers.app, "runs": runs.app, "reminders": reminders.app}.items():
     app.add_typer(group, name=name, rich_help_panel="Every day")
-app.add_typer(operate.infrai, name="infrai", rich_help_panel="A deployment")
-for command in (operate.doctor, operate.env, operate.rotate, operate.tick, operate.check_parameters):
+app.add_typer(deployment.infrai, name="infrai", rich_help_panel="A deployment")
+for command in (
+    deployment.doctor,
+    deployment.env,
+    deployment.rotate,
+    deployment.tick,
+    deployment.check_parameters,
+):
     app.command(rich_help_panel="A deployment")(command)
 for command in (local.demo, local.dev, listen.listen, local.events):
     app.command(rich_help_panel="This machine")(command)

@@ -1,1 +1,1 @@
-"""The use cases of the tick and the worker."""
+"""What the tick and the worker do. Start at `worker.py`."""

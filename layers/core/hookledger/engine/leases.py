@@ -1,17 +1,17 @@
-"""Taking a work item, and giving it back."""
+"""Claiming a work item, and committing what was done with it."""
 
 from collections.abc import Sequence
 from typing import Generic
 
 from msgspec import Struct
 
-from hookledger.engine.invocation import Invocation
-from hookledger.engine.waking import announce, publish
+from hookledger.engine.context import Context
+from hookledger.engine.enqueuing import enqueue, publish
 from hookledger.ledger.work import Store
-from hookledger.model.delivery import Order
+from hookledger.model.instructions import Instruction
 from hookledger.model.message import Message
 from hookledger.model.times import SECOND
-from hookledger.model.work import Doc, Item, Progress, Work
+from hookledger.model.work import Doc, Progress, WorkHeader, WorkItem
 
 EARLY_MS = 2 * SECOND
 RELEASE_TRIES = 3
@@ -22,58 +22,61 @@ class Step(Struct, Generic[Progress], frozen=True):
 
     progress: Progress
     due_at: int | None  # when there is more to do; None if the item is finished
-    orders: Sequence[Order] = ()  # those not yet carried out
+    instructions: Sequence[Instruction] = ()  # those not yet carried out
 
 
-def claim(call: Invocation, store: Store[Doc, Progress], ids: Sequence[str]) -> list[Item[Doc, Progress]]:
-    """Those of the items that are due and unleased. A message that is a moment early waits."""
-    settings = call.settings
-    wait_until = call.now() + min(EARLY_MS, settings.reserve_ms)
+def claim(ctx: Context, store: Store[Doc, Progress], ids: Sequence[str]) -> list[WorkItem[Doc, Progress]]:
+    """Claims those of the items that are due and unleased. If one is due in a moment, this waits for it."""
+    settings = ctx.settings
+    wait_until = ctx.now() + min(EARLY_MS, settings.reserve_ms)
     claimed = []
     for position, work_id in enumerate(ids):
-        # A slow ledger must leave time to send what was claimed, or the same items would go round for ever.
-        if position and not call.has_time(settings.attempt_timeout_ms + settings.reserve_ms):
-            publish(call, Message(store.kind, tuple(ids[position:])))
+        # Claiming stops while there is still time to send. Otherwise, on a slow ledger, each worker would
+        # claim the same items and send none.
+        if position > 0 and not ctx.has_time(settings.attempt_timeout_ms + settings.reserve_ms):
+            publish(ctx, Message(store.kind, tuple(ids[position:])))
             break
-        token = call.token()
-        item = _try(call, store, work_id, token)
-        if item and item.schedule and not item.leased(call.now()) and item.schedule.due_at <= wait_until:
-            call.clock.sleep(max(0, item.schedule.due_at - call.now()))
-            item = _try(call, store, work_id, token)
+        token = ctx.token()
+        item = _try_claim(ctx, store, work_id, token)
+        if item and item.schedule and not item.leased(ctx.now()) and item.schedule.due_at <= wait_until:
+            ctx.clock.sleep(max(0, item.schedule.due_at - ctx.now()))  # the message came early
+            item = _try_claim(ctx, store, work_id, token)
         if not item or not item.lease or item.lease.token != token:
-            call.counts["Unclaimed"] += 1
-        elif item.lease.gen != item.gen:
-            # R2: the claim was repeated, and the item changed in between. Its new content is unclaimed.
-            announce(call, [_release(call, store, item)])
+            ctx.counts["Unclaimed"] += 1
+        elif item.lease.revision != item.revision:
+            # R2: boto3 repeated the claim, and the item changed between the tries. The claim was for the old
+            # content, so the new content must not be sent under it.
+            enqueue(ctx, [_release(ctx, store, item)])
         else:
             claimed.append(item)
             if item.schedule:
-                call.report_longest("Lateness", call.now() - item.schedule.due_at)
+                ctx.report_longest("Lateness", ctx.now() - item.schedule.due_at)
     return claimed
 
 
-def _try(
-    call: Invocation, store: Store[Doc, Progress], work_id: str, token: str
-) -> Item[Doc, Progress] | None:
-    now = call.now()
-    return store.claim_if_due(work_id, token, now, now + call.settings.lease_ms)
+def _try_claim(
+    ctx: Context, store: Store[Doc, Progress], work_id: str, token: str
+) -> WorkItem[Doc, Progress] | None:
+    now = ctx.now()
+    return store.claim_if_due(work_id, token, now, now + ctx.settings.lease_ms)
 
 
 def commit(
-    call: Invocation, store: Store[Doc, Progress], item: Item[Doc, Progress], step: Step[Progress]
-) -> Work | None:
-    """Gives the item as it was left, for the caller to announce. None if the lease was lost."""
-    schedule = None if step.due_at is None else call.schedule(step.due_at)
-    return store.commit_if_current(item, step.progress, schedule, step.orders) or _release(call, store, item)
+    ctx: Context, store: Store[Doc, Progress], item: WorkItem[Doc, Progress], step: Step[Progress]
+) -> WorkHeader | None:
+    """Gives the item as it was left, for the caller to enqueue. None if the lease was lost."""
+    schedule = None if step.due_at is None else ctx.schedule(step.due_at)
+    committed = store.commit_if_current(item, step.progress, schedule, step.instructions)
+    return committed or _release(ctx, store, item)
 
 
-def _release(call: Invocation, store: Store[Doc, Progress], item: Item[Doc, Progress]) -> Work | None:
-    """R1: someone changed the item under our lease, so their due time stands and ours does not."""
+def _release(ctx: Context, store: Store[Doc, Progress], item: WorkItem[Doc, Progress]) -> WorkHeader | None:
+    """R1: someone changed the item during our lease. This ends the lease, and keeps their due time."""
     for _ in range(RELEASE_TRIES):
         current = store.get(item.ref.id)
         if not current or current.lease != item.lease:
             return None
-        schedule = current.schedule and call.schedule(current.schedule.due_at)
+        schedule = current.schedule and ctx.schedule(current.schedule.due_at)
         if released := store.release_if_unchanged(current, schedule):
             return released
     return None  # the lease runs out by itself

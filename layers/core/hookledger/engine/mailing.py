@@ -1,85 +1,136 @@
-"""A mailing is what a claimed chunk or reminder has to deliver: one body, and who is to get it."""
+"""A mailing is what a claimed chunk or reminder has to deliver: one body, and its recipients."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any, Generic
 
-from hookledger.engine.invocation import Invocation
-from hookledger.model.delivery import Delivery, Order, Origin, Record, Terms, fold
-from hookledger.model.reminder import ReminderItem
-from hookledger.model.run import ChunkItem, Run
+from hookledger.engine.context import Context
+from hookledger.model.delivery import UNTRIED, Delivery, MailingRef, Record
+from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary
+from hookledger.model.retry import shared_due_at
+from hookledger.model.run import Chunk, ChunkItem, ChunkSummary, RunItem
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.work import Doc, Progress, WorkItem
 
 
 @dataclass(eq=False, slots=True)
 class Recipient:
-    id: str
-    incarnation: str
-    mailing: "Mailing"
-    records: list[Record]
-    delivery: Delivery
-    compared_at: int = 0  # with the newer versions that may supersede it
+    """One subscriber of one mailing. Its delivery includes records that are not yet in the ledger."""
 
-    def note(self, record: Record) -> None:
-        self.records.append(record)
-        self.delivery = fold(self.records)
+    id: str
+    uid: str
+    mailing: "AnyMailing"
+    delivery: Delivery
+    compared_at: int = 0  # when it was last looked for among the acceptances of newer versions
+
+    def apply(self, record: Record) -> None:
+        self.delivery = self.delivery.after(record)
+        if record.kind == "accepted":
+            self.mailing.has_new_acceptances = True
+
+    @property
+    def expires_at(self) -> int:
+        return self.delivery.expires_at(self.mailing.policy)
 
     @property
     def due_at(self) -> int:
         """When a pending delivery next needs a worker: to be tried, or to be marked as expired."""
-        terms = self.mailing.terms
-        return min(self.delivery.next_attempt_at or terms.due_at, self.delivery.expires_at(terms))
+        return min(self.delivery.next_attempt_at or self.mailing.policy.due_at, self.expires_at)
 
 
-@dataclass(eq=False)
-class Mailing:
-    origin: Origin
-    terms: Terms
-    body: bytes
-    orders: Sequence[Order]
-    # One of these, as it stood at the claim.
-    run: Run | None = None
-    reminder: ReminderItem | None = None
-    recipients: list[Recipient] = field(default_factory=list)
+class Mailing(ABC, Generic[Doc, Progress]):
+    shadow = False
 
-    def add(self, subscriber: str, incarnation: str, records: list[Record]) -> None:
-        self.recipients.append(Recipient(subscriber, incarnation, self, records, fold(records)))
+    def __init__(
+        self, item: WorkItem[Doc, Progress], *, ref: MailingRef, policy: DeliveryPolicy, body: bytes
+    ) -> None:
+        self.item = item  # as it stood at the claim
+        self.ref = ref
+        self.policy = policy
+        self.body = body
+        self.recipients: list[Recipient] = []
+        self.has_new_acceptances = False
 
-    @property
-    def shadow(self) -> bool:
-        return self.run is not None and self.run.shadow
+    @abstractmethod
+    def summary(self) -> Progress:
+        """What the commit stores on the item."""
 
-    def admits(self, subscriber: str) -> bool:
-        return self.run is None or self.run.cohort is None or self.run.cohort.admits(subscriber)
+    def is_in_cohort(self, subscriber: str) -> bool:
+        return True
 
     def is_followed_by(self, subscriber: Subscriber) -> bool:
-        """A reminder is addressed to its subscriber, whatever that follows."""
-        return self.run is None or subscriber.takes(self.run.topic, self.run.key, self.run.type)
+        """A reminder is addressed to its subscriber, whatever that subscriber follows."""
+        return True
+
+    def next_due_at(self, now: int) -> int | None:
+        """None if no delivery is pending."""
+        pending = (one for one in self.recipients if one.delivery.state == "pending")
+        return shared_due_at([max(one.due_at, now) for one in pending], now)
 
 
-def of_chunk(call: Invocation, run: Run, chunk: ChunkItem) -> Mailing | None:
-    """None once TTL may have removed any part of it."""
-    body = call.ledger.runs.payload(run)
-    roster, records = call.ledger.records.read(chunk.doc.origin.scope)
-    if body is None or roster is None or call.now() >= run.terms.purge_at:
+AnyMailing = Mailing[Any, Any]
+
+
+class ChunkMailing(Mailing[Chunk, ChunkSummary]):
+    def __init__(self, chunk: ChunkItem, run: RunItem, body: bytes) -> None:
+        super().__init__(chunk, ref=chunk.doc.mailing, policy=run.doc.policy, body=body)
+        self.run = run.doc
+        self.chunks_in_run = run.progress.chunks
+        self.shadow = run.doc.shadow
+
+    def summary(self) -> ChunkSummary:
+        return ChunkSummary.of(recipient.delivery for recipient in self.recipients)
+
+    def is_in_cohort(self, subscriber: str) -> bool:
+        return self.run.cohort is None or self.run.cohort.admits(subscriber)
+
+    def is_followed_by(self, subscriber: Subscriber) -> bool:
+        return subscriber.takes(self.run.topic, self.run.key, self.run.type)
+
+
+class ReminderMailing(Mailing[Reminder, ReminderSummary]):
+    def __init__(self, reminder: ReminderItem) -> None:
+        super().__init__(reminder, ref=reminder.doc.mailing, policy=reminder.doc.policy, body=reminder.body)
+
+    def summary(self) -> ReminderSummary:
+        (recipient,) = self.recipients
+        return ReminderSummary.of(recipient.delivery)
+
+
+def read_chunk(ctx: Context, chunk: ChunkItem) -> ChunkMailing | None:
+    """None if its run is purged."""
+    run = ctx.ledger.runs.get(chunk.doc.run_id)
+    if run is None or not chunk.doc.belongs_to(run.doc):
+        return None
+    body = ctx.ledger.runs.payload(run.doc)
+    members = ctx.ledger.deliveries.of_chunk(chunk.doc.mailing)
+    if body is None or not members or run.doc.policy.is_purged(ctx.now()):
         return None
 
-    mailing = Mailing(chunk.doc.origin, run.terms, body, chunk.orders, run)
-    for subscriber, incarnation in roster.members.items():
-        mailing.add(subscriber, incarnation, records.get(subscriber, []))
-    if chunk.claims > 1:
-        # The last worker died. If one recipient was the cause, the same order would stop at it again.
-        call.random.shuffle(mailing.recipients)
+    mailing = ChunkMailing(chunk, run, body)
+    mailing.recipients = [Recipient(member.id, member.uid, mailing, member.delivery) for member in members]
+    if chunk.claims_since_commit > 1:
+        # The last worker died. If one recipient was the cause, the same sequence would stop there again.
+        ctx.random.shuffle(mailing.recipients)
     return mailing
 
 
-def of_reminder(call: Invocation, item: ReminderItem) -> Mailing | None:
-    """None once TTL may have removed any part of it."""
-    reminder = item.doc
-    first_claim = item.started == 1
-    records = [] if first_claim else call.ledger.records.of(reminder.delivery_id, reminder.subscriber)
-    if call.now() >= reminder.terms.purge_at:
+def read_reminder(ctx: Context, item: ReminderItem) -> ReminderMailing | None:
+    """None if it is purged."""
+    reminder, is_first_claim = item.doc, item.total_claims == 1
+    delivery = UNTRIED if is_first_claim else ctx.ledger.deliveries.get(reminder.mailing, reminder.subscriber)
+    if reminder.policy.is_purged(ctx.now()):
         return None
 
-    mailing = Mailing(reminder.origin, reminder.terms, item.body, item.orders, reminder=item)
-    mailing.add(reminder.subscriber, reminder.incarnation, records)
+    mailing = ReminderMailing(item)
+    mailing.recipients = [Recipient(reminder.subscriber, reminder.subscriber_uid, mailing, delivery)]
     return mailing
+
+
+def by_mailing(recipients: Sequence[Recipient]) -> dict[AnyMailing, list[Recipient]]:
+    groups: dict[AnyMailing, list[Recipient]] = {}
+    for recipient in recipients:
+        groups.setdefault(recipient.mailing, []).append(recipient)
+    return groups

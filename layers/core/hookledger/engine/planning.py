@@ -1,70 +1,75 @@
-"""A run's own work: cutting its audience into chunks, opening its lanes, and passing orders on."""
+"""A run's own work: cutting its audience into chunks, opening its lanes, and forwarding instructions."""
 
 from msgspec.structs import replace
 
-from hookledger.engine.invocation import Invocation
+from hookledger.engine.context import Context
+from hookledger.engine.enqueuing import enqueue
+from hookledger.engine.instructions import forward_to_chunks
 from hookledger.engine.leases import Step
-from hookledger.engine.orders import pass_on
-from hookledger.engine.waking import announce
-from hookledger.ledger.work import Content
-from hookledger.model.run import Chunk, Plan, Roster, Run, RunItem, Tally
+from hookledger.ledger.work import ItemContent
+from hookledger.model.run import Chunk, ChunkSummary, Plan, Roster, Run, RunItem
 
 PAGE_CHUNKS = 20
 
 
-def advance(call: Invocation, item: RunItem) -> Step[Plan] | None:
+def advance(ctx: Context, item: RunItem) -> Step[Plan] | None:
     """One bounded step. None if the lease was lost."""
     run, plan = item.doc, item.progress
     if not plan.complete:
-        plan = _plan_page(call, run, plan)
-        # R5: the count is stored before any lane opens. If a second planner could still add chunks,
-        # they would lie behind lanes that had already ended.
-        if not call.ledger.runs.save_progress_if_leased(item, plan):
+        plan = _plan_page(ctx, run, plan)
+        # R5: the number of chunks is stored before any lane opens. Otherwise a second planner could add
+        # chunks to lanes that have already ended.
+        if not ctx.ledger.runs.save_progress_if_leased(item, plan):
             return None
         if not plan.complete:
-            return Step(plan, call.now(), item.orders)
-    if not plan.opened:
+            return Step(plan, due_at=ctx.now(), instructions=item.instructions)
+    if not plan.lanes_opened:
         # R5: the run stays in the wake index until its first chunks are there.
-        open_chunks(call, run, range(min(run.lanes, plan.chunks)))
-        plan = replace(plan, opened=True)
-    return pass_on(call, replace(item, progress=plan))
+        for number in range(min(run.lanes, plan.chunks)):
+            open_chunk(ctx, run, number)
+        plan = replace(plan, lanes_opened=True)
+    return forward_to_chunks(ctx, replace(item, progress=plan))
 
 
-def open_chunks(call: Invocation, run: Run, numbers: range) -> None:
-    for number in numbers:
-        announce(call, [call.ledger.chunks.open_if_dormant(run.chunk_id(number), call.schedule(call.now()))])
+def open_chunk(ctx: Context, run: Run, number: int) -> None:
+    enqueue(ctx, [ctx.ledger.chunks.open_if_dormant(run.chunk_id(number), ctx.schedule(ctx.now()))])
 
 
-def _plan_page(call: Invocation, run: Run, plan: Plan) -> Plan:
-    records = call.ledger.records
-    # R4: a roster that a dead planner left is adopted as it is, whoever has come or gone since.
+def _plan_page(ctx: Context, run: Run, plan: Plan) -> Plan:
+    # R4: a roster that a dead planner left is adopted as it is, whoever has subscribed or left since.
     for _ in range(PAGE_CHUNKS):
-        roster = records.roster(run.chunk_id(plan.chunks))
+        roster = ctx.ledger.deliveries.roster(run.chunk_mailing(plan.chunks))
         if roster is None:
+            return _plan_new_chunks(ctx, run, plan)
+        plan = _add_chunk(ctx, run, plan, roster)
+        if not ctx.has_time():
             break
-        plan = _add_chunk(call, run, plan, roster)
-        if not call.has_time():
-            return plan
-    else:
-        return plan
+    return plan
 
+
+def _plan_new_chunks(ctx: Context, run: Run, plan: Plan) -> Plan:
     limit = run.chunk_size * PAGE_CHUNKS
-    audience = call.ledger.subscribers.audience(run.topic, run.key, run.type, plan.cursor, limit)
+    audience = ctx.ledger.subscribers.audience(run.topic, run.key, run.type, plan.cursor, limit)
     members = list(audience.members.items())
     for start in range(0, len(members), run.chunk_size):
         part = members[start : start + run.chunk_size]
-        if start and (not call.has_time() or (audience.end and len(part) < run.chunk_size)):
-            return plan  # the next page takes up the rest, and can fill a short chunk
+        next_page_can_fill_it = audience.end is not None and len(part) < run.chunk_size
+        # The first chunk is always made, so that every step moves the plan on.
+        if start > 0 and (next_page_can_fill_it or not ctx.has_time()):
+            return plan
         roster = Roster(dict(part), end=part[-1][0])
-        if not records.put_roster_if_absent(run.chunk_id(plan.chunks), roster, run.terms.purge_at):
-            return plan  # another planner's; the next step adopts it
-        plan = _add_chunk(call, run, plan, roster)
+        mailing = run.chunk_mailing(plan.chunks)
+        if not ctx.ledger.deliveries.put_roster_if_absent(mailing, roster, run.policy.purge_at):
+            return plan  # another planner put one, which the next step adopts
+        plan = _add_chunk(ctx, run, plan, roster)
     return replace(plan, cursor=audience.end) if audience.end else replace(plan, complete=True)
 
 
-def _add_chunk(call: Invocation, run: Run, plan: Plan, roster: Roster) -> Plan:
+def _add_chunk(ctx: Context, run: Run, plan: Plan, roster: Roster) -> Plan:
     ids = list(roster.members)
-    chunk = Chunk(run.id, run.instance, plan.chunks, ids[0], ids[-1], len(ids))
-    content = Content(chunk, Tally.untried(len(ids)), run.terms.purge_at)
-    call.ledger.chunks.create_if_absent(run.chunk_id(plan.chunks), content, schedule=None)
+    chunk = Chunk(
+        run_id=run.id, run_uid=run.uid, number=plan.chunks, first=ids[0], last=ids[-1], size=len(ids)
+    )
+    content = ItemContent(chunk, ChunkSummary.untried(len(ids)), run.policy.purge_at)
+    ctx.ledger.chunks.create_if_absent(run.chunk_id(plan.chunks), content, schedule=None)
     return replace(plan, cursor=roster.end, chunks=plan.chunks + 1)

@@ -1,81 +1,80 @@
-"""The scan of the wake index. It admits far-off work, and recovers from everything that gets lost."""
+"""The scanner. It enqueues far-off work as its time nears, and rescues work whose message or worker died."""
 
 from collections import deque
 
 from msgspec.structs import replace
 
-from hookledger.engine.invocation import Invocation
-from hookledger.engine.waking import announce, publish
+from hookledger.engine.context import Context
+from hookledger.engine.enqueuing import enqueue, publish
 from hookledger.model.message import Message
-from hookledger.model.work import MAX_GRACE_MS, WAKE_SHARDS, Ref, Schedule, Work
+from hookledger.model.work import MAX_GRACE_MS, WAKE_SHARDS, Schedule, WorkHeader, WorkRef
 
 PAGE_ITEMS = 300
 DEATHS_TO_REPORT = 3
 HEAD_ITEMS = 25  # how far into each shard to look for overdue work
 
 
-def tick(call: Invocation, source: str, trigger_id: str) -> bool:
+def tick(ctx: Context, source: str, trigger_id: str) -> bool:
     """False, having done nothing, if this trigger was seen before."""
-    if not call.ledger.system.record_trigger_if_new(source, trigger_id, call.now()):
+    if not ctx.ledger.system.record_trigger_if_new(source, trigger_id, ctx.now()):
         return False
-    call.ledger.system.note_tick(source, call.now())
-    if not call.is_paused():
+    ctx.ledger.system.note_tick(source, ctx.now())
+    if not ctx.is_paused():
         # In a new order each time, so that a backlog in one shard cannot starve another.
         pages = deque(
-            Message("scan", (str(shard),)) for shard in call.random.sample(range(WAKE_SHARDS), WAKE_SHARDS)
+            Message("scan", (str(shard),)) for shard in ctx.random.sample(range(WAKE_SHARDS), WAKE_SHARDS)
         )
-        while pages and call.has_time():
+        while pages and ctx.has_time():
             # While the queue is down there is nobody to hand a page to, so the tick goes on by itself.
-            pages.extend(scan(call, pages.popleft()))
+            pages.extend(scan(ctx, pages.popleft()))
         for page in pages:
-            publish(call, page)
-    overdue = oldest_overdue(call)
-    call.report_longest("Overdue", call.now() - overdue[0] if overdue else 0)
+            publish(ctx, page)
+    overdue = oldest_overdue(ctx)
+    ctx.report_longest("Overdue", ctx.now() - overdue[0] if overdue else 0)
     return True
 
 
-def oldest_overdue(call: Invocation) -> tuple[int, Ref] | None:
-    """Work that is due and has no worker, or whose worker cannot be its first. A retry is not due yet."""
-    now = call.now()
-    overdue = [
-        (work.schedule.due_at, work.ref)
-        for shard in range(WAKE_SHARDS)
+def oldest_overdue(ctx: Context) -> tuple[int, WorkRef] | None:
+    """The due time and reference of the work that is latest. Work that waits for a retry is not due yet."""
+    now = ctx.now()
+    overdue = []
+    for shard in range(WAKE_SHARDS):
         # Work that was rescued wakes up to a grace from now, however overdue it is.
-        for work in call.ledger.wake.awake(shard, now + MAX_GRACE_MS, HEAD_ITEMS).work
-        if work.schedule and work.schedule.due_at < now - (call.settings.lease_ms if work.leased(now) else 0)
-    ]
+        for work in ctx.ledger.wake.awake(shard, now + MAX_GRACE_MS, HEAD_ITEMS).work:
+            # Work that has a worker is overdue only if it has been due for longer than one lease.
+            allowance_ms = ctx.settings.lease_ms if work.leased(now) else 0
+            if work.schedule and work.schedule.due_at < now - allowance_ms:
+                overdue.append((work.schedule.due_at, work.ref))
     return min(overdue, default=None)
 
 
-def scan(call: Invocation, page: Message) -> list[Message]:
-    """One page of one shard. The next goes to a worker; it is given back if it could not be published."""
-    awake = call.ledger.wake.awake(int(page.ids[0]), call.now(), PAGE_ITEMS, page.cursor)
-    admitted: list[Work] = []
-    rescued: list[Work] = []
+def scan(ctx: Context, page: Message) -> list[Message]:
+    """Scans one page of one shard, and publishes the next page. Gives that page if the publish failed."""
+    awake = ctx.ledger.wake.awake(int(page.ids[0]), ctx.now(), PAGE_ITEMS, page.cursor)
+    admitted: list[WorkHeader] = []
+    rescued: list[WorkHeader] = []
     more, cursor = awake.cursor is not None, awake.cursor
     for work in awake.work:
-        if not call.has_time():
+        if not ctx.has_time():
             more, cursor = True, None
             break
         assert work.schedule is not None
-        if work.lease and work.leased(call.now()):
-            # Changed from outside while leased. Its worker will wake it, unless that worker dies.
-            call.ledger.wake.reschedule_if_unchanged(
-                work, Schedule(work.schedule.due_at, work.lease.until, 1)
-            )
+        if work.lease and work.leased(ctx.now()):
+            # It was changed during its lease. Its worker will enqueue it, so look again when the lease ends.
+            ctx.ledger.wake.reschedule_if_unchanged(work, Schedule(work.schedule.due_at, work.lease.until, 1))
             continue
         due_at, messages = work.schedule.due_at, work.schedule.messages
-        schedule = call.settings.wake_policy.schedule(due_at, call.now(), messages + 1)
-        if taken := call.ledger.wake.reschedule_if_unchanged(work, schedule):
-            (rescued if messages else admitted).append(taken)
-            call.report_longest("Overdue", call.now() - due_at)
+        schedule = ctx.settings.wake_policy.schedule(due_at, ctx.now(), messages + 1)
+        if taken := ctx.ledger.wake.reschedule_if_unchanged(work, schedule):
+            (rescued if messages > 0 else admitted).append(taken)
+            ctx.report_longest("Overdue", ctx.now() - due_at)
             # Counted here, as a worker that is killed reports nothing.
-            call.counts["RepeatedDeaths"] += work.claims >= DEATHS_TO_REPORT
-    call.counts["Admitted"] += len(admitted)
-    call.counts["Rescued"] += len(rescued)
-    # A scan that took nothing is a copy of another, and ends here: repeats of a message must not multiply.
+            ctx.counts["RepeatedDeaths"] += work.claims_since_commit >= DEATHS_TO_REPORT
+    ctx.counts["Admitted"] += len(admitted)
+    ctx.counts["Rescued"] += len(rescued)
+    # If nothing was taken, another scan has done this page. To go on would multiply repeated messages.
     following = [replace(page, cursor=cursor)] if more and (admitted or rescued) else []
-    unpublished = [one for one in following if not publish(call, one)]
-    announce(call, rescued, direct=True)
-    announce(call, admitted)
+    unpublished = [one for one in following if not publish(ctx, one)]
+    enqueue(ctx, rescued, direct=True)
+    enqueue(ctx, admitted)
     return unpublished

@@ -1,206 +1,191 @@
-"""A pass: every attempt that one invocation makes, and the record of each."""
+"""The send loop: start whom the dispatcher allows, collect the replies, and record each one.
 
+The sender runs the requests on a thread of its own. This thread decides, and writes to the ledger.
+"""
+
+import contextlib
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
-from msgspec.structs import replace
-
+from hookledger.engine.context import Context
+from hookledger.engine.dispatcher import Candidate, Dispatcher
 from hookledger.engine.health import Health
-from hookledger.engine.invocation import Invocation
-from hookledger.engine.journal import Journal
-from hookledger.engine.lineup import Lineup, Waiting
-from hookledger.engine.mailing import Mailing, Recipient
-from hookledger.engine.triage import reopen, skip, triage
+from hookledger.engine.mailing import AnyMailing, Recipient
+from hookledger.engine.recorder import Recorder
+from hookledger.engine.triage import apply_instructions
 from hookledger.ledger.table import LedgerUnavailable
-from hookledger.model.delivery import Record
-from hookledger.model.outcome import Reply, Request, verdict
+from hookledger.model.attempt import Attempt, Reply, Request, record_of
 from hookledger.model.ports import Sender, Session
-from hookledger.model.retry import next_attempt_at
+from hookledger.model.retry import RetryPolicy
 from hookledger.model.signing import signed_headers
-from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 
-# The lane is handed on this long after the last attempt started, or once only one in twenty is left.
+# Attempts are stragglers this long after the last one started, or once only one in twenty is in flight.
 STRAGGLE_MS = SECOND
 STRAGGLER_SHARE = 20
-_COUNTED = {"accepted": "Accepted", "retry": "Retried", "failed": "Failed", "unknown": "Unknown"}
 
 
-class _Attempt(Struct, frozen=True):
-    recipient: Recipient
-    subscriber: Subscriber
-    host: str
-    at: int
-    number: int
-    intent: int
+@contextlib.contextmanager
+def sending(ctx: Context, sender: Sender, mailings: Sequence[AnyMailing]) -> Iterator[None]:
+    """Makes every attempt that is due, and ends when every outcome is in the ledger (R3).
+
+    The body of the `with` runs once all attempts have started and only stragglers are still in flight.
+    """
+    if ctx.now() >= ctx.deadline:
+        # Another worker may have finished the item since. To reopen a delivery now would strand it there.
+        raise LedgerUnavailable("reading the records took the whole invocation")
+    recorder, health = Recorder(ctx), Health(ctx)
+    dispatcher = Dispatcher(ctx, recorder)
+    # One jitter for all, so that the retries of one chunk share a message.
+    retries = RetryPolicy(ctx.settings.retry_schedule_ms, jitter=ctx.random.random())
+
+    recipients = [recipient for mailing in mailings for recipient in mailing.recipients]
+    for recipient in recipients:
+        apply_instructions(ctx, recorder, recipient)
+    recorder.flush()
+    dispatcher.line_up([one for one in recipients if one.delivery.state == "pending"])
+
+    if not dispatcher.has_waiting:
+        recorder.flush()
+        yield
+        return
+    with sender.session() as session:
+        session.expect(dispatcher.waiting_urls())
+        loop = SendLoop(
+            ctx, session, dispatcher=dispatcher, recorder=recorder, health=health, retries=retries
+        )
+        try:
+            loop.run_until_stragglers()
+            recorder.flush()  # the caller may wait for the queue, and outcomes must not wait with it
+            yield
+            loop.run_to_end()
+        except Exception:
+            loop.salvage()
+            raise
+    ctx.counts["Stalled"] += loop.started == 0
+    recorder.flush()
+    health.store()
 
 
-class Pass:
-    """The sender runs the requests on its own thread. This one decides, and writes to the ledger."""
-
+class SendLoop:
     def __init__(
-        self, call: Invocation, mailings: Sequence[Mailing], hand_on: Callable[[], None] | None
+        self,
+        ctx: Context,
+        session: Session,
+        *,
+        dispatcher: Dispatcher,
+        recorder: Recorder,
+        health: Health,
+        retries: RetryPolicy,
     ) -> None:
-        self._call = call
-        self._recipients = [recipient for mailing in mailings for recipient in mailing.recipients]
-        self._hand_on = hand_on
-        self._journal = Journal(call)
-        self._health = Health(call)
-        self._jitter = call.random.random()  # one for the pass, so that its retries share a message
-        self._waiting = Lineup(call)
-        self._flying: dict[int, _Attempt] = {}
-        self._not_taken: list[Recipient] = []  # their connections were stale, so they line up again
+        self._ctx = ctx
+        self._session = session
+        self._dispatcher = dispatcher
+        self._recorder = recorder
+        self._health = health
+        self._retries = retries
         self._tickets = itertools.count()
-        self._started = 0
-        self._started_at = call.now()
+        self._in_flight: dict[int, tuple[Candidate, Attempt]] = {}  # by ticket
+        self._to_line_up_again: list[Recipient] = []
+        self._last_started_at = ctx.now()
+        self.started = 0
 
-    def run(self, sender: Sender) -> None:
-        """Returns when every outcome is in the ledger (R3)."""
-        if self._call.now() >= self._call.deadline:
-            # The records may be a successor's. To reopen one would leave it pending in a finished item.
-            raise LedgerUnavailable("reading the records took the whole invocation")
-        for recipient in self._recipients:
-            reopen(self._call, self._journal, recipient)
-        self._journal.flush()
-        self._read([r for r in self._recipients if r.delivery.state == "pending"])
-        if self._waiting:
-            with sender.session() as session:
-                session.expect(self._waiting.urls())
-                try:
-                    self._send(session)
-                except Exception:
-                    self._salvage(session)
-                    raise
-            self._call.counts["Stalled"] += not self._started
-        self._journal.flush()
-        self._release_lane()
-        self._health.store()
+    def run_until_stragglers(self) -> None:
+        while self._dispatcher.has_waiting or not self._only_stragglers_in_flight():
+            self._turn()
 
-    def _send(self, session: Session) -> None:
-        while self._waiting or self._flying:
-            self._start(session)
-            stale = self._waiting.take_stale()
-            if self._flying:
-                count = 0 if stale else min(self._journal.room, len(self._flying))
-                self._receive(session.collect(count, self._journal.wait_ms))
-            self._journal.flush_if_due()
-            not_taken, self._not_taken = self._not_taken, []
-            self._read(stale + not_taken)
-            few_left = len(self._flying) * STRAGGLER_SHARE <= self._started
-            if not self._waiting and (few_left or self._call.now() - self._started_at >= STRAGGLE_MS):
-                self._release_lane()
+    def run_to_end(self) -> None:
+        while self._dispatcher.has_waiting or self._in_flight:
+            self._turn()
 
-    def _salvage(self, session: Session) -> None:
-        """The invocation will fail, but each acceptance that it still records is one duplicate fewer."""
-        self._receive(session.collect(len(self._flying), self._call.settings.attempt_timeout_ms))
-        self._journal.flush()
+    def salvage(self) -> None:
+        """The invocation is failing, but each acceptance that it still records saves a duplicate."""
+        self._collect(len(self._in_flight), self._ctx.settings.attempt_timeout_ms)
+        self._recorder.flush()
 
-    def _receive(self, replies: Sequence[Reply]) -> None:
-        for reply in replies:
+    def _only_stragglers_in_flight(self) -> bool:
+        few_left = len(self._in_flight) * STRAGGLER_SHARE <= self.started
+        return few_left or self._ctx.now() - self._last_started_at >= STRAGGLE_MS
+
+    def _turn(self) -> None:
+        self._start_ready()
+        stale = self._dispatcher.take_stale()
+        if self._in_flight:
+            # Waits for enough replies to fill a batch of records, unless there is something else to do.
+            wanted = 0 if stale else min(self._recorder.room_in_batch, len(self._in_flight))
+            self._collect(wanted, self._recorder.flush_due_in_ms)
+        self._recorder.flush_if_due()
+        again, self._to_line_up_again = self._to_line_up_again, []
+        self._dispatcher.line_up(stale + again)
+
+    def _start_ready(self) -> None:
+        requests: list[Request] = []
+        for candidate in self._dispatcher.take_ready():
+            attempt = _next_attempt(candidate.recipient, self._ctx.now())
+            if attempt.mode == "at_most_once":
+                self._session.start(requests)  # so that they do not wait for the intent to be written
+                requests = []
+                self._start_after_intent(candidate, attempt)
+            elif self._dispatcher.may_still_start(candidate):
+                requests.append(self._begin(candidate, attempt))
+        self._session.start(requests)
+
+    def _start_after_intent(self, candidate: Candidate, attempt: Attempt) -> None:
+        # If another worker wrote the intent first, the delivery stays pending here, so the item is claimed
+        # again and that worker's outcome is read.
+        if self._recorder.write_intent(candidate.recipient, attempt.intent_record()):
+            if self._dispatcher.may_still_start(candidate):
+                self._session.start([self._begin(candidate, attempt)])
+            else:
+                self._recorder.add(candidate.recipient, attempt.withdrawal())
+        # A crash turns every open intent into `unknown`, so outcomes are recorded before the next intent.
+        self._collect(0, 0)
+        self._recorder.flush_if_due()
+
+    def _begin(self, candidate: Candidate, attempt: Attempt) -> Request:
+        ticket, now = next(self._tickets), self._ctx.now()
+        self._in_flight[ticket] = candidate, attempt
+        self._dispatcher.started(candidate)
+        self._last_started_at = now
+        self.started += 1
+        return _request(ticket, candidate, attempt, now)
+
+    def _collect(self, count: int, timeout_ms: int) -> None:
+        for reply in self._session.collect(count, timeout_ms):
             self._record(reply)
 
-    def _read(self, pending: Sequence[Recipient]) -> None:
-        """Lines up those who are still to be sent to. A pause leaves all pending, with no attempt used."""
-        due = triage(self._call, self._journal, pending) if pending else []
-        if due and self._call.is_paused():
-            self._waiting.clear()
-        else:
-            self._waiting.add(due)
-
-    def _release_lane(self) -> None:
-        hand_on, self._hand_on = self._hand_on, None
-        if hand_on:
-            self._journal.flush()  # handing on can wait on the queue, and outcomes must not wait with it
-            hand_on()
-
-    def _start(self, session: Session) -> None:
-        """Starts what the caps allow."""
-        requests = list[Request]()
-        for waiting in self._waiting.take_ready():
-            mailing = waiting.recipient.mailing
-            if mailing.terms.guarantee == "at_most_once" and not mailing.shadow:
-                # Writing the intent takes time, and a death must leave few of them open. So nothing
-                # waits behind it, and outcomes are recorded before the next.
-                session.start(requests)
-                session.start(self._attempt_once(waiting))
-                requests = []
-                self._receive(session.collect(0, 0))
-                self._journal.flush_if_due()
-            else:
-                requests += self._attempt(waiting)
-        session.start(requests)
-        if not self._call.has_time(self._call.settings.attempt_timeout_ms):
-            self._waiting.clear()  # they stay pending, with no attempt used, for the next invocation
-
-    def _attempt_once(self, waiting: Waiting) -> list[Request]:
-        recipient, subscriber, host = waiting.recipient, waiting.subscriber, waiting.host
-        delivery, call = recipient.delivery, self._call
-        intent = Record(
-            recipient.id, "intent", call.now(), delivery.epoch, delivery.attempts + 1, delivery.intents + 1
-        )
-        if not self._journal.state_intent(recipient, intent):
-            return []  # still pending here, so the chunk comes round again and reads what happened
-        if not call.has_time(call.settings.attempt_timeout_ms) or self._expired(recipient):
-            self._journal.add(recipient, replace(intent, kind="withdrawn", attempt=0))
-            return []
-        return [self._launch(_Attempt(recipient, subscriber, host, intent.at, intent.attempt, intent.intent))]
-
-    def _attempt(self, waiting: Waiting) -> list[Request]:
-        recipient, subscriber, host = waiting.recipient, waiting.subscriber, waiting.host
-        if self._expired(recipient):
-            return []  # due at once, and so marked as expired by the next pass
-        now = self._call.now()
-        return [self._launch(_Attempt(recipient, subscriber, host, now, recipient.delivery.attempts + 1, 0))]
-
-    def _expired(self, recipient: Recipient) -> bool:
-        return self._call.now() >= recipient.delivery.expires_at(recipient.mailing.terms)
-
-    def _launch(self, attempt: _Attempt) -> Request:
-        mailing, subscriber, now = attempt.recipient.mailing, attempt.subscriber, self._call.now()
-        ticket = next(self._tickets)
-        self._flying[ticket] = attempt
-        self._waiting.started(attempt.host)
-        self._started += 1
-        self._started_at = now
-        if mailing.shadow:
-            return Request(ticket, subscriber.url, {}, None)
-        webhook_id = mailing.origin.webhook_id(subscriber.id)
-        signed = signed_headers(subscriber.signing_secrets(now), webhook_id, now, mailing.body)
-        at_most_once = mailing.terms.guarantee == "at_most_once"
-        return Request(ticket, subscriber.url, subscriber.headers | signed, mailing.body, at_most_once)
-
     def _record(self, reply: Reply) -> None:
-        call, attempt = self._call, self._flying.pop(reply.ticket)
-        recipient, delivery = attempt.recipient, attempt.recipient.delivery
-        self._waiting.ended(attempt.host)
+        candidate, attempt = self._in_flight.pop(reply.ticket)
+        self._dispatcher.ended(candidate)
         if reply.stale_connection:
-            self._not_taken.append(recipient)
+            self._to_line_up_again.append(candidate.recipient)
             return
-        if recipient.mailing.shadow:
-            error = reply.failure and f"{reply.failure}: {reply.error}"
-            skip(call, self._journal, recipient, "shadow", attempt.at, error)
-            return
-        kind, retry_at = verdict(reply, recipient.mailing.terms.guarantee), None
-        if kind == "retry":
-            schedule, failures = call.settings.retry_schedule_ms, delivery.failures + 1
-            retry_at = next_attempt_at(schedule, failures, call.now(), self._jitter, reply.retry_after)
-            kind = "failed" if retry_at is None else kind
-        record = Record(
-            recipient.id,
-            kind,
-            attempt.at,
-            delivery.epoch,
-            attempt.number,
-            attempt.intent,
-            reason=reply.reason,
-            status=reply.status,
-            duration_ms=reply.duration_ms,
-            error=reply.error,
-            excerpt=reply.excerpt,
-            next_attempt_at=retry_at,
-        )
-        self._journal.add(recipient, record)
-        call.counts["Attempts"] += 1
-        call.counts[_COUNTED[kind]] += 1
-        self._health.note(attempt.subscriber, reply)
+        self._recorder.add(candidate.recipient, record_of(attempt, reply, self._retries, self._ctx.now()))
+        if attempt.mode != "shadow":
+            self._ctx.counts["Attempts"] += 1
+            self._health.observe(candidate.subscriber, reply)
+
+
+def _next_attempt(recipient: Recipient, now: int) -> Attempt:
+    delivery, mailing = recipient.delivery, recipient.mailing
+    mode = "shadow" if mailing.shadow else mailing.policy.guarantee
+    return Attempt(
+        subscriber=recipient.id,
+        at=now,
+        number=delivery.attempts + 1,
+        round=delivery.round,
+        earlier_failures=delivery.failures,
+        mode=mode,
+        intent=delivery.intents + 1 if mode == "at_most_once" else 0,
+    )
+
+
+def _request(ticket: int, candidate: Candidate, attempt: Attempt, now: int) -> Request:
+    mailing, subscriber = candidate.recipient.mailing, candidate.subscriber
+    if attempt.mode == "shadow":
+        return Request(ticket, subscriber.url, headers={}, body=None)
+    webhook_id = mailing.ref.webhook_id(subscriber.id)
+    headers = subscriber.headers | signed_headers(
+        subscriber.signing_secrets(now), webhook_id, now, mailing.body
+    )
+    return Request(ticket, subscriber.url, headers, mailing.body, at_most_once=attempt.mode == "at_most_once")

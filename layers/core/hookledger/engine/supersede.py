@@ -1,32 +1,36 @@
-"""A run marked `supersede` spares those who accept it the older versions that they have not yet had."""
+"""A subscriber that accepts a version marked `supersede` is not sent the older versions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from hookledger.engine.invocation import Invocation
-from hookledger.engine.orders import place
-from hookledger.model.delivery import Order
+from hookledger.engine.context import Context
+from hookledger.engine.instructions import place
+from hookledger.engine.mailing import ChunkMailing
+from hookledger.model.instructions import Recheck
 from hookledger.model.run import Run
 
 VERSIONS = 25
 
 
-def superseded(call: Invocation, run: Run, incarnations: Mapping[str, str]) -> set[str]:
-    """Those of the subscribers, by id, who have accepted a newer version that supersedes this one."""
+def superseded(ctx: Context, run: Run, uids: Mapping[str, str]) -> set[str]:
+    """Takes subscribers' uids by id. Gives the ids of those who accepted a version that supersedes this."""
     found: set[str] = set()
-    for newer in call.ledger.runs.other_versions(run, newer=True, limit=VERSIONS):
-        left = [one for one in incarnations if one not in found]
+    for newer in ctx.ledger.runs.other_versions(run, newer=True, limit=VERSIONS):
+        left = [one for one in uids if one not in found]
         if newer.doc.supersede and left:
-            for chunk in call.ledger.chunks.covering(newer, min(left), max(left)):
-                inside = {one: incarnations[one] for one in left if chunk.doc.first <= one <= chunk.doc.last}
-                found |= call.ledger.records.accepted_among(chunk.doc.origin.scope, inside)
+            for chunk in ctx.ledger.chunks.covering(newer, min(left), max(left)):
+                inside = {one: uids[one] for one in left if chunk.doc.covers(one)}
+                found |= ctx.ledger.deliveries.accepted_among(chunk.doc.mailing, inside)
     return found
 
 
-def wake_older(call: Invocation, run: Run, accepted: Sequence[str]) -> None:
-    """So that an older run shows its skips now, and not at its next retry. `superseded` decides anyway."""
-    for older in call.ledger.runs.other_versions(run, newer=False, limit=VERSIONS):
-        if not call.can_spare_time():
+def wake_older_versions(ctx: Context, mailing: ChunkMailing) -> None:
+    """Makes an older run show its skips now. Without this, it would record them at its next retry."""
+    if not mailing.run.supersede or not mailing.has_new_acceptances:
+        return
+    accepted = [one.id for one in mailing.recipients if one.delivery.state == "accepted"]
+    for older in ctx.ledger.runs.other_versions(mailing.run, newer=False, limit=VERSIONS):
+        if not ctx.can_spare_time():
             return
-        for chunk in call.ledger.chunks.covering(older, min(accepted), max(accepted)):
+        for chunk in ctx.ledger.chunks.covering(older, min(accepted), max(accepted)):
             if chunk.schedule:
-                place(call, call.ledger.chunks, chunk, Order(call.token(), call.now()), call.now())
+                place(ctx, ctx.ledger.chunks, chunk, Recheck(ctx.token(), ctx.now()), due_at=ctx.now())

@@ -1,17 +1,18 @@
-"""Before anything is sent: who is owed an attempt now, and who never will be."""
+"""Decides whether a recipient should be sent to at all. `dispatcher.py` decides when."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from hookledger.engine import supersede
-from hookledger.engine.invocation import JUST_READ_MS, Invocation
-from hookledger.engine.journal import Journal
-from hookledger.engine.mailing import Recipient
-from hookledger.model.delivery import Record, before_redrive, interruption, reopening
+from hookledger.engine.context import JUST_READ_MS, Context
+from hookledger.engine.mailing import AnyMailing, ChunkMailing, Recipient, ReminderMailing, by_mailing
+from hookledger.engine.recorder import Recorder
+from hookledger.model.delivery import Record
+from hookledger.model.instructions import reopening
 from hookledger.model.reminder import ReminderItem
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 
-# Comparing with newer versions can take many reads, and no caller was told when it takes effect.
+# Comparing with newer versions can take many reads, and the API does not promise how soon it takes effect.
 COMPARE_EVERY_MS = 5 * SECOND
 _NOT_REDRIVEN = {
     "disabled": "not redriven, as the subscriber was disabled; enable it, and redrive again",
@@ -19,103 +20,104 @@ _NOT_REDRIVEN = {
 }
 
 
-def reopen(call: Invocation, journal: Journal, recipient: Recipient) -> None:
-    """Applies redrives and a wider cohort, and closes the intent of a worker that died."""
+def apply_instructions(ctx: Context, recorder: Recorder, recipient: Recipient) -> None:
+    """Reopens what a redrive or a wider cohort selects, and closes the intent of a worker that died."""
     mailing, delivery = recipient.mailing, recipient.delivery
-    if delivery.unresolved:
-        journal.add(recipient, interruption(delivery.unresolved, delivery.epoch))
-        call.counts["Unknown"] += 1
-    for record in reopening(recipient.id, delivery, mailing.orders):
-        journal.add(recipient, record)
-    if delivery.reason == "cohort" and mailing.admits(recipient.id):
-        journal.add(recipient, Record(recipient.id, "reopened", call.now(), delivery.epoch + 1))
+    if delivery.open_intent:
+        recorder.add(recipient, delivery.interruption())
+    for record in reopening(recipient.id, delivery, mailing.item.instructions):
+        recorder.add(recipient, record)
+    if delivery.reason == "cohort" and mailing.is_in_cohort(recipient.id):
+        recorder.add(recipient, Record(recipient.id, "reopened", ctx.now(), round=delivery.round + 1))
 
 
 def triage(
-    call: Invocation, journal: Journal, pending: Sequence[Recipient]
+    ctx: Context, recorder: Recorder, pending: Sequence[Recipient]
 ) -> list[tuple[Recipient, Subscriber]]:
-    """Records a skip for each who is not to be sent to, and gives those who are due."""
-    now = call.now()  # before the reads: a redrive asked for after this instant must find these skips
+    """Gives those who are due an attempt, and records a skip for each who is not to get one."""
+    now = ctx.now()  # taken before the reads, so that a redrive made after this instant finds these skips
+    groups = by_mailing(pending)
     # What a caller can change is read last, so that it is as fresh as can be when sending starts.
-    superseded = _superseded(call, pending)
-    subscribers = call.ledger.subscribers.get_many(r.id for r in pending if r.due_at <= now)
-    withheld = dict.fromkeys(superseded, "superseded") | dict.fromkeys(_cancelled(call, pending), "cancelled")
+    superseded = {one for mailing, group in groups.items() for one in _superseded(ctx, mailing, group)}
+    subscribers = ctx.ledger.subscribers.get_many(one.id for one in pending if one.due_at <= now)
+    cancelled = _cancelled(ctx, groups)
+
     due = []
     for recipient in pending:
-        reason = withheld.get(recipient)
-        if reason is None and recipient.due_at > now:
-            continue
         subscriber = subscribers.get(recipient.id)
-        reason = reason or _skip_reason(recipient, subscriber, now)
-        if reason is None:
+        reason: str | None
+        if recipient.mailing in cancelled:
+            reason = "cancelled"
+        elif recipient in superseded:
+            reason = "superseded"
+        elif recipient.due_at > now:
+            continue
+        else:
+            reason = _skip_reason(recipient, subscriber, now)
+        if reason:
+            recorder.add(recipient, _skip_record(recipient, subscriber, reason, now))
+        else:
             assert subscriber is not None
             due.append((recipient, subscriber))
-        elif subscriber and (undone := _undone_redrive(recipient, subscriber, reason, now)):
-            journal.add(recipient, undone)
-        else:
-            skip(call, journal, recipient, reason, now)
     return due
 
 
-def _superseded(call: Invocation, pending: Sequence[Recipient]) -> list[Recipient]:
-    run, now = pending[0].mailing.run, call.now()
-    compared = [r for r in pending if now - r.compared_at >= COMPARE_EVERY_MS]
-    if run is None or not compared:
-        return []
-    found = supersede.superseded(call, run, {r.id: r.incarnation for r in compared})
-    for recipient in compared:
-        recipient.compared_at = now
-    return [r for r in compared if r.id in found]
-
-
-def _cancelled(call: Invocation, pending: Sequence[Recipient]) -> Sequence[Recipient]:
-    """The recipients are those of one chunk, or each has a reminder of its own. A replaced one counts too."""
-    if run := pending[0].mailing.run:
-        current = call.ledger.runs.get(run.id)
-        return pending if current is None or current.doc.cancelled else []
-    reminders = _as_they_stand(call, [r.mailing.reminder for r in pending if r.mailing.reminder])
-    wanted = {item.doc.origin for item in reminders if not item.doc.cancelled}
-    return [r for r in pending if r.mailing.origin not in wanted]
-
-
-def _as_they_stand(call: Invocation, claimed: Sequence[ReminderItem]) -> Sequence[ReminderItem]:
-    claimed_at = min(item.lease.until for item in claimed if item.lease) - call.settings.lease_ms
-    if call.now() - claimed_at < JUST_READ_MS:
-        return claimed
-    return call.ledger.reminders.get_many([item.doc.id for item in claimed])
-
-
-def _undone_redrive(recipient: Recipient, subscriber: Subscriber, reason: str, now: int) -> Record | None:
-    """In place of a skip that would hide something, the record that puts a redriven delivery back.
-
-    A disabled subscriber's failure stays for the next redrive to find. What may have arrived stays unknown.
-    """
-    before = before_redrive(recipient.records) if reason in _NOT_REDRIVEN else None
-    if before is None:
-        return None
-    if before.state == "unknown" or (before.state == "failed" and subscriber.disabled_reason):
-        error = _NOT_REDRIVEN["disabled" if subscriber.disabled_reason else reason]
-        return Record(
-            recipient.id, before.state, now, recipient.delivery.epoch, reason=before.reason, error=error
-        )
-    return None
-
-
 def _skip_reason(recipient: Recipient, subscriber: Subscriber | None, now: int) -> str | None:
-    if subscriber is None or subscriber.incarnation != recipient.incarnation:
+    if subscriber is None or subscriber.uid != recipient.uid:
         return "deleted"
-    if not recipient.mailing.admits(recipient.id):
+    if not recipient.mailing.is_in_cohort(recipient.id):
         return "cohort"
     if not recipient.mailing.is_followed_by(subscriber):
         return "unsubscribed"
-    if now >= recipient.delivery.expires_at(recipient.mailing.terms):
+    if now >= recipient.expires_at:
         return "expired"
     return "disabled" if subscriber.disabled_reason else None
 
 
-def skip(
-    call: Invocation, journal: Journal, recipient: Recipient, reason: str, at: int, error: str | None = None
-) -> None:
-    record = Record(recipient.id, "skipped", at, recipient.delivery.epoch, reason=reason, error=error)
-    journal.add(recipient, record)
-    call.counts["Skipped"] += 1
+def _skip_record(recipient: Recipient, subscriber: Subscriber | None, reason: str, now: int) -> Record:
+    """A skip must not hide what a redriven delivery was, so in two cases the delivery goes back to that.
+
+    If it may have arrived, it stays `unknown`. If it failed and the subscriber is disabled, it stays
+    `failed`, where the next redrive finds it.
+    """
+    delivery = recipient.delivery
+    before = delivery.before_redrive() if reason in _NOT_REDRIVEN else None
+    if subscriber and before:
+        is_disabled = subscriber.disabled_reason is not None
+        if before.state == "unknown" or (before.state == "failed" and is_disabled):
+            error = _NOT_REDRIVEN["disabled" if is_disabled else reason]
+            return Record(recipient.id, before.state, now, delivery.round, reason=before.reason, error=error)
+    return Record(recipient.id, "skipped", now, delivery.round, reason=reason)
+
+
+def _superseded(ctx: Context, mailing: AnyMailing, recipients: Sequence[Recipient]) -> list[Recipient]:
+    now = ctx.now()
+    to_compare = [one for one in recipients if now - one.compared_at >= COMPARE_EVERY_MS]
+    if not isinstance(mailing, ChunkMailing) or not to_compare:
+        return []
+    found = supersede.superseded(ctx, mailing.run, {one.id: one.uid for one in to_compare})
+    for recipient in to_compare:
+        recipient.compared_at = now
+    return [one for one in to_compare if one.id in found]
+
+
+def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing]:
+    """Those whose run was cancelled, or whose reminder was cancelled or replaced."""
+    cancelled: set[AnyMailing] = set()
+    for mailing in mailings:
+        if isinstance(mailing, ChunkMailing):
+            run = ctx.ledger.runs.get(mailing.run.id)
+            if run is None or run.doc.cancelled:
+                cancelled.add(mailing)
+    if reminders := [mailing for mailing in mailings if isinstance(mailing, ReminderMailing)]:
+        current = _current_reminders(ctx, [mailing.item for mailing in reminders])
+        still_wanted = {item.doc.mailing for item in current if not item.doc.cancelled}
+        cancelled.update(mailing for mailing in reminders if mailing.ref not in still_wanted)
+    return cancelled
+
+
+def _current_reminders(ctx: Context, claimed: Sequence[ReminderItem]) -> Sequence[ReminderItem]:
+    claimed_at = min(item.lease.until for item in claimed if item.lease) - ctx.settings.lease_ms
+    if ctx.now() - claimed_at < JUST_READ_MS:
+        return claimed
+    return ctx.ledger.reminders.get_many([item.doc.id for item in claimed])

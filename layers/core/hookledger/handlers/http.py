@@ -10,13 +10,13 @@ import msgspec
 from hookledger.model.errors import Refusal
 from hookledger.views import Fault, Problem
 
-Event = dict[str, Any]
-Answer = dict[str, Any]
+LambdaEvent = dict[str, Any]
+HttpAnswer = dict[str, Any]
 
 FAULTS_SHOWN = 10
 
 
-def body_of(event: Event) -> bytes:
+def body_of(event: LambdaEvent) -> bytes:
     body: str = event.get("body") or ""
     try:
         return base64.b64decode(body, validate=True) if event.get("isBase64Encoded") else body.encode()
@@ -24,7 +24,7 @@ def body_of(event: Event) -> bytes:
         raise Refusal("body", "is not encoded as the request says") from None
 
 
-def answer(status: int, value: object, content_type: str = "application/json", **headers: str) -> Answer:
+def answer(status: int, value: object, content_type: str = "application/json", **headers: str) -> HttpAnswer:
     headers |= {
         "content-type": content_type,
         "cache-control": "no-store",
@@ -43,7 +43,7 @@ def problem_of(refusal: Refusal) -> Problem:
     return problem(refusal.status, [Fault(refusal.field, refusal.cause)])
 
 
-def refuse(document: Problem, **headers: str) -> Answer:
+def refuse(document: Problem, **headers: str) -> HttpAnswer:
     if document.status == HTTPStatus.UNAUTHORIZED:
         headers["www-authenticate"] = "Bearer"
     if document.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):

@@ -1,4 +1,4 @@
-"""What lasts from one invocation to the next, and the report that ends each."""
+"""What lasts from one invocation to the next, and the log line and metrics that end each."""
 
 import contextlib
 import logging
@@ -8,9 +8,11 @@ from random import Random
 from typing import Any, Protocol, TypeVar
 
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+from botocore.exceptions import BotoCoreError, ClientError
 
-from hookledger.engine.invocation import Invocation
+from hookledger.engine.context import Context
 from hookledger.ledger import Ledger
+from hookledger.ledger.table import LedgerUnavailable
 from hookledger.model.addresses import Guard
 from hookledger.model.ports import Invoker, Publisher, SecretName, Secrets
 from hookledger.model.times import Clock
@@ -20,16 +22,17 @@ T = TypeVar("T")
 log = logging.getLogger("hookledger")
 
 NAMESPACE = "hookledger"
+LEDGER_ERRORS = (BotoCoreError, ClientError, LedgerUnavailable)
 
 
-class Context(Protocol):
+class LambdaContext(Protocol):
     @property
     def aws_request_id(self) -> str: ...
 
     def get_remaining_time_in_millis(self) -> int: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Services:
     settings: Settings
     ledger: Ledger
@@ -40,29 +43,35 @@ class Services:
     guard: Guard
     stack: str | None = None  # the dimension of every metric; without one, none is emitted
 
-    def proves(self, name: SecretName, check: Callable[[Sequence[str]], T]) -> T:
-        """Checks against the cached keys, and then against any that were rotated in since."""
+    def check_against_keys(self, name: SecretName, check: Callable[[Sequence[str]], T]) -> T:
+        """Runs `check` on the cached keys. If that finds nothing, the keys may be new, so it fetches them."""
         return check(self.secrets.keys(name)) or check(self.secrets.keys(name, fresh=True))
 
     @contextlib.contextmanager
     def invocation(
-        self, context: Context, work: str, budget_ms: int, invoker: Invoker | None = None, **facts: Any
-    ) -> Iterator[Invocation]:
+        self, context: LambdaContext, work: str, budget_ms: int, invoker: Invoker | None = None, **facts: Any
+    ) -> Iterator[Context]:
         """`work` names the elapsed-time metric, so it is one of a fixed few. `facts` go to the log only."""
         began = self.clock.now()
         deadline = began + min(budget_ms, context.get_remaining_time_in_millis())
-        call = Invocation(
-            self.settings, self.ledger, self.clock, self.random, self.publisher, deadline, invoker
+        ctx = Context(
+            settings=self.settings,
+            ledger=self.ledger,
+            clock=self.clock,
+            random=self.random,
+            publisher=self.publisher,
+            deadline=deadline,
+            invoker=invoker,
         )
         try:
-            yield call
+            yield ctx
         finally:
-            counts, elapsed_ms = +call.counts, self.clock.now() - began
+            counts, elapsed_ms = +ctx.counts, self.clock.now() - began
             facts |= {"request_id": context.aws_request_id, "elapsed_ms": elapsed_ms, "counts": counts}
             log.info(work, extra=facts)
             if self.stack:
                 metrics = EphemeralMetrics(namespace=NAMESPACE, service=self.stack)
-                for name, span_ms in (call.spans_ms | {f"{work.title()}Elapsed": elapsed_ms}).items():
+                for name, span_ms in (ctx.spans_ms | {f"{work.title()}Elapsed": elapsed_ms}).items():
                     metrics.add_metric(name, MetricUnit.Milliseconds, span_ms)
                 for name, count in counts.items():
                     metrics.add_metric(name, MetricUnit.Count, count)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from hookledger.adapters.wrappers import key_names, objects_with
 from hookledger.engine.scan import tick
-from hookledger.handlers.http import Answer, Event, answer, body_of, problem, problem_of, refuse
-from hookledger.handlers.services import Context, Services
+from hookledger.handlers.http import HttpAnswer, LambdaEvent, answer, body_of, problem, problem_of, refuse
+from hookledger.handlers.services import LambdaContext, Services
 from hookledger.model import limits, message, signing
 from hookledger.model.errors import NotFound, Refusal, TooLarge, Unauthorized
 from hookledger.model.ports import Invoker
@@ -20,7 +20,7 @@ BODY_BYTES = 2 * limits.QUEUE_MESSAGE_BYTES
 MESSAGES_IN_A_PUSH = 100  # any more are left to the scanner, so that a push is answered quickly
 
 
-def handle(services: Services, invoker: Invoker, event: Event, context: Context) -> Answer:
+def handle(services: Services, invoker: Invoker, event: LambdaEvent, context: LambdaContext) -> HttpAnswer:
     try:
         # A caller of the URL cannot shape the event, so only a caller with IAM rights gets here.
         if event.get("source") == "hookledger.backstop":
@@ -47,13 +47,13 @@ def _trigger(services: Services, headers: dict[str, str], body: bytes) -> tuple[
     """Who is calling, and the id by which a repeat is known."""
     now, tokens = services.clock.now(), [found["token"] for found in objects_with(body, "token")]
     # The token first: Infrai may sign its calls with a key of its own, which we do not have.
-    if tokens and services.proves(
+    if tokens and services.check_against_keys(
         "cron", lambda keys: [one for one in tokens if signing.is_among(one, keys)]
     ):
         return "infrai", _slot(services)
     if "webhook-signature" not in headers:
         raise Unauthorized("token", "is missing or wrong, and the request is not signed")
-    if not services.proves("tick", lambda keys: signing.is_signed(keys, headers, body, now)):
+    if not services.check_against_keys("tick", lambda keys: signing.is_signed(keys, headers, body, now)):
         raise Unauthorized("webhook-signature", "is wrong, or its timestamp is over five minutes off")
     return "signed", headers["webhook-id"]
 
@@ -63,17 +63,19 @@ def _slot(services: Services) -> str:
     return str(int(services.clock.now() // (services.settings.tick_seconds * SECOND / 2)))
 
 
-def _tick(services: Services, invoker: Invoker, context: Context, source: str, trigger_id: str) -> Answer:
+def _tick(
+    services: Services, invoker: Invoker, context: LambdaContext, source: str, trigger_id: str
+) -> HttpAnswer:
     budget_ms = SCAN_MS + services.settings.reserve_ms
-    with services.invocation(context, "tick", budget_ms, invoker, source=source) as call:
-        scanned = tick(call, source, trigger_id)
-        call.counts["InfraiTicks"] += scanned and source == "infrai"
+    with services.invocation(context, "tick", budget_ms, invoker, source=source) as ctx:
+        scanned = tick(ctx, source, trigger_id)
+        ctx.counts["InfraiTicks"] += scanned and source == "infrai"
     return answer(
-        200, {"repeat": not scanned, "admitted": call.counts["Admitted"], "rescued": call.counts["Rescued"]}
+        200, {"repeat": not scanned, "admitted": ctx.counts["Admitted"], "rescued": ctx.counts["Rescued"]}
     )
 
 
-def _push(services: Services, invoker: Invoker, body: bytes) -> Answer:
+def _push(services: Services, invoker: Invoker, body: bytes) -> HttpAnswer:
     found = objects_with(body, "hookledger")
 
     def unpack_all(keys: Sequence[str]) -> list[message.Message]:
@@ -81,7 +83,7 @@ def _push(services: Services, invoker: Invoker, body: bytes) -> Answer:
         unpacked = {one["hookledger"]: hint for one in found if (hint := message.unpack(one, keys))}
         return list(unpacked.values())
 
-    hints = services.proves("message", unpack_all)
+    hints = services.check_against_keys("message", unpack_all)
     if not hints:
         raise Unauthorized("seal", "is missing or wrong")
     for hint in hints[:MESSAGES_IN_A_PUSH]:

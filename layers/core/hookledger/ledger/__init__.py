@@ -1,17 +1,17 @@
-"""The ledger: the only truth. DynamoDB keys and expressions appear in this package and nowhere else."""
+"""The ledger: all stored state. DynamoDB keys and expressions appear in this package and nowhere else."""
 
-from hookledger.ledger.records import Records
+from hookledger.ledger.deliveries import Deliveries
 from hookledger.ledger.reminders import Reminders
 from hookledger.ledger.runs import Chunks, Runs
 from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
 from hookledger.ledger.work import Store, WakeIndex
-from hookledger.model.redrive import Redrive, Sweep
+from hookledger.model.subscriber_redrive import SubscriberRedrive, SweepProgress
 
 
-class Redrives(Store[Redrive, Sweep]):
-    kind, doc_type, progress_type = "redrive", Redrive, Sweep
+class SubscriberRedrives(Store[SubscriberRedrive, SweepProgress]):
+    kind, doc_type, progress_type = "redrive", SubscriberRedrive, SweepProgress
 
 
 class Ledger:
@@ -20,7 +20,7 @@ class Ledger:
         self.runs = Runs(table)
         self.chunks = Chunks(table)
         self.reminders = Reminders(table)
-        self.redrives = Redrives(table)
-        self.records = Records(table)
+        self.subscriber_redrives = SubscriberRedrives(table)
+        self.deliveries = Deliveries(table)
         self.wake = WakeIndex(table)
         self.system = System(table)

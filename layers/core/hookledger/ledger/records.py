@@ -1,125 +1,100 @@
-"""Rosters and the append-only records beside them."""
+"""How rosters and records are laid out in the table. Only `deliveries.py` uses this.
+
+    pk            sk                                  listing_pk
+    records#ID    ␟roster
+    records#ID    SUBSCRIBER␟accepted                 log#UID
+    records#ID    SUBSCRIBER␟0.1.retry.0.WRITER       log#UID
+
+ID is the mailing's, UID is the subscriber's, and ␟ is the separator.
+"""
 
 import zlib
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
 
 import msgspec
-from msgspec import Struct
 
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import Row, Table, expiry, sortable, to_json
-from hookledger.model.delivery import REDRIVABLE_SKIPS, Origin, Record
+from hookledger.ledger.table import Row, expiry, sortable, to_json
+from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.run import Roster
+from hookledger.model.states import REDRIVABLE_SKIPS
 
 _ROSTER = SEPARATOR + "roster"  # sorts before every record
-_DEFAULTS = {f.name: f.default for f in msgspec.structs.fields(Record) if f.name != "subscriber"}
+_ACCEPTED = "accepted"
+_STORED_FIELDS = [
+    (field.name, field.encode_name, field.default)
+    for field in msgspec.structs.fields(Record)
+    if field.name != "subscriber"  # which is in the key
+]
 
 
-class Entry(Struct, frozen=True):
-    """A record, with what the ledger needs to file it."""
-
-    origin: Origin
-    incarnation: str
-    purge_at: int
-    record: Record
+def partition(mailing: MailingRef) -> str:
+    return f"records#{mailing.id}"
 
 
-def _partition(scope: str) -> str:
-    return f"records#{scope}"
+def prefix(subscriber: str) -> str:
+    """Of the sort keys of one delivery's records."""
+    return subscriber + SEPARATOR
 
 
-def _log_partition(incarnation: str) -> str:
-    return f"log#{incarnation}"
+def log_partition(subscriber_uid: str) -> str:
+    return f"log#{subscriber_uid}"
+
+
+def acceptance_key(mailing: MailingRef, subscriber: str) -> Row:
+    return {"pk": partition(mailing), "sk": prefix(subscriber) + _ACCEPTED}
+
+
+def roster_key(mailing: MailingRef) -> Row:
+    return {"pk": partition(mailing), "sk": _ROSTER}
+
+
+def is_roster(row: Row) -> bool:
+    return bool(row["sk"] == _ROSTER)
+
+
+def roster_row(mailing: MailingRef, roster: Roster, purge_at: int) -> Row:
+    return {**roster_key(mailing), "body": zlib.compress(to_json(roster).encode()), **expiry(purge_at)}
+
+
+def read_roster(row: Row) -> Roster:
+    return msgspec.json.decode(zlib.decompress(row["body"]), type=Roster)
+
+
+def record_row(
+    mailing: MailingRef, record: Record, *, subscriber_uid: str, purge_at: int, writer: str
+) -> Row:
+    name = _name(record, writer)
+    doc = {
+        stored_name: value
+        for field, stored_name, default in _STORED_FIELDS
+        if (value := getattr(record, field)) != default
+    }
+    doc |= {"run": mailing.run} if mailing.run else {"reminder": mailing.reminder}
+    row = {
+        "pk": partition(mailing),
+        "sk": prefix(record.subscriber) + name,
+        "doc": to_json(doc),
+        **expiry(purge_at),
+    }
+    is_attempt = record.attempt and record.kind not in ("intent", "reopened")
+    if is_attempt or record.reason in REDRIVABLE_SKIPS:
+        row["listing_pk"] = log_partition(subscriber_uid)
+        row["sort_key"] = SEPARATOR.join([sortable(record.at), mailing.id, name])
+    return row
 
 
 def _name(record: Record, writer: str) -> str:
     if record.kind == "accepted":
-        return "accepted"  # one fixed key that no failure shares, so no later write can undo it
+        return _ACCEPTED  # no other kind has this key, so no later write can undo an acceptance
     if record.kind == "intent":
-        return f"intent.{record.intent}"  # the same for every writer and epoch, so only one can state it
-    return f"{record.epoch}.{record.attempt}.{record.kind}.{record.redrive or f'{record.intent}.{writer}'}"
+        return f"intent.{record.intent}"  # the same for every writer, so that only one can put it
+    # Two workers that apply one redrive write the same key. Any other record has a key of its writer's own.
+    author = record.redrive or f"{record.intent}.{writer}"
+    return f"{record.round}.{record.attempt}.{record.kind}.{author}"
 
 
-def _row(entry: Entry, writer: str) -> Row:
-    record, origin = entry.record, entry.origin
-    name = _name(record, writer)
-    doc = {n: value for n, default in _DEFAULTS.items() if (value := getattr(record, n)) != default}
-    doc |= {"run": origin.run} if origin.run else {"reminder": origin.reminder}
-    row = {
-        "pk": _partition(origin.scope),
-        "sk": record.subscriber + SEPARATOR + name,
-        "doc": to_json(doc),
-        **expiry(entry.purge_at),
-    }
-    is_attempt = record.attempt and record.kind not in ("intent", "reopened")
-    if is_attempt or record.reason in REDRIVABLE_SKIPS:
-        row["listing_pk"] = _log_partition(entry.incarnation)
-        row["sort_key"] = SEPARATOR.join([sortable(record.at), origin.scope, name])
-    return row
-
-
-def _read(row: Row) -> tuple[Origin, Record]:
+def read_record(row: Row) -> tuple[MailingRef, Record]:
     doc = msgspec.json.decode(row["doc"])
-    origin = Origin(row["pk"].partition("#")[2], doc.pop("run", None), doc.pop("reminder", None))
-    return origin, Record(row["sk"].partition(SEPARATOR)[0], **doc)
-
-
-def _roster(row: Row) -> Roster:
-    return msgspec.json.decode(zlib.decompress(row["body"]), type=Roster)
-
-
-class Records:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
-    def put_roster_if_absent(self, scope: str, roster: Roster, purge_at: int) -> bool:
-        row = {"pk": _partition(scope), "sk": _ROSTER, "body": zlib.compress(to_json(roster).encode())}
-        return self._table.put(row | expiry(purge_at), "attribute_not_exists(pk)").applied
-
-    def roster(self, scope: str) -> Roster | None:
-        row = self._table.get({"pk": _partition(scope), "sk": _ROSTER})
-        return _roster(row) if row else None
-
-    def read(self, scope: str) -> tuple[Roster | None, dict[str, list[Record]]]:
-        """The roster, if this is a chunk, and each subscriber's records."""
-        roster, records = None, defaultdict(list)
-        for row in self._table.query(
-            "pk = :pk", {"pk": _partition(scope)}, attributes=("pk", "sk", "doc", "body")
-        ):
-            if row["sk"] == _ROSTER:
-                roster = _roster(row)
-            else:
-                _, record = _read(row)
-                records[record.subscriber].append(record)
-        return roster, records
-
-    def of(self, scope: str, subscriber: str) -> list[Record]:
-        values = {"pk": _partition(scope), "prefix": subscriber + SEPARATOR}
-        return [_read(row)[1] for row in self._table.query("pk = :pk AND begins_with(sk, :prefix)", values)]
-
-    def accepted_among(self, scope: str, incarnations: Mapping[str, str]) -> set[str]:
-        """Of these subscribers, by id. What another owner of an id accepted does not count."""
-        keys = [{"pk": _partition(scope), "sk": f"{one}{SEPARATOR}accepted"} for one in incarnations]
-        logs = {_read(row)[1].subscriber: row["listing_pk"] for row in self._table.get_many(keys)}
-        return {one for one, log in logs.items() if log == _log_partition(incarnations[one])}
-
-    def append(self, entries: Sequence[Entry], writer: str, until: int) -> None:
-        self._table.write_many([_row(entry, writer) for entry in entries], until=until)
-
-    def state_intent_if_absent(self, entry: Entry) -> bool:
-        return self._table.put(_row(entry, ""), "attribute_not_exists(pk)").applied
-
-    def log(
-        self, incarnation: str, after: str, limit: int, *, newest_first: bool
-    ) -> tuple[list[tuple[Origin, Record]], str | None]:
-        """One subscriber's attempts, and the skips that can be redriven, in order of time."""
-        listed = self._table.listed(
-            "listing", [_log_partition(incarnation)], after, limit, descending=newest_first
-        )
-        return [_read(row) for row in listed.rows], listed.cursor
-
-    @staticmethod
-    def log_position(at: int) -> str:
-        """The cursor just before this instant."""
-        return sortable(at)
+    mailing = MailingRef(row["pk"].partition("#")[2], run=doc.get("run"), reminder=doc.get("reminder"))
+    doc["subscriber"] = row["sk"].partition(SEPARATOR)[0]
+    return mailing, msgspec.convert(doc, Record)

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import LISTING_SHARDS, Row, shard, sortable
 from hookledger.ledger.work import WITHOUT_BODY, Store
-from hookledger.model.reminder import Reminder, ReminderItem, Standing
-from hookledger.views import State
+from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary
+from hookledger.model.states import State
 
 
-class Reminders(Store[Reminder, Standing]):
-    kind, doc_type, progress_type = "reminder", Reminder, Standing
+class Reminders(Store[Reminder, ReminderSummary]):
+    kind, doc_type, progress_type = "reminder", Reminder, ReminderSummary
 
-    def _indexed(self, doc: Reminder, progress: Standing) -> Row:
+    def _indexed(self, doc: Reminder, progress: ReminderSummary) -> Row:
         return {
             "listing_pk": f"reminders#{progress.state}#{shard(doc.id, LISTING_SHARDS)}",
             "owner_pk": f"subscriber#{doc.subscriber}",
-            "sort_key": sortable(doc.terms.due_at) + SEPARATOR + doc.id,
+            "sort_key": sortable(doc.policy.due_at) + SEPARATOR + doc.id,
         }
 
     def soonest(

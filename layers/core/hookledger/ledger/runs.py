@@ -6,8 +6,8 @@ import functools
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import LISTING_SHARDS, Row, expiry, shard, sortable
 from hookledger.ledger.work import Store, key_of
-from hookledger.model.run import Chunk, ChunkItem, Plan, Run, RunItem, Tally
-from hookledger.model.work import Ref
+from hookledger.model.run import Chunk, ChunkItem, ChunkSummary, Plan, Run, RunItem
+from hookledger.model.work import WorkRef
 
 
 class Runs(Store[Run, Plan]):
@@ -24,7 +24,7 @@ class Runs(Store[Run, Plan]):
 
     def put_payload(self, run: Run, body: bytes) -> None:
         """The payload has an item of its own, as an update is billed on the size of the whole item."""
-        self._table.write_many([{**_payload_key(run), "body": body, **expiry(run.terms.purge_at)}])
+        self._table.write_many([{**_payload_key(run), "body": body, **expiry(run.policy.purge_at)}])
 
     def payload(self, run: Run) -> bytes | None:
         row = self._table.get(_payload_key(run))
@@ -47,23 +47,23 @@ class Runs(Store[Run, Plan]):
     def other_versions(self, run: Run, *, newer: bool, limit: int) -> list[RunItem]:
         """Runs of the same topic and key, the highest version first. Shadow runs are kept apart."""
         condition = f"pk = :pk AND sk {'>' if newer else '<'} :sk"
-        rows = self._table.query(condition, key_of(Ref("run", run.id)), limit=limit, descending=True)
+        rows = self._table.query(condition, key_of(WorkRef("run", run.id)), limit=limit, descending=True)
         return [self._item(row) for row in rows]
 
 
 def _payload_key(run: Run) -> Row:
-    return {"pk": f"payload#{run.instance}", "sk": "payload"}
+    return {"pk": f"payload#{run.uid}", "sk": "payload"}
 
 
-class Chunks(Store[Chunk, Tally]):
-    kind, doc_type, progress_type = "chunk", Chunk, Tally
+class Chunks(Store[Chunk, ChunkSummary]):
+    kind, doc_type, progress_type = "chunk", Chunk, ChunkSummary
 
     def of(self, run: RunItem, start: int = 0, limit: int | None = None) -> list[ChunkItem]:
         """In order. Any beyond the plan's count were left by a planner that lost its lease."""
         stop = min(run.progress.chunks, start + limit) if limit else run.progress.chunks
         if start >= stop:
             return []
-        first, last = (key_of(Ref("chunk", run.doc.chunk_id(n))) for n in (start, stop - 1))
+        first, last = (key_of(WorkRef("chunk", run.doc.chunk_id(n))) for n in (start, stop - 1))
         values = {"pk": first["pk"], "first": first["sk"], "last": last["sk"]}
         return [
             self._item(row) for row in self._table.query("pk = :pk AND sk BETWEEN :first AND :last", values)
@@ -73,7 +73,12 @@ class Chunks(Store[Chunk, Tally]):
         """The chunks whose id ranges meet this one. Rosters are disjoint ranges, so bisection finds them."""
         chunk = functools.cache(lambda number: self.get(run.doc.chunk_id(number)))
         numbers = range(run.progress.chunks)
-        start = bisect.bisect_left(numbers, first, key=lambda n: c.doc.last if (c := chunk(n)) else "")
+
+        def last_id(number: int) -> str:
+            item = chunk(number)
+            return item.doc.last if item else ""
+
+        start = bisect.bisect_left(numbers, first, key=last_id)
         found = []
         for number in numbers[start:]:
             item = chunk(number)

@@ -32,8 +32,22 @@ class Change(Struct, frozen=True):
 
 
 class Audience(Struct, frozen=True):
-    members: dict[str, str]  # subscriber id to incarnation, in id order
+    members: dict[str, str]  # each subscriber's uid by its id, in order of id
     end: str | None  # every id up to this one was considered; None if every id was
+
+
+class _Transaction(Struct):
+    actions: list[Row] = []
+    size: int = 0
+    changes: int = 0
+
+    def has_room(self, actions: int, size: int) -> bool:
+        return len(self.actions) + actions <= TRANSACTION_ITEMS and self.size + size <= TRANSACTION_BYTES
+
+    def add(self, actions: list[Row], size: int) -> None:
+        self.actions += actions
+        self.size += size
+        self.changes += 1
 
 
 class _OldSecret(Struct):
@@ -65,7 +79,7 @@ def _key_partition(topic: str, key: str) -> str:
 def _topic_memberships(subscriber: Subscriber | None) -> dict[str, str]:
     if subscriber is None or subscriber.keys:
         return {}
-    doc = to_json([subscriber.incarnation, subscriber.event_types])
+    doc = to_json([subscriber.uid, subscriber.event_types])
     return {_topic_partition(topic): doc for topic in subscriber.topics}
 
 
@@ -104,25 +118,28 @@ class Subscribers:
         """Changes share transactions, so one that loses its race fails others with it."""
         changes = [self._stamped(change) for change in changes]
         self._table.write_many([m for c in changes if _follows_differ(c) for m in _key_memberships(c.new)])
-        transactions: list[tuple[list[Change], list[Row]]] = []
-        room = 0
+        applied: list[bool] = []
+        for transaction in self._transactions(changes):
+            applied += [self._table.transact(transaction.actions)] * transaction.changes
+        unused_memberships = [
+            membership
+            for change, was_applied in zip(changes, applied, strict=True)
+            if _follows_differ(change)
+            for membership in _key_memberships(change.old if was_applied else change.new)
+        ]
+        self._table.write_many(puts=[], deletes=unused_memberships)
+        return applied
+
+    def _transactions(self, changes: Sequence[Change]) -> list[_Transaction]:
+        """As few as DynamoDB's limits allow. No change is split between two."""
+        transactions: list[_Transaction] = []
         for change in changes:
             actions = self._actions(change)
             size = len(to_json(actions).encode())
-            room -= size
-            if room < 0 or len(transactions[-1][1]) + len(actions) > TRANSACTION_ITEMS:
-                transactions.append(([], []))
-                room = TRANSACTION_BYTES - size
-            transactions[-1][0].append(change)
-            transactions[-1][1].extend(actions)
-        applied: list[bool] = []
-        for members, actions in transactions:
-            applied += [self._table.transact(actions)] * len(members)
-        unused = [
-            c.old if ok else c.new for c, ok in zip(changes, applied, strict=True) if _follows_differ(c)
-        ]
-        self._table.write_many([], [m for subscriber in unused for m in _key_memberships(subscriber)])
-        return applied
+            if not transactions or not transactions[-1].has_room(len(actions), size):
+                transactions.append(_Transaction())
+            transactions[-1].add(actions, size)
+        return transactions
 
     def _stamped(self, change: Change) -> Change:
         if change.new is None:
@@ -152,7 +169,7 @@ class Subscribers:
     def audience(self, topic: str, key: str, event_type: str, after: str, limit: int) -> Audience:
         """The next part of an event's audience, from at most `limit` memberships of each kind."""
 
-        ends = []
+        ends = []  # the last id of each read that was cut short
 
         def read(partition: str, comparison: str, bound: str, most: int) -> list[Row]:
             condition, values = "pk = :pk", {"pk": partition}
@@ -163,21 +180,27 @@ class Subscribers:
                 ends.append(rows[-1]["sk"].partition(SEPARATOR)[0])
             return rows
 
-        # Key followers are read before and after, so that a subscriber who changes between the two ways
-        # of following at this moment is seen in at least one.
-        by_key = _key_partition(topic, key), ">=", after + _AFTER_SEPARATOR, min(limit, PAGE_FOLLOWERS)
-        early, whole, late = read(*by_key), read(_topic_partition(topic), ">", after, limit), read(*by_key)
+        def read_key_followers() -> list[Row]:
+            return read(
+                _key_partition(topic, key), ">=", after + _AFTER_SEPARATOR, min(limit, PAGE_FOLLOWERS)
+            )
+
+        # Key followers are read before and after the topic's, so that a subscriber who is switching from
+        # one way of following to the other is found at least once.
+        key_followers = read_key_followers()
+        topic_followers = read(_topic_partition(topic), ">", after, limit)
+        key_followers += read_key_followers()
         end = min(ends, default=None)
 
         members = {}
-        for row in whole:
-            incarnation, event_types = _decode_membership(row["doc"])
+        for row in topic_followers:
+            uid, event_types = _decode_membership(row["doc"])
             if takes_type(event_types, event_type):
-                members[row["sk"]] = incarnation
-        followers = (row["sk"].partition(SEPARATOR)[0] for row in early + late)
+                members[row["sk"]] = uid
+        followers = (row["sk"].partition(SEPARATOR)[0] for row in key_followers)
         for follower in self.get_many(one for one in followers if end is None or one <= end).values():
             if follower.takes(topic, key, event_type):
-                members[follower.id] = follower.incarnation
+                members[follower.id] = follower.uid
         return Audience({one: members[one] for one in sorted(members) if end is None or one <= end}, end)
 
 

@@ -214,7 +214,8 @@ class Table:
             if code not in ("ConditionalCheckFailedException", "TransactionConflictException"):
                 raise
             row = _plain(error.response["Item"]) if "Item" in error.response else None
-            # R2: boto3 repeats a write whose response was lost, so this one may have lost to itself.
+            # R2: boto3 repeats a write whose response was lost. Each write stores a random `write_id`. If
+            # its condition fails but the item holds that id, the first try was applied.
             return Written(row is not None and row.get("write_id") == write_id, row)
         return Written(True, _plain(answer["Attributes"])) if "Attributes" in answer else None
 

@@ -1,24 +1,41 @@
-"""The transitions that runs, chunks, reminders and redrives share, and the wake index."""
+"""The conditional writes that all work items share, and the wake index.
+
+Some attributes have shorter names than their fields: `gen` is the revision, `orders` holds the
+instructions, `claims` counts the claims since the last commit, and `started` counts all claims.
+"""
 
 from collections.abc import Sequence
 from typing import Generic
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from hookledger.ledger.schema import TTL_ATTRIBUTE
 from hookledger.ledger.table import Row, Table, Written, expiry, shard, to_json
-from hookledger.model.delivery import Order
+from hookledger.model import limits
 from hookledger.model.identity import RUN_ID
+from hookledger.model.instructions import Instruction, Recheck, Redrive
+from hookledger.model.states import State
 from hookledger.model.times import SECOND
-from hookledger.model.work import WAKE_SHARDS, Doc, Item, Kind, Lease, Progress, Ref, Schedule, Work
+from hookledger.model.work import (
+    WAKE_SHARDS,
+    Doc,
+    Kind,
+    Lease,
+    Progress,
+    Schedule,
+    WorkHeader,
+    WorkItem,
+    WorkRef,
+)
 
 DUE = "due_at <= :now"
 UNLEASED = "(attribute_not_exists(lease_token) OR lease_until <= :now)"
 LEASE_IS_MINE = "lease_token = :token"
-SAME_GEN = "gen = :gen"
+SAME_REVISION = "gen = :gen"
 
-TIMING = (
+HEADER = (
     "work_ref",
     "gen",
     "due_at",
@@ -29,22 +46,22 @@ TIMING = (
     "lease_gen",
     "claims",
 )
-WITHOUT_BODY = (*TIMING, "dormant", "doc", "progress", "orders", "started")
+WITHOUT_BODY = (*HEADER, "dormant", "doc", "progress", "orders", "started")
 _NO_LEASE = {"lease_token": None, "lease_until": None, "lease_gen": None, "claims": 0}
 
 
-def key_of(ref: Ref) -> Row:
+def key_of(ref: WorkRef) -> Row:
     if ref.kind == "run":  # all versions of one topic and key share a partition, in version order
         parts = RUN_ID.fullmatch(ref.id)
         assert parts is not None
         return {"pk": f"run#{parts['subject']}{parts['shadow'] or ''}", "sk": parts["version"].zfill(16)}
     if ref.kind == "chunk":  # all chunks of one run share a partition, so one query counts the run
-        instance, number = ref.id.split(".")
-        return {"pk": f"chunk#{instance}", "sk": number}
+        run_uid, number = ref.id.split(".")
+        return {"pk": f"chunk#{run_uid}", "sk": number}
     return {"pk": f"{ref.kind}#{ref.id}", "sk": ref.kind}
 
 
-def _scheduled(ref: Ref, schedule: Schedule | None) -> Row:
+def _scheduled(ref: WorkRef, schedule: Schedule | None) -> Row:
     if schedule is None:
         return {"wake_pk": None, "wake_at": None, "due_at": None, "messages": None}
     return {
@@ -55,19 +72,41 @@ def _scheduled(ref: Ref, schedule: Schedule | None) -> Row:
     }
 
 
-def _timing(row: Row) -> tuple[Ref, str, Schedule | None, Lease | None, bool, int]:
-    return (
-        Ref(*row["work_ref"].split(":", 1)),
-        row["gen"],
-        Schedule(row["due_at"], row["wake_at"], row["messages"]) if "due_at" in row else None,
-        Lease(row["lease_token"], row["lease_until"], row["lease_gen"]) if "lease_token" in row else None,
-        "dormant" in row,
-        row["claims"],
+def _header(row: Row) -> WorkHeader:
+    return WorkHeader(
+        ref=WorkRef(*row["work_ref"].split(":", 1)),
+        revision=row["gen"],
+        schedule=Schedule(row["due_at"], row["wake_at"], row["messages"]) if "due_at" in row else None,
+        lease=Lease(row["lease_token"], row["lease_until"], row["lease_gen"])
+        if "lease_token" in row
+        else None,
+        dormant="dormant" in row,
+        claims_since_commit=row["claims"],
+    )
+
+
+class _StoredInstruction(Struct):
+    """A recheck is stored as a redrive of no states."""
+
+    id: str
+    at: int
+    states: tuple[State, ...] = ()
+    subscribers: frozenset[str] | None = None
+
+
+def _stored_instructions(instructions: Sequence[Instruction]) -> str:
+    return to_json([_StoredInstruction(**asdict(one)) for one in instructions])
+
+
+def _read_instructions(text: str) -> tuple[Instruction, ...]:
+    return tuple(
+        Redrive(**asdict(one)) if one.states else Recheck(one.id, one.at)
+        for one in msgspec.json.decode(text, type=list[_StoredInstruction])
     )
 
 
 class Awake(Struct, frozen=True):
-    work: list[Work]
+    work: list[WorkHeader]
     cursor: Row | None  # set if the shard may hold more
 
 
@@ -76,7 +115,7 @@ class WakeIndex:
         self._table = table
 
     def awake(self, wake_shard: int, now: int, limit: int, after: Row | None = None) -> Awake:
-        """Work whose `wake_at` has come, oldest first. The index only nominates; the base table decides."""
+        """Work whose `wake_at` has come, oldest first. The index lags, so each item is read again."""
         if after and after["wake_at"] > now:  # the cursor comes from a function whose clock is ahead
             return Awake([], None)
         keys = self._table.query(
@@ -86,19 +125,19 @@ class WakeIndex:
             limit=limit,
             after=after,
         )
-        work = [Work(*_timing(row)) for row in self._table.get_many(keys, TIMING)]
+        work = [_header(row) for row in self._table.get_many(keys, HEADER)]
         return Awake(
             [one for one in work if one.schedule and one.schedule.wake_at <= now],
             keys[-1] if len(keys) == limit else None,
         )
 
-    def get_many(self, refs: Sequence[Ref]) -> list[Work]:
-        return [Work(*_timing(row)) for row in self._table.get_many([key_of(ref) for ref in refs], TIMING)]
+    def get_many(self, refs: Sequence[WorkRef]) -> list[WorkHeader]:
+        return [_header(row) for row in self._table.get_many([key_of(ref) for ref in refs], HEADER)]
 
-    def reschedule_if_unchanged(self, work: Work, schedule: Schedule) -> Work | None:
+    def reschedule_if_unchanged(self, work: WorkHeader, schedule: Schedule) -> WorkHeader | None:
         """Of several scans that saw the same item, one succeeds."""
         assert work.schedule is not None
-        seen = {"gen": work.gen, "wake_at": work.schedule.wake_at, "due_at": work.schedule.due_at}
+        seen = {"gen": work.revision, "wake_at": work.schedule.wake_at, "due_at": work.schedule.due_at}
         if work.lease:
             same_lease, seen["token"] = LEASE_IS_MINE, work.lease.token
         else:
@@ -106,13 +145,13 @@ class WakeIndex:
         written = self._table.update(
             key_of(work.ref),
             _scheduled(work.ref, schedule),
-            f"{SAME_GEN} AND wake_at = :wake_at AND due_at = :due_at AND {same_lease}",
+            f"{SAME_REVISION} AND wake_at = :wake_at AND due_at = :due_at AND {same_lease}",
             seen,
         )
-        return Work(*_timing(written.row)) if written.applied and written.row else None
+        return _header(written.row) if written.applied and written.row else None
 
 
-class Content(Struct, Generic[Doc, Progress], frozen=True):
+class ItemContent(Struct, Generic[Doc, Progress], frozen=True):
     """All that a caller decides when it makes or replaces an item."""
 
     doc: Doc
@@ -135,23 +174,23 @@ class Store(Generic[Doc, Progress]):
         """The attributes by which the item is listed."""
         return {}
 
-    def _item(self, row: Row) -> Item[Doc, Progress]:
-        return Item(
-            *_timing(row),
+    def _item(self, row: Row) -> WorkItem[Doc, Progress]:
+        return WorkItem(
+            **asdict(_header(row)),
             doc=msgspec.json.decode(row["doc"], type=self.doc_type),
             progress=msgspec.json.decode(row["progress"], type=self.progress_type),
-            orders=msgspec.json.decode(row["orders"], type=tuple[Order, ...]) if "orders" in row else (),
+            instructions=_read_instructions(row.get("orders", "[]")),
             body=row.get("body", b""),
-            started=row["started"],
+            total_claims=row["started"],
         )
 
-    def _applied(self, written: Written) -> Item[Doc, Progress] | None:
+    def _applied(self, written: Written) -> WorkItem[Doc, Progress] | None:
         return self._item(written.row) if written.applied and written.row else None
 
     def _stored(self, doc: Doc, progress: Progress) -> Row:
         return {"doc": to_json(doc), "progress": to_json(progress), **self._indexed(doc, progress)}
 
-    def _fresh(self, ref: Ref, content: Content[Doc, Progress], schedule: Schedule | None) -> Row:
+    def _fresh(self, ref: WorkRef, content: ItemContent[Doc, Progress], schedule: Schedule | None) -> Row:
         return {
             **self._stored(content.doc, content.progress),
             **_scheduled(ref, schedule),
@@ -162,20 +201,20 @@ class Store(Generic[Doc, Progress]):
             "orders": None,
         }
 
-    def get(self, work_id: str) -> Item[Doc, Progress] | None:
-        row = self._table.get(key_of(Ref(self.kind, work_id)))
+    def get(self, work_id: str) -> WorkItem[Doc, Progress] | None:
+        row = self._table.get(key_of(WorkRef(self.kind, work_id)))
         return self._item(row) if row else None
 
-    def get_many(self, work_ids: Sequence[str]) -> list[Item[Doc, Progress]]:
+    def get_many(self, work_ids: Sequence[str]) -> list[WorkItem[Doc, Progress]]:
         """Without their bodies."""
-        keys = [key_of(Ref(self.kind, work_id)) for work_id in work_ids]
+        keys = [key_of(WorkRef(self.kind, work_id)) for work_id in work_ids]
         return [self._item(row) for row in self._table.get_many(keys, WITHOUT_BODY)]
 
     def create_if_absent(
-        self, work_id: str, content: Content[Doc, Progress], schedule: Schedule | None
-    ) -> Item[Doc, Progress] | None:
-        """Without a schedule the item is dormant. One that only waits for TTL counts as absent."""
-        ref = Ref(self.kind, work_id)
+        self, work_id: str, content: ItemContent[Doc, Progress], schedule: Schedule | None
+    ) -> WorkItem[Doc, Progress] | None:
+        """Without a schedule, the item is dormant. A purged item that TTL has not deleted is replaced."""
+        ref = WorkRef(self.kind, work_id)
         row = {**key_of(ref), **self._fresh(ref, content, schedule), "claims": 0}
         row |= {"work_ref": f"{ref.kind}:{ref.id}", "dormant": None if schedule else 1}
         written = self._table.put(
@@ -185,15 +224,15 @@ class Store(Generic[Doc, Progress]):
         )
         return self._applied(written)
 
-    def open_if_dormant(self, work_id: str, schedule: Schedule) -> Item[Doc, Progress] | None:
-        ref = Ref(self.kind, work_id)
+    def open_if_dormant(self, work_id: str, schedule: Schedule) -> WorkItem[Doc, Progress] | None:
+        ref = WorkRef(self.kind, work_id)
         changes = {**_scheduled(ref, schedule), "dormant": None}
         return self._applied(self._table.update(key_of(ref), changes, "attribute_exists(dormant)"))
 
-    def claim_if_due(self, work_id: str, token: str, now: int, until: int) -> Item[Doc, Progress] | None:
-        """Gives the item as it now stands, claimed or not. It is the caller's if it holds `token`."""
+    def claim_if_due(self, work_id: str, token: str, now: int, until: int) -> WorkItem[Doc, Progress] | None:
+        """Gives the item as it now stands. The claim succeeded if its lease has `token`."""
         written = self._table.update(
-            key_of(Ref(self.kind, work_id)),
+            key_of(WorkRef(self.kind, work_id)),
             {"lease_token": token, "lease_until": until, "wake_at": until, "messages": 1},
             f"{DUE} AND {UNLEASED}",
             {"now": now, "one": 1},
@@ -201,63 +240,71 @@ class Store(Generic[Doc, Progress]):
         )
         return self._item(written.row) if written.row else None
 
-    def save_progress_if_leased(self, item: Item[Doc, Progress], progress: Progress) -> bool:
+    def save_progress_if_leased(self, item: WorkItem[Doc, Progress], progress: Progress) -> bool:
         assert item.lease is not None
         changes, values = {"progress": to_json(progress)}, {"token": item.lease.token}
         return self._table.update(key_of(item.ref), changes, LEASE_IS_MINE, values).applied
 
     def commit_if_current(
         self,
-        item: Item[Doc, Progress],
+        item: WorkItem[Doc, Progress],
         progress: Progress,
         schedule: Schedule | None,
-        orders: Sequence[Order],
-    ) -> Item[Doc, Progress] | None:
+        instructions: Sequence[Instruction],
+    ) -> WorkItem[Doc, Progress] | None:
         """R1: needs the lease, and that nobody has changed the item since it was claimed."""
         assert item.lease is not None
         changes = {
             "progress": to_json(progress),
-            "orders": to_json(orders) if orders else None,
+            "orders": _stored_instructions(instructions) if instructions else None,
             **self._indexed(item.doc, progress),
             **_scheduled(item.ref, schedule),
             **_NO_LEASE,
         }
-        values = {"token": item.lease.token, "gen": item.lease.gen}
+        values = {"token": item.lease.token, "gen": item.lease.revision}
         return self._applied(
-            self._table.update(key_of(item.ref), changes, f"{LEASE_IS_MINE} AND {SAME_GEN}", values)
+            self._table.update(key_of(item.ref), changes, f"{LEASE_IS_MINE} AND {SAME_REVISION}", values)
         )
 
     def release_if_unchanged(
-        self, item: Item[Doc, Progress], schedule: Schedule | None
-    ) -> Item[Doc, Progress] | None:
+        self, item: WorkItem[Doc, Progress], schedule: Schedule | None
+    ) -> WorkItem[Doc, Progress] | None:
         assert item.lease is not None
         changes = {**_scheduled(item.ref, schedule), **_NO_LEASE}
-        values = {"token": item.lease.token, "gen": item.gen}
+        values = {"token": item.lease.token, "gen": item.revision}
         return self._applied(
-            self._table.update(key_of(item.ref), changes, f"{LEASE_IS_MINE} AND {SAME_GEN}", values)
+            self._table.update(key_of(item.ref), changes, f"{LEASE_IS_MINE} AND {SAME_REVISION}", values)
         )
 
-    def order_if_unchanged(
-        self, item: Item[Doc, Progress], doc: Doc, order: Order, schedule: Schedule
-    ) -> Item[Doc, Progress] | None:
-        """R1, R9: one write adds the order to those waiting and wakes the item. The lease stays."""
-        # One order to look again is as good as several.
-        orders = [o for o in item.orders if o.id != order.id and (o.states or order.states)] + [order]
-        changes = {"doc": to_json(doc), "orders": to_json(orders), **_scheduled(item.ref, schedule)}
-        return self._change(item, changes)
+    @staticmethod
+    def has_room(item: WorkItem[Doc, Progress], instruction: Instruction) -> bool:
+        """There is always room for a recheck, so that waiting redrives cannot block a cancel."""
+        if isinstance(instruction, Recheck):
+            return True
+        return len(_stored_instructions(item.instructions).encode()) <= limits.WAITING_REDRIVE_BYTES
+
+    def instruct_if_unchanged(
+        self, item: WorkItem[Doc, Progress], doc: Doc, instruction: Instruction, schedule: Schedule
+    ) -> WorkItem[Doc, Progress] | None:
+        """R1, R9: one write adds the instruction to those waiting and wakes the item. The lease stays."""
+        kept = [waiting for waiting in item.instructions if waiting.id != instruction.id]
+        if isinstance(instruction, Recheck):  # one does the work of several
+            kept = [waiting for waiting in kept if isinstance(waiting, Redrive)]
+        changes = {"doc": to_json(doc), "orders": _stored_instructions([*kept, instruction])}
+        return self._change(item, changes | _scheduled(item.ref, schedule))
 
     def replace_if_unchanged(
-        self, item: Item[Doc, Progress], content: Content[Doc, Progress], schedule: Schedule | None
-    ) -> Item[Doc, Progress] | None:
+        self, item: WorkItem[Doc, Progress], content: ItemContent[Doc, Progress], schedule: Schedule | None
+    ) -> WorkItem[Doc, Progress] | None:
         """R8: also fails if the item was claimed since it was read, so `item.started` is the truth."""
         changes = self._fresh(item.ref, content, schedule)
         if content.body is None:
             del changes["body"]
-        return self._change(item, changes, " AND started = :started", {"started": item.started})
+        return self._change(item, changes, " AND started = :started", {"started": item.total_claims})
 
     def _change(
-        self, item: Item[Doc, Progress], changes: Row, also: str = "", values: Row | None = None
-    ) -> Item[Doc, Progress] | None:
+        self, item: WorkItem[Doc, Progress], changes: Row, also: str = "", values: Row | None = None
+    ) -> WorkItem[Doc, Progress] | None:
         changes = {**changes, "gen": self._table.token()}
-        values = {"gen": item.gen, **(values or {})}
-        return self._applied(self._table.update(key_of(item.ref), changes, SAME_GEN + also, values))
+        values = {"gen": item.revision, **(values or {})}
+        return self._applied(self._table.update(key_of(item.ref), changes, SAME_REVISION + also, values))

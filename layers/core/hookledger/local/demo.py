@@ -20,7 +20,7 @@ from hookledger.local.lambdas import Killed
 from hookledger.local.receiver import Account, Receiver, receiving
 from hookledger.local.stack import LOOPBACK, Options, Stack, running
 from hookledger.model import limits
-from hookledger.model.outcome import Reply, Request
+from hookledger.model.attempt import Reply, Request
 from hookledger.model.ports import Sender, Session
 from hookledger.settings import Settings
 

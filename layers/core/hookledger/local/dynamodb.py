@@ -1,12 +1,12 @@
 """ministack's DynamoDB engine, in this process, behind a real boto3 client."""
 
-import functools
 import io
 import threading
 from collections.abc import Iterator
 from typing import Any
 
 import boto3
+import msgspec
 from botocore.awsrequest import AWSResponse
 from botocore.config import Config
 from botocore.exceptions import ClientError
@@ -18,32 +18,19 @@ from hookledger.local.server import HOST
 
 REGION = "us-east-1"
 
-_evaluate = engine._evaluate_condition
-
-
-def _evaluate_quickly(
-    expression: str, item: Any, values: Any, names: Any, slot: str = "ConditionExpression"
-) -> bool:
-    """The engine parses a key condition anew for every item of a partition, on every page.
-
-    The two that planning uses, on partitions as large as a topic, are answered here instead.
-    """
-    if slot == "KeyConditionExpression" and expression in ("pk = :pk", "pk = :pk AND sk > :bound"):
-        return bool(
-            item["pk"] == values[":pk"]
-            and (":bound" not in values or item["sk"]["S"] > values[":bound"]["S"])
-        )
-    return bool(_evaluate(expression, item, values, names, slot))
-
-
-engine._evaluate_condition = _evaluate_quickly
-engine._condition_syntax_error = functools.cache(engine._condition_syntax_error)
-_one_at_a_time = threading.Lock()
+_one_at_a_time = threading.Lock()  # the engine was written for one thread
+# The conditions that are used on partitions as large as a topic, with what each compares.
+_KEY_CONDITIONS = {
+    "pk = :pk": [("pk", "EQ", ":pk")],
+    "pk = :pk AND sk > :bound": [("pk", "EQ", ":pk"), ("sk", "GT", ":bound")],
+}
 
 
 def answer(target: str, body: bytes) -> tuple[int, dict[str, str], bytes]:
     """One DynamoDB request, as it is on the wire."""
-    with _one_at_a_time, engine._lock:
+    if target.endswith(".Query"):
+        body = _with_key_conditions(body)
+    with _one_at_a_time:
         try:
             # The engine is a coroutine that never waits.
             engine.handle_request("POST", "/", {"x-amz-target": target}, body, {}).send(None)
@@ -51,6 +38,27 @@ def answer(target: str, body: bytes) -> tuple[int, dict[str, str], bytes]:
             result: tuple[int, dict[str, str], bytes] = done.value
             return result
     raise AssertionError("ministack's DynamoDB engine waited")
+
+
+def _with_key_conditions(body: bytes) -> bytes:
+    """The same query in DynamoDB's older parameters, `KeyConditions` and `AttributesToGet`.
+
+    The engine parses an expression again for every item of the partition, on every page. For one page of a
+    topic of 38,400 that takes a second, and this form takes a seventh of that.
+    """
+    query = msgspec.json.decode(body)
+    comparisons = _KEY_CONDITIONS.get(query.get("KeyConditionExpression"))
+    if comparisons is None:
+        return body
+    del query["KeyConditionExpression"]
+    values = query.pop("ExpressionAttributeValues")
+    query["KeyConditions"] = {
+        attribute: {"ComparisonOperator": operator, "AttributeValueList": [values[placeholder]]}
+        for attribute, operator, placeholder in comparisons
+    }
+    if projection := query.pop("ProjectionExpression", None):
+        query["AttributesToGet"] = projection.split(", ")
+    return msgspec.json.encode(query)
 
 
 class _Raw(io.BytesIO):

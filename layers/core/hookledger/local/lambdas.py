@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
-from hookledger.handlers.http import Answer, Event
-from hookledger.handlers.services import Context
+from hookledger.handlers.http import HttpAnswer, LambdaEvent
+from hookledger.handlers.services import LambdaContext
 from hookledger.local.server import HOST, MAX_BODY_BYTES, App, HttpRequest, HttpResponse
 from hookledger.model.message import Message
 from hookledger.model.times import SECOND
@@ -34,7 +34,7 @@ class LocalContext:
         return round((self._ends - time.monotonic()) * SECOND)
 
 
-def url_event(request: HttpRequest) -> Event:
+def url_event(request: HttpRequest) -> LambdaEvent:
     """As in Lambda, a body arrives in base64 unless its content type says that it is text."""
     is_text = request.headers.get("content-type", "").startswith(("application/json", "text/"))
     plain = not request.body or (is_text and request.body.isascii())
@@ -58,7 +58,7 @@ def url_event(request: HttpRequest) -> Event:
     }
 
 
-def function_url(handler: Callable[[Event, Context], Answer]) -> App:
+def function_url(handler: Callable[[LambdaEvent, LambdaContext], HttpAnswer]) -> App:
     def app(request: HttpRequest) -> HttpResponse:
         try:
             answer = handler(url_event(request), LocalContext(60))
@@ -76,7 +76,9 @@ def function_url(handler: Callable[[Event, Context], Answer]) -> App:
 class Workers:
     """Runs worker invocations side by side. One that fails is not repeated, as in the template."""
 
-    def __init__(self, handler: Callable[[Event, Context], object], timeout_seconds: float) -> None:
+    def __init__(
+        self, handler: Callable[[LambdaEvent, LambdaContext], object], timeout_seconds: float
+    ) -> None:
         self._handler = handler
         self._timeout_seconds = timeout_seconds
         self._pool = ThreadPoolExecutor(CONCURRENCY, "hookledger-worker")
@@ -88,12 +90,12 @@ class Workers:
     def invoke(self, message: Message) -> None:
         self.invoke_with(msgspec.json.decode(msgspec.json.encode(message)))
 
-    def invoke_with(self, event: Event) -> None:
+    def invoke_with(self, event: LambdaEvent) -> None:
         with self._lock:
             if not self._closed:
                 self._pool.submit(self._run, event)
 
-    def _run(self, event: Event) -> None:
+    def _run(self, event: LambdaEvent) -> None:
         began, killed, failed = time.monotonic(), False, False
         try:
             self._handler(event, LocalContext(self._timeout_seconds))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from hookledger.handlers.http import Event
+from hookledger.handlers.http import LambdaEvent
 from hookledger.local.lambdas import url_event
 from hookledger.local.server import HttpRequest
 from hookledger.model import identity, message, signing
@@ -23,12 +23,12 @@ RECEIVER_URL = "http://127.0.0.1:8787/hooks"
 SUBSCRIBER_SECRET = "whsec_sampleSubscriberSecretLocalOnly0"
 
 
-def _request(method: str, path: str, body: object, headers: Mapping[str, str] | None = None) -> Event:
+def _request(method: str, path: str, body: object, headers: Mapping[str, str] | None = None) -> LambdaEvent:
     sent = {"content-type": "application/json", **(headers or {})}
     return url_event(HttpRequest(method, path, "", sent, b"" if body is None else json.dumps(body).encode()))
 
 
-def sample_events(now: int, receiver_url: str = RECEIVER_URL) -> dict[str, Event]:
+def sample_events(now: int, receiver_url: str = RECEIVER_URL) -> dict[str, LambdaEvent]:
     """Each name starts with the function that takes the event."""
     bearer = {"authorization": f"Bearer {KEYS['api']}"}
     subscriber = {"url": receiver_url, "topics": ["shipments"], "secret": SUBSCRIBER_SECRET}

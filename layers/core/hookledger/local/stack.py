@@ -76,7 +76,16 @@ def local_services(
     ledger = Ledger(Table(client, table, clock, random))
     publisher = infrai.InfraiQueue(http, NAME, keys, clock, random)
     guard = Guard(settings.allowed_networks, options.allow_public)
-    return Services(settings, ledger, clock, random, publisher, keys, guard), table
+    services = Services(
+        settings=settings,
+        ledger=ledger,
+        clock=clock,
+        random=random,
+        publisher=publisher,
+        secrets=keys,
+        guard=guard,
+    )
+    return services, table
 
 
 @contextlib.contextmanager

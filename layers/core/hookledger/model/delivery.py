@@ -1,45 +1,36 @@
-"""Append-only records, and the fold that gives one recipient's state from them."""
+"""A delivery is one body for one subscriber. Its state is computed from append-only records."""
 
-from collections.abc import Iterable, Sequence
-from typing import Literal, get_args
+from collections.abc import Sequence
+from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from hookledger.model.identity import digest
-from hookledger.model.times import DAY
-from hookledger.views import Guarantee, State
+from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.states import State
 
-STATES: tuple[State, ...] = get_args(State)
-RecordKind = Literal["accepted", "failed", "skipped", "unknown", "retry", "intent", "withdrawn", "reopened"]
-
-REDRIVABLE_SKIPS = ("disabled", "expired", "unsubscribed")
-# R10: how long records and payloads outlive `closes_at`. Far longer than any invocation.
-PURGE_MARGIN_MS = 7 * DAY
-
-
-class Terms(Struct, frozen=True):
-    """The conditions on which a run or a reminder is sent."""
-
-    guarantee: Guarantee
-    due_at: int
-    closes_at: int
-    expires_at: int | None = None
-
-    @property
-    def purge_at(self) -> int:
-        return self.closes_at + PURGE_MARGIN_MS
+RecordKind = Literal[
+    "accepted",
+    "retry",  # an attempt failed, and another is scheduled
+    "failed",
+    "skipped",
+    "unknown",
+    "reopened",  # a redrive or a wider cohort made it pending again
+    "intent",  # at_most_once: an attempt is about to start
+    "withdrawn",  # at_most_once: it did not start after all
+]
 
 
-class Origin(Struct, frozen=True):
-    """Whose records these are: one chunk of a run, or one delivery of a reminder."""
+class MailingRef(Struct, frozen=True):
+    """Names a set of deliveries that are stored together: those of a chunk, or the one of a reminder."""
 
-    scope: str  # the chunk's id, or the reminder's delivery id
+    id: str  # the chunk's id, or the reminder's delivery id
     run: str | None = None
     reminder: str | None = None
 
     def webhook_id(self, subscriber: str) -> str:
         """No retry, crash or redrive changes what goes into it."""
-        return f"msg_{digest(self.run or self.scope, subscriber)}"
+        return f"msg_{digest(self.run or self.id, subscriber)}"
 
 
 class Record(Struct, frozen=True):
@@ -48,11 +39,11 @@ class Record(Struct, frozen=True):
     subscriber: str
     kind: RecordKind
     at: int
-    # How many times the delivery had been reopened. Each epoch has a retry schedule of its own.
-    epoch: int = 0
-    # The attempt that this record is about; it keeps rising across epochs. 0 if nothing was tried.
+    # How many times the delivery had been reopened. The retry schedule starts again in each round.
+    round: int = field(default=0, name="epoch")
+    # The number of the attempt that this is about, which keeps rising across rounds. 0 if there was none.
     attempt: int = 0
-    # at_most_once only: the intent that this record states or resolves.
+    # at_most_once only: the number of the intent that this record is, or that it gives the outcome of.
     intent: int = 0
     reason: str | None = None
     status: int | None = None
@@ -64,7 +55,7 @@ class Record(Struct, frozen=True):
 
 
 class Delivery(Struct, frozen=True):
-    """What one recipient's records add up to."""
+    """What the records of one delivery add up to. `fold` makes it."""
 
     state: State = "pending"
     reason: str | None = None
@@ -72,114 +63,99 @@ class Delivery(Struct, frozen=True):
     attempts: int = 0
     last_attempt_at: int | None = None
     next_attempt_at: int | None = None
-    epoch: int = 0
-    failures: int = 0  # in this epoch
+    round: int = 0
+    failures: int = 0  # in this round
     intents: int = 0
-    unresolved: Record | None = None  # an intent whose outcome was never recorded
+    open_intent: Record | None = None  # one whose outcome has not been recorded
     redrives: frozenset[str] = frozenset()
     redriven_at: int = 0
+    records: tuple[Record, ...] = ()
 
-    def expires_at(self, terms: Terms) -> int:
+    def after(self, *records: Record) -> "Delivery":
+        return fold((*self.records, *records))
+
+    def before_open_intent(self) -> "Delivery":
+        return fold([record for record in self.records if record is not self.open_intent])
+
+    def before_redrive(self) -> "Delivery | None":
+        """What this was before it was last reopened. None if it never was, or has been tried since."""
+        if self.round == 0 or self.failures:
+            return None
+        return fold([record for record in self.records if record.round < self.round])
+
+    def interruption(self) -> Record:
+        """Closes the open intent of a worker that died. The attempt may have arrived, so it is `unknown`."""
+        intent = self.open_intent
+        assert intent is not None
+        return Record(
+            subscriber=intent.subscriber,
+            kind="unknown",
+            at=intent.at,
+            round=self.round,
+            attempt=intent.attempt,
+            intent=intent.intent,
+            reason="interrupted",
+        )
+
+    def expires_at(self, policy: DeliveryPolicy) -> int:
         """A redrive after `expires_at` overrules it. Nothing overrules `closes_at`."""
-        if terms.expires_at is None or self.redriven_at >= terms.expires_at:
-            return terms.closes_at
-        return min(terms.expires_at, terms.closes_at)
+        if policy.expires_at is None or self.redriven_at >= policy.expires_at:
+            return policy.closes_at
+        return min(policy.expires_at, policy.closes_at)
 
 
-_UNTRIED = Delivery()
-# The first of these that is present settles an epoch, so a late writer cannot soften an outcome.
-_SETTLING: tuple[State, ...] = ("unknown", "failed", "skipped")
+UNTRIED = Delivery()
+# A round ends in the first of these states that it has a record of, so a late writer cannot hide a failure.
+_FINAL_STATES: tuple[State, ...] = ("unknown", "failed", "skipped")
 
 
 def fold(records: Sequence[Record]) -> Delivery:
-    """The result depends on the set of records, never on their order or on repeats."""
-    if not records:
-        return _UNTRIED
-    if len(records) == 1 and (only := records[0]).kind == "accepted":  # nearly every delivery
-        return Delivery("accepted", attempts=only.attempt, last_attempt_at=only.at, epoch=only.epoch)
+    """The state depends on the set of records, never on their order or on repeats."""
+    given = tuple(records)
+    if not given:
+        return UNTRIED
+    if len(given) == 1 and given[0].kind == "accepted":  # nearly every delivery
+        (only,) = given
+        return Delivery(
+            "accepted", attempts=only.attempt, last_attempt_at=only.at, round=only.round, records=given
+        )
 
-    records = sorted(records, key=lambda r: (r.attempt, r.at, r.intent, r.reason or "", r.error or ""))
-    resolved = {r.intent for r in records if r.kind != "intent"}
-    unresolved = [r for r in records if r.kind == "intent" and r.intent not in resolved]
-    tried = [r for r in records if r.attempt and r.kind != "intent"] + unresolved
-    epoch = max(r.epoch for r in records)
-    current = [r for r in records if r.epoch == epoch]
-    retries = [r for r in current if r.kind == "retry"]
+    records = sorted(given, key=lambda r: (r.attempt, r.at, r.intent, r.reason or "", r.error or ""))
+    closed_intents = {r.intent for r in records if r.kind != "intent"}
+    open_intents = [r for r in records if r.kind == "intent" and r.intent not in closed_intents]
+    attempts = [r for r in records if r.attempt and r.kind != "intent"] + open_intents
+    latest_round = max(r.round for r in records)
+    this_round = [r for r in records if r.round == latest_round]
+    retries = [r for r in this_round if r.kind == "retry"]
+    redriven = [r for r in records if r.redrive]
 
     state: State = "pending"
-    last = retries[-1] if retries else None
+    deciding = retries[-1] if retries else None  # the record that gives the state its reason
     if accepted := [r for r in records if r.kind == "accepted"]:
-        state, last = "accepted", accepted[-1]
-    elif unresolved:  # R9: in any epoch
-        state, last = "unknown", unresolved[-1]
+        state, deciding = "accepted", accepted[-1]
+    elif open_intents:  # R9: of any round
+        state, deciding = "unknown", open_intents[-1]
     else:
-        for settling in _SETTLING:
-            if found := [r for r in current if r.kind == settling]:
-                state, last = settling, found[-1]
+        for final_state in _FINAL_STATES:
+            if found := [r for r in this_round if r.kind == final_state]:
+                state, deciding = final_state, found[-1]
                 break
 
-    interrupted = last if last and last.kind == "intent" else None
-    redriven = [r for r in records if r.redrive]
+    reason, open_intent = deciding.reason if deciding else None, None
+    if deciding and deciding.kind == "intent":
+        reason, open_intent = "interrupted", deciding
     return Delivery(
         state=state,
-        reason="interrupted" if interrupted else last.reason if last else None,
-        error=last.error if last else None,
-        attempts=max((r.attempt for r in tried), default=0),
-        last_attempt_at=max((r.at for r in tried), default=None),
-        next_attempt_at=last.next_attempt_at if last and state == "pending" else None,
-        epoch=epoch,
+        reason=reason,
+        error=deciding.error if deciding else None,
+        attempts=max((r.attempt for r in attempts), default=0),
+        last_attempt_at=max((r.at for r in attempts), default=None),
+        next_attempt_at=deciding.next_attempt_at if deciding and state == "pending" else None,
+        round=latest_round,
         failures=len({r.attempt for r in retries}),
         intents=max(r.intent for r in records),
-        unresolved=interrupted,
+        open_intent=open_intent,
         redrives=frozenset(r.redrive for r in redriven if r.redrive),
         redriven_at=max((r.at for r in redriven), default=0),
-    )
-
-
-class Order(Struct, frozen=True):
-    """An operator's request that waits on a work item.
-
-    With `states` it is a redrive. Without, it asks for another look, after a cancel or a wider cohort.
-    """
-
-    id: str
-    at: int
-    states: tuple[State, ...] = ()
-    subscribers: frozenset[str] | None = None
-
-    def selects(self, subscriber: str, delivery: Delivery) -> bool:
-        if delivery.state not in self.states or self.id in delivery.redrives:
-            return False
-        if self.subscribers is not None and subscriber not in self.subscribers:
-            return False
-        if delivery.state == "unknown":
-            # The operator accepted the risk of a duplicate only for attempts made before they asked.
-            return (delivery.last_attempt_at or 0) <= self.at
-        return delivery.state == "failed" or delivery.reason in REDRIVABLE_SKIPS
-
-
-def reopening(subscriber: str, delivery: Delivery, orders: Iterable[Order]) -> list[Record]:
-    """The records by which these orders make the delivery pending again. None if they leave it alone."""
-    # The same record resolves an open intent. Were that left to another, a crash between the two would
-    # use the order up and leave the delivery blocked.
-    attempt, intent = (delivery.attempts, delivery.unresolved.intent) if delivery.unresolved else (0, 0)
-    return [
-        Record(subscriber, "reopened", order.at, delivery.epoch + 1, attempt, intent, redrive=order.id)
-        for order in orders
-        if order.selects(subscriber, delivery)
-    ]
-
-
-def before_redrive(records: Sequence[Record]) -> Delivery | None:
-    """What a pending delivery was before it was last reopened, unless it has been tried since."""
-    delivery = fold(records)
-    if delivery.epoch == 0 or delivery.failures:
-        return None
-    return fold([record for record in records if record.epoch < delivery.epoch])
-
-
-def interruption(intent: Record, epoch: int) -> Record:
-    """Resolves an intent whose worker is gone. Only a redrive of `unknown` gets past it."""
-    return Record(
-        intent.subscriber, "unknown", intent.at, epoch, intent.attempt, intent.intent, "interrupted"
+        records=given,
     )

@@ -2,6 +2,8 @@
 
 
 class Refusal(Exception):
+    """By itself, a request that cannot be read at all."""
+
     status = 400
 
     def __init__(self, field: str, cause: str) -> None:

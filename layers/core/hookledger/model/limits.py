@@ -21,7 +21,7 @@ FOLLOWS = 1000  # topics times keys, for one subscriber
 
 # A run is a ledger item, which holds 400 KB: a cohort, the redrives that are waiting, and one more.
 NAMED_BYTES = 132 * 1024
-WAITING_ORDER_BYTES = 100 * 1024
+WAITING_REDRIVE_BYTES = 100 * 1024
 
 # Lambda answers at most 6 MB, and carries the body as a JSON string, which can double it.
 PAGE_BYTES = 2_900_000

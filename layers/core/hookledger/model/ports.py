@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Literal, Protocol
 
+from hookledger.model.attempt import Reply, Request
 from hookledger.model.message import Message
-from hookledger.model.outcome import Reply, Request
 
 SecretName = Literal["api", "tick", "cron", "message", "infrai"]
 

@@ -1,10 +1,12 @@
 """A reminder is one delivery to one subscriber, at a time that may be years ahead."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from hookledger.model.delivery import Delivery, Origin, Terms
-from hookledger.model.work import Item
-from hookledger.views import State
+from hookledger.model.delivery import Delivery, MailingRef
+from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.states import State
+from hookledger.model.subscriber import Subscriber
+from hookledger.model.work import WorkItem
 
 
 class Reminder(Struct, frozen=True):
@@ -12,23 +14,27 @@ class Reminder(Struct, frozen=True):
     # R7: random for each PUT that creates, changes or revives. It keys the records and the webhook-id.
     delivery_id: str
     subscriber: str
-    incarnation: str
+    subscriber_uid: str = field(name="incarnation")
     type: str
-    content: str  # a hash of the request, to tell a repeat from a change
+    content_hash: str = field(name="content")  # tells a repeated request from a change
     created_at: int
-    terms: Terms
+    policy: DeliveryPolicy = field(name="terms")
     timezone: str | None = None
     cancelled: bool = False
     # R8: the answer to the last change, kept so that a repeat of that change gets the same one.
     too_late: bool = False
 
     @property
-    def origin(self) -> Origin:
-        return Origin(self.delivery_id, reminder=self.id)
+    def mailing(self) -> MailingRef:
+        return MailingRef(self.delivery_id, reminder=self.id)
+
+    def is_for(self, subscriber: Subscriber) -> bool:
+        """False for a later subscriber with the same id."""
+        return subscriber.uid == self.subscriber_uid
 
 
-class Standing(Struct, frozen=True):
-    """The delivery as of the last commit: a cache of the fold, by which reminders are listed."""
+class ReminderSummary(Struct, frozen=True):
+    """A copy of the delivery's state at the last commit, so that a list need not read any records."""
 
     state: State = "pending"
     reason: str | None = None
@@ -36,8 +42,8 @@ class Standing(Struct, frozen=True):
     next_attempt_at: int | None = None
 
     @classmethod
-    def of(cls, delivery: Delivery) -> "Standing":
+    def of(cls, delivery: Delivery) -> "ReminderSummary":
         return cls(delivery.state, delivery.reason, delivery.attempts, delivery.next_attempt_at)
 
 
-ReminderItem = Item[Reminder, Standing]
+ReminderItem = WorkItem[Reminder, ReminderSummary]

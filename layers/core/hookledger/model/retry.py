@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
+from msgspec import Struct
+
 from hookledger.model.times import DAY, SECOND, from_datetime
 
 MAX_JITTER = 0.1
@@ -28,8 +30,10 @@ def _asked_ms(header: str, now: int) -> float:
     """The standard has whole seconds and HTTP dates. Servers also send fractions, and ISO or Unix times."""
     if seconds := _SECONDS.match(header):
         number = float(seconds[1])
-        unix_times = [at for at in (number * SECOND, number) if abs(at - now) < 365 * DAY]  # in s or in ms
-        return unix_times[0] - now if unix_times else number * SECOND
+        for unix_time_ms in (number * SECOND, number):  # the number may be in seconds or in milliseconds
+            if abs(unix_time_ms - now) < 365 * DAY:
+                return unix_time_ms - now
+        return number * SECOND
     if _ISO_DATE.match(header):
         moment = datetime.fromisoformat(header.removesuffix(" UTC"))
     else:
@@ -37,18 +41,20 @@ def _asked_ms(header: str, now: int) -> float:
     return from_datetime(moment.replace(tzinfo=moment.tzinfo or UTC)) - now
 
 
-def next_attempt_at(
-    schedule_ms: Sequence[int], failures: int, now: int, jitter: float, retry_after: str
-) -> int | None:
-    """None once the schedule is used up. `failures` includes this one; `jitter` is from 0 to 1."""
-    if failures > len(schedule_ms):
-        return None
-    wait = round(schedule_ms[failures - 1] * (1 + MAX_JITTER * jitter))
-    return now + max(wait, retry_after_ms(retry_after, now))
+class RetryPolicy(Struct, frozen=True):
+    schedule_ms: Sequence[int]
+    jitter: float  # from 0 to 1
+
+    def next_attempt_at(self, failures: int, now: int, retry_after: str) -> int | None:
+        """None once the schedule is used up. `failures` includes the one that has just happened."""
+        if failures > len(self.schedule_ms):
+            return None
+        wait = round(self.schedule_ms[failures - 1] * (1 + MAX_JITTER * self.jitter))
+        return now + max(wait, retry_after_ms(retry_after, now))
 
 
 def shared_due_at(due_times: Sequence[int], now: int) -> int | None:
-    """One time that serves the earliest of these and those just behind it, so they share a message."""
+    """The earliest of these times, put off a little if those just behind it can then share its message."""
     if not due_times:
         return None
     earliest = min(due_times)

@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from hookledger.model.delivery import Delivery, Origin, Terms
+from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.identity import digest
-from hookledger.model.work import Item
+from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.work import WorkItem
 
 
-def chunk_id(instance: str, number: int) -> str:
-    return f"{instance}.{number:07d}"
+def chunk_id(run_uid: str, number: int) -> str:
+    return f"{run_uid}.{number:07d}"
 
 
 class Cohort(Struct, frozen=True):
@@ -19,21 +20,22 @@ class Cohort(Struct, frozen=True):
     percent: int = 0
 
     def admits(self, subscriber: str) -> bool:
-        return subscriber in self.subscribers or int(digest(subscriber)[:8], 16) % 100 < self.percent
+        percentile = int(digest(subscriber)[:8], 16) % 100  # the same in every run
+        return subscriber in self.subscribers or percentile < self.percent
 
 
 class Run(Struct, frozen=True):
     id: str
-    # Random at creation. It keys the chunks and records, so that an identity published again after
-    # its retention cannot meet what TTL has left of the first run.
-    instance: str
+    # Random at creation. It keys the chunks and records, so that an event that is published again after
+    # its retention does not find the records that TTL has yet to delete.
+    uid: str = field(name="instance")
     topic: str
     key: str
     version: int
     type: str
-    content: str  # a hash of the request, to tell a repeat from a conflict
+    content_hash: str = field(name="content")  # tells a repeated request from a conflict
     created_at: int
-    terms: Terms
+    policy: DeliveryPolicy = field(name="terms")
     chunk_size: int
     lanes: int
     supersede: bool = False
@@ -42,48 +44,62 @@ class Run(Struct, frozen=True):
     cancelled: bool = False
 
     def chunk_id(self, number: int) -> str:
-        return chunk_id(self.instance, number)
+        return chunk_id(self.uid, number)
+
+    def chunk_mailing(self, number: int) -> MailingRef:
+        return MailingRef(self.chunk_id(number), run=self.id)
 
 
 class Plan(Struct, frozen=True):
+    """How far the run's audience has been cut into chunks."""
+
     cursor: str = ""  # every subscriber up to this id has been considered
     chunks: int = 0
     complete: bool = False
-    opened: bool = False
-    # For each waiting order, how many chunks it has been taken to.
-    orders_reached: dict[str, int] = {}
+    lanes_opened: bool = field(default=False, name="opened")
+    # For each instruction that waits on the run, by id: how many chunks it has been forwarded to.
+    forwarded: dict[str, int] = field(default_factory=dict, name="orders_reached")
 
 
 class Roster(Struct, frozen=True):
-    members: dict[str, str]  # subscriber id to incarnation, in id order
+    """Who is in one chunk."""
+
+    members: dict[str, str]  # each subscriber's uid by its id, in order of id
     end: str  # R4: the audience cursor after this chunk
 
 
 class Chunk(Struct, frozen=True):
     run_id: str
-    instance: str
+    run_uid: str = field(name="instance")
     number: int
-    first: str
+    first: str  # the lowest and the highest subscriber id in its roster
     last: str
     size: int
 
     @property
-    def origin(self) -> Origin:
-        return Origin(chunk_id(self.instance, self.number), run=self.run_id)
+    def mailing(self) -> MailingRef:
+        return MailingRef(chunk_id(self.run_uid, self.number), run=self.run_id)
+
+    def belongs_to(self, run: Run) -> bool:
+        """False for a later run with the same id."""
+        return run.uid == self.run_uid
+
+    def covers(self, subscriber: str) -> bool:
+        return self.first <= subscriber <= self.last
 
 
-class Tally(Struct, frozen=True):
-    """Deliveries by state and reason as of the last commit: a cache of the fold."""
+class ChunkSummary(Struct, frozen=True):
+    """A chunk's deliveries, counted at its last commit, so that a run's counts need not read any records."""
 
-    groups: dict[str, dict[str, int]]
+    groups: dict[str, dict[str, int]]  # by state, and then by reason
     committed: bool = True
 
     @classmethod
-    def untried(cls, size: int) -> "Tally":
+    def untried(cls, size: int) -> "ChunkSummary":
         return cls({"pending": {"": size}}, committed=False)
 
     @classmethod
-    def of(cls, deliveries: Iterable[Delivery]) -> "Tally":
+    def of(cls, deliveries: Iterable[Delivery]) -> "ChunkSummary":
         groups: dict[str, dict[str, int]] = {}
         for (state, reason), count in Counter((d.state, d.reason) for d in deliveries).items():
             groups.setdefault(state, {})[reason or ""] = count
@@ -93,5 +109,5 @@ class Tally(Struct, frozen=True):
         return sum(self.groups.get(state, {}).values())
 
 
-RunItem = Item[Run, Plan]
-ChunkItem = Item[Chunk, Tally]
+RunItem = WorkItem[Run, Plan]
+ChunkItem = WorkItem[Chunk, ChunkSummary]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from hookledger.model.times import DAY
 
@@ -32,7 +32,7 @@ class PreviousSecret(Struct, frozen=True):
 class Subscriber(Struct, frozen=True):
     id: str
     # Random at creation. It tells this subscriber from an earlier or later one with the same id.
-    incarnation: str
+    uid: str = field(name="incarnation")
     url: str
     secret: str
     created_at: int
@@ -43,7 +43,7 @@ class Subscriber(Struct, frozen=True):
     disabled_reason: str | None = None
     failing_since: int | None = None
     previous_secrets: tuple[PreviousSecret, ...] = ()  # the newest first
-    # Both are the ledger's: a token for each write, and one for each change to the keys followed.
+    # The ledger sets these: a new random token for each write, and one for each change of topics or keys.
     revision: str = ""
     follows_revision: str = ""
 

@@ -1,10 +1,10 @@
-"""What all unfinished work shares: a reference, a lease, and a way of being woken."""
+"""Work items: what runs, chunks, reminders and subscriber redrives share, so that one engine serves all."""
 
 from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from hookledger.model.delivery import Order
+from hookledger.model.instructions import Instruction
 from hookledger.model.times import HOUR
 
 Kind = Literal["run", "chunk", "reminder", "redrive"]
@@ -15,7 +15,7 @@ MAX_GRACE_MS = HOUR
 WAKE_SHARDS = 8
 
 
-class Ref(Struct, frozen=True, order=True):
+class WorkRef(Struct, frozen=True, order=True):
     kind: Kind
     id: str
 
@@ -23,35 +23,40 @@ class Ref(Struct, frozen=True, order=True):
 class Schedule(Struct, frozen=True):
     due_at: int  # no claim succeeds before this
     wake_at: int  # when the scanner must look at the item
-    messages: int  # how many were meant to be published for this due time
+    messages: int  # how many were meant to be published for this due time; 0 if none is coming
 
 
 class Lease(Struct, frozen=True):
     token: str
     until: int
-    gen: str  # the item's `gen` when it was claimed
+    revision: str  # the item's revision when it was claimed
 
 
-class Work(Struct, frozen=True):
-    ref: Ref
-    gen: str  # R1: replaced by every outside change
+class WorkHeader(Struct, frozen=True):
+    """A work item without its content, which is all that the scanner needs."""
+
+    ref: WorkRef
+    revision: str  # R1: a random token, replaced whenever anyone but the lease holder changes the item
     schedule: Schedule | None  # None when finished, or dormant
     lease: Lease | None
-    dormant: bool
-    claims: int  # since the last commit: more than one means that a worker died
+    dormant: bool  # a chunk that its lane has not reached
+    claims_since_commit: int  # more than one means that a worker died
 
     def leased(self, now: int) -> bool:
         return self.lease is not None and self.lease.until > now
 
 
-class Item(Work, Generic[Doc, Progress], frozen=True):
-    """Work with its content. Callers own `doc`, `body` and `orders`; the lease holder owns `progress`."""
+class WorkItem(WorkHeader, Generic[Doc, Progress], frozen=True):
+    doc: Doc  # what was asked for, such as a `Run`. The lease holder never writes it.
+    progress: Progress  # how far the work has come, such as a `Plan`. The lease holder writes it.
+    instructions: tuple[Instruction, ...]
+    body: bytes  # a reminder's webhook body
+    total_claims: int  # R8: a commit does not reset it
 
-    doc: Doc
-    progress: Progress
-    orders: tuple[Order, ...]
-    body: bytes
-    started: int  # R8: claims of this delivery, ever
+    @property
+    def started(self) -> bool:
+        """Whether a worker has ever claimed it, and so may have sent something."""
+        return self.total_claims > 0
 
 
 class WakePolicy(Struct, frozen=True):
@@ -61,12 +66,13 @@ class WakePolicy(Struct, frozen=True):
     def schedule(self, due_at: int, now: int, messages: int = 1) -> Schedule:
         """Beyond the horizon, work waits in the ledger. Within it, a message is to be published."""
         if due_at - now > self.horizon_ms:
-            return Schedule(due_at, due_at - self.horizon_ms, 0)
-        # Without the doubling, a backlog longer than the grace gets a new message on every tick.
-        grace = min(self.grace_ms << min(messages - 1, 22), max(MAX_GRACE_MS, self.grace_ms))
-        return Schedule(due_at, max(due_at, now) + grace, messages)
+            return Schedule(due_at, wake_at=due_at - self.horizon_ms, messages=0)
+        # The grace doubles with each message, so that a backlog is not enqueued again on every tick.
+        doublings = min(messages - 1, 22)  # which take even one millisecond past the cap
+        grace = min(self.grace_ms * 2**doublings, max(MAX_GRACE_MS, self.grace_ms))
+        return Schedule(due_at, wake_at=max(due_at, now) + grace, messages=messages)
 
 
-def unannounced(due_at: int, now: int) -> Schedule:
-    """For work that no message will wake. Scans try again at half the time left, then half of that."""
-    return Schedule(due_at, min(due_at, (now + due_at) // 2), 0)
+def schedule_without_message(due_at: int, now: int) -> Schedule:
+    """The scanner tries to enqueue the work after half the time that is left, then after half of that."""
+    return Schedule(due_at, wake_at=min(due_at, (now + due_at) // 2), messages=0)

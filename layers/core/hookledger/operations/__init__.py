@@ -1,1 +1,1 @@
-"""The use cases of the API."""
+"""What each API route does, once its request has been validated."""

@@ -1,14 +1,15 @@
-"""A delivery's records as callers see them."""
+"""A delivery as callers see it."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from hookledger import views
-from hookledger.engine.invocation import Invocation
-from hookledger.model.delivery import Delivery, Order, Record, fold, interruption, reopening
+from hookledger.engine.context import Context
+from hookledger.model.delivery import Delivery, Record
+from hookledger.model.instructions import Instruction, reopening
 from hookledger.model.times import to_datetime
-from hookledger.model.work import Work
+from hookledger.model.work import WorkHeader
 
 
 def moment(at: int | None) -> datetime | None:
@@ -16,28 +17,36 @@ def moment(at: int | None) -> datetime | None:
 
 
 def as_of_now(
-    call: Invocation, work: Work, orders: Sequence[Order], subscriber: str, records: Sequence[Record]
-) -> tuple[Delivery, list[Record]]:
-    """The delivery as the next worker will find it: waiting redrives count, an attempt in flight does not."""
-    delivery, shown = fold(records), list(records)
-    if intent := delivery.unresolved:
-        if work.lease and work.leased(call.now()) and intent.at >= work.lease.until - call.settings.lease_ms:
-            shown.remove(intent)
-        else:
-            shown.append(interruption(intent, delivery.epoch))
-        delivery = fold(shown)
-    if reopened := reopening(subscriber, delivery, orders):
-        shown += reopened
-        delivery = fold(shown)
-    return delivery, shown
+    ctx: Context, stored: Delivery, *, subscriber: str, work: WorkHeader, instructions: Sequence[Instruction]
+) -> Delivery:
+    """The delivery as the next worker will find it: with waiting redrives, and no attempt in flight."""
+    delivery = stored
+    if stored.open_intent and _is_in_flight(ctx, stored.open_intent, work):
+        delivery = stored.before_open_intent()
+    elif stored.open_intent:
+        delivery = stored.after(stored.interruption())
+    reopened = reopening(subscriber, delivery, instructions)
+    return delivery.after(*reopened) if reopened else delivery
 
 
-def described(record: Record) -> dict[str, Any]:
+def _is_in_flight(ctx: Context, intent: Record, work: WorkHeader) -> bool:
+    """Whether the worker that wrote the intent still holds the lease."""
+    if work.lease is None or not work.leased(ctx.now()):
+        return False
+    claimed_at = work.lease.until - ctx.settings.lease_ms
+    return intent.at >= claimed_at
+
+
+def entry_fields(record: Record) -> dict[str, Any]:
+    """What an entry of a history and an entry of a subscriber's attempts have in common."""
+    attempt, reason = record.attempt or None, record.reason
+    if record.kind == "reopened":
+        attempt, reason = None, "redrive" if record.redrive else "cohort"
     return {
         "kind": record.kind,
         "at": to_datetime(record.at),
-        "attempt": record.attempt if record.attempt and record.kind != "reopened" else None,
-        "reason": record.reason if record.kind != "reopened" else "redrive" if record.redrive else "cohort",
+        "attempt": attempt,
+        "reason": reason,
         "status": record.status,
         "duration_ms": record.duration_ms,
         "error": record.error,
@@ -46,7 +55,8 @@ def described(record: Record) -> dict[str, Any]:
     }
 
 
-def history(records: Sequence[Record]) -> list[views.Happening]:
-    told = [record for record in records if record.kind not in ("intent", "withdrawn")]
-    told.sort(key=lambda record: (record.epoch, record.kind != "reopened", record.at, record.attempt))
-    return [views.Happening(**described(record)) for record in told]
+def history(delivery: Delivery) -> list[views.Happening]:
+    """Round by round, each starting with the record that reopened it."""
+    shown = [record for record in delivery.records if record.kind not in ("intent", "withdrawn")]
+    shown.sort(key=lambda record: (record.round, record.kind != "reopened", record.at, record.attempt))
+    return [views.Happening(**entry_fields(record)) for record in shown]

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from hookledger.engine.invocation import Invocation
+from hookledger.engine.context import Context
 from hookledger.model.errors import Busy
 
 TRIES = 8
 
 
-def tries(call: Invocation, field: str) -> Iterator[int]:
+def tries(ctx: Context, field: str) -> Iterator[int]:
     for attempt in range(TRIES):
         yield attempt
-        back_off(call, attempt)
+        back_off(ctx, attempt)
     raise busy(field)
 
 
-def back_off(call: Invocation, attempt: int) -> None:
-    call.clock.sleep(call.random.randint(1, 10 << attempt))
+def back_off(ctx: Context, attempt: int) -> None:
+    ctx.clock.sleep(ctx.random.randint(1, 10 << attempt))
 
 
 def busy(field: str) -> Busy:

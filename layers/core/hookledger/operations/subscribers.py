@@ -7,27 +7,27 @@ from msgspec.structs import replace
 
 from hookledger import views
 from hookledger.adapters import urls
-from hookledger.engine.invocation import Invocation
-from hookledger.engine.waking import announce
+from hookledger.engine.context import Context
+from hookledger.engine.enqueuing import enqueue
 from hookledger.ledger.subscribers import Change
-from hookledger.ledger.work import Content
+from hookledger.ledger.work import ItemContent
 from hookledger.model import limits
-from hookledger.model.delivery import Order
 from hookledger.model.errors import Conflict, Invalid, NotFound, PreconditionFailed, Refusal
 from hookledger.model.identity import URL_SUBSCRIBER_ID, url_subscriber_id
-from hookledger.model.redrive import Redrive, Sweep
+from hookledger.model.instructions import Redrive
 from hookledger.model.signing import new_secret
+from hookledger.model.states import State
 from hookledger.model.subscriber import PreviousSecret, Subscriber
+from hookledger.model.subscriber_redrive import SubscriberRedrive, SweepProgress
 from hookledger.model.times import SECOND, to_datetime
-from hookledger.operations.history import described, moment
+from hookledger.operations.history import entry_fields, moment
 from hookledger.operations.races import TRIES, back_off, busy, tries
-from hookledger.views import State
 
 PART_WRITES = 1000
 
 
-class Draft(Struct, frozen=True):
-    """None keeps what an existing subscriber has."""
+class SubscriberDraft(Struct, frozen=True):
+    """What a PUT asks for. A field that is None keeps what an existing subscriber has."""
 
     id: str
     url: str | None = None
@@ -40,41 +40,45 @@ class Draft(Struct, frozen=True):
     create_only: bool = False
 
 
-class Saved(Struct, frozen=True):
+class SavedSubscriber(Struct, frozen=True):
     subscriber: Subscriber
     created: bool
     changed: bool
 
 
-def save(call: Invocation, drafts: Sequence[Draft], *, dry_run: bool = False) -> list[Saved | Refusal]:
+def save(
+    ctx: Context, drafts: Sequence[SubscriberDraft], *, dry_run: bool = False
+) -> list[SavedSubscriber | Refusal]:
     """The ids must differ. Each subscriber is stored whole or not at all, whatever becomes of the others."""
-    store = call.ledger.subscribers
-    results: dict[str, Saved | Refusal] = {}
+    store = ctx.ledger.subscribers
+    results: dict[str, SavedSubscriber | Refusal] = {}
     for attempt in range(TRIES):
         left = [draft for draft in drafts if draft.id not in results]
-        if not left or (attempt and not call.has_time()):
+        if not left or (attempt and not ctx.has_time()):
             break
         if attempt:
-            back_off(call, attempt)
+            back_off(ctx, attempt)
         existing = store.get_many(draft.id for draft in left)
         changes = []
         for draft in left:
             old = existing.get(draft.id)
             try:
-                new = _merged(call, old, draft)
+                new = _merged(ctx, old, draft)
             except Refusal as refusal:
                 results[draft.id] = refusal
                 continue
             if new == old or dry_run:
-                results[draft.id] = Saved(new, created=old is None, changed=new != old)
+                results[draft.id] = SavedSubscriber(new, created=old is None, changed=new != old)
             else:
                 changes.append(Change(old, new))
         for position, part in enumerate(_parts(changes)):
-            if position and not call.has_time():
+            if position and not ctx.has_time():
                 break
             for change, applied in zip(part, store.apply_if_unchanged(part), strict=True):
                 if applied and change.new:
-                    results[change.new.id] = Saved(change.new, created=change.old is None, changed=True)
+                    results[change.new.id] = SavedSubscriber(
+                        change.new, created=change.old is None, changed=True
+                    )
     return [results.get(draft.id) or busy("id") for draft in drafts]
 
 
@@ -92,7 +96,7 @@ def _parts(changes: Sequence[Change]) -> Iterator[list[Change]]:
         yield part
 
 
-def _merged(call: Invocation, old: Subscriber | None, draft: Draft) -> Subscriber:
+def _merged(ctx: Context, old: Subscriber | None, draft: SubscriberDraft) -> Subscriber:
     if old and draft.create_only:
         raise PreconditionFailed("id", "a subscriber has this id already")
     if draft.url is not None and (old is None or draft.url != old.url):
@@ -101,7 +105,11 @@ def _merged(call: Invocation, old: Subscriber | None, draft: Draft) -> Subscribe
         if draft.url is None or draft.topics is None:
             raise Invalid("url" if draft.url is None else "topics", "is required for a new subscriber")
         old = Subscriber(
-            draft.id, call.token(), draft.url, draft.secret or new_secret(call.random), call.now()
+            id=draft.id,
+            uid=ctx.token(),
+            url=draft.url,
+            secret=draft.secret or new_secret(ctx.random),
+            created_at=ctx.now(),
         )
     new = replace(
         old,
@@ -117,7 +125,7 @@ def _merged(call: Invocation, old: Subscriber | None, draft: Draft) -> Subscribe
     return new if draft.active is None else _with_status(new, active=draft.active)
 
 
-def _check_new_url(old: Subscriber | None, draft: Draft, url: str) -> None:
+def _check_new_url(old: Subscriber | None, draft: SubscriberDraft, url: str) -> None:
     if URL_SUBSCRIBER_ID.fullmatch(draft.id) and draft.id != url_subscriber_id(url):
         raise Conflict(
             "url",
@@ -140,45 +148,49 @@ def _with_status(subscriber: Subscriber, *, active: bool) -> Subscriber:
     return replace(subscriber, disabled_reason="operator")
 
 
-def get(call: Invocation, subscriber_id: str) -> Subscriber:
-    subscriber = call.ledger.subscribers.get(subscriber_id)
+def get(ctx: Context, subscriber_id: str) -> Subscriber:
+    subscriber = ctx.ledger.subscribers.get(subscriber_id)
     if subscriber is None:
         raise NotFound("id", "no subscriber has this id")
     return subscriber
 
 
-def delete(call: Invocation, subscriber_id: str) -> Subscriber:
-    for _ in tries(call, "id"):
-        old = get(call, subscriber_id)
-        if all(call.ledger.subscribers.apply_if_unchanged([Change(old, None)])):
+def page(ctx: Context, after: str, limit: int) -> views.Page[views.Subscriber]:
+    """In order of id."""
+    found, cursor = ctx.ledger.subscribers.page(after, limit)
+    return views.Page([view(subscriber) for subscriber in found], cursor)
+
+
+def delete(ctx: Context, subscriber_id: str) -> Subscriber:
+    for _ in tries(ctx, "id"):
+        old = get(ctx, subscriber_id)
+        if all(ctx.ledger.subscribers.apply_if_unchanged([Change(old, None)])):
             break
     return old
 
 
-def _amend(call: Invocation, subscriber_id: str, change: Callable[[Subscriber], Subscriber]) -> Subscriber:
-    for _ in tries(call, "id"):
-        old = get(call, subscriber_id)
+def _amend(ctx: Context, subscriber_id: str, change: Callable[[Subscriber], Subscriber]) -> Subscriber:
+    for _ in tries(ctx, "id"):
+        old = get(ctx, subscriber_id)
         new = change(old)
-        if new == old or call.ledger.subscribers.amend_if_unchanged(new):
+        if new == old or ctx.ledger.subscribers.amend_if_unchanged(new):
             break
     return new
 
 
-def set_status(call: Invocation, subscriber_id: str, *, active: bool) -> Subscriber:
-    return _amend(call, subscriber_id, lambda old: _with_status(old, active=active))
+def set_status(ctx: Context, subscriber_id: str, *, active: bool) -> Subscriber:
+    return _amend(ctx, subscriber_id, lambda old: _with_status(old, active=active))
 
 
-def rotate_secret(
-    call: Invocation, subscriber_id: str, overlap_seconds: int, secret: str | None
-) -> Subscriber:
-    secret = secret or new_secret(call.random)
+def rotate_secret(ctx: Context, subscriber_id: str, overlap_seconds: int, secret: str | None) -> Subscriber:
+    secret = secret or new_secret(ctx.random)
 
     def rotated(old: Subscriber) -> Subscriber:
         if overlap_seconds == 0:
             return replace(old, secret=secret, previous_secrets=())
         if old.secret == secret:
             return old  # a repeat
-        previous = [one for one in old.overlapping_secrets(call.now()) if one.secret != secret]
+        previous = [one for one in old.overlapping_secrets(ctx.now()) if one.secret != secret]
         if len(previous) >= limits.PREVIOUS_SECRETS:
             # To drop the oldest could drop the only one that the receiver has.
             raise Conflict(
@@ -186,43 +198,48 @@ def rotate_secret(
                 f"{len(previous)} previous secrets still sign, which is the limit; wait for one's overlap"
                 " to end, or give 0 to end them all",
             )
-        outgoing = PreviousSecret(old.secret, call.now() + overlap_seconds * SECOND)
+        outgoing = PreviousSecret(old.secret, ctx.now() + overlap_seconds * SECOND)
         return replace(old, secret=secret, previous_secrets=(outgoing, *previous))
 
-    return _amend(call, subscriber_id, rotated)
+    return _amend(ctx, subscriber_id, rotated)
 
 
 def attempts(
-    call: Invocation, subscriber_id: str, since: int, after: str, limit: int
+    ctx: Context, subscriber_id: str, after: str, limit: int, *, since: int
 ) -> views.Page[views.Attempt]:
     """Newest first."""
-    subscriber = get(call, subscriber_id)
-    log, cursor = call.ledger.records.log(subscriber.incarnation, after, limit, newest_first=True)
-    runs = {item.doc.id: item.doc for item in call.ledger.runs.get_many([o.run for o, _ in log if o.run])}
-    items = [
-        views.Attempt(
-            **described(record),
-            run=origin.run,
-            key=run.key if (run := runs.get(origin.run or "")) else None,
-            version=run.version if run else None,
-            reminder=origin.reminder,
-            webhook_id=origin.webhook_id(subscriber.id),
+    subscriber = get(ctx, subscriber_id)
+    log = ctx.ledger.deliveries.log(subscriber.uid, after, limit, newest_first=True)
+    run_ids = [entry.mailing.run for entry in log.entries if entry.mailing.run]
+    runs = {item.doc.id: item.doc for item in ctx.ledger.runs.get_many(run_ids)}
+    recent = [entry for entry in log.entries if entry.record.at >= since]
+    items = []
+    for entry in (entry for entry in recent if entry.record.attempt):
+        run = runs.get(entry.mailing.run or "")
+        items.append(
+            views.Attempt(
+                **entry_fields(entry.record),
+                run=entry.mailing.run,
+                key=run.key if run else None,
+                version=run.version if run else None,
+                reminder=entry.mailing.reminder,
+                webhook_id=entry.mailing.webhook_id(subscriber.id),
+            )
         )
-        for origin, record in log
-        if record.attempt and record.at >= since
-    ]
-    return views.Page(items, None if log and log[-1][1].at < since else cursor)
+    has_passed_since = len(recent) < len(log.entries)
+    return views.Page(items, None if has_passed_since else log.next_cursor)
 
 
-def redrive(call: Invocation, subscriber_id: str, since: int, states: tuple[State, ...]) -> views.Redrive:
-    subscriber = get(call, subscriber_id)
+def redrive(ctx: Context, subscriber_id: str, since: int, states: tuple[State, ...]) -> views.Redrive:
+    subscriber = get(ctx, subscriber_id)
     refuse_redrive_if_disabled([subscriber], "id")
-    order = Order(call.token(), call.now(), states, frozenset([subscriber.id]))
+    instruction = Redrive(ctx.token(), ctx.now(), states, frozenset([subscriber.id]))
     if states:
-        doc = Redrive(subscriber.id, subscriber.incarnation, since, order)
-        content = Content(doc, Sweep(), order.at + call.settings.retention_ms)
-        announce(call, [call.ledger.redrives.create_if_absent(order.id, content, call.schedule(order.at))])
-    return views.Redrive(order.id, subscriber.id, to_datetime(since), list(states))
+        doc = SubscriberRedrive(subscriber.id, subscriber.uid, since, instruction)
+        content = ItemContent(doc, SweepProgress(), purge_at=instruction.at + ctx.settings.retention_ms)
+        store = ctx.ledger.subscriber_redrives
+        enqueue(ctx, [store.create_if_absent(instruction.id, content, ctx.schedule(instruction.at))])
+    return views.Redrive(instruction.id, subscriber.id, to_datetime(since), list(states))
 
 
 def refuse_redrive_if_disabled(reached: Collection[Subscriber], field: str) -> None:
@@ -247,6 +264,6 @@ def view(subscriber: Subscriber) -> views.Subscriber:
     )
 
 
-def secret_view(call: Invocation, subscriber: Subscriber) -> views.Secret:
-    ends = [previous.until for previous in subscriber.overlapping_secrets(call.now())]
+def secret_view(ctx: Context, subscriber: Subscriber) -> views.Secret:
+    ends = [previous.until for previous in subscriber.overlapping_secrets(ctx.now())]
     return views.Secret(subscriber.secret, moment(max(ends, default=None)))

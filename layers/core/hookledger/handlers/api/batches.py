@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 import msgspec
 from pydantic import Field, ValidationError
 
-from hookledger.handlers.api.routing import Body, problem_in
+from hookledger.handlers.api.requests import Body, problem_in
 from hookledger.handlers.http import problem_of
 from hookledger.model.errors import Conflict, Refusal
 from hookledger.views import Problem, Result, Results

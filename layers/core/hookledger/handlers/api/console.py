@@ -1,13 +1,15 @@
-"""Serving the console's files. They need no key: all that they show comes from the API, which does."""
+"""Serving the files in `hookledger/console`. They need no key, as all their data comes from the API."""
 
 import functools
+import json
 from pathlib import Path
 
-from hookledger.handlers.http import Answer
+from hookledger.handlers.http import HttpAnswer
 from hookledger.model.errors import NotFound
 from hookledger.model.identity import digest
+from hookledger.model.states import REDRIVABLE_SKIPS
 
-FOLDER = Path(__file__).with_name("console_files")
+FOLDER = Path(__file__).parents[2] / "console"
 TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -15,7 +17,7 @@ POLICY = (
 )
 
 
-def serve(path: str, headers: dict[str, str]) -> Answer:
+def serve(path: str, headers: dict[str, str]) -> HttpAnswer:
     if not path.startswith("/console/"):
         return {"statusCode": 302, "headers": {"location": "/console/"}, "body": ""}
     found = _files().get(path.removeprefix("/console/") or "index.html")
@@ -26,18 +28,25 @@ def serve(path: str, headers: dict[str, str]) -> Answer:
 
 
 @functools.cache
-def _files() -> dict[str, Answer]:
+def _files() -> dict[str, HttpAnswer]:
     """A request picks one of these by name, and so never reaches the file system."""
-    files = {}
-    for file in (file for file in FOLDER.rglob("*") if file.suffix in TYPES):
-        text = file.read_text("utf-8")
-        headers = {
-            "content-type": f"{TYPES[file.suffix]}; charset=utf-8",
-            "content-security-policy": POLICY,
-            "x-content-type-options": "nosniff",
-            "referrer-policy": "no-referrer",
-            "cache-control": "no-cache",
-            "etag": f'"{digest(text)}"',
-        }
-        files[file.relative_to(FOLDER).as_posix()] = {"statusCode": 200, "headers": headers, "body": text}
-    return files
+    texts = {
+        file.relative_to(FOLDER).as_posix(): file.read_text("utf-8")
+        for file in FOLDER.rglob("*")
+        if file.suffix in TYPES
+    }
+    # The console imports this module, so that it has no copy of the rule to keep up to date.
+    texts["rules.js"] = f"export const REDRIVABLE_SKIPS = {json.dumps(REDRIVABLE_SKIPS)};\n"
+    return {name: _answer(name, text) for name, text in texts.items()}
+
+
+def _answer(name: str, text: str) -> HttpAnswer:
+    headers = {
+        "content-type": f"{TYPES[Path(name).suffix]}; charset=utf-8",
+        "content-security-policy": POLICY,
+        "x-content-type-options": "nosniff",
+        "referrer-policy": "no-referrer",
+        "cache-control": "no-cache",
+        "etag": f'"{digest(text)}"',
+    }
+    return {"statusCode": 200, "headers": headers, "body": text}

@@ -1,5 +1,6 @@
 """The routes under /v1/reminders."""
 
+from functools import partial
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -8,13 +9,14 @@ from pydantic import Field, SkipValidation
 from hookledger import views
 from hookledger.handlers.api import batches
 from hookledger.handlers.api.fields import Data, Id, Name, Time, Timezone, Url, instant
-from hookledger.handlers.api.routing import Body, Paged, Request, Routes, WithStatus, data_in, members
+from hookledger.handlers.api.requests import ApiRequest, Body, Paged, data_in, members
+from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.handlers.api.runs import RedriveStates
 from hookledger.model import limits
 from hookledger.model.errors import Invalid, Refusal
 from hookledger.model.identity import url_subscriber_id
-from hookledger.operations import reminders
-from hookledger.operations.reminders import Draft, Saved
+from hookledger.operations import reminder_reports, reminders
+from hookledger.operations.reminders import ReminderDraft, SavedReminder
 from hookledger.views import Guarantee, State
 
 routes = Routes()
@@ -33,12 +35,12 @@ class ReminderBody(Body):
     guarantee: Guarantee = "at_least_once"
     allow_past: bool = False
 
-    def draft(self, request: Request, reminder_id: str, json: bytes) -> Draft:
+    def draft(self, request: ApiRequest, reminder_id: str, json: bytes) -> ReminderDraft:
         if (self.subscriber is None) == (self.url is None):
             raise Invalid("subscriber", "give either subscriber or url")
-        return Draft(
+        return ReminderDraft(
             id=reminder_id,
-            due_at=instant("due_at", self.due_at, self.timezone, request.call.now()),
+            due_at=instant("due_at", self.due_at, self.timezone, request.ctx.now()),
             type=self.type,
             data=data_in(json),
             subscriber=self.subscriber or url_subscriber_id(self.url or ""),
@@ -73,59 +75,66 @@ class RemindersQuery(Paged):
 
 
 @routes.add("POST", "/v1/reminders/batch")
-def put_reminders(request: Request, body: ReminderBatch) -> views.Results:
+def put_reminders(request: ApiRequest, body: ReminderBatch) -> views.Results:
     """Create, replace or revive up to 500 reminders"""
 
-    def read(text: bytes) -> Draft:
+    def read(text: bytes) -> ReminderDraft:
         item = ReminderItem.model_validate_json(text)
         return replace(item.draft(request, item.id, text), keep_cancelled=body.keep_cancelled)
 
-    def result(saved: Saved) -> views.Result:
+    def result(saved: SavedReminder) -> views.Result:
         view, status = saved.reminder, 201 if saved.created else 200
         return views.Result(view.id, status, changed=saved.changed, state=view.state, too_late=view.too_late)
 
     items = members(request.json)["reminders"]
     return batches.carry_out(
-        items, read, lambda drafts: reminders.save(request.call, drafts, dry_run=body.dry_run), result
+        items, read, lambda drafts: reminders.save(request.ctx, drafts, dry_run=body.dry_run), result
     )
 
 
 @routes.add("PUT", "/v1/reminders/<id>", {200: views.Reminder, 201: views.Reminder})
-def put_reminder(request: Request, id: Id, body: ReminderBody) -> WithStatus[views.Reminder]:
+def put_reminder(request: ApiRequest, id: Id, body: ReminderBody) -> WithStatus[views.Reminder]:
     """Create, replace or revive a reminder"""
-    (saved,) = reminders.save(request.call, [body.draft(request, id, request.json)])
+    (saved,) = reminders.save(request.ctx, [body.draft(request, id, request.json)])
     if isinstance(saved, Refusal):
         raise saved
     return WithStatus(201 if saved.created else 200, saved.reminder)
 
 
 @routes.add("GET", "/v1/reminders")
-def list_reminders(request: Request, query: RemindersQuery) -> views.Page[views.Reminder]:
+def list_reminders(request: ApiRequest, query: RemindersQuery) -> views.Page[views.Reminder]:
     """List reminders, soonest first"""
-    filters = query.state, query.subscriber, request.time("due_before", query.due_before, query.timezone)
-    return request.page(query, lambda after, limit: reminders.page(request.call, *filters, after, limit))
+    due_before = request.time("due_before", query.due_before, query.timezone)
+    read = partial(
+        reminder_reports.page,
+        request.ctx,
+        state=query.state,
+        subscriber=query.subscriber,
+        due_before=due_before,
+    )
+    return request.page(query, read)
 
 
 @routes.add("GET", "/v1/reminders/<id>")
-def get_reminder(request: Request, id: Id) -> views.ReminderDetail:
+def get_reminder(request: ApiRequest, id: Id) -> views.ReminderDetail:
     """Read a reminder, its data and its history"""
-    return reminders.detail(request.call, id)
+    return reminder_reports.detail(request.ctx, id)
 
 
 @routes.add("POST", "/v1/reminders/<id>/move")
-def move_reminder(request: Request, id: Id, body: Move) -> views.Reminder:
+def move_reminder(request: ApiRequest, id: Id, body: Move) -> views.Reminder:
     """Replace a reminder with the same one at another time"""
-    due_at = instant("due_at", body.due_at, body.timezone, request.call.now())
-    return reminders.move(request.call, id, due_at, body.timezone, allow_past=body.allow_past).reminder
+    due_at = instant("due_at", body.due_at, body.timezone, request.ctx.now())
+    return reminders.move(request.ctx, id, due_at, body.timezone, allow_past=body.allow_past).reminder
 
 
 @routes.add("DELETE", "/v1/reminders/<id>")
-def cancel_reminder(request: Request, id: Id) -> views.Reminder:
+def cancel_reminder(request: ApiRequest, id: Id) -> views.Reminder:
     """Cancel a reminder; too_late says that an attempt may have been made"""
-    return reminders.cancel(request.call, id)
+    return reminders.cancel(request.ctx, id)
 
 
 @routes.add("POST", "/v1/reminders/<id>/redrive")
-def redrive_reminder(request: Request, id: Id, body: RedriveStates) -> views.Reminder:
+def redrive_reminder(request: ApiRequest, id: Id, body: RedriveStates) -> views.Reminder:
     """Send a reminder again if it was not accepted"""
-    return reminders.redrive(request.call, id, body.selected())
+    return reminders.redrive(request.ctx, id, body.selected())

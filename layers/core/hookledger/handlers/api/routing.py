@@ -1,129 +1,32 @@
-"""Routes as typed functions. Powertools matches and describes them; their arguments are read here.
+"""Routes are typed functions. This finds the route for a path, and validates the function's arguments.
 
-Its own validation is not used, because `data` must pass in and out as the bytes that the caller wrote.
+Powertools only describes the routes, in `openapi.py`. Its resolver would parse `data`, which must pass
+through as the bytes that the caller wrote, and it keeps each event in a class attribute, which the threads
+of the local stack would share.
 """
 
-import base64
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 from urllib.parse import parse_qsl, unquote
 
-import msgspec
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from hookledger.adapters import urls
-from hookledger.engine.invocation import Invocation
-from hookledger.handlers.api.fields import instant
-from hookledger.handlers.http import Answer, Event, answer, body_of, problem
-from hookledger.model import limits
-from hookledger.model.addresses import Guard
-from hookledger.model.errors import Invalid, Refusal, TooLarge
-from hookledger.model.signing import is_among, seal
-from hookledger.views import Fault, Page, Problem
+from hookledger.handlers.api.requests import ApiRequest, Body, FailedValidation, Query
+from hookledger.handlers.http import HttpAnswer, answer
+from hookledger.model.errors import Invalid
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
-
-
-class Query(BaseModel):
-    model_config = ConfigDict(extra="forbid", defer_build=True)
-
-
-class Paged(Query):
-    limit: Annotated[int, Field(ge=1, le=limits.PAGE_ITEMS)] = 100
-    cursor: Annotated[str, Field(max_length=1024)] = ""
 
 
 @dataclass(frozen=True)
 class WithStatus(Generic[T]):
     status: int
     view: T
-
-
-def problem_in(error: ValidationError, whole: str) -> Problem:
-    causes = {"extra_forbidden": "is not a known field", "missing": "is required"}
-    found = error.errors(include_url=False, include_input=False)
-    faults = [
-        Fault(
-            ".".join(str(part)[:64] for part in fault["loc"]) or whole,
-            causes.get(fault["type"], fault["msg"].removeprefix("Value error, ")),
-        )
-        for fault in found
-    ]
-    return problem(400 if found[0]["type"] == "json_invalid" else 422, faults)
-
-
-class Rejected(Exception):
-    def __init__(self, document: Problem) -> None:
-        self.document = document
-
-
-@dataclass(frozen=True)
-class Request:
-    call: Invocation
-    guard: Guard
-    api_keys: Sequence[str]
-    event: Event
-
-    @functools.cached_property
-    def json(self) -> bytes:
-        """The body, known to be JSON. It is read as such whatever its content type says."""
-        try:
-            text = body_of(self.event).decode("utf-8-sig").encode().strip() or b"{}"
-            msgspec.json.decode(text, type=msgspec.Raw)
-        except UnicodeError:
-            raise Refusal("body", "is not UTF-8") from None
-        except msgspec.DecodeError as error:
-            raise Refusal("body", str(error)) from None
-        except RecursionError:
-            raise Refusal("body", f"must be nested at most {limits.NESTING} deep") from None
-        return text
-
-    def time(self, field: str, text: str | None, timezone: str | None) -> int | None:
-        return None if text is None else instant(field, text, timezone, self.call.now())
-
-    def url(self, text: str | None) -> str | None:
-        try:
-            if text is not None:
-                urls.check(text, self.guard)
-        except urls.BadUrl as error:
-            raise Invalid("url", str(error)) from None
-        return text
-
-    def page(self, query: Paged, read: Callable[[str, int], Page[T]]) -> Page[T]:
-        """A cursor is sealed to its list and filters, so the use cases can trust what is in one."""
-        purpose = (
-            f"cursor {unquote(self.event['rawPath'])} {query.model_dump_json(exclude={'cursor', 'limit'})}"
-        )
-        position, _, given = query.cursor.partition(".")
-        if query.cursor and not is_among(given, [seal(key, purpose, position)[:32] for key in self.api_keys]):
-            raise Invalid("cursor", "is not one that this list gave with these filters")
-        after = base64.urlsafe_b64decode(position + "==").decode()
-        page = read(after, query.limit)
-        while (size := len(msgspec.json.encode(page))) > limits.PAGE_BYTES:
-            page = read(after, len(page.items) * limits.PAGE_BYTES // size)
-        if page.next_cursor is None:
-            return page
-        position = base64.urlsafe_b64encode(page.next_cursor.encode()).decode().rstrip("=")
-        return Page(page.items, f"{position}.{seal(self.api_keys[0], purpose, position)[:32]}")
-
-
-def members(json: bytes) -> dict[str, msgspec.Raw]:
-    return msgspec.json.decode(json, type=dict[str, msgspec.Raw])
-
-
-def data_in(json: bytes) -> bytes:
-    data = bytes(members(json)["data"])
-    if len(data) > limits.DATA_BYTES:
-        raise TooLarge("data", f"must be at most {limits.DATA_BYTES} bytes (256 KiB)")
-    return data
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,39 +37,48 @@ class Route:
     """
 
     method: str
-    path: str
+    path: str  # such as /v1/runs/<id>
     function: Callable[..., Any]
     answers: dict[int, Any]  # the view for each status, the usual one first
 
     @functools.cached_property
-    def parameters(self) -> dict[str, Any]:
-        return {p.name: p.annotation for p in list(inspect.signature(self.function).parameters.values())[1:]}
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile(re.sub(r"<(\w+)>", r"(?P<\1>[^/]+)", self.path))
 
-    def serve(self, request: Request, path: dict[str, str]) -> Answer:
-        pairs = parse_qsl(request.event.get("rawQueryString") or "", keep_blank_values=True)
-        query, arguments, part = dict(pairs), {}, "query"
-        if len(query) < len(pairs):
-            raise Invalid("query", "a parameter is given more than once")
-        try:
-            arguments["query"] = self.parameters.get("query", Query).model_validate(query)
-            for part, value in path.items():
-                arguments[part] = _adapter(self.parameters[part]).validate_python(
-                    unquote(value, errors="strict")
-                )
-            part = "body"
-            if self.method != "GET":
-                arguments["body"] = self.parameters.get("body", Body).model_validate_json(request.json)
-        except ValidationError as error:
-            raise Rejected(problem_in(error, part)) from None
-        except UnicodeError:
-            raise Invalid(part, "is not percent-encoded UTF-8") from None
-        arguments["create_only"] = self.method != "GET" and self._is_create_only(request)
+    @functools.cached_property
+    def parameters(self) -> dict[str, Any]:
+        _request, *others = inspect.signature(self.function).parameters.values()
+        return {parameter.name: parameter.annotation for parameter in others}
+
+    def serve(self, request: ApiRequest, path_parameters: dict[str, str]) -> HttpAnswer:
+        arguments = {"query": self._query(request), "create_only": False}
+        for name, encoded in path_parameters.items():
+            arguments[name] = self._path_parameter(name, encoded)
+        if self.method != "GET":
+            arguments["body"] = _validated(
+                "body", self.parameters.get("body", Body).model_validate_json, request.json
+            )
+            arguments["create_only"] = self._is_create_only(request)
         result = self.function(request, **{name: arguments[name] for name in self.parameters})
         if isinstance(result, WithStatus):
             return answer(result.status, result.view)
         return answer(next(iter(self.answers)), result)
 
-    def _is_create_only(self, request: Request) -> bool:
+    def _query(self, request: ApiRequest) -> Any:
+        """A route that takes no query still checks it, so that an unknown parameter is refused."""
+        pairs = parse_qsl(request.event.get("rawQueryString") or "", keep_blank_values=True)
+        if len(dict(pairs)) < len(pairs):
+            raise Invalid("query", "a parameter is given more than once")
+        return _validated("query", self.parameters.get("query", Query).model_validate, dict(pairs))
+
+    def _path_parameter(self, name: str, encoded: str) -> Any:
+        try:
+            text = unquote(encoded, errors="strict")
+        except UnicodeError:
+            raise Invalid(name, "is not percent-encoded UTF-8") from None
+        return _validated(name, _adapter(self.parameters[name]).validate_python, text)
+
+    def _is_create_only(self, request: ApiRequest) -> bool:
         """To ignore a condition would overwrite what the caller meant to keep."""
         headers = request.event.get("headers") or {}
         if "if-match" in headers:
@@ -175,6 +87,13 @@ class Route:
         if condition is not None and (condition.strip() != "*" or "create_only" not in self.parameters):
             raise Invalid("If-None-Match", "is taken only by PUT /v1/subscribers/{id}, and only as *")
         return condition is not None
+
+
+def _validated(part: str, validate: Callable[[Any], Any], value: object) -> Any:
+    try:
+        return validate(value)
+    except ValidationError as error:
+        raise FailedValidation(error, part) from None
 
 
 @functools.cache
@@ -191,3 +110,12 @@ class Routes(list[Route]):
             return function
 
         return register
+
+
+def match(routes: Iterable[Route], path: str) -> dict[str, tuple[Route, dict[str, str]]]:
+    """For each method that this path takes: the route, and the path's parameters, still percent-encoded."""
+    return {
+        route.method: (route, found.groupdict())
+        for route in routes
+        if (found := route.pattern.fullmatch(path))
+    }

@@ -1,5 +1,6 @@
 """The routes for events and runs."""
 
+from functools import partial
 from typing import Annotated, Literal, Self
 
 import msgspec
@@ -7,13 +8,17 @@ from pydantic import AfterValidator, Field, model_validator
 
 from hookledger import views
 from hookledger.handlers.api.fields import Data, Id, Name, Time, Timezone
-from hookledger.handlers.api.routing import Body, Paged, Request, Routes, WithStatus, data_in
+from hookledger.handlers.api.requests import ApiRequest, Body, Paged, data_in
+from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.model import limits
 from hookledger.model.run import Cohort
-from hookledger.operations import accounts, runs
+from hookledger.model.states import REDRIVABLE_SKIPS
+from hookledger.operations import run_reports, runs
 from hookledger.views import Guarantee, RunState, State
 
 routes = Routes()
+
+_SKIPS = [f"`{reason}`" for reason in REDRIVABLE_SKIPS]
 
 
 def _fits(ids: list[str]) -> list[str]:
@@ -56,7 +61,7 @@ class EventBody(Body):
 
 class RedriveStates(Body):
     states: Annotated[list[Literal["failed", "skipped", "unknown"]], Field(max_length=3)] = Field(
-        ["failed"], description="Of `skipped`, only `disabled`, `expired` and `unsubscribed` are taken."
+        ["failed"], description=f"Of `skipped`, only {', '.join(_SKIPS[:-1])} and {_SKIPS[-1]} are taken."
     )
 
     def selected(self) -> tuple[State, ...]:
@@ -81,7 +86,7 @@ class DeliveriesQuery(Paged):
 
 
 @routes.add("POST", "/v1/events", {202: views.Run, 200: views.Run})
-def publish_event(request: Request, body: EventBody) -> WithStatus[views.Run]:
+def publish_event(request: ApiRequest, body: EventBody) -> WithStatus[views.Run]:
     """Publish an event: 202 if it is new, 200 if it is a repeat"""
     event = runs.Event(
         topic=body.topic,
@@ -96,70 +101,72 @@ def publish_event(request: Request, body: EventBody) -> WithStatus[views.Run]:
         shadow=body.shadow,
         cohort=body.cohort.cohort() if body.cohort else None,
     )
-    run, created = runs.publish(request.call, event)
-    return WithStatus(202 if created else 200, accounts.run_view(request.call, run))
+    run, created = runs.publish(request.ctx, event)
+    return WithStatus(202 if created else 200, run_reports.run_view(request.ctx, run))
 
 
 @routes.add("GET", "/v1/runs")
-def list_runs(request: Request, query: RunsQuery) -> views.Page[views.Run]:
+def list_runs(request: ApiRequest, query: RunsQuery) -> views.Page[views.Run]:
     """List runs, newest first"""
-    filters = query.topic, query.key, query.state
-    return request.page(query, lambda after, limit: accounts.runs(request.call, *filters, after, limit))
+    return request.page(
+        query, partial(run_reports.runs, request.ctx, topic=query.topic, key=query.key, state=query.state)
+    )
 
 
 @routes.add("GET", "/v1/runs/<id>")
-def get_run(request: Request, id: Id) -> views.Run:
+def get_run(request: ApiRequest, id: Id) -> views.Run:
     """Read a run and its counts"""
-    return accounts.run_view(request.call, runs.get(request.call, id))
+    return run_reports.run_view(request.ctx, runs.get(request.ctx, id))
 
 
 @routes.add("GET", "/v1/runs/<id>/body")
-def get_run_body(request: Request, id: Id) -> views.RunBody:
+def get_run_body(request: ApiRequest, id: Id) -> views.RunBody:
     """Read the body that a run's subscribers are sent"""
-    return views.RunBody((request.call.ledger.runs.payload(runs.get(request.call, id).doc) or b"").decode())
+    return run_reports.body(request.ctx, runs.get(request.ctx, id))
 
 
 @routes.add("GET", "/v1/runs/<id>/chunks")
-def list_chunks(request: Request, id: Id, query: Paged) -> views.Page[views.Chunk]:
+def list_chunks(request: ApiRequest, id: Id, query: Paged) -> views.Page[views.Chunk]:
     """List a run's chunks"""
-    run = runs.get(request.call, id)
-    return request.page(query, lambda after, limit: accounts.chunks(request.call, run, after, limit))
+    run = runs.get(request.ctx, id)
+    return request.page(query, partial(run_reports.chunks, request.ctx, run))
 
 
 @routes.add("GET", "/v1/runs/<id>/deliveries")
-def list_deliveries(request: Request, id: Id, query: DeliveriesQuery) -> views.Page[views.Delivery]:
+def list_deliveries(request: ApiRequest, id: Id, query: DeliveriesQuery) -> views.Page[views.Delivery]:
     """List a run's deliveries in order of subscriber id"""
-    run = runs.get(request.call, id)
+    run = runs.get(request.ctx, id)
 
     def read(after: str, limit: int) -> views.Page[views.Delivery]:
         if query.subscriber is None:
-            return accounts.deliveries(request.call, run, query.state, query.chunk, after, limit)
-        found = accounts.find_delivery(request.call, run, query.subscriber)
-        return views.Page([found[0]] if found and query.state in (None, found[0].state) else [], None)
+            return run_reports.deliveries(
+                request.ctx, run, after, limit, state=query.state, only_chunk=query.chunk
+            )
+        return run_reports.deliveries_to(request.ctx, run, query.subscriber, query.state)
 
     return request.page(query, read)
 
 
 @routes.add("GET", "/v1/runs/<id>/deliveries/<subscriber>")
-def get_delivery(request: Request, id: Id, subscriber: Id) -> views.DeliveryDetail:
+def get_delivery(request: ApiRequest, id: Id, subscriber: Id) -> views.DeliveryDetail:
     """Read one delivery and its history"""
-    return accounts.delivery_detail(request.call, runs.get(request.call, id), subscriber)
+    return run_reports.delivery_detail(request.ctx, runs.get(request.ctx, id), subscriber)
 
 
 @routes.add("POST", "/v1/runs/<id>/redrive")
-def redrive_run(request: Request, id: Id, body: RunRedrive) -> views.Run:
+def redrive_run(request: ApiRequest, id: Id, body: RunRedrive) -> views.Run:
     """Send a run again to those who have not accepted it"""
     named = None if body.subscribers is None else frozenset(body.subscribers)
-    return accounts.run_view(request.call, runs.redrive(request.call, id, body.selected(), named))
+    return run_reports.run_view(request.ctx, runs.redrive(request.ctx, id, body.selected(), named))
 
 
 @routes.add("POST", "/v1/runs/<id>/cancel")
-def cancel_run(request: Request, id: Id) -> views.Run:
+def cancel_run(request: ApiRequest, id: Id) -> views.Run:
     """Skip a run's pending deliveries"""
-    return accounts.run_view(request.call, runs.cancel(request.call, id))
+    return run_reports.run_view(request.ctx, runs.cancel(request.ctx, id))
 
 
 @routes.add("PUT", "/v1/runs/<id>/cohort")
-def widen_cohort(request: Request, id: Id, body: CohortBody) -> views.Run:
+def widen_cohort(request: ApiRequest, id: Id, body: CohortBody) -> views.Run:
     """Widen a run's cohort"""
-    return accounts.run_view(request.call, runs.widen(request.call, id, body.cohort()))
+    return run_reports.run_view(request.ctx, runs.widen(request.ctx, id, body.cohort()))

@@ -1,25 +1,26 @@
 """The routes that concern the whole installation."""
 
 from hookledger import views
-from hookledger.handlers.api.routing import Request, Routes
+from hookledger.handlers.api.requests import ApiRequest
+from hookledger.handlers.api.routing import Routes
 from hookledger.operations import status
 
 routes = Routes()
 
 
 @routes.add("GET", "/v1/status")
-def get_status(request: Request) -> views.Status:
+def get_status(request: ApiRequest) -> views.Status:
     """Read the last tick from each source and the oldest overdue work"""
-    return status.status(request.call)
+    return status.status(request.ctx)
 
 
 @routes.add("POST", "/v1/pause")
-def pause(request: Request) -> views.Status:
+def pause(request: ApiRequest) -> views.Status:
     """Hold all sending; nothing is lost"""
-    return status.pause(request.call)
+    return status.pause(request.ctx)
 
 
 @routes.add("POST", "/v1/resume")
-def resume(request: Request) -> views.Status:
+def resume(request: ApiRequest) -> views.Status:
     """Send what was held"""
-    return status.resume(request.call)
+    return status.resume(request.ctx)

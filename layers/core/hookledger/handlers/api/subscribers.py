@@ -1,6 +1,7 @@
 """The routes under /v1/subscribers."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Annotated, Literal
 
 from msgspec.structs import asdict, replace
@@ -21,12 +22,13 @@ from hookledger.handlers.api.fields import (
     instant,
     not_empty,
 )
-from hookledger.handlers.api.routing import Body, Paged, Request, Routes, WithStatus, members
+from hookledger.handlers.api.requests import ApiRequest, Body, Paged, members
+from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.handlers.api.runs import RedriveStates
 from hookledger.model import limits
 from hookledger.model.errors import Refusal
 from hookledger.operations import subscribers
-from hookledger.operations.subscribers import Draft, Saved
+from hookledger.operations.subscribers import SavedSubscriber, SubscriberDraft
 
 routes = Routes()
 
@@ -52,15 +54,17 @@ class SubscriberBody(Body):
     status: Literal["active", "disabled"] | None = None
     secret: Secret | None = Field(None, description="Used only when the subscriber is made.")
 
-    def draft(self, request: Request, subscriber_id: str) -> Draft:
-        given = self.model_fields_set
-        return Draft(
+    def draft(self, request: ApiRequest, subscriber_id: str) -> SubscriberDraft:
+        given = (
+            self.model_fields_set
+        )  # a null that was given clears a field, and one that was left out keeps it
+        return SubscriberDraft(
             id=subscriber_id,
             url=request.url(self.url),
             topics=None if self.topics is None else _distinct(self.topics),
             keys=_distinct(self.keys or ()) if "keys" in given else None,
             event_types=_distinct(self.event_types or ()) if "event_types" in given else None,
-            headers=self.headers or {} if "headers" in given else None,
+            headers=(self.headers or {}) if "headers" in given else None,
             active=None if self.status is None else self.status == "active",
             secret=self.secret,
         )
@@ -96,17 +100,17 @@ class SubscriberRedrive(RedriveStates):
 
 
 @routes.add("POST", "/v1/subscribers/batch")
-def put_subscribers(request: Request, body: SubscriberBatch) -> views.Results:
+def put_subscribers(request: ApiRequest, body: SubscriberBatch) -> views.Results:
     """Create or change up to 500 subscribers"""
 
     given: dict[str, str | None] = {}
 
-    def read(text: bytes) -> Draft:
+    def read(text: bytes) -> SubscriberDraft:
         item = SubscriberItem.model_validate_json(text)
         given.setdefault(item.id, item.secret)
         return item.draft(request, item.id)
 
-    def result(saved: Saved) -> views.Result:
+    def result(saved: SavedSubscriber) -> views.Result:
         status = 201 if saved.created else 200
         secret = saved.subscriber.secret if saved.created and not body.dry_run else None
         ignored = given[saved.subscriber.id] not in (None, saved.subscriber.secret)
@@ -117,16 +121,16 @@ def put_subscribers(request: Request, body: SubscriberBatch) -> views.Results:
 
     items = members(request.json)["subscribers"]
     return batches.carry_out(
-        items, read, lambda drafts: subscribers.save(request.call, drafts, dry_run=body.dry_run), result
+        items, read, lambda drafts: subscribers.save(request.ctx, drafts, dry_run=body.dry_run), result
     )
 
 
 @routes.add("PUT", "/v1/subscribers/<id>", {200: views.Subscriber, 201: views.NewSubscriber})
 def put_subscriber(
-    request: Request, id: Id, body: SubscriberBody, create_only: bool
+    request: ApiRequest, id: Id, body: SubscriberBody, create_only: bool
 ) -> WithStatus[views.Subscriber]:
     """Create or change a subscriber"""
-    (saved,) = subscribers.save(request.call, [replace(body.draft(request, id), create_only=create_only)])
+    (saved,) = subscribers.save(request.ctx, [replace(body.draft(request, id), create_only=create_only)])
     if isinstance(saved, Refusal):
         raise saved
     view = subscribers.view(saved.subscriber)
@@ -136,64 +140,57 @@ def put_subscriber(
 
 
 @routes.add("GET", "/v1/subscribers")
-def list_subscribers(request: Request, query: Paged) -> views.Page[views.Subscriber]:
+def list_subscribers(request: ApiRequest, query: Paged) -> views.Page[views.Subscriber]:
     """List subscribers in order of id"""
-
-    def read(after: str, limit: int) -> views.Page[views.Subscriber]:
-        found, cursor = request.call.ledger.subscribers.page(after, limit)
-        return views.Page([subscribers.view(one) for one in found], cursor)
-
-    return request.page(query, read)
+    return request.page(query, partial(subscribers.page, request.ctx))
 
 
 @routes.add("GET", "/v1/subscribers/<id>")
-def get_subscriber(request: Request, id: Id) -> views.Subscriber:
+def get_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Read a subscriber"""
-    return subscribers.view(subscribers.get(request.call, id))
+    return subscribers.view(subscribers.get(request.ctx, id))
 
 
 @routes.add("DELETE", "/v1/subscribers/<id>")
-def delete_subscriber(request: Request, id: Id) -> views.Subscriber:
+def delete_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Delete a subscriber; what it has not been sent is skipped"""
-    return subscribers.view(subscribers.delete(request.call, id))
+    return subscribers.view(subscribers.delete(request.ctx, id))
 
 
 @routes.add("POST", "/v1/subscribers/<id>/disable")
-def disable_subscriber(request: Request, id: Id) -> views.Subscriber:
+def disable_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Stop sending to a subscriber; what it misses can be redriven"""
-    return subscribers.view(subscribers.set_status(request.call, id, active=False))
+    return subscribers.view(subscribers.set_status(request.ctx, id, active=False))
 
 
 @routes.add("POST", "/v1/subscribers/<id>/enable")
-def enable_subscriber(request: Request, id: Id) -> views.Subscriber:
+def enable_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Send to a subscriber again"""
-    return subscribers.view(subscribers.set_status(request.call, id, active=True))
+    return subscribers.view(subscribers.set_status(request.ctx, id, active=True))
 
 
 @routes.add("GET", "/v1/subscribers/<id>/secret")
-def get_secret(request: Request, id: Id) -> views.Secret:
+def get_secret(request: ApiRequest, id: Id) -> views.Secret:
     """Read a subscriber's signing secret"""
-    return subscribers.secret_view(request.call, subscribers.get(request.call, id))
+    return subscribers.secret_view(request.ctx, subscribers.get(request.ctx, id))
 
 
 @routes.add("POST", "/v1/subscribers/<id>/rotate-secret")
-def rotate_secret(request: Request, id: Id, body: Rotation) -> views.Secret:
+def rotate_secret(request: ApiRequest, id: Id, body: Rotation) -> views.Secret:
     """Give a subscriber a new secret; each previous one signs until its overlap ends"""
-    rotated = subscribers.rotate_secret(request.call, id, body.overlap_seconds, body.secret)
-    return subscribers.secret_view(request.call, rotated)
+    rotated = subscribers.rotate_secret(request.ctx, id, body.overlap_seconds, body.secret)
+    return subscribers.secret_view(request.ctx, rotated)
 
 
 @routes.add("GET", "/v1/subscribers/<id>/attempts")
-def list_attempts(request: Request, id: Id, query: AttemptsQuery) -> views.Page[views.Attempt]:
+def list_attempts(request: ApiRequest, id: Id, query: AttemptsQuery) -> views.Page[views.Attempt]:
     """List a subscriber's attempts, newest first"""
     since = request.time("since", query.since, query.timezone) or 0
-    return request.page(
-        query, lambda after, limit: subscribers.attempts(request.call, id, since, after, limit)
-    )
+    return request.page(query, partial(subscribers.attempts, request.ctx, id, since=since))
 
 
 @routes.add("POST", "/v1/subscribers/<id>/redrive")
-def redrive_subscriber(request: Request, id: Id, body: SubscriberRedrive) -> views.Redrive:
+def redrive_subscriber(request: ApiRequest, id: Id, body: SubscriberRedrive) -> views.Redrive:
     """Send again what a subscriber missed of the runs and reminders due since a time"""
-    since = instant("since", body.since, body.timezone, request.call.now())
-    return subscribers.redrive(request.call, id, since, body.selected())
+    since = instant("since", body.since, body.timezone, request.ctx.now())
+    return subscribers.redrive(request.ctx, id, since, body.selected())

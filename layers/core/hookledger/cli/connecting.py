@@ -1,0 +1,119 @@
+"""What every command that talks to an installation shares: `--stack`, and how errors end it."""
+
+import contextlib
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from hookledger.cli.output import Exit, Failure
+from hookledger.client import ApiError, Client, HookledgerError, Unreachable
+
+if TYPE_CHECKING:
+    from hookledger.cli.deployment.stack import Deployment
+
+T = TypeVar("T")
+
+DEFAULT_STACK = "hookledger"  # as in samconfig.toml
+
+Stack = Annotated[
+    str | None,
+    typer.Option(
+        "--stack",
+        envvar="HOOKLEDGER_STACK",
+        metavar="NAME",
+        help="Find the installation from this CloudFormation stack, with your AWS credentials.",
+    ),
+]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print JSON, for scripts. A list is one object on each line.")
+]
+Command = Callable[..., None]
+
+
+@contextlib.contextmanager
+def aws_errors() -> Iterator[None]:
+    """Imports boto3, which commands that only call the API do without."""
+    from botocore.exceptions import BotoCoreError, ClientError
+
+    from hookledger.adapters.infrai import InfraiError
+    from hookledger.adapters.infrai_setup import SetupError
+
+    try:
+        yield
+    except (BotoCoreError, ClientError) as error:
+        raise Failure(f"{error}. Check --stack, and your AWS profile and region.", Exit.UNREACHABLE) from None
+    except InfraiError as error:
+        raise Failure(str(error), Exit.UNREACHABLE) from None
+    except SetupError as error:
+        raise Failure(str(error)) from None
+
+
+@contextlib.contextmanager
+def deployment(stack: str | None) -> Iterator["Deployment"]:
+    from hookledger.cli.deployment.stack import Deployment
+
+    with aws_errors():
+        yield Deployment(stack or DEFAULT_STACK)
+
+
+@contextlib.contextmanager
+def client_of(stack: str | None) -> Iterator[Client]:
+    try:
+        if stack:
+            with deployment(stack) as deployed:
+                client = deployed.client()
+        elif os.environ.get("HOOKLEDGER_URL"):
+            client = Client()
+        else:
+            raise Failure("set HOOKLEDGER_URL and HOOKLEDGER_API_KEY, or give --stack NAME")
+        with client:
+            yield client
+    except ApiError as error:
+        unreachable = error.status in (401, 403, 429) or error.status >= 500
+        code = Exit.UNREACHABLE if unreachable else Exit.NOT_FOUND if error.status == 404 else Exit.MISUSE
+        raise Failure(error.problem.detail or str(error), code) from None
+    except HookledgerError as error:
+        raise Failure(
+            str(error), Exit.UNREACHABLE if isinstance(error, Unreachable) else Exit.MISUSE
+        ) from None
+    except TimeoutError as error:
+        raise Failure(str(error), Exit.TIMEOUT) from None
+
+
+def if_found(read: Callable[[], T]) -> T | None:
+    try:
+        return read()
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return None
+
+
+def _given(
+    opened: Callable[[str | None], contextlib.AbstractContextManager[Any]],
+) -> Callable[[Command], Command]:
+    """Makes a decorator that gives a command its first argument, and its user `--stack` in place of it."""
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def command(stack: str | None = None, **arguments: Any) -> None:
+            with opened(stack) as first:
+                function(first, **arguments)
+
+        _, *parameters = inspect.signature(function).parameters.values()
+        parameters.append(
+            inspect.Parameter("stack", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Stack)
+        )
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return command
+
+    return decorate
+
+
+with_client = _given(client_of)
+with_deployment = _given(deployment)

@@ -1,0 +1,216 @@
+"""Commands that set up and look after a deployment."""
+
+import os
+import re
+import secrets
+import shlex
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Literal, cast
+
+import httpx
+import typer
+
+from hookledger.cli.connecting import DEFAULT_STACK, Stack, aws_errors, deployment, with_deployment
+from hookledger.cli.output import Exit, Failure, end, say, state
+from hookledger.model import limits, signing
+from hookledger.model.ports import SecretName
+from hookledger.model.times import DAY, HOUR, SECOND
+
+if TYPE_CHECKING:
+    from hookledger.cli.deployment.stack import Deployment
+
+infrai = typer.Typer(no_args_is_help=True, help="Set up and control the queue and the cron job at Infrai.")
+
+# A message can wait as long as the longest delay, and a function keeps sealing with a cached key for a while.
+MESSAGE_OVERLAP_MS = limits.QUEUE_DELAY_SECONDS * SECOND + HOUR
+
+
+class Key(StrEnum):
+    api = "api"
+    tick = "tick"
+    cron = "cron"
+    message = "message"
+    infrai = "infrai"
+
+
+def _infrai_key() -> str:
+    """Never an argument, which would show in the shell's history and the list of processes."""
+    key = os.environ.get("INFRAI_API_KEY", "").strip()
+    if not key and sys.stdin.isatty():
+        key = typer.prompt("Infrai API key", hide_input=True).strip()
+    if not key or not key.isascii() or not key.isprintable():
+        raise Failure("set INFRAI_API_KEY to the key")
+    return key
+
+
+def _store_infrai_key(deployed: "Deployment", key: str, *, dry_run: bool = False) -> None:
+    from hookledger.adapters.aws import Keyring
+
+    setup, stored = deployed.setup(key), deployed.ring("infrai").current
+    queues = setup.queues()  # a key that Infrai refuses is not stored
+    if key != stored:
+        if stored and setup.queue not in queues:
+            raise Failure(
+                f"this key cannot see the queue {setup.queue}; to change accounts, disconnect first"
+            )
+        if not dry_run:
+            deployed.store("infrai", Keyring(key))
+        say("would store" if dry_run else "stored", " the Infrai key")
+
+
+@infrai.command()
+@with_deployment
+def connect(
+    deployed: "Deployment",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be done, and change nothing.")
+    ] = False,
+) -> None:
+    """Store the Infrai key, and create the queues, the push subscription and the cron job. Safe to repeat."""
+    key = deployed.ring("infrai").current or _infrai_key()  # only `rotate infrai` replaces a stored one
+    _store_infrai_key(deployed, key, dry_run=dry_run)
+    for step in deployed.setup(key).connect(dry_run=dry_run):
+        say(step)
+    if not dry_run:
+        say("Connected. `hookledger doctor` tries it out.")
+
+
+@infrai.command()
+@with_deployment
+def disconnect(deployed: "Deployment") -> None:
+    """Delete the cron job and the queues, and forget the key. No work is lost: the backstop carries it on."""
+    from hookledger.adapters.aws import Keyring
+
+    if deployed.ring("infrai").current:
+        for step in deployed.setup().disconnect():
+            say(step)
+        deployed.store("infrai", Keyring())
+    say("Disconnected.")
+
+
+def _cron_command(action: Literal["trigger", "pause", "resume"], done: str, summary: str) -> None:
+    @infrai.command(action, help=summary)
+    @with_deployment
+    def command(deployed: "Deployment") -> None:
+        deployed.setup().cron(action)
+        say(f"The cron job was {done}.")
+
+
+_cron_command("trigger", "triggered", "Have the cron job call the tick function now.")
+_cron_command("pause", "paused", "Pause the cron job. Sending goes on; `hookledger pause` holds that.")
+_cron_command("resume", "resumed", "Resume the cron job.")
+
+
+@with_deployment
+def rotate(
+    deployed: "Deployment",
+    keys: Annotated[
+        list[Key], typer.Argument(help="Which keys. The new Infrai key is read from INFRAI_API_KEY.")
+    ],
+    overlap_seconds: Annotated[
+        int | None,
+        typer.Option(
+            min=0, help="How long the old key still works: a day, or a week for messages. 0 after a leak."
+        ),
+    ] = None,
+) -> None:
+    """Replace keys, losing no work."""
+    ours = [cast(SecretName, key.value) for key in dict.fromkeys(keys) if key != Key.infrai]
+    if overlap_seconds is None and (overlapping := [name for name in ours if len(deployed.keys(name)) > 1]):
+        raise Failure(
+            f"rotating {', '.join(overlapping)} again would end an overlap that is still on. To finish an"
+            " interrupted rotation, run `hookledger infrai connect`; to rotate anyway, give --overlap-seconds"
+        )
+    if Key.infrai in keys:
+        key = _infrai_key()
+        if key == deployed.ring("infrai").current:
+            raise Failure("INFRAI_API_KEY is the key that is already stored; make a new one at Infrai")
+        _store_infrai_key(deployed, key)
+        say("Revoke the old Infrai key in five minutes, when no function has it cached.")
+    connected = Key.cron in keys and bool(deployed.ring("infrai").current)
+    if connected:
+        deployed.setup().jobs()  # if Infrai is down, stop before the running job's token is on its way out
+    for name in ours:
+        usual_ms = MESSAGE_OVERLAP_MS if name == "message" else DAY
+        overlap_ms = usual_ms if overlap_seconds is None else overlap_seconds * SECOND
+        deployed.rotate(name, overlap_ms)
+        say(
+            f"rotated the {name} key; the old one works for {max(overlap_ms // SECOND, 300):,} s more at most"
+        )
+    for step in deployed.setup().connect() if connected else ():
+        say(step)
+
+
+def check_parameters(
+    overrides: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE...")] = None,
+    stack: Stack = None,
+) -> None:
+    """Refuse template parameters that CloudFormation would take, and the functions then would not."""
+    from hookledger.cli.deployment.stack import parameters_of
+    from hookledger.settings import PREFIX, Settings, SettingsError
+
+    with aws_errors():
+        parameters = parameters_of(stack or DEFAULT_STACK)
+    parameters |= {name: value for name, _, value in (one.partition("=") for one in overrides or ())}
+    variables = {
+        PREFIX + re.sub(r"\B([A-Z])", r"_\1", name).upper(): value for name, value in parameters.items()
+    }
+    try:
+        Settings.from_environment(variables)
+    except SettingsError as error:
+        raise Failure(f"{error}. docs/settings.md names each one's parameter") from None
+
+
+@with_deployment
+def env(deployed: "Deployment") -> None:
+    """Print the API's address and key, for `eval` or for your application's configuration."""
+    print(f"export HOOKLEDGER_URL={shlex.quote(deployed.outputs['ApiUrl'].rstrip('/'))}")
+    print(f"export HOOKLEDGER_API_KEY={shlex.quote(deployed.ring('api').current)}")
+
+
+def tick(stack: Stack = None) -> None:
+    """Send a signed tick, so that due work is picked up now.
+
+    HOOKLEDGER_TICK_URL and HOOKLEDGER_TICK_KEY, which `hookledger dev` prints, stand in for a stack.
+    """
+    from hookledger.adapters.clock import SystemClock
+
+    url, key = os.environ.get("HOOKLEDGER_TICK_URL"), os.environ.get("HOOKLEDGER_TICK_KEY")
+    if stack or not (url and key):
+        with deployment(stack) as deployed:
+            url, key = deployed.outputs["TickUrl"], deployed.ring("tick").current
+    try:
+        headers = signing.signed_headers([key], f"cli-{secrets.token_hex(8)}", SystemClock().now(), b"{}")
+        answer = httpx.post(
+            f"{url.rstrip('/')}/tick",
+            content=b"{}",
+            headers=headers,
+            timeout=65,
+            trust_env=url.startswith("https:"),
+        )
+        counts = answer.raise_for_status().json()
+    except httpx.HTTPStatusError as error:
+        raise Failure(f"the tick was refused: {error.response.text[:300]}", Exit.UNREACHABLE) from None
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        raise Failure(f"the tick failed: {error}", Exit.UNREACHABLE) from None
+    say(f"Ticked: {counts['admitted']} admitted, {counts['rescued']} rescued.")
+
+
+@with_deployment
+def doctor(
+    deployed: "Deployment",
+    wait_seconds: Annotated[
+        float, typer.Option(min=0, help="How long to wait for a message or a tick.")
+    ] = 60,
+) -> None:
+    """Check a deployment from end to end. It sends one real queue message and triggers the cron job."""
+    from hookledger.cli.deployment.doctor import examine
+
+    levels = []
+    for finding in examine(deployed, round(wait_seconds * SECOND)):
+        levels.append(finding.level)
+        say(state(finding.level), " " * (9 - len(finding.level)), finding.what)
+        if finding.remedy:
+            say(" " * 9, finding.remedy)
+    end(all_well="failed" not in levels)

@@ -1,0 +1,145 @@
+"""`hookledger explain`: the answer to "we never got it", on one screen."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from hookledger import views
+from hookledger.cli.connecting import Json, if_found, with_client
+from hookledger.cli.options import RunArgument, run_of
+from hookledger.cli.output import end, plain, print_facts, print_json, print_table, say, state
+from hookledger.client import Client
+from hookledger.model.states import is_redrivable
+from hookledger.model.subscriber import takes_type
+
+HISTORY_SHOWN = 10
+_SKIPS = {
+    "disabled": "the subscriber was disabled when it was due",
+    "deleted": "the subscriber was deleted before it was sent",
+    "unsubscribed": "the subscriber had stopped following it",
+    "cancelled": "the run was cancelled first",
+    "expired": "it expired before it was accepted",
+    "superseded": "the subscriber had accepted a newer version",
+    "cohort": "the subscriber is outside the run's cohort",
+    "shadow": "this is a shadow run",
+}
+
+
+@with_client
+def explain(
+    client: Client,
+    run: RunArgument,
+    subscriber: Annotated[str, typer.Argument(metavar="SUBSCRIBER")],
+    json: Json = False,
+) -> None:
+    """Say whether a subscriber got an event and, if not, why and what to do. Exits 1 if not."""
+    found = run_of(client, run)
+    who = if_found(lambda: client.subscriber(subscriber))
+    delivery = if_found(lambda: client.delivery(found.id, subscriber))
+    if delivery:
+        verdict, remedy = _verdict(client, found, delivery), _remedy(found, delivery, who)
+    else:
+        verdict, remedy = _absence(found, who), None
+    if json:
+        print_json(
+            {"verdict": verdict, "remedy": remedy, "run": found, "subscriber": who, "delivery": delivery}
+        )
+    else:
+        say(verdict)
+        say()
+        print_facts(
+            [
+                ("Event", f"{found.key} version {found.version} ({found.type}), due {plain(found.due_at)}"),
+                ("URL now", who and who.url),
+                (
+                    "Status",
+                    who
+                    and f"{who.status} {f'({who.disabled_reason})' if who.disabled_reason else ''}".strip(),
+                ),
+                ("webhook-id", delivery and delivery.webhook_id),
+                ("To do", remedy),
+            ]
+        )
+        print_history(delivery.history if delivery else [])
+    end(all_well=delivery is not None and delivery.state == "accepted")
+
+
+def print_history(history: Sequence[views.Happening]) -> None:
+    if history:
+        say()
+        if history[:-HISTORY_SHOWN]:
+            say(f"{len(history) - HISTORY_SHOWN} earlier entries are left out; --json has them all.")
+        print_table(
+            ["At", "#", "Outcome", "Result", "ms", "Detail"],
+            [
+                (
+                    one.at,
+                    one.attempt,
+                    state(one.kind),
+                    one.reason or one.status,
+                    one.duration_ms,
+                    one.error or one.excerpt,
+                )
+                for one in history[-HISTORY_SHOWN:]
+            ],
+        )
+
+
+def _verdict(client: Client, run: views.Run, delivery: views.DeliveryDetail) -> str:
+    tried = f"{delivery.attempts} attempt{'s' * (delivery.attempts != 1)}"
+    if delivery.state == "accepted":
+        accepted = next(one for one in delivery.history if one.kind == "accepted")
+        return f"Accepted: the receiver answered {accepted.status} at {plain(accepted.at)}."
+    if delivery.state == "failed":
+        return f"Failed after {tried}, the last with {delivery.reason}. It will not be tried again by itself."
+    if delivery.state == "unknown":
+        return f"Unknown ({delivery.reason}): it may have arrived, and at_most_once forbids another try."
+    if delivery.state == "skipped":
+        return f"Skipped: {_SKIPS.get(delivery.reason or '', delivery.reason)}."
+    if client.status().paused:
+        return "Pending: all sending is paused. `hookledger resume` ends that."
+    if delivery.next_attempt_at:
+        next_at = plain(delivery.next_attempt_at)
+        return f"Pending: {tried} so far, the last with {delivery.reason}. The next is at {next_at}."
+    return f"Pending: its turn has not come. {run.counts.pending:,} of {run.counts.total:,} are still to go."
+
+
+def _remedy(run: views.Run, delivery: views.Delivery, who: views.Subscriber | None) -> str | None:
+    name = shlex.quote(delivery.subscriber)
+    if who is None or run.cancelled or run.shadow:
+        return None
+    if delivery.reason == "cohort":
+        return f"hookledger runs widen {run.id} --subscriber {name}"
+    if is_redrivable(delivery.state, delivery.reason):
+        enable = f"hookledger subscribers enable {name} && " if who.status == "disabled" else ""
+        command = f"{enable}hookledger runs redrive {run.id} --subscriber {name} --state {delivery.state}"
+        why = _not_following(run, who)
+        return f"As {why}, change that first. Then: {command}" if why else command
+    return None
+
+
+def _absence(run: views.Run, who: views.Subscriber | None) -> str:
+    if not run.planned:
+        return f"Not yet: the run is {run.state}, and its audience is chosen at {plain(run.due_at)}."
+    if who is None:
+        why = "no subscriber has this id"
+    elif who.created_at > run.due_at:
+        why = f"the subscriber was made at {plain(who.created_at)}, after the event"
+    else:
+        why = (
+            _not_following(run, who)
+            or "the subscriber follows such events now, but did not when this one was planned"
+        )
+    return f"Not in the audience: {why}."
+
+
+def _not_following(run: views.Run, who: views.Subscriber) -> str | None:
+    if run.topic not in who.topics:
+        return f"the subscriber does not follow the topic {run.topic}"
+    if who.keys and run.key not in who.keys:
+        return f"the subscriber follows only certain keys, and not {run.key}"
+    if not takes_type(who.event_types or (), run.type):
+        return f"the subscriber does not take the type {run.type}"
+    return None

@@ -1,0 +1,137 @@
+"""`hookledger reminders`."""
+
+from typing import Annotated
+
+import typer
+
+from hookledger import views
+from hookledger.cli import options
+from hookledger.cli.connecting import Json, with_client
+from hookledger.cli.everyday.explain import print_history
+from hookledger.cli.imports.reminders import import_reminders
+from hookledger.cli.options import Limit, States, Timezone, time_of
+from hookledger.cli.output import end, print_facts, print_json, print_list, state
+from hookledger.client import Client
+
+app = typer.Typer(no_args_is_help=True, help="One webhook to one subscriber, at any time ahead.")
+app.command("import")(import_reminders)
+
+Id = Annotated[str, typer.Argument(metavar="ID", show_default=False)]
+
+
+def _show(reminder: views.Reminder, json: bool) -> None:
+    if json:
+        print_json(reminder)
+        return
+    print_facts(
+        [
+            ("Reminder", reminder.id),
+            ("State", state(reminder.state)),
+            ("Reason", reminder.reason),
+            (
+                "Too late",
+                "what was cancelled or replaced may have arrived" if reminder.too_late else None,
+            ),
+            ("Due", reminder.due_at),
+            ("Next attempt", reminder.next_attempt_at if reminder.attempts else None),
+            ("Expires", reminder.expires_at),
+            ("Subscriber", reminder.subscriber),
+            ("Type", reminder.type),
+            ("Guarantee", reminder.guarantee),
+            ("webhook-id", reminder.webhook_id),
+        ]
+    )
+    print_history(reminder.history if isinstance(reminder, views.ReminderDetail) else [])
+
+
+@app.command()
+@with_client
+def put(
+    client: Client,
+    id: Id,
+    due_at: Annotated[str, typer.Option(help="A time, or a span from now such as 21d.")],
+    event_type: options.Type,
+    subscriber: Annotated[str | None, typer.Option(help="Either this or --url.")] = None,
+    url: str | None = None,
+    data: options.Data = "{}",
+    timezone: Timezone = None,
+    expires_at: options.ExpiresAt = None,
+    at_most_once: options.AtMostOnce = False,
+    allow_past: Annotated[
+        bool, typer.Option("--allow-past", help="Send at once if over an hour late.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Create a reminder, or change one."""
+    reminder = client.put_reminder(
+        id,
+        time_of(due_at) or due_at,
+        event_type,
+        options.data_of(data),
+        subscriber=subscriber,
+        url=url,
+        timezone=timezone,
+        expires_at=time_of(expires_at),
+        guarantee=options.guarantee_of(at_most_once),
+        allow_past=allow_past,
+    )
+    _show(reminder, json)
+
+
+@app.command()
+@with_client
+def move(
+    client: Client,
+    id: Id,
+    due_at: Annotated[str, typer.Argument(help="A time, or a span from now such as 21d.")],
+    timezone: Timezone = None,
+    json: Json = False,
+) -> None:
+    """Give a reminder another time. One that was sent or cancelled is sent anew."""
+    _show(client.move_reminder(id, time_of(due_at) or due_at, timezone=timezone), json)
+
+
+@app.command("list")
+@with_client
+def list_(
+    client: Client,
+    only: Annotated[views.State | None, typer.Option("--state")] = None,
+    subscriber: str | None = None,
+    due_before: Annotated[str | None, typer.Option(help="A time, or a span from now such as 7d.")] = None,
+    timezone: Timezone = None,
+    limit: Limit = None,
+    json: Json = False,
+) -> None:
+    """List reminders, soonest first."""
+    print_list(
+        client.reminders(
+            state=only, subscriber=subscriber, due_before=time_of(due_before), timezone=timezone
+        ),
+        limit,
+        json,
+        ["Id", "Due", "State", "Reason", "Subscriber"],
+        lambda one: (one.id, one.due_at, state(one.state), one.reason, one.subscriber),
+    )
+
+
+@app.command()
+@with_client
+def show(client: Client, id: Id, json: Json = False) -> None:
+    """Show a reminder and its attempts."""
+    _show(client.reminder(id), json)
+
+
+@app.command()
+@with_client
+def cancel(client: Client, id: Id, json: Json = False) -> None:
+    """Cancel a reminder. Exits 1 if that came too late to be sure that it was not sent."""
+    reminder = client.cancel_reminder(id)
+    _show(reminder, json)
+    end(all_well=not reminder.too_late)
+
+
+@app.command()
+@with_client
+def redrive(client: Client, id: Id, states: States = None, json: Json = False) -> None:
+    """Send a reminder again if it was not accepted."""
+    _show(client.redrive_reminder(id, states=options.states_of(states)), json)

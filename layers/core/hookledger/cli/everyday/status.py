@@ -1,0 +1,53 @@
+"""`hookledger status`, `pause` and `resume`."""
+
+from hookledger import views
+from hookledger.cli.connecting import Json, with_client
+from hookledger.cli.output import end, plain, print_facts, print_json
+from hookledger.client import Client
+
+TROUBLE_SECONDS = 300  # as the alarms have it
+
+
+def _show(found: views.Status, json: bool) -> None:
+    if json:
+        print_json(found)
+        return
+    late = found.oldest_overdue
+    print_facts(
+        [
+            ("Sending", f"paused since {plain(found.paused_at)}" if found.paused else "on"),
+            *(
+                (
+                    f"Last {source} tick",
+                    f"{plain(at)}, {(found.now - at).total_seconds():,.0f} s ago" if at else "never",
+                )
+                for source, at in found.last_ticks.items()
+            ),
+            (
+                "Oldest overdue",
+                f"{late.kind} {late.run or late.id}, by {late.seconds:,} s" if late else "nothing",
+            ),
+        ]
+    )
+
+
+@with_client
+def status(client: Client, json: Json = False) -> None:
+    """Show the last ticks and the oldest overdue work. Exits 1 if paused, or five minutes behind."""
+    found = client.status()
+    _show(found, json)
+    tick, late = found.last_ticks["infrai"], found.oldest_overdue
+    ticking = tick is not None and (found.now - tick).total_seconds() < TROUBLE_SECONDS
+    end(all_well=ticking and not found.paused and not (late and late.seconds >= TROUBLE_SECONDS))
+
+
+@with_client
+def pause(client: Client, json: Json = False) -> None:
+    """Hold all sending. Nothing is lost."""
+    _show(client.pause(), json)
+
+
+@with_client
+def resume(client: Client, json: Json = False) -> None:
+    """Send what was held."""
+    _show(client.resume(), json)

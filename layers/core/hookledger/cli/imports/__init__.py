@@ -1,0 +1,1 @@
+"""Importing users' files. `files.py` reads rows, `cells.py` reads values, and `importer.py` sends them."""

@@ -1,0 +1,47 @@
+"""Options of the commands that read a file."""
+
+import codecs
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hookledger.cli.imports.files import Format
+from hookledger.cli.output import Failure
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+        return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+    except LookupError:
+        raise typer.BadParameter("is not an encoding") from None
+
+
+File = Annotated[
+    Path, typer.Argument(help="CSV, JSON or JSON Lines; - is standard input.", show_default=False)
+]
+DryRun = Annotated[
+    bool, typer.Option("--dry-run", help="Check every row against the API, and store nothing.")
+]
+FileFormat = Annotated[
+    Format | None, typer.Option("--format", help="If the file's name and start do not tell.")
+]
+Encoding = Annotated[str, typer.Option(callback=_encoding, help="The file's text encoding.")]
+Ignored = Annotated[
+    list[str] | None, typer.Option("--ignore-column", help="A column to leave out. Repeatable.")
+]
+Renamed = Annotated[
+    list[str] | None,
+    typer.Option("--read-column", metavar="COLUMN=FIELD", help="Read a column as this field. Repeatable."),
+]
+
+
+def renamed_columns(pairs: Sequence[str] | None, fields: Collection[str]) -> dict[str, str]:
+    renamed = {
+        column.strip(): name.strip() for column, _, name in (one.rpartition("=") for one in pairs or ())
+    }
+    if not all(column and name in fields for column, name in renamed.items()):
+        raise Failure(f"--read-column must be COLUMN=FIELD, and the fields are {', '.join(fields)}")
+    return renamed

@@ -1,0 +1,106 @@
+"""`hookledger subscribers import`."""
+
+import contextlib
+import functools
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hookledger.cli.connecting import Json, with_client
+from hookledger.cli.imports import cells, secrets_file
+from hookledger.cli.imports.cells import BadCell
+from hookledger.cli.imports.columns import Columns
+from hookledger.cli.imports.importer import Importer, Item, Readers, Send, read_cells
+from hookledger.cli.imports.options import (
+    DryRun,
+    Encoding,
+    File,
+    FileFormat,
+    Ignored,
+    Renamed,
+    renamed_columns,
+)
+from hookledger.cli.imports.rows import Row
+from hookledger.cli.output import Failure
+from hookledger.client import Client
+
+READERS: Readers = {
+    "id": cells.name,
+    "url": cells.name,
+    "topics": cells.names,
+    "keys": cells.names,
+    "event_types": cells.names,
+    "headers": cells.headers,
+    "status": cells.status,
+    "secret": cells.secret,
+    # Other senders have one of these in place of a status.
+    "disabled": cells.flag,
+    "enabled": cells.flag,
+}
+LISTS = ("topics", "keys", "event_types")
+ALIASES = {
+    "subscriber_id": "id",
+    "topic": "topics",
+    "key": "keys",
+    **dict.fromkeys(["event_type", "enabled_events", "filter_types"], "event_types"),
+    **dict.fromkeys(["active", "is_active"], "enabled"),
+}
+# For each field, what the name of an unknown column may contain if it is meant for that field.
+HINTS = {
+    "keys": "key|filter|follow|channel",
+    "event_types": "event|type",
+    "headers": "header|auth|token|password",
+    "status": "stat|active|enable|disable|pause|delet|archiv|suspend|block|unsub",
+    "secret": "secret|sign(?!up|edup)|hmac",
+}
+
+
+@with_client
+def import_subscribers(
+    client: Client,
+    file: File,
+    dry_run: DryRun = False,
+    topic: Annotated[
+        list[str] | None, typer.Option(help="A topic for rows that give no topics. Repeatable.")
+    ] = None,
+    secrets_out: Annotated[
+        Path | None, typer.Option(help="Append each new subscriber's id and secret to this JSON Lines file.")
+    ] = None,
+    file_format: FileFormat = None,
+    encoding: Encoding = "utf-8",
+    ignore_column: Ignored = None,
+    read_column: Renamed = None,
+    timezone: Annotated[str | None, typer.Option(hidden=True)] = None,  # so that one command line serves both
+    json: Json = False,
+) -> None:
+    """Create or update subscribers from a file. A repeat changes no secret, and enables nobody."""
+    try:
+        topics = [one for given in topic or () for one in cells.names(given)]
+    except BadCell as error:
+        raise Failure(f"--topic {error}") from None
+
+    def item_of(row: Row) -> Item:
+        item: Item = ({"topics": topics} if topics else {}) | read_cells(row, READERS)
+        signs = [
+            item.pop("status", None) == "disabled",
+            item.pop("disabled", False),
+            not item.pop("enabled", True),
+        ]
+        # `active` is never sent: a new subscriber is so anyway, and a disabled one must stay disabled.
+        return item | {"status": "disabled"} if any(signs) else item
+
+    aliases = ALIASES | renamed_columns(read_column, READERS)
+    columns = Columns(
+        list(READERS),
+        aliases,
+        ignore_column or (),
+        HINTS,
+        LISTS,
+        "subscribers",
+    )
+    with contextlib.ExitStack() as open_files:
+        send: Send = functools.partial(client.put_subscribers, dry_run=dry_run)
+        if secrets_out and not dry_run:
+            send = open_files.enter_context(secrets_file.opened(client, secrets_out)).put_subscribers
+        Importer(item_of, send, dry_run=dry_run, json=json).run(file, file_format, encoding, columns)

@@ -1,0 +1,67 @@
+"""`hookledger listen`: a receiver that verifies and prints what it gets."""
+
+import contextlib
+import secrets
+from typing import Annotated
+
+import msgspec
+import typer
+from rich.text import Text
+
+from hookledger.cli.connecting import Json, Stack, client_of
+from hookledger.cli.local.commands import until_stopped
+from hookledger.cli.output import Failure, say
+from hookledger.model import signing
+
+
+def listen(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1.")] = 8788,
+    topic: Annotated[
+        list[str] | None, typer.Option(help="Subscribe to this while it runs, on the local stack.")
+    ] = None,
+    subscriber: Annotated[
+        list[str] | None, typer.Option(help="Verify with this subscriber's secret.")
+    ] = None,
+    secret: Annotated[
+        list[str] | None, typer.Option(envvar="HOOKLEDGER_SECRET", help="Verify with this.")
+    ] = None,
+    status: Annotated[int, typer.Option(min=200, max=599, help="Answer with this, to drill failures.")] = 200,
+    json: Json = False,
+    stack: Stack = None,
+) -> None:
+    """Receive webhooks, verify their signatures, and print them. A bad signature is answered with 401."""
+    from hookledger.local.listener import listener
+    from hookledger.local.server import serving
+
+    known = list(secret or ())
+    if not all(map(signing.is_secret, known)):
+        raise Failure("--secret must be whsec_ and then base64")
+    if not (known or topic or subscriber):
+        raise Failure("give --topic, --subscriber or --secret, so that signatures can be verified")
+    with contextlib.ExitStack() as parts:
+        try:
+            url = parts.enter_context(serving(listener(known, _print_json if json else _print, status), port))
+        except OSError as error:
+            raise Failure(f"cannot listen on port {port}: {error.strerror}") from None
+        if topic or subscriber:
+            client = parts.enter_context(client_of(stack))
+            known += [client.secret(one).secret for one in subscriber or ()]
+            if topic:
+                made = client.put_subscriber(f"listen-{secrets.token_hex(3)}", url=url, topics=topic)
+                parts.callback(client.delete_subscriber, made.id)
+                known.append(client.secret(made.id).secret)
+        until_stopped(f"Listening at {url}", err=True)
+
+
+def _print_json(line: str) -> None:
+    print(line, flush=True)
+
+
+def _print(line: str) -> None:
+    got = msgspec.json.decode(line)
+    if got["verified"]:
+        say(
+            Text("verified", "green"), " ", got["webhook_id"], " (a repeat)" * got["repeat"], " ", got["body"]
+        )
+    else:
+        say(Text("refused", "red"), "  ", got["webhook_id"], " ", got["error"])

@@ -1,0 +1,59 @@
+"""What every use case is given as `ctx`."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from random import Random
+
+from hookledger.ledger import Ledger
+from hookledger.model.identity import token
+from hookledger.model.ports import Invoker, Publisher
+from hookledger.model.times import Clock
+from hookledger.model.work import Schedule
+from hookledger.settings import Settings
+
+# The pause and a claimed reminder are not read again if they were read this recently.
+JUST_READ_MS = 200
+
+
+@dataclass(kw_only=True)
+class Context:
+    """One invocation of one function: what it works with, its deadline, and the metrics that it gathers."""
+
+    settings: Settings
+    ledger: Ledger
+    clock: Clock
+    random: Random
+    publisher: Publisher
+    deadline: int
+    invoker: Invoker | None = None  # only the tick has one, so no loop of invocations can form
+    counts: Counter[str] = field(default_factory=Counter)
+    spans_ms: dict[str, int] = field(default_factory=dict)
+    queue_down: bool = False
+    _unpaused_at: int | None = None
+
+    def now(self) -> int:
+        return self.clock.now()
+
+    def token(self) -> str:
+        return token(self.random)
+
+    def has_time(self, for_ms: int = 0) -> bool:
+        """Whether something of this length, started now, would end before the reserve."""
+        return self.now() + for_ms + self.settings.reserve_ms <= self.deadline
+
+    def can_spare_time(self) -> bool:
+        """Whether to do something optional, which may use the first half of the reserve."""
+        return self.now() + self.settings.reserve_ms // 2 < self.deadline
+
+    def is_paused(self) -> bool:
+        if self._unpaused_at is not None and self.now() - self._unpaused_at < JUST_READ_MS:
+            return False
+        paused = self.ledger.system.paused_at() is not None
+        self._unpaused_at = None if paused else self.now()
+        return paused
+
+    def report_longest(self, name: str, span_ms: int) -> None:
+        self.spans_ms[name] = max(self.spans_ms.get(name, 0), span_ms)
+
+    def schedule(self, due_at: int) -> Schedule:
+        return self.settings.wake_policy.schedule(due_at, self.now())

@@ -1,0 +1,92 @@
+"""Putting an instruction on a work item, and forwarding a run's instructions to its chunks."""
+
+from msgspec.structs import replace
+
+from hookledger.engine.context import Context
+from hookledger.engine.enqueuing import enqueue
+from hookledger.engine.leases import Step
+from hookledger.ledger.work import Store
+from hookledger.model.instructions import Instruction, Recheck
+from hookledger.model.run import ChunkItem, Plan, RunItem
+from hookledger.model.times import SECOND
+from hookledger.model.work import Doc, Progress, WorkItem
+
+PAGE_CHUNKS = 100
+TRIES = 5
+BUSY_MS = 5 * SECOND
+
+
+def place(
+    ctx: Context,
+    store: Store[Doc, Progress],
+    item: WorkItem[Doc, Progress],
+    instruction: Instruction,
+    due_at: int,
+) -> bool:
+    """False if the item cannot take the instruction now, so that the caller must try again later."""
+    current: WorkItem[Doc, Progress] | None = item
+    for _ in range(TRIES):
+        if current is None or current.doc != item.doc:
+            return True  # the item is gone or was replaced, so the instruction no longer applies
+        if not store.has_room(current, instruction):
+            return False
+        if placed := store.instruct_if_unchanged(current, current.doc, instruction, ctx.schedule(due_at)):
+            enqueue(ctx, [placed])
+            return True
+        current = store.get(item.ref.id)
+    return False
+
+
+def forward_to_chunks(ctx: Context, run: RunItem) -> Step[Plan] | None:
+    """Forwards the run's instructions to one page of its chunks. None if the lease was lost."""
+    forwarded = {one.id: run.progress.forwarded.get(one.id, 0) for one in run.instructions}
+    page_left, woken, is_busy = PAGE_CHUNKS, 0, False
+
+    def delay_ms() -> int:
+        """As many chunks wake in a second as the run has lanes, so that a redrive is paced like the run."""
+        return woken // run.doc.lanes * SECOND
+
+    for instruction in run.instructions:
+        if is_busy or page_left <= 0 or not ctx.has_time():
+            break
+        start = forwarded[instruction.id]
+        stop = min(run.progress.chunks, start + page_left)
+        page_left -= stop - start
+        for chunk in ctx.ledger.chunks.of(run, start, stop - start):
+            narrowed = _narrowed_to(chunk, instruction)
+            if narrowed is None:
+                continue
+            if not (
+                ctx.has_time() and place(ctx, ctx.ledger.chunks, chunk, narrowed, ctx.now() + delay_ms())
+            ):
+                is_busy, stop = True, chunk.doc.number
+                break
+            woken += 1
+        forwarded[instruction.id] = stop
+
+    # The progress is saved before the commit, because a newer instruction would make the commit fail.
+    plan = replace(run.progress, forwarded=forwarded)
+    if run.instructions and not ctx.ledger.runs.save_progress_if_leased(run, plan):
+        return None
+    unfinished = [one for one in run.instructions if forwarded[one.id] < plan.chunks]
+    plan = replace(plan, forwarded={one.id: forwarded[one.id] for one in unfinished})
+    if not unfinished:
+        return Step(plan, due_at=None)
+    return Step(plan, due_at=ctx.now() + (BUSY_MS if is_busy else delay_ms()), instructions=unfinished)
+
+
+def _narrowed_to(chunk: ChunkItem, instruction: Instruction) -> Instruction | None:
+    """The part of the instruction that concerns this chunk, if any does."""
+    if chunk.dormant:
+        return None  # it has no records yet, and reads the run afresh when its lane reaches it
+    if isinstance(instruction, Recheck):
+        is_unfinished = chunk.schedule is not None
+        may_join_cohort = "cohort" in chunk.progress.groups.get("skipped", {})
+        return instruction if is_unfinished or may_join_cohort else None
+    # A record that was written late can make any other count out of date, but it cannot undo an acceptance.
+    if chunk.progress.count("accepted") == chunk.doc.size:
+        return None
+    if instruction.subscribers is None:
+        return instruction
+    named = frozenset(filter(chunk.doc.covers, instruction.subscribers))
+    return replace(instruction, subscribers=named) if named else None

@@ -1,0 +1,125 @@
+"""Reading a request: its JSON, its times and URLs, and its cursor."""
+
+import base64
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, TypeVar
+from urllib.parse import unquote
+
+import msgspec
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from hookledger.adapters import urls
+from hookledger.engine.context import Context
+from hookledger.handlers.api.fields import instant
+from hookledger.handlers.http import LambdaEvent, body_of, problem
+from hookledger.model import limits
+from hookledger.model.addresses import Guard
+from hookledger.model.errors import Invalid, Refusal, TooLarge
+from hookledger.model.signing import is_among, seal
+from hookledger.views import Fault, Page, Problem
+
+T = TypeVar("T")
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+
+
+class Query(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class Paged(Query):
+    limit: Annotated[int, Field(ge=1, le=limits.PAGE_ITEMS)] = 100
+    cursor: Annotated[str, Field(max_length=1024)] = ""
+
+
+def problem_in(error: ValidationError, whole: str) -> Problem:
+    """`whole` names the field of a fault that is about no field in particular."""
+    causes = {"extra_forbidden": "is not a known field", "missing": "is required"}
+    found = error.errors(include_url=False, include_input=False)
+    faults = [
+        Fault(
+            ".".join(str(part)[:64] for part in fault["loc"]) or whole,
+            causes.get(fault["type"], fault["msg"].removeprefix("Value error, ")),
+        )
+        for fault in found
+    ]
+    return problem(400 if found[0]["type"] == "json_invalid" else 422, faults)
+
+
+class FailedValidation(Exception):
+    """pydantic can find several faults at once, where a `Refusal` names one."""
+
+    def __init__(self, error: ValidationError, whole: str) -> None:
+        self.problem = problem_in(error, whole)
+
+
+@dataclass(frozen=True)
+class ApiRequest:
+    ctx: Context
+    guard: Guard
+    api_keys: Sequence[str]
+    event: LambdaEvent
+
+    @functools.cached_property
+    def json(self) -> bytes:
+        """The body, known to be JSON. It is read as such whatever its content type says."""
+        try:
+            text = body_of(self.event).decode("utf-8-sig").encode().strip() or b"{}"
+            msgspec.json.decode(text, type=msgspec.Raw)
+        except UnicodeError:
+            raise Refusal("body", "is not UTF-8") from None
+        except msgspec.DecodeError as error:
+            raise Refusal("body", str(error)) from None
+        except RecursionError:
+            raise Refusal("body", f"must be nested at most {limits.NESTING} deep") from None
+        return text
+
+    def time(self, field: str, text: str | None, timezone: str | None) -> int | None:
+        return None if text is None else instant(field, text, timezone, self.ctx.now())
+
+    def url(self, text: str | None) -> str | None:
+        try:
+            if text is not None:
+                urls.check(text, self.guard)
+        except urls.BadUrl as error:
+            raise Invalid("url", str(error)) from None
+        return text
+
+    def page(self, query: Paged, read: Callable[[str, int], Page[T]]) -> Page[T]:
+        """`read` takes a position and a limit. If the page is too large for Lambda, it is read shorter."""
+        position = self._open_cursor(query)
+        page = read(position, query.limit)
+        while (size := len(msgspec.json.encode(page))) > limits.PAGE_BYTES:
+            page = read(position, len(page.items) * limits.PAGE_BYTES // size)
+        if page.next_cursor is None:
+            return page
+        encoded = base64.urlsafe_b64encode(page.next_cursor.encode()).decode().rstrip("=")
+        return Page(page.items, f"{encoded}.{self._cursor_seal(self.api_keys[0], query, encoded)}")
+
+    def _open_cursor(self, query: Paged) -> str:
+        if not query.cursor:
+            return ""
+        encoded, _, given = query.cursor.partition(".")
+        if not is_among(given, [self._cursor_seal(key, query, encoded) for key in self.api_keys]):
+            raise Invalid("cursor", "is not one that this list gave with these filters")
+        return base64.urlsafe_b64decode(encoded + "==").decode()
+
+    def _cursor_seal(self, key: str, query: Paged, encoded: str) -> str:
+        """It covers the list and its filters too, so the use cases can trust the position in a cursor."""
+        filters = query.model_dump_json(exclude={"cursor", "limit"})
+        return seal(key, f"cursor {unquote(self.event['rawPath'])} {filters}", encoded)[:32]
+
+
+def members(json: bytes) -> dict[str, msgspec.Raw]:
+    return msgspec.json.decode(json, type=dict[str, msgspec.Raw])
+
+
+def data_in(json: bytes) -> bytes:
+    data = bytes(members(json)["data"])
+    if len(data) > limits.DATA_BYTES:
+        raise TooLarge("data", f"must be at most {limits.DATA_BYTES} bytes (256 KiB)")
+    return data

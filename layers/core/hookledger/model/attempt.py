@@ -1,0 +1,104 @@
+"""One attempt: its request, its reply, and the record that the reply becomes."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from hookledger.model.delivery import Record, RecordKind
+from hookledger.model.retry import RetryPolicy
+from hookledger.model.states import Guarantee
+
+Failure = Literal["forbidden_address", "invalid_url", "dns", "connect", "tls", "timeout", "broken_reply"]
+
+
+class Request(Struct, frozen=True):
+    ticket: int  # the reply carries the same number
+    url: str
+    headers: dict[str, str]
+    body: bytes | None  # None: vet the address and send nothing
+    at_most_once: bool = False
+
+
+class Reply(Struct, frozen=True):
+    ticket: int
+    duration_ms: int
+    status: int | None = None
+    retry_after: str = ""
+    excerpt: str | None = None
+    failure: Failure | None = None
+    error: str | None = None
+    # False only when it is certain that no byte of the request left.
+    sent: bool = True
+    # The request met a kept connection that the server was closing, so it does not count as an attempt. A
+    # sender reports this at most once for a delivery in one session, and never under at_most_once.
+    stale_connection: bool = False
+
+    @property
+    def accepted(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300
+
+    @property
+    def gone(self) -> bool:
+        return self.status == 410
+
+    @property
+    def reason(self) -> str | None:
+        return None if self.accepted else self.failure or f"http_{self.status}"
+
+
+class Attempt(Struct, frozen=True):
+    """What is known of an attempt when it starts."""
+
+    subscriber: str
+    at: int
+    number: int
+    round: int
+    earlier_failures: int  # in this round
+    mode: Guarantee | Literal["shadow"]
+    intent: int  # the number of its intent under at_most_once, and otherwise 0
+
+    def intent_record(self) -> Record:
+        return Record(self.subscriber, "intent", self.at, self.round, attempt=self.number, intent=self.intent)
+
+    def withdrawal(self) -> Record:
+        """Closes the intent of an attempt that was not made."""
+        return Record(self.subscriber, "withdrawn", self.at, self.round, intent=self.intent)
+
+
+def record_of(attempt: Attempt, reply: Reply, retries: RetryPolicy, now: int) -> Record:
+    if attempt.mode == "shadow":
+        refusal = f"{reply.failure}: {reply.error}" if reply.failure else None
+        return Record(
+            attempt.subscriber, "skipped", attempt.at, attempt.round, reason="shadow", error=refusal
+        )
+    kind, retry_at = _outcome(reply, attempt.mode), None
+    if kind == "retry":
+        retry_at = retries.next_attempt_at(attempt.earlier_failures + 1, now, reply.retry_after)
+        if retry_at is None:
+            kind = "failed"
+    return Record(
+        subscriber=attempt.subscriber,
+        kind=kind,
+        at=attempt.at,
+        round=attempt.round,
+        attempt=attempt.number,
+        intent=attempt.intent,
+        reason=reply.reason,
+        status=reply.status,
+        duration_ms=reply.duration_ms,
+        error=reply.error,
+        excerpt=reply.excerpt,
+        next_attempt_at=retry_at,
+    )
+
+
+def _outcome(reply: Reply, guarantee: Guarantee) -> RecordKind:
+    if reply.accepted:
+        return "accepted"
+    if reply.gone or reply.failure in ("forbidden_address", "invalid_url"):
+        return "failed"
+    cannot_have_been_acted_on = not reply.sent or reply.status == 429
+    if guarantee == "at_least_once" or cannot_have_been_acted_on:
+        return "retry"
+    # A 5xx can come from a gateway, or from a crash, after the receiver has acted.
+    return "unknown" if reply.status is None or reply.status >= 500 else "failed"

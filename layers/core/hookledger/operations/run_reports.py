@@ -1,0 +1,191 @@
+"""Reading runs: who has accepted the event, who has not, and why."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec.structs import asdict
+
+from hookledger import views
+from hookledger.engine.context import Context
+from hookledger.model.delivery import Delivery
+from hookledger.model.errors import NotFound
+from hookledger.model.run import ChunkItem, RunItem
+from hookledger.model.states import STATES, State
+from hookledger.model.times import to_datetime
+from hookledger.operations.history import as_of_now, history, moment
+from hookledger.views import RunState
+
+# What one request may read. When a filter finds too little in it, the page is short and has a cursor.
+CHUNKS_READ = 10
+CHUNKS_SEEN = 1000
+RUN_PAGES = 4
+
+
+def _counts(chunks: Sequence[ChunkItem]) -> views.Counts:
+    by_state = {state: sum(chunk.progress.count(state) for chunk in chunks) for state in STATES}
+    return views.Counts(total=sum(chunk.doc.size for chunk in chunks), **by_state)
+
+
+def _reasons(chunks: Sequence[ChunkItem]) -> list[views.Reason]:
+    counts: Counter[tuple[State, str]] = Counter()
+    for chunk in chunks:
+        for state in STATES:
+            for reason, count in chunk.progress.groups.get(state, {}).items():
+                counts[state, reason] += count
+    return [views.Reason(state, reason, count) for (state, reason), count in counts.most_common() if reason]
+
+
+def run_view(ctx: Context, item: RunItem) -> views.Run:
+    run, chunks = item.doc, ctx.ledger.chunks.of(item)
+    state: RunState = "running"
+    if not item.progress.complete and not run.cancelled and run.policy.due_at > ctx.now():
+        state = "scheduled"
+    elif item.schedule is None and not any(chunk.schedule or chunk.dormant for chunk in chunks):
+        state = "finished"
+    return views.Run(
+        id=run.id,
+        topic=run.topic,
+        key=run.key,
+        version=run.version,
+        type=run.type,
+        state=state,
+        planned=item.progress.complete,
+        counts=_counts(chunks),
+        reasons=_reasons(chunks),
+        guarantee=run.policy.guarantee,
+        supersede=run.supersede,
+        shadow=run.shadow,
+        cancelled=run.cancelled,
+        cohort=views.Cohort(sorted(run.cohort.subscribers), run.cohort.percent) if run.cohort else None,
+        created_at=to_datetime(run.created_at),
+        due_at=to_datetime(run.policy.due_at),
+        expires_at=moment(run.policy.expires_at),
+        closes_at=to_datetime(run.policy.closes_at),
+    )
+
+
+def runs(
+    ctx: Context, after: str, limit: int, *, topic: str | None, key: str | None, state: RunState | None
+) -> views.Page[views.Run]:
+    """Newest first."""
+    found: list[views.Run] = []
+    cursor: str | None = after
+    for _ in range(RUN_PAGES):
+        if cursor is None or len(found) == limit or not ctx.has_time():
+            break
+        items, cursor = ctx.ledger.runs.newest(topic, key, cursor, limit - len(found))
+        for item in items:
+            if topic in (None, item.doc.topic) and not item.doc.policy.is_purged(ctx.now()):
+                view = run_view(ctx, item)
+                if state in (None, view.state):
+                    found.append(view)
+    return views.Page(found, cursor)
+
+
+def body(ctx: Context, run: RunItem) -> views.RunBody:
+    return views.RunBody((ctx.ledger.runs.payload(run.doc) or b"").decode())
+
+
+def chunks(ctx: Context, run: RunItem, after: str, limit: int) -> views.Page[views.Chunk]:
+    start, now = int(after or 0), ctx.now()
+    items = [
+        views.Chunk(
+            number=chunk.doc.number,
+            first=chunk.doc.first,
+            last=chunk.doc.last,
+            state=_chunk_state(chunk, now),
+            counts=_counts([chunk]),
+            due_at=to_datetime(chunk.schedule.due_at) if chunk.schedule else None,
+        )
+        for chunk in ctx.ledger.chunks.of(run, start, limit)
+    ]
+    return views.Page(items, str(start + limit) if start + limit < run.progress.chunks else None)
+
+
+def _chunk_state(chunk: ChunkItem, now: int) -> views.ChunkState:
+    if chunk.schedule is None:
+        return "dormant" if chunk.dormant else "finished"
+    if chunk.leased(now):
+        return "sending"
+    return "queued" if chunk.schedule.due_at <= now else "waiting"
+
+
+def deliveries(
+    ctx: Context, run: RunItem, after: str, limit: int, *, state: State | None, only_chunk: int | None
+) -> views.Page[views.Delivery]:
+    """In order of subscriber id. A cursor is a chunk's number and the last subscriber given from it."""
+    number, _, last_given = after.partition(" ")
+    start = int(number or only_chunk or 0)
+    span = CHUNKS_SEEN if state else CHUNKS_READ
+    found: list[views.Delivery] = []
+    chunks_read = 0
+    for chunk in ctx.ledger.chunks.of(run, start, span if only_chunk is None else 1):
+        if state and not _may_hold(ctx, run, chunk, state):
+            continue
+        if chunks_read == CHUNKS_READ:
+            return views.Page(found, str(chunk.doc.number))
+        chunks_read += 1
+        for member in ctx.ledger.deliveries.of_chunk(chunk.doc.mailing):
+            if member.id <= last_given:
+                continue
+            delivery = _as_of_now(ctx, run, chunk, member.id, member.delivery)
+            if state in (None, delivery.state):
+                if len(found) == limit:
+                    return views.Page(found, f"{chunk.doc.number} {found[-1].subscriber}")
+                found.append(_view(chunk, member.id, delivery))
+    has_more = only_chunk is None and start + span < run.progress.chunks
+    return views.Page(found, str(start + span) if has_more else None)
+
+
+def _may_hold(ctx: Context, run: RunItem, chunk: ChunkItem, state: State) -> bool:
+    """A chunk's summary is exact unless something has happened since its last commit."""
+    is_due = chunk.schedule is not None and chunk.schedule.due_at <= ctx.now()
+    may_have_changed = bool(run.instructions or chunk.instructions or chunk.lease or is_due)
+    return may_have_changed or chunk.progress.count(state) > 0
+
+
+def deliveries_to(
+    ctx: Context, run: RunItem, subscriber: str, state: State | None
+) -> views.Page[views.Delivery]:
+    """A list of one, or of none."""
+    if found := _find(ctx, run, subscriber):
+        chunk, delivery = found
+        if state in (None, delivery.state):
+            return views.Page([_view(chunk, subscriber, delivery)], None)
+    return views.Page([], None)
+
+
+def delivery_detail(ctx: Context, run: RunItem, subscriber: str) -> views.DeliveryDetail:
+    found = _find(ctx, run, subscriber)
+    if found is None:
+        cause = "is not in this run's audience" if run.progress.complete else "the run is not planned yet"
+        raise NotFound("subscriber", cause)
+    chunk, delivery = found
+    return views.DeliveryDetail(**asdict(_view(chunk, subscriber, delivery)), history=history(delivery))
+
+
+def _find(ctx: Context, run: RunItem, subscriber: str) -> tuple[ChunkItem, Delivery] | None:
+    for chunk in ctx.ledger.chunks.covering(run, subscriber, subscriber):
+        roster = ctx.ledger.deliveries.roster(chunk.doc.mailing)
+        if roster and subscriber in roster.members:
+            stored = ctx.ledger.deliveries.get(chunk.doc.mailing, subscriber)
+            return chunk, _as_of_now(ctx, run, chunk, subscriber, stored)
+    return None
+
+
+def _as_of_now(ctx: Context, run: RunItem, chunk: ChunkItem, subscriber: str, stored: Delivery) -> Delivery:
+    instructions = (*chunk.instructions, *run.instructions)
+    return as_of_now(ctx, stored, subscriber=subscriber, work=chunk, instructions=instructions)
+
+
+def _view(chunk: ChunkItem, subscriber: str, delivery: Delivery) -> views.Delivery:
+    return views.Delivery(
+        subscriber=subscriber,
+        state=delivery.state,
+        reason=delivery.reason,
+        error=delivery.error,
+        attempts=delivery.attempts,
+        last_attempt_at=moment(delivery.last_attempt_at),
+        next_attempt_at=moment(delivery.next_attempt_at),
+        webhook_id=chunk.doc.mailing.webhook_id(subscriber),
+    )

@@ -1,0 +1,36 @@
+"""Reading the settings, and their own rules."""
+
+import pytest
+
+from hookledger.settings import Settings, SettingsError
+
+
+def test_settings_are_read_from_the_environment():
+    settings = Settings.from_environment(
+        {
+            "HOOKLEDGER_RETRY_SCHEDULE": "0.5, 2",
+            "HOOKLEDGER_ALLOWED_NETWORKS": "10.0.0.0/8, fd00::/8",
+            "HOME": "/",
+        }
+    )
+    assert (settings.retry_schedule_ms, settings.lease_ms) == ([500, 2000], 75_000)
+    assert [str(network) for network in settings.allowed_networks] == ["10.0.0.0/8", "fd00::/8"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("CHUNK_SIZE", "0"),
+        ("LANES", "many"),
+        ("RETRY_SCHEDULE", "5,-1"),
+        ("RETRY_SCHEDULE", "nan"),
+        ("ATTEMPT_TIMEOUT_SECONDS", "31"),
+        ("WORKER_TIMEOUT_SECONDS", "301"),
+        ("HORIZON_SECONDS", "604801"),
+        ("RETENTION_DAYS", "2"),
+        ("ALLOWED_NETWORKS", "10.0.0.1/8"),
+    ],
+)
+def test_a_wrong_or_contradictory_setting_is_refused_by_name(name, value):
+    with pytest.raises(SettingsError, match=f"HOOKLEDGER_{name}"):
+        Settings.from_environment({f"HOOKLEDGER_{name}": value})

@@ -1,0 +1,250 @@
+"""Rules R1 to R10, each with the timeline that it is there for, and proof that breaking it is caught."""
+
+import contextlib
+import itertools
+
+import pytest
+from botocore.exceptions import ClientError
+
+from hookledger.model.times import DAY, HOUR, SECOND
+from tests.kit import dynamo
+from tests.kit.calls import redrive
+from tests.kit.mutations import MUTATIONS, broken
+from tests.kit.receivers import Answer
+from tests.kit.world import is_claim, is_commit, is_send, names, once_each
+
+
+def data_sent(world):
+    return [post.body["data"] for post in world.receivers.posts]
+
+
+def test_r1_a_redrive_that_lands_on_a_leased_chunk_is_not_lost(make_world):
+    world = make_world(retry_schedule=[5])
+    world.subscribe("failed", "retrying")
+    world.receivers.script("failed", 410, 200)
+    world.receivers.script("retrying", 500, 200)
+    run = world.send()
+    world.drain()
+    world.api("POST", "/v1/subscribers/failed/enable").ok()
+    with world.before_effect(1, lambda: (redrive(world, run), world.drain()), is_send):
+        world.advance(10 * SECOND)
+    assert world.tally(run) == ("finished", {"accepted": 2})
+
+
+def test_r2_a_claim_that_is_repeated_after_a_replace_sends_nothing_unclaimed(make_world):
+    world = make_world()
+    world.subscribe("a")
+    world.remind("r", 0, data="old")
+    cancels = []
+
+    def watcher(name, apply, request):
+        if is_claim(name, request) and world.reminder("r")["data"] == "old":
+            apply()  # the response is lost, and before boto3 tries again the reminder is replaced
+            world.remind("r", 0, data="new")
+        elif is_send(name, request) and not cancels:
+            cancels.append(world.api("DELETE", "/v1/reminders/r").ok())
+        return apply()
+
+    with world.watching(watcher):
+        world.drain()
+    assert (data_sent(world), cancels[0]["too_late"]) == (["new"], True)
+
+
+def test_r3_a_read_that_decides_a_send_sees_every_acceptance(make_world):
+    world = make_world()
+    world.subscribe("a", "b")
+    world.receivers.script("b", 500, 200)
+    world.send()
+
+    def stale_unless_consistent(name, apply, request):
+        answer = apply()
+        if name == "query" and "IndexName" not in request and not request["ConsistentRead"]:
+            answer["Items"] = [item for item in answer["Items"] if not item["sk"]["S"].endswith("accepted")]
+        return answer
+
+    with world.watching(stale_unless_consistent):
+        world.advance(HOUR)
+    assert world.posts() == {"a": 1, "b": 2}
+
+
+def test_r3_every_outcome_is_stored_before_the_commit(make_world):
+    world = make_world()
+    world.subscribe("a")
+    world.remind("r", 0)
+    with world.before_effect(1, lambda: world.reminder("r")["state"], is_commit) as seen:
+        world.drain()
+    assert seen == ["accepted"]
+
+
+def test_r3_so_is_the_outcome_of_a_straggler(make_world):
+    world = make_world()
+    world.subscribe("a")
+    world.receivers.script("a", Answer(takes_ms=2 * SECOND))
+    world.remind("r", 0)
+    with world.before_effect(1, lambda: world.reminder("r")["state"], is_commit) as seen:
+        world.drain()
+    assert seen == ["accepted"]
+
+
+def test_r4_a_planner_adopts_what_a_dead_one_left_though_the_audience_has_changed(make_world):
+    world = make_world(chunk_size=2)
+    world.subscribe("b", "c", "d", "e")
+    run = world.send()
+    with world.before_effect(3, world.die, lambda name, _: name == "put_item"):  # after the first chunk
+        world.step()
+    world.subscribe("a")
+    world.advance(HOUR)
+    assert world.posts() == once_each("bcde")
+    assert world.tally(run) == ("finished", {"accepted": 4})
+
+
+def test_r5_a_planner_may_die_at_any_point_and_every_chunk_is_still_reached(make_world):
+    for point in itertools.count(1):
+        world = make_world(chunk_size=1, lanes=2)
+        world.subscribe(*names(5))
+        run = world.send()
+        with world.before_effect(point, world.die) as died:
+            world.step()
+        world.advance(HOUR)
+        assert world.tally(run) == ("finished", {"accepted": 5}), point
+        if not died:
+            break
+
+
+def test_r6_a_lane_goes_on_though_its_worker_dies_just_after_committing(make_world):
+    world = make_world(chunk_size=1, lanes=1)
+    world.subscribe("a", "b")
+    run = world.send()
+    world.step()
+
+    def dies_after_commit(name, apply, request):
+        answer = apply()
+        return world.die() if is_commit(name, request) else answer
+
+    with world.watching(dies_after_commit):
+        world.advance(HOUR)
+    assert world.tally(run) == ("finished", {"accepted": 2})
+
+
+def test_r6_a_cancelled_run_hands_its_lanes_on_to_the_end(make_world):
+    world = make_world(chunk_size=1, lanes=1)
+    world.subscribe("a", "b", "c")
+    run = world.send()
+    world.api("POST", f"/v1/runs/{run}/cancel").ok()
+    world.advance(HOUR)
+    assert world.tally(run) == ("finished", {"skipped": 3})
+
+
+def test_r7_a_reminder_changed_back_is_a_new_delivery(make_world):
+    world = make_world()
+    world.subscribe("a")
+    due_at = world.in_(0)
+    for data in ("first", "second", "first"):
+        world.remind("r", 0, due_at=due_at, data=data)
+        world.drain()
+    assert data_sent(world) == ["first", "second", "first"]
+    assert len({post.webhook_id for post in world.receivers.posts}) == 3
+
+
+def test_r8_too_late_outlasts_the_lease_of_a_worker_that_sent_and_died(make_world):
+    world = make_world()
+    world.subscribe("a")
+    world.remind("r", 0)
+    with world.before_effect(1, world.die, lambda name, _: name == "batch_write_item"):
+        world.drain()
+    world.sleep(HOUR)
+    assert len(world.receivers.posts) == 1
+    assert [world.api("DELETE", "/v1/reminders/r").ok()["too_late"] for _ in range(2)] == [True, True]
+
+
+def test_r8_a_replace_that_races_the_claim_and_is_repeated_still_says_too_late(make_world):
+    world = make_world()
+    world.subscribe("a")
+    world.remind("r", 0, data="old")
+
+    def watcher(name, apply, request):
+        if name == "update_item":
+            world.drain()  # the worker gets in between the API's read and its write
+            with contextlib.suppress(ClientError):
+                apply()
+        return apply()
+
+    body = {"due_at": world.in_(DAY), "data": "new"}
+    with world.watching(watcher):
+        first = world.remind("r", 0, **body)
+    assert (data_sent(world), first["too_late"], world.remind("r", 0, **body)["too_late"]) == (
+        ["old"],
+        True,
+        True,
+    )
+
+
+def test_r9_a_second_redrive_adds_to_the_first(make_world):
+    world = make_world(retry_schedule=[])
+    world.subscribe("a", "b")
+    for name in "ab":
+        world.receivers.script(name, 500, 200)
+    run = world.send()
+    world.drain()
+    redrive(world, run, subscribers=["a"])
+    redrive(world, run, subscribers=["b"])
+    world.advance(HOUR)
+    assert world.tally(run) == ("finished", {"accepted": 2})
+
+
+def test_r9_an_open_intent_blocks_sending_through_a_redrive_of_failures(make_world):
+    world = make_world()
+    world.subscribe("a")
+    run = world.send(guarantee="at_most_once")
+    with world.before_effect(1, world.die, lambda name, _: name == "batch_write_item"):
+        world.drain()
+    redrive(world, run, states=["failed", "skipped"])
+    world.advance(HOUR)
+    assert (world.posts(), world.tally(run)) == ({"a": 1}, ("finished", {"unknown": 1}))
+
+
+def expire_records(world):
+    for item in world.items():
+        if item["pk"]["S"].startswith("records#") and int(item["purge_s"]["N"]) * SECOND <= world.now():
+            dynamo.delete(world.table, item)
+
+
+def test_r10_ttl_removes_no_acceptance_while_a_redrive_is_possible(make_world):
+    world = make_world(retry_schedule=[])
+    world.subscribe("a", "b")
+    world.receivers.script("b", 500, 200)
+    run = world.send()
+    world.advance(90 * DAY - HOUR)
+    expire_records(world)
+    redrive(world, run)
+    world.drain()
+    assert world.posts() == {"a": 1, "b": 2}
+
+
+def test_r10_nothing_is_sent_after_the_close(make_world):
+    world = make_world()
+    world.subscribe("a")
+    run = world.send()
+    world.sleep(90 * DAY)
+    world.drain()
+    assert (world.posts(), world.outcomes(run)) == ({}, {"a": ("skipped", "expired")})
+
+
+def rule_tests(rule):
+    return [test for name, test in globals().items() if name.startswith(f"test_{rule.lower()}_")]
+
+
+def test_every_rule_has_a_way_of_being_broken():
+    assert {name.split()[0] for name in MUTATIONS} == {f"R{number}" for number in range(1, 11)}
+
+
+@pytest.mark.parametrize("mutation", MUTATIONS)
+def test_breaking_a_rule_fails_a_test_of_that_rule(make_world, mutation):
+    caught = []
+    with broken(mutation):
+        for test in rule_tests(mutation.split()[0]):
+            try:
+                test(make_world)
+            except AssertionError:
+                caught.append(test.__name__)
+    assert caught

@@ -1,0 +1,66 @@
+"""Messages may be lost, repeated, early or late. The scanner makes up for it."""
+
+from hookledger.model.times import MINUTE, SECOND
+from tests.kit.world import names, once_each
+
+
+def test_repeated_messages_and_ticks_add_no_delivery(make_world):
+    world = make_world(chunk_size=5, lanes=2)
+    world.copies = 3
+    world.subscribe(*names(40))
+    run = world.send()
+    while world.step():
+        world.sleep(30 * SECOND)
+        world.tick()
+        world.tick()
+    for queued in list(world.published):
+        world.work(queued.message)
+
+    assert world.tally(run) == ("finished", {"accepted": 40})
+    assert world.posts() == once_each(names(40))
+
+
+def test_a_run_finishes_with_every_message_dropped(make_world):
+    world = make_world(chunk_size=5, lanes=2)
+    world.copies = 0
+    world.subscribe(*names(40))
+    world.receivers.script("s00003", 500, 200)
+    run = world.send()
+    world.advance(15 * MINUTE)
+
+    assert world.tally(run) == ("finished", {"accepted": 40})
+    assert world.posts() == once_each(names(40)) | {"s00003": 2}
+    assert len(world.invoked) == 10  # the run, eight chunks and one retry
+
+
+def test_with_infrai_down_a_publish_succeeds_and_the_next_ticks_deliver(make_world):
+    world = make_world(chunk_size=5, grace_seconds=3600)
+    world.queue_down = True
+    world.subscribe(*names(20))
+    run = world.send()
+    world.advance(2 * MINUTE)  # one tick plans, the next sends: neither waits out the grace
+
+    assert world.tally(run) == ("finished", {"accepted": 20})
+
+
+def test_a_wake_index_that_shows_an_item_twice_does_not_stop_the_tick(world):
+    world.subscribe("a")
+    world.copies = 0
+    run = world.send()
+
+    def doubled(name, apply, request):
+        answer = apply()
+        return {"Items": answer["Items"] * 2} if (request or {}).get("IndexName") == "wake" else answer
+
+    with world.watching(doubled):
+        world.advance(5 * MINUTE)
+    assert world.tally(run) == ("finished", {"accepted": 1})
+
+
+def test_rescues_back_off_so_that_a_backlog_breeds_few_messages(world):
+    world.subscribe("a")
+    world.send()
+    for _ in range(180):  # three hours in which no worker gets to run
+        world.sleep(MINUTE)
+        world.tick()
+    assert len(world.invoked) == 7  # after 1, 3, 7, 15, 31, 63 and 123 minutes

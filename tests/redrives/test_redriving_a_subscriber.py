@@ -1,0 +1,48 @@
+"""A subscriber's redrive finds all that it missed."""
+
+from hookledger.model.times import HOUR, MINUTE
+from tests.kit.calls import ACCEPTED, subscriber
+
+
+def test_a_410_disables_and_what_was_missed_since_a_time_is_redriven(world):
+    world.subscribe("a", "b")
+    world.receivers.script("a", 410, 200)
+    too_old = world.send(version=0)
+    world.advance(HOUR)
+    assert (subscriber(world, "a"), world.outcomes(too_old)["a"]) == (
+        ("disabled", "gone"),
+        ("failed", "http_410"),
+    )
+
+    body = {"since": world.in_(0), "states": ["failed", "skipped"]}
+    runs = [world.send(version=version) for version in range(1, 131)]
+    world.remind("r", MINUTE)
+    world.advance(HOUR)
+    assert world.outcomes(runs[0])["a"] == ("skipped", "disabled")
+    assert world.api("POST", "/v1/subscribers/a/redrive", body).status == 409
+    world.api("POST", "/v1/subscribers/a/enable").ok()
+    world.invocations.clear()
+    world.api("POST", "/v1/subscribers/a/redrive", body).ok()
+    world.settle()
+
+    assert {world.outcomes(run)["a"] for run in runs} == {ACCEPTED}
+    assert (world.reminder("r")["state"], world.outcomes(too_old)["a"][0]) == ("accepted", "failed")
+    assert world.posts() == {"a": 132, "b": 131}
+    assert [kind for kind, _ in world.invocations].count("redrive") == 3  # two pages, and the second look
+
+
+def test_a_subscribers_redrive_finds_a_record_that_the_index_did_not_yet_show(make_world):
+    world = make_world(retry_schedule=[])
+    world.subscribe("a")
+    world.receivers.script("a", 500, 200)
+    since = world.in_(0)
+    run = world.send()
+    world.drain()
+    world.api("POST", "/v1/subscribers/a/redrive", {"since": since}).ok()
+    with world.watching(
+        lambda name, apply, request: {"Items": []} if "IndexName" in (request or {}) else apply()
+    ):
+        world.drain()
+    assert world.outcomes(run)["a"][0] == "failed"
+    world.advance(2 * MINUTE)
+    assert world.outcomes(run) == {"a": ACCEPTED}

@@ -1,0 +1,59 @@
+"""Planning finds everyone who follows an event."""
+
+from tests.kit.world import names, once_each
+
+
+def test_the_audience_is_the_topic_and_the_keys_followers_who_take_the_type(make_world):
+    world = make_world(chunk_size=2)
+    world.subscribe("a", "c", "e")
+    world.subscribe("b", "d", keys=["SHP-1", "SHP-2"])
+    world.subscribe("typed", event_types=["shipment.updated"])
+    world.subscribe("off", status="disabled")
+    world.subscribe("other-key", keys=["SHP-2"])
+    world.subscribe("other-type", event_types=["shipment.lost"])
+    world.subscribe("other-type-by-key", keys=["SHP-1"], event_types=["shipment.lost"])
+    world.subscribe("other-topic", topics=["invoices"])
+    run = world.send()
+    world.drain()
+
+    accepted = dict.fromkeys(["a", "b", "c", "d", "e", "typed"], ("accepted", None))
+    assert world.outcomes(run) == accepted | {"off": ("skipped", "disabled")}
+    assert list(world.outcomes(run)) == ["a", "b", "c", "d", "e", "off", "typed"]
+
+
+def test_planning_pages_through_a_sparse_merged_audience(make_world):
+    world = make_world(chunk_size=2)
+    everyone = names(330)
+    world.subscribe(*everyone[:100], event_types=["other"])
+    world.subscribe(*everyone[100::2])
+    world.subscribe(*everyone[101::2], keys=["SHP-1"])
+    run = world.send()
+    world.drain()
+
+    assert world.posts() == once_each(everyone[100:])
+    assert world.tally(run) == ("finished", {"accepted": 230})
+    assert [kind for kind, _ in world.invocations].count("run") > 5
+
+
+def test_a_subscriber_follows_what_it_last_asked_for(world):
+    world.subscribe("a", keys=[f"SHP-{n}" for n in range(300)])
+    for version, (change, reached) in enumerate(
+        [
+            ({}, 1),
+            ({"keys": ["SHP-9"]}, 0),
+            ({"keys": None}, 1),
+            ({"keys": ["SHP-1"]}, 1),
+            ({"topics": []}, 0),
+        ]
+    ):
+        world.api("PUT", "/v1/subscribers/a", change).ok()
+        run = world.send(version=version)
+        world.drain()
+        assert world.run(run)["counts"]["total"] == reached, change
+    assert [item for item in world.items() if item["pk"]["S"].startswith("topic#")] == []
+
+
+def test_an_event_that_nobody_follows_finishes_empty(world):
+    run = world.send()
+    world.drain()
+    assert world.tally(run) == ("finished", {})

@@ -1,0 +1,59 @@
+"""An event is stored once, and each subscriber gets it once."""
+
+import json
+
+import pytest
+from standardwebhooks import Webhook
+
+from hookledger.model.identity import data_digest
+from hookledger.model.times import to_datetime
+from tests.kit.world import event, names, once_each
+
+
+def test_everyone_gets_one_signed_post_with_the_callers_bytes(make_world):
+    world = make_world(chunk_size=10, lanes=2)
+    secrets = world.subscribe(*names(95), headers={"X-Tenant": "acme"})
+    data = '{ "price": 1.10, "big": 12345678901234567890123,"é":"\\u00e9" }'.encode()
+    run = world.api("POST", "/v1/events", json.dumps(event(data=None)).encode().replace(b"null", data)).ok()[
+        "id"
+    ]
+    world.drain()
+
+    assert world.tally(run) == ("finished", {"accepted": 95})
+    assert world.posts() == once_each(secrets)
+    assert len({post.webhook_id for post in world.receivers.posts}) == 95
+    for post in world.receivers.posts:
+        expected = Webhook(secrets[post.subscriber]).sign(post.webhook_id, to_datetime(post.at), post.raw)
+        assert post.headers["webhook-signature"] == expected
+        assert post.headers["X-Tenant"] == "acme"
+        assert post.raw == (
+            b'{"type":"shipment.updated","timestamp":"2030-03-17T17:47:00Z",'
+            b'"topic":"shipments","key":"SHP-1","version":1,"data":' + data + b"}"
+        )
+
+
+def test_a_repeated_publish_adds_no_delivery(world):
+    world.subscribe("a", "b")
+    first = world.api("POST", "/v1/events", event(data={"x": 1, "y": 2}))
+    second = world.api("POST", "/v1/events", event(data={"y": 2, "x": 1}))
+    world.drain()
+    third = world.api("POST", "/v1/events", event(data={"x": 1, "y": 2}))
+    world.settle()
+
+    assert [first.status, second.status, third.status] == [202, 200, 200]
+    assert first.json["id"] == second.json["id"] == third.json["id"]
+    assert world.posts() == once_each("ab")
+
+
+@pytest.mark.parametrize("other", [{"data": {"x": 1}}, {"type": "other"}, {"guarantee": "at_most_once"}])
+def test_the_same_version_with_other_content_is_a_conflict_and_stores_nothing(world, other):
+    world.send()
+    before = world.items()
+    assert world.api("POST", "/v1/events", event(**other)).status == 409
+    assert world.items() == before
+
+
+def test_data_is_the_same_whatever_its_spacing_but_not_whatever_its_numbers():
+    assert data_digest(b'{"a":1,"b":["\\u00e9"]}') == data_digest('{ "b": ["é"],\n"a": 1 }'.encode())
+    differing = [b"1", b'"1"', b"1.5", b"1.50000000000000000001", b"[1]", b"true"]
+    assert len({data_digest(data) for data in differing}) == len(differing)
