@@ -217,6 +217,34 @@ off,{world.in_(9 * DAY)},t,https://a.test/a,
     ]
 
 
+@pytest.mark.parametrize("end", ["sent", "cancelled", "still waiting"])
+@pytest.mark.parametrize("changes", [["move"], ["put"], ["move", "put", "move"]], ids=" ".join)
+def test_a_repeat_sets_back_a_changed_reminder_only_while_it_is_still_waiting(world, run, changes, end):
+    text = f"id,due_at,type,url\nr,{world.in_(9 * DAY)},imported,https://a.test/a\n"
+    run("reminders import", text).ok()
+    for number, change in enumerate(changes):
+        if change == "move":
+            world.api("POST", "/v1/reminders/r/move", {"due_at": world.in_(DAY + number)}).ok()
+        else:
+            world.remind("r", DAY, subscriber=None, url="https://a.test/a")
+    if end == "sent":
+        world.advance(2 * DAY)
+    elif end == "cancelled":
+        world.api("DELETE", "/v1/reminders/r").ok()
+
+    assert ("1 changed" if end == "still waiting" else "1 unchanged") in run("reminders import", text).ok()
+    world.advance(20 * DAY)
+    assert len(world.receivers.posts) == (0 if end == "cancelled" else 1)
+
+
+def test_a_row_with_new_content_is_a_new_reminder_though_the_last_was_sent(world, run):
+    for _ in range(3):
+        run("reminders import", f"id,due_at,type,url\nr,{world.in_(9 * DAY)},t,https://a.test/a\n").ok()
+        world.api("POST", "/v1/reminders/r/move", {"due_at": world.in_(DAY)}).ok()
+        world.advance(2 * DAY)
+    assert len(world.receivers.posts) == 3
+
+
 def test_many_or_large_rows_go_in_batches_that_the_api_takes(world, run):
     rows = [
         {

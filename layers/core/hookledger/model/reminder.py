@@ -23,6 +23,9 @@ class Reminder(Struct, frozen=True):
     cancelled: bool = False
     # R8: the answer to the last change, kept so that a repeat of that change gets the same one.
     too_late: bool = False
+    # Set once other requests have replaced what an import stored: the `content_hash` that the import gave.
+    # If it was never imported, this is its first content.
+    imported_hash: str | None = None
 
     @property
     def mailing(self) -> MailingRef:

@@ -38,7 +38,7 @@ class ReminderDraft(Struct, frozen=True):
     expires_at: int | None = None
     guarantee: Guarantee = "at_least_once"
     allow_past: bool = False
-    keep_cancelled: bool = False
+    keep_cancelled: bool = False  # as imports set it
 
     def content_hash(self) -> str:
         options = (self.due_at, self.subscriber, self.expires_at, self.guarantee)
@@ -111,7 +111,7 @@ def _save(
                 "url", f"its subscriber {subscriber.id} was given another URL; give it this one again"
             )
         old, content_hash = unless_purged(ctx, stored), draft.content_hash()
-        if old and old.doc.content_hash == content_hash and not _revives(ctx, old, draft, subscriber):
+        if old and _changes_nothing(ctx, old, draft, content_hash, subscriber):
             unchanged = current_view(ctx, old)
             return SavedReminder(
                 replace(unchanged, too_late=too_late or unchanged.too_late),
@@ -122,7 +122,7 @@ def _save(
         # R8: once true it stays true, as a write that seemed to fail may have replaced a started delivery.
         too_late = too_late or bool(old and old.started)
         subscriber = known[draft.subscriber] = _addressee(ctx, draft, subscriber, dry_run)
-        new = _new(ctx, draft, content_hash, subscriber, too_late=too_late)
+        new = _new(ctx, draft, content_hash, subscriber, old=old, too_late=too_late)
         if dry_run:
             return SavedReminder(view(new.doc, new.progress), created=old is None, changed=True)
         schedule = ctx.schedule(max(draft.due_at, ctx.now()))  # a time in the past is not our lateness
@@ -144,6 +144,16 @@ def _check_times(ctx: Context, draft: ReminderDraft, old: ReminderItem | None) -
     is_new_time = old is None or old.doc.policy.due_at != draft.due_at
     if is_new_time and draft.due_at < ctx.now() - PAST_MS and not draft.allow_past:
         raise Invalid("due_at", "is over an hour in the past; set allow_past to send it now")
+
+
+def _changes_nothing(
+    ctx: Context, old: ReminderItem, draft: ReminderDraft, content_hash: str, subscriber: Subscriber | None
+) -> bool:
+    if content_hash == old.doc.content_hash:
+        return not _revives(ctx, old, draft, subscriber)
+    # A repeated import may set back a reminder that is still waiting. Any other would be revived or resent.
+    is_repeated_import = draft.keep_cancelled and content_hash == old.doc.imported_hash
+    return is_repeated_import and (old.doc.cancelled or old.started)
 
 
 def _revives(ctx: Context, old: ReminderItem, draft: ReminderDraft, subscriber: Subscriber | None) -> bool:
@@ -182,8 +192,17 @@ def _addressee(
 
 
 def _new(
-    ctx: Context, draft: ReminderDraft, content_hash: str, subscriber: Subscriber, *, too_late: bool
+    ctx: Context,
+    draft: ReminderDraft,
+    content_hash: str,
+    subscriber: Subscriber,
+    *,
+    old: ReminderItem | None,
+    too_late: bool,
 ) -> ItemContent[Reminder, ReminderSummary]:
+    imported_hash = None
+    if old and not draft.keep_cancelled:
+        imported_hash = old.doc.imported_hash or old.doc.content_hash
     closes_at = max(draft.due_at, ctx.now()) + ctx.settings.retention_ms
     reminder = Reminder(
         id=draft.id,
@@ -198,6 +217,7 @@ def _new(
         ),
         timezone=draft.timezone,
         too_late=too_late,
+        imported_hash=imported_hash,
     )
     body = identity.webhook_body(draft.type, draft.due_at, draft.data, reminder=draft.id)
     return ItemContent(reminder, ReminderSummary(), reminder.policy.purge_at, body)

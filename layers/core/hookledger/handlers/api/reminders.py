@@ -57,7 +57,9 @@ class ReminderItem(ReminderBody):
 
 
 class ReminderBatch(batches.Batch):
-    keep_cancelled: bool = Field(False, description="The same content does not revive a cancelled reminder.")
+    keep_cancelled: bool = Field(
+        False, description="A repeat of this batch neither revives a cancelled reminder nor sends one again."
+    )
     reminders: Annotated[list[SkipValidation[ReminderItem]], Field(max_length=limits.BATCH_ITEMS)]
 
 
