@@ -237,6 +237,29 @@ def test_a_repeat_sets_back_a_changed_reminder_only_while_it_is_still_waiting(wo
     assert len(world.receivers.posts) == (0 if end == "cancelled" else 1)
 
 
+def test_a_repeat_does_not_resend_what_was_sent_and_then_moved(world, run):
+    text = f"id,due_at,type,url\nr,{world.in_(0)},t,https://a.test/a\n"
+    run("reminders import", text).ok()
+    world.drain()
+    for days in range(1, 20):
+        world.api("POST", "/v1/reminders/r/move", {"due_at": world.in_(days * DAY)}).ok()
+    assert "1 unchanged" in run("reminders import", text).ok()
+    world.advance(DAY)
+    assert len(world.receivers.posts) == 1
+
+
+def test_an_import_that_changed_nothing_can_be_repeated_too(world, run):
+    first, second = (f"id,due_at,type,url\nr,{world.in_(days * DAY)},t,https://a.test/a\n" for days in (1, 2))
+    run("reminders import", first).ok()
+    world.api("POST", "/v1/reminders/r/move", {"due_at": world.in_(2 * DAY)}).ok()
+    assert "1 unchanged" in run("reminders import", second).ok()
+    world.api("POST", "/v1/reminders/r/move", {"due_at": world.in_(3 * DAY)}).ok()
+    world.api("DELETE", "/v1/reminders/r").ok()
+    assert "1 unchanged" in run("reminders import", second).ok()
+    world.advance(9 * DAY)
+    assert world.receivers.posts == []
+
+
 def test_a_row_with_new_content_is_a_new_reminder_though_the_last_was_sent(world, run):
     for _ in range(3):
         run("reminders import", f"id,due_at,type,url\nr,{world.in_(9 * DAY)},t,https://a.test/a\n").ok()

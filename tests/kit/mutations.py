@@ -26,8 +26,8 @@ MUTATIONS = {
         {'"ConsistentRead": True': '"ConsistentRead": False'},
     ),
     "R3 commit before the last flush": (
-        sending.sending.__wrapped__,
-        {"@contextlib.contextmanager\n": "", "recorder.flush()\n    health.store()": "health.store()"},
+        sending.send_all,
+        {"recorder.flush()\n    health.store()": "health.store()"},
     ),
     "R4 a planner does not adopt": (
         planning._plan_page,
@@ -78,7 +78,7 @@ MUTATIONS = {
 MISDELIVERIES = {
     "a move keeps the content that it first read": (
         reminders._save,
-        {"= read(attempt)": "= (draft, *read(attempt)[1:]) if attempt else read(attempt)"},
+        {"= read(try_number)": "= (draft, *read(try_number)[1:]) if try_number else read(try_number)"},
     ),
     "a retry ignores what is followed": (mailing.ChunkMailing.is_followed_by, {"return ": "return True or "}),
     "headers follow a URL anywhere": (subscribers._check_new_url, {"draft.headers is None": "False"}),
@@ -87,7 +87,10 @@ MISDELIVERIES = {
         {"(outgoing, *previous)": "(outgoing,)"},
     ),
     "a worker never reads again": (dispatcher.Dispatcher._next_is, {"< FRESH_MS": "< 2**60"}),
-    "a redrive to the disabled is a skip": (triage._skip_record, {"if subscriber and before:": "if False:"}),
+    "a redrive to the disabled is a skip": (
+        triage._skip_record,
+        {"if subscriber and before_redrive:": "if False:"},
+    ),
     "an overlap never ends": (Subscriber.overlapping_secrets, {"if now < previous.until": ""}),
     "a reminder in line is never read again": (triage._current_reminders, {"< JUST_READ_MS": "< 2**60"}),
 }

@@ -1,4 +1,4 @@
-"""What every use case is given as `ctx`."""
+"""What the operations and the engine are given as `ctx`."""
 
 from collections import Counter
 from dataclasses import dataclass, field

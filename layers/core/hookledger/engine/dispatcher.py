@@ -17,10 +17,11 @@ from hookledger.engine.recorder import Recorder
 from hookledger.engine.triage import triage
 from hookledger.model.subscriber import Subscriber
 
-# An attempt starts within this long of the reads that allowed it. A change must stop attempts within a second
-# of the API's answer, which leaves the other half for the reads themselves and for `JUST_READ_MS`.
+# An attempt starts within this long of the reads that allowed it. A cancel must take effect within a second:
+# 500 ms here, 200 ms for `JUST_READ_MS`, and the rest for the reads themselves.
 FRESH_MS = 500
 FEWEST_REREAD, MOST_REREAD = 8, 100  # the most is one ledger request
+READ_AHEAD = 2  # times as many are read again as can start now
 
 
 class Candidate(Struct, frozen=True):
@@ -88,23 +89,23 @@ class Dispatcher:
         self._in_flight_to[candidate.host] -= 1
         self._in_flight -= 1
 
-    def take_stale(self) -> list[Recipient]:
-        """Those who must be lined up again before they start, because their read is older than `FRESH_MS`.
+    def take_for_reread(self) -> list[Recipient]:
+        """Those who are about to start, but must be lined up again as their read is older than `FRESH_MS`.
 
-        It gives twice as many as there is room to start. The rest are read when their turn comes, so that
-        the line for a slow host is not read again every half second.
+        The rest are read when their turn comes, so that a slow host's line is not read every half second.
         """
+        room = self._ctx.settings.in_flight - self._in_flight
         # A slow ledger lets only a few start on each read, and reading more would slow it further.
-        likely_to_start = max(FEWEST_REREAD, 2 * self._started_since_read)
-        most = min(MOST_REREAD, likely_to_start, 2 * (self._ctx.settings.in_flight - self._in_flight))
-        stale: list[Recipient] = []
+        likely_to_start = max(FEWEST_REREAD, READ_AHEAD * self._started_since_read)
+        limit = min(MOST_REREAD, likely_to_start, READ_AHEAD * room)
+        taken: list[Recipient] = []
         for host in list(self._lines):
-            if len(stale) == most:
+            if len(taken) == limit:
                 break
-            enough = min(most, len(stale) + 2 * self._room_at(host))
-            while len(stale) < enough and self._next_is(host, fresh=False):
-                stale.append(self._take(host).recipient)
-        return stale
+            limit_with_host = min(limit, len(taken) + READ_AHEAD * self._room_at(host))
+            while len(taken) < limit_with_host and self._next_is(host, fresh=False):
+                taken.append(self._take(host).recipient)
+        return taken
 
     def _has_time(self) -> bool:
         return self._ctx.has_time(self._ctx.settings.attempt_timeout_ms)

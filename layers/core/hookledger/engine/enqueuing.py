@@ -13,7 +13,7 @@ from hookledger.model.work import WorkHeader, schedule_without_message
 log = logging.getLogger("hookledger")
 
 
-def publish(ctx: Context, message: Message, delay_seconds: int = 0) -> bool:
+def send_message(ctx: Context, message: Message, delay_seconds: int = 0) -> bool:
     """After one failure the rest of the invocation does without the queue, instead of waiting on it."""
     if ctx.queue_down or ctx.now() >= ctx.deadline:
         return False
@@ -35,7 +35,7 @@ def enqueue(ctx: Context, work: Iterable[WorkHeader | None], *, direct: bool = F
         delay_seconds = max(0, seconds_up(due_at - ctx.now()))
         invoker = None if delay_seconds else ctx.invoker  # only the tick has one, and it cannot delay
         skips_queue = direct and invoker is not None
-        if not skips_queue and publish(ctx, message, delay_seconds):
+        if not skips_queue and send_message(ctx, message, delay_seconds):
             continue
         if invoker:
             invoker.invoke(message)
@@ -46,7 +46,7 @@ def enqueue(ctx: Context, work: Iterable[WorkHeader | None], *, direct: bool = F
 def leave_to_scanner(ctx: Context, work: Iterable[WorkHeader]) -> None:
     """Stores that no message is coming for these, so that the scanner does not wait a grace for one."""
     for one in work:
-        if one.schedule and one.schedule.messages and not one.leased(ctx.now()):
+        if one.schedule and one.schedule.expects_message and not one.leased(ctx.now()):
             ctx.ledger.wake.reschedule_if_unchanged(
                 one, schedule_without_message(one.schedule.due_at, ctx.now())
             )
@@ -56,7 +56,7 @@ def _groups(work: Iterable[WorkHeader | None]) -> Iterator[tuple[int, list[WorkH
     """One group for each message, the soonest first. Reminders due in the same second share one."""
     groups: dict[tuple[int, str], list[tuple[int, WorkHeader]]] = defaultdict(list)
     for one in work:
-        if one and one.schedule and one.schedule.messages:
+        if one and one.schedule and one.schedule.expects_message:
             name = "" if one.ref.kind == "reminder" else one.ref.id
             groups[seconds_up(one.schedule.due_at), name].append((one.schedule.due_at, one))
     for _, group in sorted(groups.items()):

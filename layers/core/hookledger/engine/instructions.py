@@ -40,14 +40,14 @@ def place(
 def forward_to_chunks(ctx: Context, run: RunItem) -> Step[Plan] | None:
     """Forwards the run's instructions to one page of its chunks. None if the lease was lost."""
     forwarded = {one.id: run.progress.forwarded.get(one.id, 0) for one in run.instructions}
-    page_left, woken, is_busy = PAGE_CHUNKS, 0, False
+    page_left, woken, must_resume_later = PAGE_CHUNKS, 0, False
 
     def delay_ms() -> int:
         """As many chunks wake in a second as the run has lanes, so that a redrive is paced like the run."""
         return woken // run.doc.lanes * SECOND
 
     for instruction in run.instructions:
-        if is_busy or page_left <= 0 or not ctx.has_time():
+        if must_resume_later or page_left <= 0 or not ctx.has_time():
             break
         start = forwarded[instruction.id]
         stop = min(run.progress.chunks, start + page_left)
@@ -59,7 +59,7 @@ def forward_to_chunks(ctx: Context, run: RunItem) -> Step[Plan] | None:
             if not (
                 ctx.has_time() and place(ctx, ctx.ledger.chunks, chunk, narrowed, ctx.now() + delay_ms())
             ):
-                is_busy, stop = True, chunk.doc.number
+                must_resume_later, stop = True, chunk.doc.number
                 break
             woken += 1
         forwarded[instruction.id] = stop
@@ -72,7 +72,9 @@ def forward_to_chunks(ctx: Context, run: RunItem) -> Step[Plan] | None:
     plan = replace(plan, forwarded={one.id: forwarded[one.id] for one in unfinished})
     if not unfinished:
         return Step(plan, due_at=None)
-    return Step(plan, due_at=ctx.now() + (BUSY_MS if is_busy else delay_ms()), instructions=unfinished)
+    return Step(
+        plan, due_at=ctx.now() + (BUSY_MS if must_resume_later else delay_ms()), instructions=unfinished
+    )
 
 
 def _narrowed_to(chunk: ChunkItem, instruction: Instruction) -> Instruction | None:

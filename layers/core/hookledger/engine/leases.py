@@ -6,7 +6,7 @@ from typing import Generic
 from msgspec import Struct
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue, publish
+from hookledger.engine.enqueuing import enqueue, send_message
 from hookledger.ledger.work import Store
 from hookledger.model.instructions import Instruction
 from hookledger.model.message import Message
@@ -34,7 +34,7 @@ def claim(ctx: Context, store: Store[Doc, Progress], ids: Sequence[str]) -> list
         # Claiming stops while there is still time to send. Otherwise, on a slow ledger, each worker would
         # claim the same items and send none.
         if position > 0 and not ctx.has_time(settings.attempt_timeout_ms + settings.reserve_ms):
-            publish(ctx, Message(store.kind, tuple(ids[position:])))
+            send_message(ctx, Message(store.kind, tuple(ids[position:])))
             break
         token = ctx.token()
         item = _try_claim(ctx, store, work_id, token)

@@ -5,7 +5,7 @@ from collections import deque
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue, publish
+from hookledger.engine.enqueuing import enqueue, send_message
 from hookledger.model.message import Message
 from hookledger.model.work import MAX_GRACE_MS, WAKE_SHARDS, Schedule, WorkHeader, WorkRef
 
@@ -28,14 +28,14 @@ def tick(ctx: Context, source: str, trigger_id: str) -> bool:
             # While the queue is down there is nobody to hand a page to, so the tick goes on by itself.
             pages.extend(scan(ctx, pages.popleft()))
         for page in pages:
-            publish(ctx, page)
+            send_message(ctx, page)
     overdue = oldest_overdue(ctx)
     ctx.report_longest("Overdue", ctx.now() - overdue[0] if overdue else 0)
     return True
 
 
 def oldest_overdue(ctx: Context) -> tuple[int, WorkRef] | None:
-    """The due time and reference of the work that is latest. Work that waits for a retry is not due yet."""
+    """The due time and reference of the most overdue work. Work that waits for a retry is not due yet."""
     now = ctx.now()
     overdue = []
     for shard in range(WAKE_SHARDS):
@@ -61,7 +61,9 @@ def scan(ctx: Context, page: Message) -> list[Message]:
         assert work.schedule is not None
         if work.lease and work.leased(ctx.now()):
             # It was changed during its lease. Its worker will enqueue it, so look again when the lease ends.
-            ctx.ledger.wake.reschedule_if_unchanged(work, Schedule(work.schedule.due_at, work.lease.until, 1))
+            ctx.ledger.wake.reschedule_if_unchanged(
+                work, Schedule(work.schedule.due_at, wake_at=work.lease.until, messages=1)
+            )
             continue
         due_at, messages = work.schedule.due_at, work.schedule.messages
         schedule = ctx.settings.wake_policy.schedule(due_at, ctx.now(), messages + 1)
@@ -74,7 +76,7 @@ def scan(ctx: Context, page: Message) -> list[Message]:
     ctx.counts["Rescued"] += len(rescued)
     # If nothing was taken, another scan has done this page. To go on would multiply repeated messages.
     following = [replace(page, cursor=cursor)] if more and (admitted or rescued) else []
-    unpublished = [one for one in following if not publish(ctx, one)]
+    unpublished = [one for one in following if not send_message(ctx, one)]
     enqueue(ctx, rescued, direct=True)
     enqueue(ctx, admitted)
     return unpublished

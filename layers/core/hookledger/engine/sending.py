@@ -3,9 +3,8 @@
 The sender runs the requests on a thread of its own. This thread decides, and writes to the ledger.
 """
 
-import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from hookledger.engine.context import Context
 from hookledger.engine.dispatcher import Candidate, Dispatcher
@@ -25,14 +24,15 @@ STRAGGLE_MS = SECOND
 STRAGGLER_SHARE = 20
 
 
-@contextlib.contextmanager
-def sending(ctx: Context, sender: Sender, mailings: Sequence[AnyMailing]) -> Iterator[None]:
-    """Makes every attempt that is due, and ends when every outcome is in the ledger (R3).
+def send_all(
+    ctx: Context, sender: Sender, mailings: Sequence[AnyMailing], *, when_nearly_done: Callable[[], None]
+) -> None:
+    """Makes every attempt that is due, and returns when every outcome is in the ledger (R3).
 
-    The body of the `with` runs once all attempts have started and only stragglers are still in flight.
+    It calls `when_nearly_done` once, when all attempts have started and only stragglers are in flight.
     """
     if ctx.now() >= ctx.deadline:
-        # Another worker may have finished the item since. To reopen a delivery now would strand it there.
+        # Another worker may have finished the item since. A delivery reopened now would stay pending.
         raise LedgerUnavailable("reading the records took the whole invocation")
     recorder, health = Recorder(ctx), Health(ctx)
     dispatcher = Dispatcher(ctx, recorder)
@@ -47,7 +47,7 @@ def sending(ctx: Context, sender: Sender, mailings: Sequence[AnyMailing]) -> Ite
 
     if not dispatcher.has_waiting:
         recorder.flush()
-        yield
+        when_nearly_done()
         return
     with sender.session() as session:
         session.expect(dispatcher.waiting_urls())
@@ -57,12 +57,13 @@ def sending(ctx: Context, sender: Sender, mailings: Sequence[AnyMailing]) -> Ite
         try:
             loop.run_until_stragglers()
             recorder.flush()  # the caller may wait for the queue, and outcomes must not wait with it
-            yield
+            when_nearly_done()
             loop.run_to_end()
         except Exception:
             loop.salvage()
             raise
-    ctx.counts["Stalled"] += loop.started == 0
+    if loop.started == 0:
+        ctx.counts["Stalled"] += 1
     recorder.flush()
     health.store()
 
@@ -109,14 +110,14 @@ class SendLoop:
 
     def _turn(self) -> None:
         self._start_ready()
-        stale = self._dispatcher.take_stale()
+        to_reread = self._dispatcher.take_for_reread()
         if self._in_flight:
             # Waits for enough replies to fill a batch of records, unless there is something else to do.
-            wanted = 0 if stale else min(self._recorder.room_in_batch, len(self._in_flight))
+            wanted = 0 if to_reread else min(self._recorder.room_in_batch, len(self._in_flight))
             self._collect(wanted, self._recorder.flush_due_in_ms)
         self._recorder.flush_if_due()
         again, self._to_line_up_again = self._to_line_up_again, []
-        self._dispatcher.line_up(stale + again)
+        self._dispatcher.line_up(to_reread + again)
 
     def _start_ready(self) -> None:
         requests: list[Request] = []

@@ -14,7 +14,7 @@ from hookledger.model.times import SECOND
 
 # Comparing with newer versions can take many reads, and the API does not promise how soon it takes effect.
 COMPARE_EVERY_MS = 5 * SECOND
-_NOT_REDRIVEN = {
+_WHY_NOT_REDRIVEN = {
     "disabled": "not redriven, as the subscriber was disabled; enable it, and redrive again",
     "unsubscribed": "not redriven, as the subscriber no longer followed it",
 }
@@ -81,12 +81,19 @@ def _skip_record(recipient: Recipient, subscriber: Subscriber | None, reason: st
     `failed`, where the next redrive finds it.
     """
     delivery = recipient.delivery
-    before = delivery.before_redrive() if reason in _NOT_REDRIVEN else None
-    if subscriber and before:
+    before_redrive = delivery.before_redrive() if reason in ("disabled", "unsubscribed") else None
+    if subscriber and before_redrive:
         is_disabled = subscriber.disabled_reason is not None
-        if before.state == "unknown" or (before.state == "failed" and is_disabled):
-            error = _NOT_REDRIVEN["disabled" if is_disabled else reason]
-            return Record(recipient.id, before.state, now, delivery.round, reason=before.reason, error=error)
+        if before_redrive.state == "unknown" or (before_redrive.state == "failed" and is_disabled):
+            error = _WHY_NOT_REDRIVEN["disabled" if is_disabled else reason]
+            return Record(
+                recipient.id,
+                before_redrive.state,
+                now,
+                delivery.round,
+                reason=before_redrive.reason,
+                error=error,
+            )
     return Record(recipient.id, "skipped", now, delivery.round, reason=reason)
 
 

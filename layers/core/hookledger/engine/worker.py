@@ -8,7 +8,7 @@ from hookledger.engine.enqueuing import enqueue, leave_to_scanner
 from hookledger.engine.leases import Step, claim, commit
 from hookledger.engine.mailing import ChunkMailing, Mailing, read_chunk, read_reminder
 from hookledger.engine.scan import scan
-from hookledger.engine.sending import sending
+from hookledger.engine.sending import send_all
 from hookledger.ledger.work import Store
 from hookledger.model.message import Message
 from hookledger.model.ports import Sender
@@ -46,10 +46,12 @@ def _deliver(
     mailings = [mailing for _, mailing in claimed if mailing]
     chunks = [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]
 
+    def hand_on_lanes() -> None:
+        for chunk in chunks:
+            _hand_on_lane(ctx, chunk)
+
     if mailings:
-        with sending(ctx, sender, mailings):
-            for chunk in chunks:
-                _hand_on_lane(ctx, chunk)
+        send_all(ctx, sender, mailings, when_nearly_done=hand_on_lanes)
     for chunk in chunks:
         supersede.wake_older_versions(ctx, chunk)
 

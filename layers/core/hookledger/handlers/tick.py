@@ -80,12 +80,12 @@ def _push(services: Services, invoker: Invoker, body: bytes) -> HttpAnswer:
 
     def unpack_all(keys: Sequence[str]) -> list[message.Message]:
         # By their text, as a wrapper may hold one message twice: parsed, and as it was published.
-        unpacked = {one["hookledger"]: hint for one in found if (hint := message.unpack(one, keys))}
+        unpacked = {one["hookledger"]: queued for one in found if (queued := message.unpack(one, keys))}
         return list(unpacked.values())
 
-    hints = services.check_against_keys("message", unpack_all)
-    if not hints:
+    messages = services.check_against_keys("message", unpack_all)
+    if not messages:
         raise Unauthorized("seal", "is missing or wrong")
-    for hint in hints[:MESSAGES_IN_A_PUSH]:
-        invoker.invoke(hint)
+    for queued in messages[:MESSAGES_IN_A_PUSH]:
+        invoker.invoke(queued)
     return answer(200, {"ok": True})

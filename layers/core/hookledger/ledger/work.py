@@ -54,7 +54,10 @@ def key_of(ref: WorkRef) -> Row:
     if ref.kind == "run":  # all versions of one topic and key share a partition, in version order
         parts = RUN_ID.fullmatch(ref.id)
         assert parts is not None
-        return {"pk": f"run#{parts['subject']}{parts['shadow'] or ''}", "sk": parts["version"].zfill(16)}
+        return {
+            "pk": f"run#{parts['topic_and_key']}{parts['shadow'] or ''}",
+            "sk": parts["version"].zfill(16),
+        }
     if ref.kind == "chunk":  # all chunks of one run share a partition, so one query counts the run
         run_uid, number = ref.id.split(".")
         return {"pk": f"chunk#{run_uid}", "sk": number}

@@ -9,7 +9,9 @@ import msgspec
 
 from hookledger.model.times import rfc3339
 
-RUN_ID = re.compile(r"run_(?P<subject>[0-9a-f]{24})_(?P<version>0|[1-9][0-9]{0,15})(?P<shadow>_shadow)?")
+RUN_ID = re.compile(
+    r"run_(?P<topic_and_key>[0-9a-f]{24})_(?P<version>0|[1-9][0-9]{0,15})(?P<shadow>_shadow)?"
+)
 URL_SUBSCRIBER_ID = re.compile(r"url_[0-9a-f]{32}")
 
 

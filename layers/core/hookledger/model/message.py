@@ -1,4 +1,4 @@
-"""A queue message: a hint that names work, and holds no payload, URL or secret."""
+"""A queue message: it names work, and holds no payload, URL or secret."""
 
 from collections.abc import Sequence
 from typing import Any, Literal

@@ -1,4 +1,4 @@
-"""What the use cases need from outside, other than the ledger and the clock."""
+"""What the engine needs from outside, other than the ledger and the clock."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager

@@ -8,6 +8,26 @@ from hookledger.model.states import State
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.work import WorkItem
 
+# Few and short, as every write of a reminder is billed on its size.
+LATEST_HASHES, HASH_CHARS = 7, 12
+
+
+class Replaced(Struct, frozen=True):
+    """What moves and PUTs have replaced since an import last wrote the reminder, or since it was made.
+
+    By this, a repeat of the import is told from a row with new content.
+    """
+
+    content_hashes: tuple[str, ...] = ()  # the first, and the latest few
+    any_started: bool = False
+
+    def adding(self, content_hash: str, *, started: bool) -> "Replaced":
+        first, *later = (*self.content_hashes, content_hash[:HASH_CHARS])
+        return Replaced((first, *later[-LATEST_HASHES:]), self.any_started or started)
+
+    def includes(self, content_hash: str) -> bool:
+        return content_hash[:HASH_CHARS] in self.content_hashes
+
 
 class Reminder(Struct, frozen=True):
     id: str
@@ -23,9 +43,7 @@ class Reminder(Struct, frozen=True):
     cancelled: bool = False
     # R8: the answer to the last change, kept so that a repeat of that change gets the same one.
     too_late: bool = False
-    # Set once other requests have replaced what an import stored: the `content_hash` that the import gave.
-    # If it was never imported, this is its first content.
-    imported_hash: str | None = None
+    replaced: Replaced | None = None
 
     @property
     def mailing(self) -> MailingRef:

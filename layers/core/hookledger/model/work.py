@@ -25,6 +25,10 @@ class Schedule(Struct, frozen=True):
     wake_at: int  # when the scanner must look at the item
     messages: int  # how many were meant to be published for this due time; 0 if none is coming
 
+    @property
+    def expects_message(self) -> bool:
+        return self.messages > 0
+
 
 class Lease(Struct, frozen=True):
     token: str
@@ -68,7 +72,7 @@ class WakePolicy(Struct, frozen=True):
         if due_at - now > self.horizon_ms:
             return Schedule(due_at, wake_at=due_at - self.horizon_ms, messages=0)
         # The grace doubles with each message, so that a backlog is not enqueued again on every tick.
-        doublings = min(messages - 1, 22)  # which take even one millisecond past the cap
+        doublings = min(messages - 1, 22)  # 22 doublings make any grace longer than an hour
         grace = min(self.grace_ms * 2**doublings, max(MAX_GRACE_MS, self.grace_ms))
         return Schedule(due_at, wake_at=max(due_at, now) + grace, messages=messages)
 

@@ -9,14 +9,14 @@ TRIES = 8
 
 
 def tries(ctx: Context, field: str) -> Iterator[int]:
-    for attempt in range(TRIES):
-        yield attempt
-        back_off(ctx, attempt)
+    for try_number in range(TRIES):
+        yield try_number
+        back_off(ctx, try_number)
     raise busy(field)
 
 
-def back_off(ctx: Context, attempt: int) -> None:
-    ctx.clock.sleep(ctx.random.randint(1, 10 << attempt))
+def back_off(ctx: Context, try_number: int) -> None:
+    ctx.clock.sleep(ctx.random.randint(1, 10 << try_number))
 
 
 def busy(field: str) -> Busy:

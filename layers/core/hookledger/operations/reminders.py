@@ -14,7 +14,7 @@ from hookledger.model import identity
 from hookledger.model.errors import Busy, Conflict, Invalid, PreconditionFailed, Refusal
 from hookledger.model.instructions import Recheck, Redrive
 from hookledger.model.policy import DeliveryPolicy
-from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary
+from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary, Replaced
 from hookledger.model.states import Guarantee, State
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import HOUR
@@ -38,7 +38,7 @@ class ReminderDraft(Struct, frozen=True):
     expires_at: int | None = None
     guarantee: Guarantee = "at_least_once"
     allow_past: bool = False
-    keep_cancelled: bool = False  # as imports set it
+    is_import: bool = False  # the API's `keep_cancelled`
 
     def content_hash(self) -> str:
         options = (self.due_at, self.subscriber, self.expires_at, self.guarantee)
@@ -87,8 +87,8 @@ def _put(
 ) -> SavedReminder:
     """`known` is shared by a batch, and gains the subscribers that are made for URLs."""
 
-    def read(attempt: int) -> _Snapshot:
-        if attempt == 0:
+    def read(try_number: int) -> _Snapshot:
+        if try_number == 0:
             return _Snapshot(draft, stored, known.get(draft.subscriber))
         # The subscriber is read after the reminder. The write that beat ours may name a new subscriber with
         # the same id, and we must not bind the reminder to the deleted one.
@@ -104,8 +104,8 @@ def _save(
 ) -> SavedReminder:
     """Each try decides from what it has just read, and its write fails if the reminder has changed since."""
     store, too_late = ctx.ledger.reminders, False
-    for attempt in tries(ctx, "id"):
-        draft, stored, subscriber = read(attempt)
+    for try_number in tries(ctx, "id"):
+        draft, stored, subscriber = read(try_number)
         if draft.url and subscriber and subscriber.url != draft.url:  # the first release allowed that edit
             raise Conflict(
                 "url", f"its subscriber {subscriber.id} was given another URL; give it this one again"
@@ -151,15 +151,17 @@ def _changes_nothing(
 ) -> bool:
     if content_hash == old.doc.content_hash:
         return not _revives(ctx, old, draft, subscriber)
-    # A repeated import may set back a reminder that is still waiting. Any other would be revived or resent.
-    is_repeated_import = draft.keep_cancelled and content_hash == old.doc.imported_hash
-    return is_repeated_import and (old.doc.cancelled or old.started)
+    # A repeated import restores its content only if nothing was sent or cancelled in the meantime.
+    replaced = old.doc.replaced
+    if draft.is_import and replaced and replaced.includes(content_hash):
+        return old.doc.cancelled or old.started or replaced.any_started
+    return False
 
 
 def _revives(ctx: Context, old: ReminderItem, draft: ReminderDraft, subscriber: Subscriber | None) -> bool:
     """The same content is a new delivery only if the old one was called off before it could arrive."""
     if old.doc.cancelled:
-        asks_to_revive = not draft.keep_cancelled
+        asks_to_revive = not draft.is_import
     elif subscriber:
         asks_to_revive = not old.doc.is_for(subscriber)  # its subscriber was deleted and made again
     else:
@@ -200,9 +202,9 @@ def _new(
     old: ReminderItem | None,
     too_late: bool,
 ) -> ItemContent[Reminder, ReminderSummary]:
-    imported_hash = None
-    if old and not draft.keep_cancelled:
-        imported_hash = old.doc.imported_hash or old.doc.content_hash
+    replaced = None
+    if old and not draft.is_import:
+        replaced = (old.doc.replaced or Replaced()).adding(old.doc.content_hash, started=old.started)
     closes_at = max(draft.due_at, ctx.now()) + ctx.settings.retention_ms
     reminder = Reminder(
         id=draft.id,
@@ -217,7 +219,7 @@ def _new(
         ),
         timezone=draft.timezone,
         too_late=too_late,
-        imported_hash=imported_hash,
+        replaced=replaced,
     )
     body = identity.webhook_body(draft.type, draft.due_at, draft.data, reminder=draft.id)
     return ItemContent(reminder, ReminderSummary(), reminder.policy.purge_at, body)
@@ -228,7 +230,7 @@ def move(
 ) -> SavedReminder:
     """A PUT of the same content at another time. An expiry keeps its distance from the due time."""
 
-    def read(attempt: int) -> _Snapshot:
+    def read(try_number: int) -> _Snapshot:
         item = get(ctx, reminder_id)
         old, policy = item.doc, item.doc.policy
         subscriber = ctx.ledger.subscribers.get(old.subscriber)

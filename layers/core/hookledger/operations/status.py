@@ -2,7 +2,7 @@
 
 from hookledger import views
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import publish
+from hookledger.engine.enqueuing import send_message
 from hookledger.engine.scan import oldest_overdue
 from hookledger.model.message import Message
 from hookledger.model.times import SECOND, to_datetime
@@ -41,5 +41,5 @@ def pause(ctx: Context) -> views.Status:
 def resume(ctx: Context) -> views.Status:
     ctx.ledger.system.resume()
     for shard in range(WAKE_SHARDS):  # so that what was held goes now, and not at the next tick
-        publish(ctx, Message("scan", (str(shard),)))
+        send_message(ctx, Message("scan", (str(shard),)))
     return status(ctx)

@@ -52,12 +52,12 @@ def save(
     """The ids must differ. Each subscriber is stored whole or not at all, whatever becomes of the others."""
     store = ctx.ledger.subscribers
     results: dict[str, SavedSubscriber | Refusal] = {}
-    for attempt in range(TRIES):
+    for try_number in range(TRIES):
         left = [draft for draft in drafts if draft.id not in results]
-        if not left or (attempt and not ctx.has_time()):
+        if not left or (try_number and not ctx.has_time()):
             break
-        if attempt:
-            back_off(ctx, attempt)
+        if try_number:
+            back_off(ctx, try_number)
         existing = store.get_many(draft.id for draft in left)
         changes = []
         for draft in left:

@@ -1,4 +1,4 @@
-"""Who is calling. Every request under /v1 passes through here before it is routed."""
+"""Checks the caller's key. Every request under /v1 passes through here before it is routed."""
 
 from hookledger.handlers.http import LambdaEvent
 from hookledger.handlers.services import Services

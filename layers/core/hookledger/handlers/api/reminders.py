@@ -58,7 +58,7 @@ class ReminderItem(ReminderBody):
 
 class ReminderBatch(batches.Batch):
     keep_cancelled: bool = Field(
-        False, description="A repeat of this batch neither revives a cancelled reminder nor sends one again."
+        False, description="Content that a reminder has or had neither revives it nor sends it again."
     )
     reminders: Annotated[list[SkipValidation[ReminderItem]], Field(max_length=limits.BATCH_ITEMS)]
 
@@ -82,7 +82,7 @@ def put_reminders(request: ApiRequest, body: ReminderBatch) -> views.Results:
 
     def read(text: bytes) -> ReminderDraft:
         item = ReminderItem.model_validate_json(text)
-        return replace(item.draft(request, item.id, text), keep_cancelled=body.keep_cancelled)
+        return replace(item.draft(request, item.id, text), is_import=body.keep_cancelled)
 
     def result(saved: SavedReminder) -> views.Result:
         view, status = saved.reminder, 201 if saved.created else 200

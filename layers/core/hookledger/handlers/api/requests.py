@@ -109,7 +109,7 @@ class ApiRequest:
         return base64.urlsafe_b64decode(encoded + "==").decode()
 
     def _cursor_seal(self, key: str, query: Paged, encoded: str) -> str:
-        """It covers the list and its filters too, so the use cases can trust the position in a cursor."""
+        """It covers the list and its filters too, so an operation can trust the position in a cursor."""
         filters = query.model_dump_json(exclude={"cursor", "limit"})
         return seal(key, f"cursor {unquote(self.event['rawPath'])} {filters}", encoded)[:32]
 
