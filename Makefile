@@ -14,7 +14,7 @@ override AWS_DEFAULT_REGION := $(AWS_REGION)
 export AWS_DEFAULT_REGION
 endif
 
-.PHONY: install demo test simulate lint openapi layer build deploy test-built test-browser bench
+.PHONY: install demo test simulate shapes lint openapi layer build deploy test-built test-browser bench
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv
@@ -34,6 +34,10 @@ test: install
 
 simulate: install
 	$(BIN)/python -m tests.simulation --seeds 10000
+
+# Shapes of traffic on the virtual clock. ONLY="retry-after healthy" runs some of them.
+shapes: install
+	$(BIN)/python -m tests.shapes $(ONLY)
 
 lint: install
 	$(BIN)/ruff check .
@@ -100,7 +104,7 @@ test-browser: install
 
 # Linux only. It needs npm and redis-server, and runs under the functions' Python if that is at hand.
 # It leaves out awscrt, as the layer does: botocore would sign with it.
-# ONLY="peers scale" runs some of the measurements.
+# ONLY="peers scale shapes" runs some of the measurements.
 bench: .tools/bench-node/installed | $(UV)
 	@command -v redis-server > /dev/null || { echo "This needs redis-server: apt-get install redis-server"; exit 1; }
 	UV_PROJECT_ENVIRONMENT=.tools/bench $(UV) sync --quiet --locked --group bench --compile-bytecode \

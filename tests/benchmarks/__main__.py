@@ -2,6 +2,7 @@
 
 import gc
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -17,16 +18,26 @@ os.environ |= {
     "AWS_DEFAULT_REGION": "us-east-1",
 }
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true"}
-raise_descriptor_limit()
-gc.disable()  # this process holds the whole ledger, and a collection of that would stall every worker
-measures.versions()
-rows = []
-with tempfile.TemporaryDirectory() as folder, receiving(Path(folder)) as receiver:
-    for name in sys.argv[1:] or measures.MEASURES:
-        measure, containers = measures.MEASURES[name]
-        with hookledger(receiver, Path(folder), containers) as ours:
-            for *row, met in measure(ours, Path(folder)):
-                rows.append([*row, {True: "met", False: "**missed**", None: ""}[met]])
-                print(*rows[-1], sep=" | ", file=sys.stderr)
-        gc.collect()
-measures.table(["Measure", "Target", "Result", ""], rows)
+
+
+def measure_on_sockets(names):
+    raise_descriptor_limit()
+    gc.disable()  # this process holds the whole ledger, and a collection of that would stall every worker
+    measures.versions()
+    rows = []
+    with tempfile.TemporaryDirectory() as folder, receiving(Path(folder)) as receiver:
+        for name in names:
+            measure, containers = measures.MEASURES[name]
+            with hookledger(receiver, Path(folder), containers) as ours:
+                for *row, met in measure(ours, Path(folder)):
+                    rows.append([*row, {True: "met", False: "**missed**", None: ""}[met]])
+                    print(*rows[-1], sep=" | ", file=sys.stderr)
+            gc.collect()
+    measures.table(["Measure", "Target", "Result", ""], rows)
+
+
+wanted = sys.argv[1:] or [*measures.MEASURES, "shapes"]
+if on_sockets := [name for name in wanted if name != "shapes"]:
+    measure_on_sockets(on_sockets)
+if "shapes" in wanted:  # they run on the virtual clock, and print a table of their own
+    subprocess.run([sys.executable, "-m", "tests.shapes"], check=True)

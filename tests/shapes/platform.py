@@ -1,0 +1,177 @@
+"""The simulation's platform with no faults: fixed latencies, a cap on workers, and a table in memory.
+
+What a shape calls directly takes no time, which suits setting up and asking. What it spawns takes time.
+"""
+
+import contextlib
+import functools
+import heapq
+import math
+from collections import deque
+from dataclasses import replace
+
+import greenlet
+import msgspec
+from botocore.exceptions import ClientError
+
+from hookledger.handlers import worker
+from hookledger.ledger.table import LedgerUnavailable
+from hookledger.local.lambdas import Killed
+from hookledger.model import limits
+from hookledger.model.times import MINUTE, SECOND
+from tests.kit.world import Context
+from tests.shapes import throttling
+from tests.shapes.receivers import RuledReceivers
+from tests.shapes.table import MemoryTable
+from tests.shapes.usage import Usage
+from tests.simulation.platform import Platform
+
+LEDGER_MS = 5
+PUBLISH_MS = 30
+QUEUE_MS = 300  # from a message's due time, through Infrai and /push, to its worker
+INVOKE_MS = 30  # for the call to Lambda, and as long again until the worker starts
+WORKERS = 1000
+EVENT_AGE_MS = 5 * MINUTE  # Lambda drops an event that waits longer for a worker, as the template asks
+TICK_TIMEOUT_MS = MINUTE
+BACKSTOP_MS, BACKSTOP_OFFSET_MS = 5 * MINUTE, 7 * SECOND
+
+
+class Task(greenlet.greenlet):
+    killed_at = math.inf
+
+
+class SteadyPlatform(Platform):
+    def __init__(self, seed=0, workers=WORKERS, **settings):
+        super().__init__(seed, **settings)
+        self.chances = {}
+        self.usage = Usage()
+        self.memory = MemoryTable(self.usage)
+        self.receivers = RuledReceivers(self)
+        self.services = replace(self.services, publisher=self)
+        self._free_workers = workers
+        self._waiting = deque()  # for a worker: (since, message)
+        self._end = self.time
+        self._repeat(self.tick, MINUTE)
+        self._repeat(self.backstop, BACKSTOP_MS, BACKSTOP_OFFSET_MS)
+
+    # Driving
+
+    def advance(self, span_ms):
+        self.run_until(self.time + span_ms)
+
+    def wait_for(self, done, *, most_ms, step_ms=10 * SECOND):
+        """Lets time pass until `done()`, or for `most_ms`."""
+        end = self.time + most_ms
+        while self.time < end and not done():
+            self.run_until(min(end, self.time + step_ms))
+
+    def throttle(self):
+        self.memory.limits = throttling.PartitionLimits(self)
+
+    def api(self, *arguments, **options):
+        self.usage.invocations["api"] += 1
+        return super().api(*arguments, **options)
+
+    def items(self):
+        return self.memory.storage.items()
+
+    # Scheduling
+
+    def run_until(self, end):
+        """Unlike the simulation's, this never ticks by itself, so a shape may stop to look at any time."""
+        self._end = end
+        while self._agenda and self._agenda[0][0] <= end:
+            self.time, _, task = heapq.heappop(self._agenda)
+            task.switch()
+        self.time = end
+
+    def spawn(self, function, delay_ms=0):
+        self._wake(Task(function, self._main), delay_ms)
+
+    def sleep(self, span_ms):
+        task = greenlet.getcurrent()
+        if task is self._main:
+            return
+        until = min(self.time + span_ms, task.killed_at)
+        if until <= self._end and until < self._agenda[0][0]:
+            self.time = until  # nothing else happens meanwhile, so there is no need to give way
+        else:
+            super().sleep(until - self.time)
+        if until == task.killed_at:
+            raise Killed
+
+    def next_wake_at(self):
+        return self.memory.storage.lowest("wake")
+
+    def _repeat(self, trigger, period_ms, offset_ms=0):
+        """A tick at which nothing can wake is left out: it costs the same whatever the traffic."""
+
+        def fire():
+            self.spawn(fire, period_ms)
+            wake_at = self.next_wake_at()
+            if wake_at is not None and wake_at <= self.time:
+                with self._invocation_of("tick", TICK_TIMEOUT_MS):
+                    trigger()
+
+        self.spawn(fire, period_ms - (self.time - offset_ms) % period_ms)
+
+    @contextlib.contextmanager
+    def _invocation_of(self, function, timeout_ms):
+        """Counts a timeout or a busy ledger. Any other error is a bug, and ends the shape."""
+        self.usage.invocations[function] += 1
+        greenlet.getcurrent().killed_at = self.time + timeout_ms
+        try:
+            yield
+        except Killed:
+            self.usage.timeouts[function] += 1
+        except (ClientError, LedgerUnavailable) as error:
+            if isinstance(error, ClientError) and not throttling.is_throttle(error):
+                raise
+            self.usage.errors[function] += 1
+
+    # What the handlers see
+
+    def effect(self, name, apply, request=None):
+        return apply()
+
+    def dynamodb(self, operation, request):
+        def call():
+            self.sleep(LEDGER_MS)
+            return self.memory.send(operation, request)
+
+        return throttling.with_retries(call, self, self.random)
+
+    def publish(self, message, delay_seconds):
+        assert 0 <= delay_seconds <= limits.QUEUE_DELAY_SECONDS
+        self.sleep(PUBLISH_MS)
+        self.usage.messages += 1
+        self.spawn(functools.partial(self._push, message), delay_seconds * SECOND + QUEUE_MS)
+
+    def invoke(self, message):
+        self.sleep(INVOKE_MS)
+        self.spawn(functools.partial(self._admit, message), INVOKE_MS)
+
+    # Lambda
+
+    def _push(self, message):
+        """/push only hands the message on, so it is counted and not run."""
+        self.usage.invocations["tick"] += 1
+        self._admit(message)
+
+    def _admit(self, message):
+        if not self._free_workers:
+            self._waiting.append((self.time, message))
+            return
+        self._free_workers -= 1
+        self._work(message)
+        while self._waiting:
+            since, message = self._waiting.popleft()
+            if self.time - since <= EVENT_AGE_MS:
+                self._work(message)
+        self._free_workers += 1
+
+    def _work(self, message):
+        began, timeout_ms = self.time, self.settings.worker_timeout_ms
+        with self._invocation_of("worker", timeout_ms):
+            worker.handle(self.services, self.receivers, msgspec.to_builtins(message), Context(timeout_ms))
+        self.usage.worker_ms += self.time - began
