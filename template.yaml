@@ -276,7 +276,7 @@ Resources:
                 # No subscriber, and so no signing secret, is within its reach.
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "reminder#*", "redrive#*"]
+                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "reminder#*", "redrive#*", "notices#*"]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub ${Table.Arn}/index/wake

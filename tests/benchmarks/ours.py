@@ -20,6 +20,7 @@ import psutil
 from hookledger.adapters import infrai
 from hookledger.adapters.aws import Keyring
 from hookledger.adapters.clock import SystemClock
+from hookledger.engine.publishing import Event
 from hookledger.handlers import tick
 from hookledger.local.courier import Queue
 from hookledger.local.infrai import InfraiStandIn
@@ -138,7 +139,7 @@ class Ours:
 
     def publish(self, topic):
         with self.call() as call:
-            event = runs.Event(
+            event = Event(
                 topic, "SHP-20481", next(self._numbers), "shipment.updated", json.dumps(DATA).encode()
             )
             return runs.publish(call, event)[0].doc.id

@@ -55,7 +55,8 @@ def test_a_death_at_each_effect_in_turn(make_world, scenario, guarantee, when):
                 raise Killed
             answer = apply()
             for write in request["RequestItems"][world.table] if name == "batch_write_item" else ():
-                subscriber, _, kind = write["PutRequest"]["Item"]["sk"]["S"].partition("\x1f")
+                item = write["PutRequest"]["Item"] if "PutRequest" in write else write["DeleteRequest"]["Key"]
+                subscriber, _, kind = item["sk"]["S"].partition("\x1f")
                 if kind == "accepted":
                     recorded.setdefault(subscriber, len(world.receivers.to(subscriber)))
             if (len(effects), when) == (point, "after"):

@@ -27,7 +27,7 @@ MUTATIONS = {
     ),
     "R3 commit before the last flush": (
         sending.send_all,
-        {"recorder.flush()\n    health.store()": "health.store()"},
+        {"recorder.flush()\n    hosts.finish()": "hosts.finish()"},
     ),
     "R4 a planner does not adopt": (
         planning._plan_page,
@@ -86,7 +86,7 @@ MISDELIVERIES = {
         subscribers.rotate_secret,
         {"(outgoing, *previous)": "(outgoing,)"},
     ),
-    "a worker never reads again": (dispatcher.Dispatcher._next_is, {"< FRESH_MS": "< 2**60"}),
+    "a worker never reads again": (dispatcher.Dispatcher._is_fresh, {"< FRESH_MS": "< 2**60"}),
     "a redrive to the disabled is a skip": (
         triage._skip_record,
         {"if subscriber and before_redrive:": "if False:"},

@@ -242,6 +242,6 @@ def test_a_write_that_boto3_repeats_counts_once_and_succeeds(table):
 def test_an_item_of_a_newer_format_is_refused_not_misread(table):
     Ledger(table).reminders.create_if_absent("r", content(), DUE)
     key = {"pk": {"S": "reminder#r"}, "sk": {"S": "reminder"}}
-    table.client.put_item(TableName=table.name, Item=key | {"fmt": {"N": "2"}})
+    table.client.put_item(TableName=table.name, Item=key | {"fmt": {"N": "3"}})
     with pytest.raises(NewerFormat):
         Ledger(table).reminders.get("r")

@@ -15,7 +15,7 @@ def test_every_item_bears_the_format_and_only_subscribers_and_system_state_last_
     world.remind("r", DAY)
     world.tick()
     world.settle()
-    assert {item["fmt"]["N"] for item in world.items()} == {"1"}
+    assert {item["fmt"]["N"] for item in world.items()} == {"2"}
     lasting = {item["pk"]["S"].partition("#")[0] for item in world.items() if "purge_s" not in item}
     assert lasting == {"subscriber", "topic", "system"}
 

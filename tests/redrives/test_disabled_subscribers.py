@@ -56,7 +56,9 @@ def test_a_redrive_that_reaches_only_the_disabled_is_refused(world):
     assert (world.outcomes(run)["a"][0], world.reminder("r")["state"]) == ("failed", "failed")
 
 
-def test_what_was_redriven_just_before_the_subscriber_was_disabled_stays_failed_too(world):
+def test_what_was_redriven_just_before_the_subscriber_was_disabled_stays_failed_too(make_world):
+    world = make_world(retry_schedule=[], in_flight=1)  # or all would be in flight before the first reply
+    world.subscribe("a")
     world.receivers.script("a", 500)
     runs = [world.send(version=version) for version in range(3)]
     world.remind("r", 0)

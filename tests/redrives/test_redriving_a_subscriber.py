@@ -31,7 +31,7 @@ def test_a_410_disables_and_what_was_missed_since_a_time_is_redriven(world):
     assert [kind for kind, _ in world.invocations].count("redrive") == 3  # two pages, and the second look
 
 
-def test_a_subscribers_redrive_finds_a_record_that_the_index_did_not_yet_show(make_world):
+def test_a_subscribers_redrive_finds_a_record_that_no_index_shows_yet(make_world):
     world = make_world(retry_schedule=[])
     world.subscribe("a")
     world.receivers.script("a", 500, 200)
@@ -43,6 +43,4 @@ def test_a_subscribers_redrive_finds_a_record_that_the_index_did_not_yet_show(ma
         lambda name, apply, request: {"Items": []} if "IndexName" in (request or {}) else apply()
     ):
         world.drain()
-    assert world.outcomes(run)["a"][0] == "failed"
-    world.advance(2 * MINUTE)
     assert world.outcomes(run) == {"a": ACCEPTED}

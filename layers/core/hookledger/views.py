@@ -12,6 +12,9 @@ T = TypeVar("T")
 State = Literal["pending", "accepted", "failed", "skipped", "unknown"]
 Guarantee = Literal["at_least_once", "at_most_once"]
 Instant = Annotated[datetime, Meta(tz=True)]
+WaitReason = Literal["retry_after", "outage", "rate_limit"]
+SubscriberStatus = Literal["active", "disabled"]
+SubscriberHealth = Literal["ok", "failing", "held"]
 RunState = Literal["scheduled", "running", "finished"]
 ChunkState = Literal["dormant", "queued", "sending", "waiting", "finished"]
 
@@ -47,8 +50,11 @@ class Subscriber(Struct, frozen=True):
     keys: list[str] | None
     event_types: list[str] | None
     headers: dict[str, str]
-    status: Literal["active", "disabled"]
+    rate_limit: float | None
+    status: SubscriberStatus
     disabled_reason: str | None
+    health: SubscriberHealth
+    held_until: Instant | None
     failing_since: Instant | None
     created_at: Instant
 
@@ -120,6 +126,10 @@ class Run(Struct, frozen=True):
     closes_at: Instant
 
 
+class RedrivenRun(Run, frozen=True):
+    count: int  # how many deliveries the redrive selects
+
+
 class RunBody(Struct, frozen=True):
     body: str  # all that each subscriber is sent, as text
 
@@ -163,11 +173,23 @@ class Delivery(Struct, frozen=True):
     attempts: int
     last_attempt_at: Instant | None
     next_attempt_at: Instant | None
+    waiting_for: WaitReason | None
     webhook_id: str
 
 
 class DeliveryDetail(Delivery, frozen=True):
     history: list[Happening]
+
+
+class OutstandingDelivery(Delivery, frozen=True):
+    """One of a subscriber's deliveries, of a run or of a reminder."""
+
+    type: str
+    due_at: Instant
+    run: str | None
+    key: str | None
+    version: int | None
+    reminder: str | None
 
 
 class Reminder(Struct, frozen=True):
@@ -178,6 +200,7 @@ class Reminder(Struct, frozen=True):
     reason: str | None
     attempts: int
     next_attempt_at: Instant | None
+    waiting_for: WaitReason | None
     too_late: bool
     cancelled: bool
     guarantee: Guarantee
@@ -195,13 +218,20 @@ class ReminderDetail(Reminder, frozen=True):
     history: list[Happening]
 
 
-class Redrive(Struct, frozen=True):
-    """A subscriber's redrive has been stored, and is carried out in the background."""
+class RedrivenReminder(Reminder, frozen=True):
+    count: int  # 1 if the redrive selects it, and otherwise 0
 
-    id: str
+
+class Redrive(Struct, frozen=True):
+    """A subscriber's redrive, which is carried out in the background."""
+
+    id: str | None  # None for a dry run
     subscriber: str
-    since: Instant
+    since: Instant | None
     states: list[State]
+    state: Literal["dry_run", "running", "finished"]
+    count: int  # how many deliveries it selects. This grows while it is running.
+    counts: Counts  # those deliveries, each as it stood after the redrive's attempt
 
 
 class Overdue(Struct, frozen=True):

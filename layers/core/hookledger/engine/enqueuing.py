@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from hookledger.engine.context import Context
-from hookledger.model.message import MAX_REMINDERS, Message
+from hookledger.model.message import MAX_REMINDERS, MAX_SMALL_CHUNKS, SMALL_CHUNK_SIZE, Message
 from hookledger.model.ports import PublishError
+from hookledger.model.run import Chunk
 from hookledger.model.times import seconds_up
-from hookledger.model.work import WorkHeader, schedule_without_message
+from hookledger.model.work import WorkHeader, WorkItem, schedule_without_message
 
 log = logging.getLogger("hookledger")
 
@@ -53,13 +54,21 @@ def leave_to_scanner(ctx: Context, work: Iterable[WorkHeader]) -> None:
 
 
 def _groups(work: Iterable[WorkHeader | None]) -> Iterator[tuple[int, list[WorkHeader]]]:
-    """One group for each message, the soonest first. Reminders due in the same second share one."""
-    groups: dict[tuple[int, str], list[tuple[int, WorkHeader]]] = defaultdict(list)
+    """One group for each message, the soonest first. Small items that are due in one second share one."""
+    groups: dict[tuple[int, str, int], list[tuple[int, WorkHeader]]] = defaultdict(list)
     for one in work:
         if one and one.schedule and one.schedule.expects_message:
-            name = "" if one.ref.kind == "reminder" else one.ref.id
-            groups[seconds_up(one.schedule.due_at), name].append((one.schedule.due_at, one))
-    for _, group in sorted(groups.items()):
-        for start in range(0, len(group), MAX_REMINDERS):
-            due_times, members = zip(*group[start : start + MAX_REMINDERS], strict=True)
+            due_at = one.schedule.due_at
+            groups[seconds_up(due_at), one.ref.kind, _most_in_a_message(one)].append((due_at, one))
+    for (_, _, most), group in sorted(groups.items()):
+        for start in range(0, len(group), most):
+            due_times, members = zip(*group[start : start + most], strict=True)
             yield max(due_times), list(members)
+
+
+def _most_in_a_message(work: WorkHeader) -> int:
+    if work.ref.kind == "reminder":
+        return MAX_REMINDERS
+    if isinstance(work, WorkItem) and isinstance(work.doc, Chunk) and work.doc.size <= SMALL_CHUNK_SIZE:
+        return MAX_SMALL_CHUNKS
+    return 1

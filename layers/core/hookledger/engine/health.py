@@ -1,81 +1,152 @@
-"""Marks a subscriber as failing, and disables one that is gone or has done nothing but fail."""
+"""Stores what replies say about subscribers: holds, the breaker, disabling, and recovery."""
 
-from enum import IntEnum
+import contextlib
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from hookledger.engine import notices, subscriber_redrive
 from hookledger.engine.context import Context
-from hookledger.model.attempt import Reply
-from hookledger.model.subscriber import FAILING_ATTEMPTS, FAILING_LIMIT_MS, Subscriber
+from hookledger.engine.enqueuing import enqueue
+from hookledger.engine.mailing import Recipient
+from hookledger.ledger.table import LedgerBusy
+from hookledger.model.delivery import Record
+from hookledger.model.health import (
+    DISABLE_AFTER_ATTEMPTS,
+    Findings,
+    asks_to_stop,
+    changed_by,
+    is_escalation,
+    needs_catching_up,
+)
+from hookledger.model.subscriber import Subscriber
 
 TRIES = 3
-LOG_READ = 100
-
-
-class _Signal(IntEnum):
-    """If one invocation gets several from a subscriber, the highest counts."""
-
-    FAILED = 0
-    ACCEPTED = 1
-    GONE = 2
+SUBSCRIBERS_AT_ONCE = 25
+LOG_READ, LOG_READ_TO_DISABLE = 25, 100
 
 
 class Health:
-    """What one invocation learns about its subscribers. It is stored last, so that it delays no record."""
+    """What one invocation learns about its subscribers. A Retry-After or a 410 is stored at once."""
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._signals: dict[str, tuple[_Signal, Subscriber]] = {}
+        self._unstored: dict[str, tuple[Subscriber, Findings]] = {}
+        self._asking_to_stop: dict[str, None] = {}  # ids, in order
+        self._accepting: set[str] = set()
 
-    def observe(self, subscriber: Subscriber, reply: Reply) -> None:
-        signal = _signal_of(reply)
-        if subscriber.id not in self._signals or signal > self._signals[subscriber.id][0]:
-            self._signals[subscriber.id] = signal, subscriber
+    def observe(self, subscriber: Subscriber, recipient: Recipient, record: Record) -> None:
+        seen, findings = self._unstored.get(subscriber.id) or (subscriber, Findings())
+        if seen.url != subscriber.url or seen.uid != subscriber.uid:
+            findings = Findings()
+        findings.add(record, is_notice=recipient.mailing.is_notice)
+        self._unstored[subscriber.id] = subscriber, findings
+        if record.kind == "accepted":
+            self._accepting.add(subscriber.id)
+        elif asks_to_stop(record):
+            self._asking_to_stop[subscriber.id] = None
+
+    def observe_earlier(self, recipients: Sequence[Recipient]) -> None:
+        """Takes up the outcomes that a dead worker recorded, as it may not have stored what they say."""
+        tried = [recipient for recipient in recipients if recipient.delivery.attempts]
+        subscribers = self._ctx.ledger.subscribers.get_many(recipient.id for recipient in tried)
+        for recipient in tried:
+            subscriber = subscribers.get(recipient.id)
+            outcomes = [record for record in recipient.delivery.records if record.duration_ms is not None]
+            if subscriber and subscriber.uid == recipient.uid and outcomes:
+                record = max(outcomes, key=lambda record: record.attempt)
+                # A new URL clears `failing_since`, so a record that is later than that is of this URL.
+                is_of_this_spell = (
+                    subscriber.failing_since is not None and record.at >= subscriber.failing_since
+                )
+                if is_of_this_spell or (record.retry_after_at or 0) > self._ctx.now():
+                    self.observe(subscriber, recipient, record)
+
+    def has_accepted(self, subscriber_id: str) -> bool:
+        return subscriber_id in self._accepting
+
+    @property
+    def has_holds_to_store(self) -> bool:
+        return bool(self._asking_to_stop)
+
+    def store_some_holds(self) -> None:
+        """So that other workers stop at once. A few at a time, so that no record waits long behind them."""
+        ids = list(self._asking_to_stop)[:SUBSCRIBERS_AT_ONCE]
+        for one in ids:
+            del self._asking_to_stop[one]
+        self._store(ids)
 
     def store(self) -> None:
-        """Writes the highest signals first, while there is time. A later reply makes up for the rest."""
-        for signal, subscriber in sorted(self._signals.values(), key=lambda pair: pair[0], reverse=True):
-            if not self._ctx.can_spare_time():
-                return
-            self._amend(subscriber, signal)
-
-    def _amend(self, seen: Subscriber, signal: _Signal) -> None:
-        store = self._ctx.ledger.subscribers
-        current: Subscriber | None = seen
-        for _ in range(TRIES):
-            if current is None or (current.uid, current.url) != (seen.uid, seen.url):
-                return  # the reply came from a URL that the subscriber no longer has
-            amended = self._after(current, signal)
-            if amended is current or store.amend_if_unchanged(amended):
-                return
-            current = store.get(seen.id)
-
-    def _after(self, subscriber: Subscriber, signal: _Signal) -> Subscriber:
-        since, now = subscriber.failing_since, self._ctx.now()
-        if subscriber.disabled_reason:
-            return subscriber
-        if signal == _Signal.GONE:
-            return replace(subscriber, disabled_reason="gone")
-        if signal == _Signal.ACCEPTED:
-            return subscriber if since is None else replace(subscriber, failing_since=None)
-        if since is None:
-            return replace(subscriber, failing_since=now)
-        if now - since < FAILING_LIMIT_MS:
-            return subscriber
-        # `failing_since` can miss a success that raced it, or whose worker died, so the log is checked.
-        log = self._ctx.ledger.deliveries.log(subscriber.uid, "", LOG_READ, newest_first=True)
-        earliest = since - self._ctx.settings.lease_ms
-        attempts = [
-            entry.record for entry in log.entries if entry.record.attempt and entry.record.at >= earliest
+        """Writes only what changes, and only while there is time. A later reply makes up for the rest."""
+        now = self._ctx.now()
+        self._asking_to_stop.clear()
+        changing = [
+            one for one, (seen, found) in self._unstored.items() if changed_by(seen, found, now) != seen
         ]
+        changing.sort(key=lambda one: (not self._unstored[one][1].gone, not self._unstored[one][1].accepted))
+        for start in range(0, len(changing), SUBSCRIBERS_AT_ONCE):
+            self._store(changing[start : start + SUBSCRIBERS_AT_ONCE])
+
+    def _store(self, ids: Sequence[str]) -> None:
+        left = {one: self._unstored.pop(one) for one in ids}
+        with contextlib.suppress(LedgerBusy):
+            for try_number in range(TRIES):
+                if not left or not self._ctx.can_spare_time():
+                    return
+                # A notice or a catch-up is stored unconditionally, so it must not rest on an old read.
+                as_seen = [
+                    seen for seen, found in left.values() if try_number == 0 and _is_plain(seen, found)
+                ]
+                to_read = sorted(set(left) - {seen.id for seen in as_seen})
+                current = [*as_seen, *self._ctx.ledger.subscribers.get_many(to_read).values()]
+                left = {one: left[one] for one in self._try_storing(current, left)}
+
+    def _try_storing(
+        self, current: Sequence[Subscriber], observed: dict[str, tuple[Subscriber, Findings]]
+    ) -> list[str]:
+        """Gives the ids of those that another writer changed first."""
+        ctx, changes = self._ctx, []
+        for old in current:
+            seen, findings = observed[old.id]
+            if (old.uid, old.url) != (seen.uid, seen.url) or not ctx.can_spare_time():
+                continue  # the reply came from a URL that the subscriber no longer has
+            new = self._checked_against_log(old, changed_by(old, findings, ctx.now()))
+            if new != old:
+                changes.append((old, new, findings))
+        # A notice and a catch-up are stored before the change that calls for them. After a crash in between,
+        # the next worker makes the change again. The other way round, they would be lost.
+        notices.report_subscribers(ctx, changes)
+        lost = []
+        for old, new, _ in changes:
+            if not ctx.can_spare_time():
+                break
+            is_back = needs_catching_up(old, new, ctx.now())
+            catch_up = subscriber_redrive.store_catch_up(ctx, old, "recovery") if is_back else None
+            if not ctx.ledger.subscribers.amend_if_unchanged(new):
+                lost.append(old.id)
+            enqueue(ctx, [catch_up])
+        return lost
+
+    def _checked_against_log(self, old: Subscriber, new: Subscriber) -> Subscriber:
+        """`failing_since` can miss a success that was in flight when it was set, or whose worker died."""
+        if old.failing_since is None or not is_escalation(old, new):
+            return new
+        ctx, is_disabling = self._ctx, new.disabled_reason == "failing"
+        since = old.failing_since - (ctx.settings.lease_ms if is_disabling else 0)
+        log = ctx.ledger.deliveries.log(
+            old.uid, "", LOG_READ_TO_DISABLE if is_disabling else LOG_READ, newest_first=True
+        )
+        records = [entry.record for entry in log.entries]
+        attempts = [one for one in records if one.attempt and one.at + (one.duration_ms or 0) >= since]
         if any(record.kind == "accepted" for record in attempts):
-            return replace(subscriber, failing_since=now)
-        if len(attempts) >= FAILING_ATTEMPTS:
-            return replace(subscriber, disabled_reason="failing")
-        return subscriber
+            return replace(
+                old, failing_since=ctx.now(), resumed_at=ctx.now(), retry_after_at=new.retry_after_at
+            )
+        if is_disabling and len(attempts) < DISABLE_AFTER_ATTEMPTS:
+            return replace(new, disabled_reason=None)
+        return new
 
 
-def _signal_of(reply: Reply) -> _Signal:
-    if reply.gone:
-        return _Signal.GONE
-    return _Signal.ACCEPTED if reply.accepted else _Signal.FAILED
+def _is_plain(seen: Subscriber, findings: Findings) -> bool:
+    """A healthy subscriber's first failures only mark it."""
+    return seen.failing_since is None and not seen.is_reported_failing and not findings.gone

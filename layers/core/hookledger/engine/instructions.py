@@ -1,5 +1,7 @@
 """Putting an instruction on a work item, and forwarding a run's instructions to its chunks."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
@@ -24,17 +26,39 @@ def place(
     due_at: int,
 ) -> bool:
     """False if the item cannot take the instruction now, so that the caller must try again later."""
-    current: WorkItem[Doc, Progress] | None = item
-    for _ in range(TRIES):
-        if current is None or current.doc != item.doc:
-            return True  # the item is gone or was replaced, so the instruction no longer applies
-        if not store.has_room(current, instruction):
-            return False
-        if placed := store.instruct_if_unchanged(current, current.doc, instruction, ctx.schedule(due_at)):
-            enqueue(ctx, [placed])
-            return True
-        current = store.get(item.ref.id)
-    return False
+    return not place_on_all(ctx, store, [item], instruction, due_at)
+
+
+def place_on_all(
+    ctx: Context,
+    store: Store[Doc, Progress],
+    items: Sequence[WorkItem[Doc, Progress]],
+    instruction: Instruction,
+    due_at: int,
+) -> list[WorkItem[Doc, Progress]]:
+    """Gives the items that could not take it now. The others share messages."""
+    placed, busy = [], list[WorkItem[Doc, Progress]]()
+    for position, item in enumerate(items):
+        if position > 0 and not ctx.has_time():
+            busy += items[position:]
+            break
+        current: WorkItem[Doc, Progress] | None = item
+        for _ in range(TRIES):
+            if current is None or current.doc != item.doc:
+                break  # the item is gone or was replaced, so the instruction no longer applies
+            if not store.has_room(current, instruction):
+                busy.append(item)
+                break
+            if written := store.instruct_if_unchanged(
+                current, current.doc, instruction, ctx.schedule(due_at)
+            ):
+                placed.append(written)
+                break
+            current = store.get(item.ref.id)
+        else:
+            busy.append(item)
+    enqueue(ctx, placed)
+    return busy
 
 
 def forward_to_chunks(ctx: Context, run: RunItem) -> Step[Plan] | None:

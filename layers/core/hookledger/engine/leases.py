@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue, send_message
+from hookledger.ledger.table import LedgerBusy
 from hookledger.ledger.work import Store
 from hookledger.model.instructions import Instruction
 from hookledger.model.message import Message
@@ -15,6 +16,7 @@ from hookledger.model.work import Doc, Progress, WorkHeader, WorkItem
 
 EARLY_MS = 2 * SECOND
 RELEASE_TRIES = 3
+THROTTLED_SECONDS = 1, 20
 
 
 class Step(Struct, Generic[Progress], frozen=True):
@@ -37,10 +39,15 @@ def claim(ctx: Context, store: Store[Doc, Progress], ids: Sequence[str]) -> list
             send_message(ctx, Message(store.kind, tuple(ids[position:])))
             break
         token = ctx.token()
-        item = _try_claim(ctx, store, work_id, token)
-        if item and item.schedule and not item.leased(ctx.now()) and item.schedule.due_at <= wait_until:
-            ctx.clock.sleep(max(0, item.schedule.due_at - ctx.now()))  # the message came early
-            item = _try_claim(ctx, store, work_id, token)
+        try:
+            item = _claim_when_due(ctx, store, work_id, token, wait_until)
+        except LedgerBusy:
+            # What is claimed is sent, and the rest comes back when the table has had time to recover.
+            ctx.counts["Throttled"] += 1
+            send_message(
+                ctx, Message(store.kind, tuple(ids[position:])), ctx.random.randint(*THROTTLED_SECONDS)
+            )
+            break
         if not item or not item.lease or item.lease.token != token:
             ctx.counts["Unclaimed"] += 1
         elif item.lease.revision != item.revision:
@@ -54,6 +61,16 @@ def claim(ctx: Context, store: Store[Doc, Progress], ids: Sequence[str]) -> list
     return claimed
 
 
+def _claim_when_due(
+    ctx: Context, store: Store[Doc, Progress], work_id: str, token: str, wait_until: int
+) -> WorkItem[Doc, Progress] | None:
+    item = _try_claim(ctx, store, work_id, token)
+    if item and item.schedule and not item.leased(ctx.now()) and item.schedule.due_at <= wait_until:
+        ctx.clock.sleep(max(0, item.schedule.due_at - ctx.now()))  # the message came early
+        return _try_claim(ctx, store, work_id, token)
+    return item
+
+
 def _try_claim(
     ctx: Context, store: Store[Doc, Progress], work_id: str, token: str
 ) -> WorkItem[Doc, Progress] | None:
@@ -64,10 +81,20 @@ def _try_claim(
 def commit(
     ctx: Context, store: Store[Doc, Progress], item: WorkItem[Doc, Progress], step: Step[Progress]
 ) -> WorkHeader | None:
-    """Gives the item as it was left, for the caller to enqueue. None if the lease was lost."""
+    """Gives the item as it was left, for the caller to enqueue. None if the lease was lost.
+
+    On a throttled table, it tries until the reserve, and then leaves the lease to run out. The records are
+    already written, so the next worker sends nothing twice.
+    """
     schedule = None if step.due_at is None else ctx.schedule(step.due_at)
-    committed = store.commit_if_current(item, step.progress, schedule, step.instructions)
-    return committed or _release(ctx, store, item)
+    while not ctx.counts["Throttled"] or ctx.has_time():
+        try:
+            committed = store.commit_if_current(item, step.progress, schedule, step.instructions)
+            return committed or _release(ctx, store, item)
+        except LedgerBusy:
+            ctx.counts["Throttled"] += 1
+            ctx.clock.sleep(ctx.random.randint(1, SECOND))
+    return None
 
 
 def _release(ctx: Context, store: Store[Doc, Progress], item: WorkItem[Doc, Progress]) -> WorkHeader | None:

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
+from msgspec.structs import replace
+
 from hookledger.engine.context import Context
+from hookledger.model import notices
 from hookledger.model.delivery import UNTRIED, Delivery, MailingRef, Record
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary
@@ -24,11 +27,13 @@ class Recipient:
     mailing: "AnyMailing"
     delivery: Delivery
     compared_at: int = 0  # when it was last looked for among the acceptances of newer versions
+    not_before: int = 0  # if this worker has put it off, for the sake of its host
+    has_booking: bool = False  # if this worker has booked it a time under its subscriber's rate limit
 
     def apply(self, record: Record) -> None:
         self.delivery = self.delivery.after(record)
         if record.kind == "accepted":
-            self.mailing.has_new_acceptances = True
+            self.mailing.newly_accepted.append(self)
 
     @property
     def expires_at(self) -> int:
@@ -37,11 +42,13 @@ class Recipient:
     @property
     def due_at(self) -> int:
         """When a pending delivery next needs a worker: to be tried, or to be marked as expired."""
-        return min(self.delivery.next_attempt_at or self.mailing.policy.due_at, self.expires_at)
+        due_at = max(self.delivery.next_attempt_at or 0, self.mailing.policy.due_at, self.not_before)
+        return min(due_at, self.expires_at)
 
 
 class Mailing(ABC, Generic[Doc, Progress]):
     shadow = False
+    is_notice = False
 
     def __init__(
         self, item: WorkItem[Doc, Progress], *, ref: MailingRef, policy: DeliveryPolicy, body: bytes
@@ -51,7 +58,12 @@ class Mailing(ABC, Generic[Doc, Progress]):
         self.policy = policy
         self.body = body
         self.recipients: list[Recipient] = []
-        self.has_new_acceptances = False
+        self.newly_accepted: list[Recipient] = []
+
+    @property
+    def follows_a_crash(self) -> bool:
+        """Whether an earlier worker claimed the item and never committed."""
+        return self.item.claims_since_commit > 1
 
     @abstractmethod
     def summary(self) -> Progress:
@@ -77,11 +89,18 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
     def __init__(self, chunk: ChunkItem, run: RunItem, body: bytes) -> None:
         super().__init__(chunk, ref=chunk.doc.mailing, policy=run.doc.policy, body=body)
         self.run = run.doc
+        self.run_item = run
         self.chunks_in_run = run.progress.chunks
         self.shadow = run.doc.shadow
+        self.is_notice = run.doc.topic == notices.TOPIC
+        self.paces = dict(chunk.progress.paces)
+        self.slots_missed = 0
 
     def summary(self) -> ChunkSummary:
-        return ChunkSummary.of(recipient.delivery for recipient in self.recipients)
+        counted = ChunkSummary.of(recipient.delivery for recipient in self.recipients)
+        return replace(
+            counted, paces=self.paces if counted.count("pending") else {}, slots_missed=self.slots_missed
+        )
 
     def is_in_cohort(self, subscriber: str) -> bool:
         return self.run.cohort is None or self.run.cohort.admits(subscriber)
@@ -111,7 +130,7 @@ def read_chunk(ctx: Context, chunk: ChunkItem) -> ChunkMailing | None:
 
     mailing = ChunkMailing(chunk, run, body)
     mailing.recipients = [Recipient(member.id, member.uid, mailing, member.delivery) for member in members]
-    if chunk.claims_since_commit > 1:
+    if mailing.follows_a_crash:
         # The last worker died. If one recipient was the cause, the same sequence would stop there again.
         ctx.random.shuffle(mailing.recipients)
     return mailing

@@ -1,9 +1,12 @@
 """Collects a worker's records, and writes them to the ledger in batches."""
 
+from collections.abc import Sequence
+
 from hookledger.engine.context import Context
 from hookledger.engine.mailing import Recipient
-from hookledger.ledger.deliveries import NewRecord
-from hookledger.model.delivery import Record
+from hookledger.ledger.deliveries import Mark, NewRecord
+from hookledger.model.delivery import Delivery, Record
+from hookledger.model.states import State
 
 BATCH_RECORDS = 25  # one ledger request
 MAX_WAIT_MS = 200
@@ -14,19 +17,36 @@ class Recorder:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._writer = ctx.token()[:8]
-        self._unwritten: list[NewRecord] = []
+        self._unwritten: list[tuple[NewRecord, Mark | None]] = []
         self._oldest_at = 0
+        self.given_up: list[Recipient] = []  # those whose attempt ended as `failed` or `unknown`
 
     def add(self, recipient: Recipient, record: Record) -> None:
         """The recipient's delivery changes at once. The ledger follows at the next flush."""
         if not self._unwritten:
             self._oldest_at = self._ctx.now()
-        self._unwritten.append(_new_record(recipient, record))
+        marked_as = _outstanding_state(recipient.delivery)
         recipient.apply(record)
+        state, mailing = _outstanding_state(recipient.delivery), recipient.mailing
+        mark = None if state == marked_as else Mark(mailing.ref, recipient.uid, mailing.policy, state)
+        self._unwritten.append((_new_record(recipient, record), mark))
         if record.kind == "skipped":
             self._ctx.counts["Skipped"] += 1
+        elif record.kind == "waiting":
+            self._ctx.counts["Waiting"] += 1
         elif record.attempt and record.kind in _METRICS:
             self._ctx.counts[_METRICS[record.kind]] += 1
+            if record.kind in ("failed", "unknown"):
+                self.given_up.append(recipient)
+
+    def mend_markers(self, recipients: Sequence[Recipient]) -> None:
+        """After a crash, a marker may be left from a delivery that has been accepted since."""
+        marks = [
+            Mark(one.mailing.ref, one.uid, one.mailing.policy, _outstanding_state(one.delivery))
+            for one in recipients
+            if any(record.kind not in ("accepted", "intent") for record in one.delivery.records)
+        ]
+        self._ctx.ledger.deliveries.append([], self._writer, self._ctx.deadline, marks)
 
     def write_intent(self, recipient: Recipient, intent: Record) -> bool:
         """It is in the ledger when this returns. False if another worker wrote the same intent first."""
@@ -56,8 +76,17 @@ class Recorder:
     def _write(self, count: int) -> None:
         """Blocks while the ledger refuses, so that no attempt starts whose outcome could not be stored."""
         if count:
-            self._ctx.ledger.deliveries.append(self._unwritten[:count], self._writer, self._ctx.deadline)
+            records = [record for record, _ in self._unwritten[:count]]
+            marks = [mark for _, mark in self._unwritten[:count] if mark]
+            self._ctx.ledger.deliveries.append(records, self._writer, self._ctx.deadline, marks)
             del self._unwritten[:count]
+
+
+def _outstanding_state(delivery: Delivery) -> State | None:
+    """What its marker says. An intent gets none, as most are followed at once by an acceptance."""
+    if delivery.open_intent:
+        delivery = delivery.before_open_intent()
+    return delivery.state if delivery.is_outstanding else None
 
 
 def _new_record(recipient: Recipient, record: Record) -> NewRecord:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue, send_message
+from hookledger.ledger.table import LedgerBusy
 from hookledger.model.message import Message
 from hookledger.model.work import MAX_GRACE_MS, WAKE_SHARDS, Schedule, WorkHeader, WorkRef
 
@@ -59,17 +60,15 @@ def scan(ctx: Context, page: Message) -> list[Message]:
             more, cursor = True, None
             break
         assert work.schedule is not None
-        if work.lease and work.leased(ctx.now()):
-            # It was changed during its lease. Its worker will enqueue it, so look again when the lease ends.
-            ctx.ledger.wake.reschedule_if_unchanged(
-                work, Schedule(work.schedule.due_at, wake_at=work.lease.until, messages=1)
-            )
-            continue
-        due_at, messages = work.schedule.due_at, work.schedule.messages
-        schedule = ctx.settings.wake_policy.schedule(due_at, ctx.now(), messages + 1)
-        if taken := ctx.ledger.wake.reschedule_if_unchanged(work, schedule):
-            (rescued if messages > 0 else admitted).append(taken)
-            ctx.report_longest("Overdue", ctx.now() - due_at)
+        try:
+            taken = _take(ctx, work, work.schedule)
+        except LedgerBusy:
+            ctx.counts["Throttled"] += 1
+            more = False  # what was taken is enqueued, and the next tick goes on from here
+            break
+        if taken:
+            (rescued if work.schedule.expects_message else admitted).append(taken)
+            ctx.report_longest("Overdue", ctx.now() - work.schedule.due_at)
             # Counted here, as a worker that is killed reports nothing.
             ctx.counts["RepeatedDeaths"] += work.claims_since_commit >= DEATHS_TO_REPORT
     ctx.counts["Admitted"] += len(admitted)
@@ -80,3 +79,17 @@ def scan(ctx: Context, page: Message) -> list[Message]:
     enqueue(ctx, rescued, direct=True)
     enqueue(ctx, admitted)
     return unpublished
+
+
+def _take(ctx: Context, work: WorkHeader, schedule: Schedule) -> WorkHeader | None:
+    """Gives the item if this scan is the one that is to enqueue it."""
+    if work.lease and work.leased(ctx.now()):
+        # It was changed during its lease. Its worker will enqueue it, so look again when the lease ends.
+        ctx.ledger.wake.reschedule_if_unchanged(
+            work, Schedule(schedule.due_at, wake_at=work.lease.until, messages=1)
+        )
+        return None
+    with_one_more_message = ctx.settings.wake_policy.schedule(
+        schedule.due_at, ctx.now(), schedule.messages + 1
+    )
+    return ctx.ledger.wake.reschedule_if_unchanged(work, with_one_more_message)

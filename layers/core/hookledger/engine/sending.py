@@ -6,22 +6,22 @@ The sender runs the requests on a thread of its own. This thread decides, and wr
 import itertools
 from collections.abc import Callable, Sequence
 
+from hookledger.engine import notices
 from hookledger.engine.context import Context
 from hookledger.engine.dispatcher import Candidate, Dispatcher
 from hookledger.engine.health import Health
+from hookledger.engine.hosts import Hosts
 from hookledger.engine.mailing import AnyMailing, Recipient
+from hookledger.engine.permits import Permits
 from hookledger.engine.recorder import Recorder
+from hookledger.engine.throttling import Throttling
 from hookledger.engine.triage import apply_instructions
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.model.attempt import Attempt, Reply, Request, record_of
+from hookledger.model.health import asks_to_stop
 from hookledger.model.ports import Sender, Session
 from hookledger.model.retry import RetryPolicy
 from hookledger.model.signing import signed_headers
-from hookledger.model.times import SECOND
-
-# Attempts are stragglers this long after the last one started, or once only one in twenty is in flight.
-STRAGGLE_MS = SECOND
-STRAGGLER_SHARE = 20
 
 
 def send_all(
@@ -34,38 +34,56 @@ def send_all(
     if ctx.now() >= ctx.deadline:
         # Another worker may have finished the item since. A delivery reopened now would stay pending.
         raise LedgerUnavailable("reading the records took the whole invocation")
-    recorder, health = Recorder(ctx), Health(ctx)
-    dispatcher = Dispatcher(ctx, recorder)
     # One jitter for all, so that the retries of one chunk share a message.
     retries = RetryPolicy(ctx.settings.retry_schedule_ms, jitter=ctx.random.random())
+    recorder, health, hosts = Recorder(ctx), Health(ctx), Hosts(ctx, mailings)
+    dispatcher = Dispatcher(ctx, recorder=recorder, hosts=hosts, permits=Permits(ctx, recorder, retries))
 
+    _finish_for_dead_worker(ctx, recorder, health, mailings)
     recipients = [recipient for mailing in mailings for recipient in mailing.recipients]
     for recipient in recipients:
         apply_instructions(ctx, recorder, recipient)
     recorder.flush()
     dispatcher.line_up([one for one in recipients if one.delivery.state == "pending"])
 
-    if not dispatcher.has_waiting:
+    if dispatcher.has_waiting:
+        with sender.session() as session:
+            session.expect(dispatcher.waiting_urls())
+            loop = SendLoop(
+                ctx,
+                session,
+                dispatcher=dispatcher,
+                recorder=recorder,
+                health=health,
+                hosts=hosts,
+                retries=retries,
+            )
+            loop.run(when_nearly_done)
+    else:
         recorder.flush()
         when_nearly_done()
-        return
-    with sender.session() as session:
-        session.expect(dispatcher.waiting_urls())
-        loop = SendLoop(
-            ctx, session, dispatcher=dispatcher, recorder=recorder, health=health, retries=retries
-        )
-        try:
-            loop.run_until_stragglers()
-            recorder.flush()  # the caller may wait for the queue, and outcomes must not wait with it
-            when_nearly_done()
-            loop.run_to_end()
-        except Exception:
-            loop.salvage()
-            raise
-    if loop.started == 0:
+    if dispatcher.has_stalled:
         ctx.counts["Stalled"] += 1
     recorder.flush()
+    hosts.finish()
+    notices.report_failed(ctx, [one for one in recorder.given_up if _is_given_up(one)])
     health.store()
+
+
+def _finish_for_dead_worker(
+    ctx: Context, recorder: Recorder, health: Health, mailings: Sequence[AnyMailing]
+) -> None:
+    """It may have recorded outcomes, and died before it did what follows from them."""
+    recipients = [one for mailing in mailings if mailing.follows_a_crash for one in mailing.recipients]
+    if recipients:
+        recorder.mend_markers(recipients)
+        notices.report_failed(ctx, [one for one in recipients if _is_given_up(one)])
+        health.observe_earlier(recipients)
+        health.store()
+
+
+def _is_given_up(recipient: Recipient) -> bool:
+    return recipient.delivery.state in ("failed", "unknown") and not recipient.delivery.open_intent
 
 
 class SendLoop:
@@ -77,6 +95,7 @@ class SendLoop:
         dispatcher: Dispatcher,
         recorder: Recorder,
         health: Health,
+        hosts: Hosts,
         retries: RetryPolicy,
     ) -> None:
         self._ctx = ctx
@@ -84,101 +103,130 @@ class SendLoop:
         self._dispatcher = dispatcher
         self._recorder = recorder
         self._health = health
+        self._hosts = hosts
         self._retries = retries
+        self._throttling = Throttling(ctx, health)
         self._tickets = itertools.count()
         self._in_flight: dict[int, tuple[Candidate, Attempt]] = {}  # by ticket
-        self._to_line_up_again: list[Recipient] = []
-        self._last_started_at = ctx.now()
-        self.started = 0
+        self._last_429s: list[tuple[Candidate, Attempt, Reply]] = []
 
-    def run_until_stragglers(self) -> None:
-        while self._dispatcher.has_waiting or not self._only_stragglers_in_flight():
-            self._turn()
-
-    def run_to_end(self) -> None:
-        while self._dispatcher.has_waiting or self._in_flight:
-            self._turn()
-
-    def salvage(self) -> None:
-        """The invocation is failing, but each acceptance that it still records saves a duplicate."""
-        self._collect(len(self._in_flight), self._ctx.settings.attempt_timeout_ms)
-        self._recorder.flush()
-
-    def _only_stragglers_in_flight(self) -> bool:
-        few_left = len(self._in_flight) * STRAGGLER_SHARE <= self.started
-        return few_left or self._ctx.now() - self._last_started_at >= STRAGGLE_MS
+    def run(self, when_nearly_done: Callable[[], None]) -> None:
+        try:
+            while not self._dispatcher.is_nearly_done():
+                self._turn()
+            self._recorder.flush()  # the caller may wait for the queue, and outcomes must not wait with it
+            when_nearly_done()
+            while self._dispatcher.has_waiting or self._in_flight:
+                self._turn()
+        except Exception:
+            # The invocation is failing, but each acceptance that it still records saves a duplicate.
+            self._collect(len(self._in_flight), self._ctx.settings.attempt_timeout_ms)
+            self._recorder.flush()
+            raise
+        self._judge_last_429s()
 
     def _turn(self) -> None:
         self._start_ready()
         to_reread = self._dispatcher.take_for_reread()
-        if self._in_flight:
-            # Waits for enough replies to fill a batch of records, unless there is something else to do.
-            wanted = 0 if to_reread else min(self._recorder.room_in_batch, len(self._in_flight))
-            self._collect(wanted, self._recorder.flush_due_in_ms)
+        self._wait(is_busy=bool(to_reread))
         self._recorder.flush_if_due()
-        again, self._to_line_up_again = self._to_line_up_again, []
-        self._dispatcher.line_up(to_reread + again)
+        self._store_holds()
+        self._dispatcher.line_up(to_reread)
+
+    def _wait(self, *, is_busy: bool) -> None:
+        """For enough replies to fill a batch of records, or until something else is due."""
+        timeout_ms, next_start_at = self._recorder.flush_due_in_ms, self._dispatcher.next_start_at
+        if next_start_at is not None:
+            timeout_ms = min(timeout_ms, max(0, next_start_at - self._ctx.now()))
+        if self._in_flight:
+            self._collect(
+                0 if is_busy else min(self._recorder.room_in_batch, len(self._in_flight)), timeout_ms
+            )
+        elif next_start_at is not None and not is_busy:
+            self._ctx.clock.sleep(timeout_ms)
+
+    def _store_holds(self) -> None:
+        while self._health.has_holds_to_store:
+            self._recorder.flush()
+            self._health.store_some_holds()
+            self._collect(0, 0)
 
     def _start_ready(self) -> None:
         requests: list[Request] = []
         for candidate in self._dispatcher.take_ready():
-            attempt = _next_attempt(candidate.recipient, self._ctx.now())
-            if attempt.mode == "at_most_once":
-                self._session.start(requests)  # so that they do not wait for the intent to be written
+            mailing = candidate.recipient.mailing
+            is_at_most_once = mailing.policy.guarantee == "at_most_once" and not mailing.shadow
+            if is_at_most_once or self._dispatcher.needs_permit(candidate):
+                self._session.start(requests)  # so that they do not wait for the write
                 requests = []
-                self._start_after_intent(candidate, attempt)
+                self._start_after_writing(candidate)
+                # A crash turns every open intent into `unknown`, so outcomes are recorded before the next.
+                self._collect(0, 0)
+                self._recorder.flush_if_due()
             elif self._dispatcher.may_still_start(candidate):
-                requests.append(self._begin(candidate, attempt))
+                requests.append(self._begin(candidate, self._next_attempt(candidate)))
         self._session.start(requests)
 
-    def _start_after_intent(self, candidate: Candidate, attempt: Attempt) -> None:
+    def _start_after_writing(self, candidate: Candidate) -> None:
+        if not self._dispatcher.take_permit(candidate):
+            return
+        recipient, attempt = candidate.recipient, self._next_attempt(candidate)
         # If another worker wrote the intent first, the delivery stays pending here, so the item is claimed
         # again and that worker's outcome is read.
-        if self._recorder.write_intent(candidate.recipient, attempt.intent_record()):
-            if self._dispatcher.may_still_start(candidate):
-                self._session.start([self._begin(candidate, attempt)])
-            else:
-                self._recorder.add(candidate.recipient, attempt.withdrawal())
-        # A crash turns every open intent into `unknown`, so outcomes are recorded before the next intent.
-        self._collect(0, 0)
-        self._recorder.flush_if_due()
+        if attempt.intent and not self._recorder.write_intent(recipient, attempt.intent_record()):
+            return
+        if self._dispatcher.may_still_start(candidate):
+            self._session.start([self._begin(candidate, attempt)])
+        elif attempt.intent:
+            self._recorder.add(recipient, attempt.withdrawal())
+
+    def _next_attempt(self, candidate: Candidate) -> Attempt:
+        recipient, mailing = candidate.recipient, candidate.recipient.mailing
+        mode = "shadow" if mailing.shadow else mailing.policy.guarantee
+        return Attempt(recipient.id, self._ctx.now(), mode, before=recipient.delivery)
 
     def _begin(self, candidate: Candidate, attempt: Attempt) -> Request:
-        ticket, now = next(self._tickets), self._ctx.now()
+        ticket = next(self._tickets)
         self._in_flight[ticket] = candidate, attempt
         self._dispatcher.started(candidate)
-        self._last_started_at = now
-        self.started += 1
-        return _request(ticket, candidate, attempt, now)
+        return _request(ticket, candidate, attempt, self._ctx.now())
 
     def _collect(self, count: int, timeout_ms: int) -> None:
-        for reply in self._session.collect(count, timeout_ms):
-            self._record(reply)
+        replies = self._session.collect(count, timeout_ms)
+        # Acceptances go first, as they can excuse the 429s that came with them.
+        for reply in sorted(replies, key=lambda reply: not reply.accepted):
+            self._receive(reply)
 
-    def _record(self, reply: Reply) -> None:
+    def _receive(self, reply: Reply) -> None:
         candidate, attempt = self._in_flight.pop(reply.ticket)
-        self._dispatcher.ended(candidate)
         if reply.stale_connection:
-            self._to_line_up_again.append(candidate.recipient)
+            self._dispatcher.ended(candidate)
+            self._dispatcher.line_up_again(candidate.recipient)
             return
-        self._recorder.add(candidate.recipient, record_of(attempt, reply, self._retries, self._ctx.now()))
+        if attempt.mode != "shadow":
+            self._hosts.observe(candidate.host, attempt, reply)
+        self._dispatcher.ended(candidate)
+        is_excused = reply.status == 429 and self._throttling.excuses(candidate, attempt)
+        record = record_of(attempt, reply, self._retries, self._ctx.now(), is_excused=is_excused)
+        if reply.status == 429 and record.kind == "failed":
+            self._last_429s.append((candidate, attempt, reply))
+        else:
+            self._recorder.add(candidate.recipient, record)
         if attempt.mode != "shadow":
             self._ctx.counts["Attempts"] += 1
-            self._health.observe(candidate.subscriber, reply)
+            self._health.observe(candidate.subscriber, candidate.recipient, record)
+            self._throttling.observe(candidate, attempt, reply)
+            if asks_to_stop(record):
+                self._dispatcher.reread(candidate.subscriber, candidate.host)
 
-
-def _next_attempt(recipient: Recipient, now: int) -> Attempt:
-    delivery, mailing = recipient.delivery, recipient.mailing
-    mode = "shadow" if mailing.shadow else mailing.policy.guarantee
-    return Attempt(
-        subscriber=recipient.id,
-        at=now,
-        number=delivery.attempts + 1,
-        round=delivery.round,
-        earlier_failures=delivery.failures,
-        mode=mode,
-        intent=delivery.intents + 1 if mode == "at_most_once" else 0,
-    )
+    def _judge_last_429s(self) -> None:
+        """A 429 that would make a delivery `failed` is recorded last, when most is known of its receiver."""
+        self._throttling.forget_reads()
+        for candidate, attempt, reply in self._last_429s:
+            is_excused = self._throttling.excuses_on_second_look(candidate, attempt)
+            record = record_of(attempt, reply, self._retries, self._ctx.now(), is_excused=is_excused)
+            self._recorder.add(candidate.recipient, record)
+            self._recorder.flush_if_due()
 
 
 def _request(ticket: int, candidate: Candidate, attempt: Attempt, now: int) -> Request:

@@ -1,63 +1,140 @@
-"""Carries out a subscriber's redrive: sweeps its log, and instructs each chunk and reminder found there."""
+"""Carries out a subscriber's redrive, whether an operator asked for it or the subscriber has recovered."""
+
+from collections import Counter
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.instructions import BUSY_MS, place
+from hookledger.engine.instructions import place_on_all
 from hookledger.engine.leases import Step
+from hookledger.engine.outstanding import backfill, sources
+from hookledger.ledger.work import ItemContent
 from hookledger.model.delivery import MailingRef
-from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.instructions import Cause, Redrive
+from hookledger.model.states import State
+from hookledger.model.subscriber import Subscriber
 from hookledger.model.subscriber_redrive import SubscriberRedrive, SubscriberRedriveItem, SweepProgress
-from hookledger.model.times import MINUTE
+from hookledger.model.times import MINUTE, SECOND
 
-PAGE_ENTRIES = 100
-# How far back the second sweep starts. A record bears the time at which its attempt began, and is written
-# within one lease of that.
-RECENT_MS = 10 * MINUTE
+PAGE_MARKERS = 100
+# No page is begun while this many are yet to be tried, so a slow receiver is caught up at its own pace.
+MOST_UNTRIED = 300
 
 
-def sweep(ctx: Context, item: SubscriberRedriveItem) -> Step[SweepProgress]:
-    """One page of the log."""
-    redrive, progress, deliveries = item.doc, item.progress, ctx.ledger.deliveries
-    asked_at = redrive.instruction.at
-    start = max(redrive.since, asked_at - RECENT_MS) if progress.is_second_sweep else redrive.since
-    cursor = progress.cursor or deliveries.log_cursor_before(start)
-    page = deliveries.log(redrive.subscriber_uid, cursor, PAGE_ENTRIES, newest_first=False)
+def store(
+    ctx: Context, subscriber: Subscriber, instruction: Redrive, since: int
+) -> SubscriberRedriveItem | None:
+    """The caller enqueues it."""
+    doc = SubscriberRedrive(subscriber.id, subscriber.uid, since, instruction)
+    content = ItemContent(doc, SweepProgress(), purge_at=instruction.at + ctx.settings.retention_ms)
+    return ctx.ledger.subscriber_redrives.create_if_absent(
+        instruction.id, content, ctx.schedule(instruction.at)
+    )
 
-    entries = [entry for entry in page.entries if entry.record.at <= asked_at]
-    for entry in entries:
-        if entry.record.kind in redrive.instruction.states:
-            is_done = ctx.has_time() and _instruct(ctx, redrive, entry.mailing)
-            if not is_done:
-                return Step(replace(progress, cursor=cursor), due_at=ctx.now() + BUSY_MS)
-        cursor = max(cursor, deliveries.log_cursor_before(entry.record.at))
 
-    if page.next_cursor and len(entries) == len(page.entries):
-        return Step(replace(progress, cursor=page.next_cursor), due_at=ctx.now())
-    if not progress.is_second_sweep:
-        return Step(SweepProgress(is_second_sweep=True), due_at=asked_at + ctx.settings.lease_ms)
+def store_catch_up(ctx: Context, subscriber: Subscriber, cause: Cause) -> SubscriberRedriveItem | None:
+    """None if nothing is outstanding, so that a host's thousands of subscribers do not each get one."""
+    if subscriber.backfill_cursor is None and not ctx.ledger.deliveries.markers(subscriber.uid, "", limit=1):
+        return None
+    instruction = Redrive(ctx.token(), ctx.now(), ("pending",), frozenset([subscriber.id]), cause)
+    return store(ctx, subscriber, instruction, since=0)
+
+
+def sweep(ctx: Context, item: SubscriberRedriveItem) -> Step[SweepProgress] | None:
+    """Counts what has been tried, then selects and instructs another page. None if the lease was lost."""
+    redrive = item.doc
+    subscriber = ctx.ledger.subscribers.get(redrive.subscriber)
+    if subscriber is None or subscriber.uid != redrive.subscriber_uid:
+        ended = replace(item.progress, position=None, selected=(), instructed=())
+        return Step(_counting(ended, ["skipped"] * _uncounted(item.progress)), due_at=None)
+    if not backfill(ctx, subscriber):
+        return Step(item.progress, due_at=ctx.now())
+
+    progress = _count_tried(ctx, redrive, item.progress)
+    is_catch_up = redrive.instruction.cause != "operator"
+    if is_catch_up and (subscriber.breaker or subscriber.disabled_reason):
+        progress = replace(progress, position=None)  # it is down again, and its next recovery starts another
+    if progress.position is not None and _uncounted(progress) < MOST_UNTRIED:
+        progress = _select_page(ctx, redrive, progress)
+        # Once instructed, a delivery may be accepted and so not be found again. It must still be counted.
+        if progress.selected and not ctx.ledger.subscriber_redrives.save_progress_if_leased(item, progress):
+            return None
+    progress = _instruct(ctx, redrive, progress)
+
+    now = ctx.now()
+    if progress != item.progress:
+        progress = replace(progress, moved_at=now)
+    if progress.position is not None and _uncounted(progress) < MOST_UNTRIED and progress != item.progress:
+        return Step(progress, due_at=now)
+    if progress.position is not None or _uncounted(progress):
+        return Step(progress, due_at=now + min(max(now - progress.moved_at, SECOND), MINUTE))
+    if is_catch_up and not progress.is_second_sweep:
+        # A worker that read the hold just before it ended can record a wait after the sweep has passed.
+        again = replace(progress, position="", is_second_sweep=True)
+        return Step(again, due_at=max(now, redrive.instruction.at + ctx.settings.lease_ms))
     return Step(progress, due_at=None)
 
 
-def _instruct(ctx: Context, redrive: SubscriberRedrive, mailing: MailingRef) -> bool:
-    """False if it must be tried again later. What cannot be redriven counts as done."""
+def _uncounted(progress: SweepProgress) -> int:
+    return len(progress.selected) + len(progress.instructed)
+
+
+def _counting(progress: SweepProgress, states: Sequence[State]) -> SweepProgress:
+    return replace(progress, counts=dict(Counter(progress.counts) + Counter(states)))
+
+
+def _select_page(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgress) -> SweepProgress:
+    deliveries, instruction, position = ctx.ledger.deliveries, redrive.instruction, progress.position
+    markers = deliveries.markers(redrive.subscriber_uid, position or "", PAGE_MARKERS, since=redrive.since)
+    # An operator's redrive does not trust a marker's state, which a crash can leave out of date.
+    likely = {one.mailing for one in markers if instruction.cause == "operator" or one.state == "pending"}
+    found, selected = sources(ctx, [one.mailing for one in markers if one.mailing in likely]), []
+    for number, marker in enumerate(markers):
+        if number > 0 and not ctx.has_time(ctx.settings.reserve_ms):
+            break
+        source = found.get(marker.mailing)
+        is_open = source is not None and source.can_be_redriven(ctx.now())
+        if is_open and instruction.selects(
+            redrive.subscriber, deliveries.get(marker.mailing, redrive.subscriber)
+        ):
+            selected.append(marker.mailing)
+        position = marker.position
+    else:
+        if len(markers) < PAGE_MARKERS:
+            position = None
+    return replace(progress, position=position, selected=(*progress.selected, *selected))
+
+
+def _instruct(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgress) -> SweepProgress:
     ledger, now = ctx.ledger, ctx.now()
+    chunks = ledger.chunks.get_many([one.id for one in progress.selected if one.run])
+    reminders = ledger.reminders.get_many([one.reminder for one in progress.selected if one.reminder])
+    reminders = [item for item in reminders if item.doc.mailing in progress.selected]
+    busy = {item.doc.mailing for item in place_on_all(ctx, ledger.chunks, chunks, redrive.instruction, now)}
+    busy |= {
+        item.doc.mailing for item in place_on_all(ctx, ledger.reminders, reminders, redrive.instruction, now)
+    }
+    return replace(
+        progress,
+        selected=tuple(one for one in progress.selected if one in busy),
+        instructed=(*progress.instructed, *(one for one in progress.selected if one not in busy)),
+    )
 
-    def is_out_of_reach(policy: DeliveryPolicy) -> bool:
-        return policy.due_at < redrive.since or policy.is_closed(now)
 
-    if mailing.reminder is not None:
-        reminder = ledger.reminders.get(mailing.reminder)
-        if reminder is None or reminder.doc.mailing != mailing:
-            return True
-        if reminder.doc.cancelled or is_out_of_reach(reminder.doc.policy):
-            return True
-        return place(ctx, ledger.reminders, reminder, redrive.instruction, due_at=now)
-
-    assert mailing.run is not None
-    run, chunk = ledger.runs.get(mailing.run), ledger.chunks.get(mailing.id)
-    if run is None or chunk is None or not chunk.doc.belongs_to(run.doc):
-        return True
-    if run.doc.cancelled or run.doc.shadow or is_out_of_reach(run.doc.policy):
-        return True
-    return place(ctx, ledger.chunks, chunk, redrive.instruction, due_at=now)
+def _count_tried(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgress) -> SweepProgress:
+    """A commit takes the instruction off its item, so the delivery has then been tried or must wait."""
+    deliveries, waiting = ctx.ledger.deliveries, list[MailingRef]()
+    accepted = deliveries.accepted_of(redrive.subscriber, progress.instructed)
+    states: list[State] = ["accepted"] * len(accepted)
+    others = [one for one in progress.instructed if one not in accepted]
+    found = sources(ctx, others)
+    for mailing in others:
+        source = found.get(mailing)
+        if source is None:
+            states.append("skipped")
+        elif not ctx.has_time() or any(one.id == redrive.instruction.id for one in source.item.instructions):
+            waiting.append(mailing)
+        else:
+            states.append(deliveries.get(mailing, redrive.subscriber).state)
+    return _counting(replace(progress, instructed=tuple(waiting)), states)

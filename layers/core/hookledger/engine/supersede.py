@@ -25,12 +25,18 @@ def superseded(ctx: Context, run: Run, uids: Mapping[str, str]) -> set[str]:
 
 def wake_older_versions(ctx: Context, mailing: ChunkMailing) -> None:
     """Makes an older run show its skips now. Without this, it would record them at its next retry."""
-    if not mailing.run.supersede or not mailing.has_new_acceptances:
+    accepted = mailing.newly_accepted
+    if not mailing.run.supersede or not accepted:
         return
-    accepted = [one.id for one in mailing.recipients if one.delivery.state == "accepted"]
+    ids = [recipient.id for recipient in accepted]
     for older in ctx.ledger.runs.other_versions(mailing.run, newer=False, limit=VERSIONS):
         if not ctx.can_spare_time():
             return
-        for chunk in ctx.ledger.chunks.covering(older, min(accepted), max(accepted)):
-            if chunk.schedule:
+        for chunk in ctx.ledger.chunks.covering(older, min(ids), max(ids)):
+            # A chunk that waits only for other subscribers is left alone, or one that is down would have
+            # every older version woken by every newer one.
+            uids = [recipient.uid for recipient in accepted if chunk.doc.covers(recipient.id)]
+            if chunk.schedule and ctx.ledger.deliveries.has_pending_among(
+                chunk.doc.mailing, older.doc.policy, uids
+            ):
                 place(ctx, ctx.ledger.chunks, chunk, Recheck(ctx.token(), ctx.now()), due_at=ctx.now())

@@ -21,7 +21,7 @@ _WHY_NOT_REDRIVEN = {
 
 
 def apply_instructions(ctx: Context, recorder: Recorder, recipient: Recipient) -> None:
-    """Reopens what a redrive or a wider cohort selects, and closes the intent of a worker that died."""
+    """Makes due what a redrive or a wider cohort selects, and closes the intent of a worker that died."""
     mailing, delivery = recipient.mailing, recipient.delivery
     if delivery.open_intent:
         recorder.add(recipient, delivery.interruption())
@@ -111,11 +111,10 @@ def _superseded(ctx: Context, mailing: AnyMailing, recipients: Sequence[Recipien
 def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing]:
     """Those whose run was cancelled, or whose reminder was cancelled or replaced."""
     cancelled: set[AnyMailing] = set()
-    for mailing in mailings:
-        if isinstance(mailing, ChunkMailing):
-            run = ctx.ledger.runs.get(mailing.run.id)
-            if run is None or run.doc.cancelled:
-                cancelled.add(mailing)
+    if chunks := [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]:
+        runs = ctx.ledger.runs.get_many([mailing.run.id for mailing in chunks])
+        live = {run.doc.id for run in runs if not run.doc.cancelled}
+        cancelled.update(mailing for mailing in chunks if mailing.run.id not in live)
     if reminders := [mailing for mailing in mailings if isinstance(mailing, ReminderMailing)]:
         current = _current_reminders(ctx, [mailing.item for mailing in reminders])
         still_wanted = {item.doc.mailing for item in current if not item.doc.cancelled}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from hookledger.engine import planning, subscriber_redrive, supersede
+from hookledger.engine import notices, planning, slots, subscriber_redrive, supersede
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue, leave_to_scanner
 from hookledger.engine.leases import Step, claim, commit
@@ -28,10 +28,13 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
         _take_step(ctx, ledger.runs, message.ids, planning.advance)
     elif message.kind == "redrive":
         _take_step(ctx, ledger.subscriber_redrives, message.ids, subscriber_redrive.sweep)
+    elif message.kind == "notices":
+        _take_step(ctx, ledger.outboxes, message.ids, notices.publish_waiting)
     elif message.kind == "chunk":
         _deliver(ctx, sender, ledger.chunks, message.ids, read_chunk)
     else:
-        _deliver(ctx, sender, ledger.reminders, message.ids, read_reminder)
+        with slots.for_reminders(ctx, message) as ids:
+            _deliver(ctx, sender, ledger.reminders, ids, read_reminder)
 
 
 def _deliver(

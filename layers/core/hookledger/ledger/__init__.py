@@ -1,6 +1,8 @@
 """The ledger: all stored state. DynamoDB keys and expressions appear in this package and nowhere else."""
 
 from hookledger.ledger.deliveries import Deliveries
+from hookledger.ledger.notices import Outboxes
+from hookledger.ledger.pacing import Pacing
 from hookledger.ledger.reminders import Reminders
 from hookledger.ledger.runs import Chunks, Runs
 from hookledger.ledger.subscribers import Subscribers
@@ -22,5 +24,7 @@ class Ledger:
         self.reminders = Reminders(table)
         self.subscriber_redrives = SubscriberRedrives(table)
         self.deliveries = Deliveries(table)
+        self.outboxes = Outboxes(table)
+        self.pacing = Pacing(table)
         self.wake = WakeIndex(table)
         self.system = System(table)

@@ -1,17 +1,19 @@
-"""The one way to deliveries: their states, their acceptances, and each subscriber's log.
+"""The one way to deliveries: their states, their acceptances, and each subscriber's log and backlog.
 
 Callers never see an item or a key, so the layout in `records.py` can change without them.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from hookledger.ledger import records
 from hookledger.ledger.table import Row, Table, sortable
 from hookledger.model.delivery import Delivery, MailingRef, Record, fold
+from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.run import Roster
+from hookledger.model.states import State
 
 
 class NewRecord(Struct, frozen=True):
@@ -21,6 +23,23 @@ class NewRecord(Struct, frozen=True):
     subscriber_uid: str
     purge_at: int
     record: Record
+
+
+class Mark(Struct, frozen=True):
+    """A change to a subscriber's outstanding deliveries."""
+
+    mailing: MailingRef
+    subscriber_uid: str
+    policy: DeliveryPolicy
+    state: State | None  # None: it is no longer outstanding
+
+
+class Marker(Struct, frozen=True):
+    """Every outstanding delivery has one. After a crash, one can be left over or have an old state."""
+
+    mailing: MailingRef
+    state: State
+    position: str
 
 
 class Member(Struct, frozen=True):
@@ -88,14 +107,47 @@ class Deliveries:
         listed = self._table.listed("listing", partitions, after, limit, descending=newest_first)
         return LogPage([LogEntry(*records.read_record(row)) for row in listed.rows], listed.cursor)
 
-    @staticmethod
-    def log_cursor_before(at: int) -> str:
-        """Of two cursors, the greater is the later."""
-        return sortable(at)
+    def accepted_of(self, subscriber: str, mailings: Sequence[MailingRef]) -> set[MailingRef]:
+        rows = self._table.get_many([records.acceptance_key(one, subscriber) for one in mailings], ["doc"])
+        return {records.read_record(row)[0] for row in rows}
 
-    def append(self, new_records: Sequence[NewRecord], writer: str, until: int) -> None:
-        """`writer` is random for each invocation, so that workers do not overwrite each other's records."""
+    def markers(
+        self, subscriber_uid: str, after: str, limit: int, *, since: int = 0, newest_first: bool = False
+    ) -> list[Marker]:
+        """A subscriber's outstanding deliveries that were due at or after `since`, in order of due time."""
+        values = {"pk": records.marker_partition(subscriber_uid), "since": sortable(since)}
+        start = {"pk": values["pk"], "sk": after} if after else None
+        rows = self._table.query(
+            "pk = :pk AND sk >= :since", values, limit=limit, after=start, descending=newest_first
+        )
+        return [Marker(*records.read_marker(row), position=row["sk"]) for row in rows]
+
+    def has_pending_among(self, mailing: MailingRef, policy: DeliveryPolicy, uids: Iterable[str]) -> bool:
+        """Whether any of these subscribers has this mailing outstanding and still to come."""
+        rows = self._table.get_many([records.marker_key(mailing, uid, policy.due_at) for uid in uids])
+        return any(records.read_marker(row)[1] == "pending" for row in rows)
+
+    def append(
+        self, new_records: Sequence[NewRecord], writer: str, until: int, marks: Sequence[Mark] = ()
+    ) -> None:
+        """`writer` is random for each invocation, so that workers do not overwrite each other's records.
+
+        A marker is put before its record and deleted after it, so a crash cannot hide a delivery.
+        """
+        puts, deletes = [], []
+        for mark in {(mark.mailing, mark.subscriber_uid): mark for mark in marks}.values():
+            if mark.state:
+                puts.append(records.marker_row(mark.mailing, mark.subscriber_uid, mark.policy, mark.state))
+            else:
+                deletes.append(records.marker_key(mark.mailing, mark.subscriber_uid, mark.policy.due_at))
+        self._table.write_many(puts, until=until)
         self._table.write_many([_row(one, writer) for one in new_records], until=until)
+        self._table.write_many([], deletes, until=until)
+
+    def mark_if_absent(self, mark: Mark) -> None:
+        assert mark.state is not None
+        row = records.marker_row(mark.mailing, mark.subscriber_uid, mark.policy, mark.state)
+        self._table.put(row, "attribute_not_exists(pk)")
 
     def put_intent_if_absent(self, intent: NewRecord) -> bool:
         return self._table.put(_row(intent, writer=""), "attribute_not_exists(pk)").applied

@@ -1,11 +1,13 @@
-"""How rosters and records are laid out in the table. Only `deliveries.py` uses this.
+"""How rosters, records and markers are laid out in the table. Only `deliveries.py` uses this.
 
     pk            sk                                  listing_pk
     records#ID    ␟roster
     records#ID    SUBSCRIBER␟accepted                 log#UID
     records#ID    SUBSCRIBER␟0.1.retry.0.WRITER       log#UID
+    outstanding#UID    DUE_AT␟ID
 
-ID is the mailing's, UID is the subscriber's, and ␟ is the separator.
+ID is the mailing's, UID is the subscriber's, and ␟ is the separator. The last is a marker: it exists while
+that delivery is outstanding, so that a subscriber's few can be found among its many.
 """
 
 import zlib
@@ -15,8 +17,9 @@ import msgspec
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, expiry, sortable, to_json
 from hookledger.model.delivery import MailingRef, Record
+from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.run import Roster
-from hookledger.model.states import REDRIVABLE_SKIPS
+from hookledger.model.states import REDRIVABLE_SKIPS, State
 
 _ROSTER = SEPARATOR + "roster"  # sorts before every record
 _ACCEPTED = "accepted"
@@ -98,3 +101,23 @@ def read_record(row: Row) -> tuple[MailingRef, Record]:
     mailing = MailingRef(row["pk"].partition("#")[2], run=doc.get("run"), reminder=doc.get("reminder"))
     doc["subscriber"] = row["sk"].partition(SEPARATOR)[0]
     return mailing, msgspec.convert(doc, Record)
+
+
+def marker_partition(subscriber_uid: str) -> str:
+    return f"outstanding#{subscriber_uid}"
+
+
+def marker_key(mailing: MailingRef, subscriber_uid: str, due_at: int) -> Row:
+    return {"pk": marker_partition(subscriber_uid), "sk": sortable(due_at) + SEPARATOR + mailing.id}
+
+
+def marker_row(mailing: MailingRef, subscriber_uid: str, policy: DeliveryPolicy, state: State) -> Row:
+    return {
+        **marker_key(mailing, subscriber_uid, policy.due_at),
+        "doc": to_json([mailing, state]),
+        **expiry(policy.purge_at),
+    }
+
+
+def read_marker(row: Row) -> tuple[MailingRef, State]:
+    return msgspec.json.decode(row["doc"], type=tuple[MailingRef, State])

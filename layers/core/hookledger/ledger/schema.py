@@ -3,7 +3,7 @@
 from typing import Any
 
 # Stored on every item. A release that changes what an item means raises it, and migrates.
-FORMAT = 1
+FORMAT = 2
 TTL_ATTRIBUTE = "purge_s"
 # Joins the parts of a key. No id holds a control character, and it sorts before every one they do hold.
 SEPARATOR = "\x1f"
@@ -13,7 +13,7 @@ SEPARATOR = "\x1f"
 INDEXES = {
     "wake": ("wake_pk", "wake_at"),  # unfinished work
     "listing": ("listing_pk", "sort_key"),  # subscribers, runs, reminders by state, a subscriber's records
-    "owner": ("owner_pk", "sort_key"),  # a topic's runs, a subscriber's reminders
+    "owner": ("owner_pk", "sort_key"),  # a topic's runs, a subscriber's reminders, subscribers by condition
     "subject": ("subject_pk", "sort_key"),  # a key's runs
 }
 

@@ -7,6 +7,7 @@ checks each against the subscriber.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -16,6 +17,10 @@ from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import LISTING_SHARDS, Row, Table, shard, to_json
 from hookledger.model.subscriber import PreviousSecret, Subscriber, takes_type
 
+# A subscriber that is filed as `held` may be held no longer, as nothing is written when a hold ends.
+Condition = Literal["ok", "failing", "held", "disabled"]
+
+_UNINDEXED, _INDEXED = "subscribers", "all-subscribers"  # the first is where the first release listed all
 PAGE_FOLLOWERS = 1000  # each is read whole, and can be 150 KB
 TRANSACTION_ITEMS = 100
 TRANSACTION_BYTES = 4_000_000
@@ -72,13 +77,31 @@ def _topic_partition(topic: str) -> str:
     return f"topic#{topic}"
 
 
+def _some_keys_partition(topic: str) -> str:
+    return f"some-keys#{topic}"
+
+
+def _shards(name: str) -> list[str]:
+    return [f"{name}#{number}" for number in range(LISTING_SHARDS)]
+
+
+def _condition(subscriber: Subscriber) -> Condition:
+    if subscriber.disabled_reason:
+        return "disabled"
+    if subscriber.breaker or subscriber.retry_after_at:
+        return "held"
+    return "ok" if subscriber.failing_since is None else "failing"
+
+
 def _key_partition(topic: str, key: str) -> str:
     return f"topic#{topic}{SEPARATOR}{key}"
 
 
 def _topic_memberships(subscriber: Subscriber | None) -> dict[str, str]:
-    if subscriber is None or subscriber.keys:
+    if subscriber is None:
         return {}
+    if subscriber.keys:  # these are for the list of a topic's subscribers, and no planner reads them
+        return {_some_keys_partition(topic): "{}" for topic in subscriber.topics if subscriber.is_indexed}
     doc = to_json([subscriber.uid, subscriber.event_types])
     return {_topic_partition(topic): doc for topic in subscriber.topics}
 
@@ -108,11 +131,34 @@ class Subscribers:
         rows = self._table.get_many([_key(one) for one in subscriber_ids], ["doc"])
         return {subscriber.id: subscriber for subscriber in (_decode(row["doc"]) for row in rows)}
 
-    def page(self, after: str, limit: int) -> tuple[list[Subscriber], str | None]:
-        listed = self._table.listed(
-            "listing", [f"subscribers#{n}" for n in range(LISTING_SHARDS)], after, limit
-        )
-        return [_decode(row["doc"]) for row in listed.rows], listed.cursor
+    def page(
+        self,
+        after: str,
+        limit: int,
+        *,
+        conditions: Iterable[Condition] | None = None,
+        topic: str | None = None,
+    ) -> tuple[list[Subscriber], str | None]:
+        """In order of id: those in these conditions, or else those of this topic, or else all.
+
+        Every subscriber that is not `is_indexed` is given too, so the caller must check each.
+        """
+        ids = self._listed_ids("listing", _shards(_UNINDEXED), after, limit + 1)
+        if conditions is not None:
+            partitions = [partition for one in conditions for partition in _shards(f"subscribers#{one}")]
+            ids += self._listed_ids("owner", partitions, after, limit + 1)
+        elif topic is not None:
+            for partition in (_topic_partition(topic), _some_keys_partition(topic)):
+                start = {"pk": partition, "sk": after} if after else None
+                rows = self._table.query("pk = :pk", {"pk": partition}, limit=limit + 1, after=start)
+                ids += [row["sk"] for row in rows]
+        else:
+            ids += self._listed_ids("listing", _shards(_INDEXED), after, limit + 1)
+        ids = sorted(set(ids))
+        return list(self.get_many(ids[:limit]).values()), ids[limit - 1] if len(ids) > limit else None
+
+    def _listed_ids(self, index: str, partitions: Iterable[str], after: str, limit: int) -> list[str]:
+        return [key["sort_key"] for key in self._table.index_keys(index, partitions, after, limit)]
 
     def apply_if_unchanged(self, changes: Sequence[Change]) -> list[bool]:
         """Changes share transactions, so one that loses its race fails others with it."""
@@ -146,7 +192,10 @@ class Subscribers:
             return change
         revision = self._table.token()
         follows_revision = revision if _follows_differ(change) else change.new.follows_revision
-        return Change(change.old, replace(change.new, revision=revision, follows_revision=follows_revision))
+        return Change(
+            change.old,
+            replace(change.new, revision=revision, follows_revision=follows_revision, is_indexed=True),
+        )
 
     def _actions(self, change: Change) -> list[Row]:
         table, old, new = self._table, change.old, change.new
@@ -205,10 +254,14 @@ class Subscribers:
 
 
 def _row(subscriber: Subscriber) -> Row:
-    return {
+    number = shard(subscriber.id, LISTING_SHARDS)
+    row = {
         **_key(subscriber.id),
         "doc": to_json(subscriber),
         "revision": subscriber.revision,
-        "listing_pk": f"subscribers#{shard(subscriber.id, LISTING_SHARDS)}",
+        "listing_pk": f"{_INDEXED if subscriber.is_indexed else _UNINDEXED}#{number}",
         "sort_key": subscriber.id,
     }
+    if subscriber.is_indexed:
+        row["owner_pk"] = f"subscribers#{_condition(subscriber)}#{number}"
+    return row

@@ -18,17 +18,16 @@ Row = dict[str, Any]
 
 LISTING_SHARDS = 4
 PATIENCE_MS = 10 * SECOND
-_BUSY = {
-    "ProvisionedThroughputExceededException",
-    "ThrottlingException",
-    "RequestLimitExceeded",
-    "InternalServerError",
-    "ServiceUnavailable",
-}
+_THROTTLED = {"ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"}
+_WORTH_REPEATING = {*_THROTTLED, "InternalServerError", "ServiceUnavailable"}
 
 
 class LedgerUnavailable(Exception):
     pass
+
+
+class LedgerBusy(LedgerUnavailable):
+    """DynamoDB was still throttling a conditional write when boto3 gave up."""
 
 
 class NewerFormat(Exception):
@@ -161,6 +160,14 @@ class Table:
         attributes: Iterable[str] = (),
     ) -> Listed:
         """A page of several index partitions, merged by `sort_key` and read afresh from the base table."""
+        keys = self.index_keys(index, partitions, after, limit + 1, descending=descending)
+        cursor = keys[limit - 1]["sort_key"] if keys[limit:] else None
+        return Listed(self.get_many(keys[:limit], attributes), cursor)
+
+    def index_keys(
+        self, index: str, partitions: Iterable[str], after: str, limit: int, *, descending: bool = False
+    ) -> list[Row]:
+        """Up to `limit` from each partition, merged by `sort_key`."""
         condition, bound = f"{INDEXES[index][0]} = :partition", {}
         if after:
             condition, bound = (
@@ -170,10 +177,8 @@ class Table:
         keys: list[Row] = []
         for partition in partitions:
             values = {"partition": partition, **bound}
-            keys += self.query(condition, values, index=index, limit=limit + 1, descending=descending)
-        keys.sort(key=lambda key: key["sort_key"], reverse=descending)
-        cursor = keys[limit - 1]["sort_key"] if keys[limit:] else None
-        return Listed(self.get_many(keys[:limit], attributes), cursor)
+            keys += self.query(condition, values, index=index, limit=limit, descending=descending)
+        return sorted(keys, key=lambda key: key["sort_key"], reverse=descending)
 
     def put(self, row: Row, condition: str, values: Row | None = None) -> Written:
         row = {**row, "fmt": FORMAT, "write_id": self.token()}
@@ -190,7 +195,7 @@ class Table:
     ) -> Written:
         """A change to None removes the attribute. A formula sets one from the item's own attributes."""
         settings = {name: value for name, value in changes.items() if value is not None}
-        settings["write_id"] = self.token()
+        settings |= {"fmt": FORMAT, "write_id": self.token()}
         terms = {name: f":new_{name}" for name in settings} | (formulas or {})
         expression = "SET " + ", ".join(f"{name} = {term}" for name, term in terms.items())
         if removals := [name for name, value in changes.items() if value is None]:
@@ -211,6 +216,8 @@ class Table:
             answer = call(TableName=self.name, ReturnValuesOnConditionCheckFailure="ALL_OLD", **request)
         except ClientError as error:
             code = error.response["Error"]["Code"]
+            if code in _THROTTLED:
+                raise LedgerBusy(code) from error
             if code not in ("ConditionalCheckFailedException", "TransactionConflictException"):
                 raise
             row = _plain(error.response["Item"]) if "Item" in error.response else None
@@ -228,7 +235,7 @@ class Table:
                 try:
                     answer = self.client.batch_write_item(RequestItems={self.name: list(batch)})
                 except ClientError as error:
-                    if error.response["Error"]["Code"] not in _BUSY:
+                    if error.response["Error"]["Code"] not in _WORTH_REPEATING:
                         raise
                 except BotoCoreError:
                     pass

@@ -15,7 +15,7 @@ from hookledger.ledger.schema import TTL_ATTRIBUTE
 from hookledger.ledger.table import Row, Table, Written, expiry, shard, to_json
 from hookledger.model import limits
 from hookledger.model.identity import RUN_ID
-from hookledger.model.instructions import Instruction, Recheck, Redrive
+from hookledger.model.instructions import Cause, Instruction, Recheck, Redrive
 from hookledger.model.states import State
 from hookledger.model.times import SECOND
 from hookledger.model.work import (
@@ -88,13 +88,14 @@ def _header(row: Row) -> WorkHeader:
     )
 
 
-class _StoredInstruction(Struct):
+class _StoredInstruction(Struct, omit_defaults=True):
     """A recheck is stored as a redrive of no states."""
 
     id: str
     at: int
     states: tuple[State, ...] = ()
     subscribers: frozenset[str] | None = None
+    cause: Cause = "operator"
 
 
 def _stored_instructions(instructions: Sequence[Instruction]) -> str:

@@ -4,11 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hookledger.model.delivery import Record, RecordKind
-from hookledger.model.retry import RetryPolicy
+from hookledger.model.delivery import Delivery, Record, RecordKind
+from hookledger.model.retry import RetryPolicy, retry_after_ms
 from hookledger.model.states import Guarantee
+from hookledger.model.times import SECOND
 
 Failure = Literal["forbidden_address", "invalid_url", "dns", "connect", "tls", "timeout", "broken_reply"]
+
+BARE_429_MS = SECOND  # the pause that a 429 is taken to ask for, if it names none
 
 
 class Request(Struct, frozen=True):
@@ -51,11 +54,20 @@ class Attempt(Struct, frozen=True):
 
     subscriber: str
     at: int
-    number: int
-    round: int
-    earlier_failures: int  # in this round
     mode: Guarantee | Literal["shadow"]
-    intent: int  # the number of its intent under at_most_once, and otherwise 0
+    before: Delivery  # as it was just before
+
+    @property
+    def number(self) -> int:
+        return self.before.attempts + 1
+
+    @property
+    def round(self) -> int:
+        return self.before.round
+
+    @property
+    def intent(self) -> int:
+        return self.before.intents + 1 if self.mode == "at_most_once" else 0
 
     def intent_record(self) -> Record:
         return Record(self.subscriber, "intent", self.at, self.round, attempt=self.number, intent=self.intent)
@@ -65,15 +77,28 @@ class Attempt(Struct, frozen=True):
         return Record(self.subscriber, "withdrawn", self.at, self.round, intent=self.intent)
 
 
-def record_of(attempt: Attempt, reply: Reply, retries: RetryPolicy, now: int) -> Record:
+def record_of(
+    attempt: Attempt, reply: Reply, retries: RetryPolicy, now: int, *, is_excused: bool = False
+) -> Record:
+    """A 429 `is_excused` if the receiver is accepting other deliveries, and so is only setting the pace."""
     if attempt.mode == "shadow":
         refusal = f"{reply.failure}: {reply.error}" if reply.failure else None
         return Record(
             attempt.subscriber, "skipped", attempt.at, attempt.round, reason="shadow", error=refusal
         )
-    kind, retry_at = _outcome(reply, attempt.mode), None
+    kind, retry_at, uses_step, retry_after_at = _outcome(reply, attempt.mode), None, True, None
+    if kind != "accepted":
+        asked_ms = retry_after_ms(reply.retry_after, now) or (BARE_429_MS if reply.status == 429 else 0)
+        retry_after_at = now + asked_ms if asked_ms else None
     if kind == "retry":
-        retry_at = retries.next_attempt_at(attempt.earlier_failures + 1, now, reply.retry_after)
+        before = attempt.before
+        scheduled_at = before.last_retry.next_attempt_at if before.last_retry else None
+        if is_excused:
+            retry_at, uses_step = (retry_after_at or now) + retries.spread_ms(before.throttles), False
+        elif scheduled_at and attempt.at < scheduled_at:  # it was brought forward, so the schedule stands
+            retry_at, uses_step = max(scheduled_at, retry_after_at or now), False
+        else:
+            retry_at = retries.next_attempt_at(before.steps_used + 1, now, reply.retry_after)
         if retry_at is None:
             kind = "failed"
     return Record(
@@ -89,6 +114,8 @@ def record_of(attempt: Attempt, reply: Reply, retries: RetryPolicy, now: int) ->
         error=reply.error,
         excerpt=reply.excerpt,
         next_attempt_at=retry_at,
+        uses_step=uses_step,
+        retry_after_at=retry_after_at,
     )
 
 

@@ -1,13 +1,13 @@
 """A delivery is one body for one subscriber. Its state is computed from append-only records."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, cast
 
 from msgspec import Struct, field
 
 from hookledger.model.identity import digest
 from hookledger.model.policy import DeliveryPolicy
-from hookledger.model.states import State
+from hookledger.model.states import State, WaitReason, is_redrivable
 
 RecordKind = Literal[
     "accepted",
@@ -16,6 +16,8 @@ RecordKind = Literal[
     "skipped",
     "unknown",
     "reopened",  # a redrive or a wider cohort made it pending again
+    "waiting",  # it was due, but its subscriber may not be sent to yet
+    "expedited",  # a redrive of `pending` brought its next attempt forward
     "intent",  # at_most_once: an attempt is about to start
     "withdrawn",  # at_most_once: it did not start after all
 ]
@@ -52,6 +54,12 @@ class Record(Struct, frozen=True):
     excerpt: str | None = None
     next_attempt_at: int | None = None
     redrive: str | None = None
+    # On a retry: false if the failure did not move the delivery on in the retry schedule.
+    uses_step: bool = True
+    # On a failure: the time before which the receiver asked not to be called.
+    retry_after_at: int | None = None
+    # On `waiting` and `expedited`: the attempts made so far, and this record's number among those two kinds.
+    place: tuple[int, int] = (0, 0)
 
 
 class Delivery(Struct, frozen=True):
@@ -64,12 +72,44 @@ class Delivery(Struct, frozen=True):
     last_attempt_at: int | None = None
     next_attempt_at: int | None = None
     round: int = 0
-    failures: int = 0  # in this round
+    last_retry: Record | None = None  # in this round
+    steps_used: int = 0  # of the retry schedule, in this round
+    throttles: int = 0  # 429s and waits for a Retry-After, in this round
+    # The latest `waiting` or `expedited` record, if the delivery is pending and has not been tried since.
+    rescheduling: Record | None = None
+    reschedulings: int = 0
     intents: int = 0
     open_intent: Record | None = None  # one whose outcome has not been recorded
     redrives: frozenset[str] = frozenset()
     redriven_at: int = 0
     records: tuple[Record, ...] = ()
+
+    @property
+    def waiting_for(self) -> WaitReason | None:
+        if self.rescheduling and self.rescheduling.kind == "waiting":
+            return cast(WaitReason, self.rescheduling.reason)
+        return None
+
+    @property
+    def is_outstanding(self) -> bool:
+        """Whether it is owed to its subscriber and has met trouble. One that only awaits its turn has not."""
+        if self.state == "pending":
+            return self.next_attempt_at is not None or bool(self.redrives)
+        return is_redrivable(self.state, self.reason)
+
+    @property
+    def awaits_operators_attempt(self) -> bool:
+        """Whether an operator has redriven it, and it has not been tried since."""
+        this_round = [record for record in self.records if record.round == self.round]
+        if self.last_retry is None and any(r.kind == "reopened" and r.redrive for r in this_round):
+            return True
+        return any(
+            r.kind == "expedited" and r.reason == "operator" and r.place[0] == self.attempts
+            for r in this_round
+        )
+
+    def next_place(self) -> tuple[int, int]:
+        return self.attempts, self.reschedulings + 1
 
     def after(self, *records: Record) -> "Delivery":
         return fold((*self.records, *records))
@@ -79,7 +119,7 @@ class Delivery(Struct, frozen=True):
 
     def before_redrive(self) -> "Delivery | None":
         """What this was before it was last reopened. None if it never was, or has been tried since."""
-        if self.round == 0 or self.failures:
+        if self.round == 0 or self.last_retry:
             return None
         return fold([record for record in self.records if record.round < self.round])
 
@@ -141,21 +181,41 @@ def fold(records: Sequence[Record]) -> Delivery:
                 state, deciding = final_state, found[-1]
                 break
 
+    attempt_count = max((r.attempt for r in attempts), default=0)
+    reschedulings = sorted((r for r in this_round if r.kind in ("waiting", "expedited")), key=_sequence)
+    rescheduling = None
+    if state == "pending" and reschedulings and reschedulings[-1].place[0] >= attempt_count:
+        rescheduling = reschedulings[-1]
+    timing = rescheduling or deciding
+
     reason, open_intent = deciding.reason if deciding else None, None
     if deciding and deciding.kind == "intent":
         reason, open_intent = "interrupted", deciding
+    elif deciding is None and rescheduling and rescheduling.kind == "waiting":
+        reason = rescheduling.reason
+    throttles = {r.attempt for r in retries if r.status == 429}
+    retry_after_waits = {r.place for r in reschedulings if r.reason == "retry_after"}
     return Delivery(
         state=state,
         reason=reason,
         error=deciding.error if deciding else None,
-        attempts=max((r.attempt for r in attempts), default=0),
+        attempts=attempt_count,
         last_attempt_at=max((r.at for r in attempts), default=None),
-        next_attempt_at=deciding.next_attempt_at if deciding and state == "pending" else None,
+        next_attempt_at=timing.next_attempt_at if timing and state == "pending" else None,
         round=latest_round,
-        failures=len({r.attempt for r in retries}),
+        last_retry=retries[-1] if retries else None,
+        steps_used=len({r.attempt for r in retries if r.uses_step}),
+        throttles=len(throttles) + len(retry_after_waits),
+        rescheduling=rescheduling,
+        reschedulings=max((r.place[1] for r in reschedulings), default=0),
         intents=max(r.intent for r in records),
         open_intent=open_intent,
         redrives=frozenset(r.redrive for r in redriven if r.redrive),
-        redriven_at=max((r.at for r in redriven), default=0),
+        redriven_at=max((r.at for r in redriven if r.kind == "reopened"), default=0),
         records=given,
     )
+
+
+def _sequence(record: Record) -> tuple[tuple[int, int], bool, int]:
+    """If two workers wrote the same place, the wait counts, as it was decided from the subscriber."""
+    return record.place, record.kind == "waiting", record.next_attempt_at or 0

@@ -1,6 +1,7 @@
 """An instruction waits on a work item until a worker claims the item and carries it out."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct
 
@@ -15,43 +16,83 @@ class Recheck(Struct, frozen=True):
     at: int
 
 
+# Besides an operator, hookledger itself redrives `pending`, to catch a subscriber up.
+Cause = Literal["operator", "recovery", "new_rate_limit"]
+
+
 class Redrive(Struct, frozen=True):
-    """Send again the deliveries that are in these states."""
+    """Send again the deliveries that are in these states. For `pending`, that means sooner."""
 
     id: str
     at: int
     states: tuple[State, ...]
     subscribers: frozenset[str] | None = None  # None selects everyone
+    cause: Cause = "operator"
 
     def selects(self, subscriber: str, delivery: Delivery) -> bool:
         if delivery.state not in self.states or self.id in delivery.redrives:
             return False
         if self.subscribers is not None and subscriber not in self.subscribers:
             return False
+        was_tried_since = (delivery.last_attempt_at or 0) > self.at
         if delivery.state == "unknown":
             # The operator accepted the risk of a duplicate only for attempts made before they asked.
-            return (delivery.last_attempt_at or 0) <= self.at
+            return not was_tried_since
+        if delivery.state == "pending":
+            return not was_tried_since and self._brings_forward(delivery)
         return is_redrivable(delivery.state, delivery.reason)
+
+    def _brings_forward(self, delivery: Delivery) -> bool:
+        if delivery.next_attempt_at is None:
+            return False  # it has not been put off, and must not be sent before it is due
+        # A delivery keeps its place in the queue for a rate limit, for as long as that limit stands.
+        if delivery.waiting_for == "rate_limit" or self.cause == "new_rate_limit":
+            return delivery.waiting_for == "rate_limit" and self.cause == "new_rate_limit"
+        if self.cause == "operator" or delivery.waiting_for:
+            return True  # its attempt is overdue, or was asked for
+        # One early attempt for each step of the schedule, so that a flapping receiver gets at most twice
+        # as many, and so does a payload that is always refused.
+        last_retry = delivery.last_retry
+        return delivery.rescheduling is None and last_retry is not None and last_retry.uses_step
 
 
 Instruction = Recheck | Redrive
 
 
 def reopening(subscriber: str, delivery: Delivery, instructions: Iterable[Instruction]) -> list[Record]:
-    """The records that make the delivery pending again: one for each redrive that selects it."""
-    # The same record also closes an open intent. With two records, a crash between them would use up the
-    # redrive and leave the delivery blocked.
-    open_intent = delivery.open_intent
+    """The records that make the delivery due again: one for each redrive that selects it."""
+    record = _expedited if delivery.state == "pending" else _reopened
     return [
-        Record(
-            subscriber=subscriber,
-            kind="reopened",
-            at=redrive.at,
-            round=delivery.round + 1,
-            attempt=delivery.attempts if open_intent else 0,
-            intent=open_intent.intent if open_intent else 0,
-            redrive=redrive.id,
-        )
+        record(subscriber, delivery, redrive)
         for redrive in instructions
         if isinstance(redrive, Redrive) and redrive.selects(subscriber, delivery)
     ]
+
+
+def _reopened(subscriber: str, delivery: Delivery, redrive: Redrive) -> Record:
+    # The same record also closes an open intent. With two records, a crash between them would use up the
+    # redrive and leave the delivery blocked.
+    open_intent = delivery.open_intent
+    return Record(
+        subscriber=subscriber,
+        kind="reopened",
+        at=redrive.at,
+        round=delivery.round + 1,
+        attempt=delivery.attempts if open_intent else 0,
+        intent=open_intent.intent if open_intent else 0,
+        redrive=redrive.id,
+    )
+
+
+def _expedited(subscriber: str, delivery: Delivery, redrive: Redrive) -> Record:
+    retry_after_at = delivery.last_retry.retry_after_at if delivery.last_retry else None
+    return Record(
+        subscriber=subscriber,
+        kind="expedited",
+        at=redrive.at,
+        round=delivery.round,
+        reason=redrive.cause,
+        next_attempt_at=max(redrive.at, retry_after_at or 0),
+        redrive=redrive.id,
+        place=delivery.next_place(),
+    )

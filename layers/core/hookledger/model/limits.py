@@ -14,6 +14,8 @@ EVENT_TYPES = 100
 PREVIOUS_SECRETS = 10  # that still sign; each adds 48 characters to a header
 NAMED_SUBSCRIBERS = 1000  # in one cohort or one redrive
 YEARS_AHEAD = 100
+# Requests a second. One ledger item counts them, and an item takes at most 1,000 writes a second.
+LOWEST_RATE_LIMIT, HIGHEST_RATE_LIMIT = 0.001, 1000
 
 # A subscriber changes in one transaction of at most 100 items: itself, 40 topics left and 40 joined.
 TOPICS = 40

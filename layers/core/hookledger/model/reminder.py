@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.policy import DeliveryPolicy
-from hookledger.model.states import State
+from hookledger.model.states import State, WaitReason
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.work import WorkItem
 
@@ -61,10 +61,13 @@ class ReminderSummary(Struct, frozen=True):
     reason: str | None = None
     attempts: int = 0
     next_attempt_at: int | None = None
+    waiting_for: WaitReason | None = None
 
     @classmethod
     def of(cls, delivery: Delivery) -> "ReminderSummary":
-        return cls(delivery.state, delivery.reason, delivery.attempts, delivery.next_attempt_at)
+        return cls(
+            delivery.state, delivery.reason, delivery.attempts, delivery.next_attempt_at, delivery.waiting_for
+        )
 
 
 ReminderItem = WorkItem[Reminder, ReminderSummary]

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.identity import digest
+from hookledger.model.pace import StoredPace
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.work import WorkItem
 
@@ -88,11 +89,13 @@ class Chunk(Struct, frozen=True):
         return self.first <= subscriber <= self.last
 
 
-class ChunkSummary(Struct, frozen=True):
+class ChunkSummary(Struct, frozen=True, omit_defaults=True):
     """A chunk's deliveries, counted at its last commit, so that a run's counts need not read any records."""
 
     groups: dict[str, dict[str, int]]  # by state, and then by reason
     committed: bool = True
+    paces: dict[str, StoredPace] = {}  # of the hosts that are throttling, by a hash of the name
+    slots_missed: int = 0  # how many workers in a row found no free slot for one of its hosts
 
     @classmethod
     def untried(cls, size: int) -> "ChunkSummary":
@@ -104,6 +107,11 @@ class ChunkSummary(Struct, frozen=True):
         for (state, reason), count in Counter((d.state, d.reason) for d in deliveries).items():
             groups.setdefault(state, {})[reason or ""] = count
         return cls(groups)
+
+    @property
+    def has_untried(self) -> bool:
+        """Not counting those who wait for their subscriber."""
+        return "" in self.groups.get("pending", {})
 
     def count(self, state: str) -> int:
         return sum(self.groups.get(state, {}).values())

@@ -4,6 +4,8 @@ from typing import Literal, get_args
 
 State = Literal["pending", "accepted", "failed", "skipped", "unknown"]
 Guarantee = Literal["at_least_once", "at_most_once"]
+# Why a delivery that is due may not start: its subscriber asked for a pause, is down, or has a rate limit.
+WaitReason = Literal["retry_after", "outage", "rate_limit"]
 
 STATES: tuple[State, ...] = get_args(State)
 # A skip for any other reason, such as a cancel, is what somebody asked for, and a redrive leaves it alone.

@@ -1,13 +1,16 @@
 """A subscriber: where deliveries go, and what it follows."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Struct, field
 
-from hookledger.model.times import DAY
+from hookledger.model.times import MINUTE, SECOND
 
-FAILING_LIMIT_MS = 5 * DAY
-FAILING_ATTEMPTS = 5  # two unlucky attempts a month apart are not five days of failures
+Health = Literal["ok", "failing", "held"]
+
+SOONEST_TEST_MS = 4 * SECOND  # less than the first wait of the default retry schedule
+LATEST_TEST_MS = MINUTE
 
 
 def takes_type(event_types: Sequence[str], event_type: str) -> bool:
@@ -29,7 +32,22 @@ class PreviousSecret(Struct, frozen=True):
     until: int
 
 
-class Subscriber(Struct, frozen=True):
+class Breaker(Struct, frozen=True):
+    """Open while the receiver seems to be down. One delivery at a time is let through, to test it."""
+
+    opened_at: int
+    next_test_at: int
+
+    @classmethod
+    def opening(cls, now: int) -> "Breaker":
+        return cls(now, now + SOONEST_TEST_MS)
+
+    def after_test(self, now: int) -> "Breaker":
+        """The gap is as long as the outage has been so far, up to a minute."""
+        return Breaker(self.opened_at, now + min(max(now - self.opened_at, SOONEST_TEST_MS), LATEST_TEST_MS))
+
+
+class Subscriber(Struct, frozen=True, omit_defaults=True):
     id: str
     # Random at creation. It tells this subscriber from an earlier or later one with the same id.
     uid: str = field(name="incarnation")
@@ -46,6 +64,24 @@ class Subscriber(Struct, frozen=True):
     # The ledger sets these: a new random token for each write, and one for each change of topics or keys.
     revision: str = ""
     follows_revision: str = ""
+    rate_limit: float | None = None  # requests a second
+    retry_after_at: int | None = None  # it asked for nothing to be sent before this
+    breaker: Breaker | None = None
+    resumed_at: int | None = None  # when an acceptance last ended a run of failures
+    is_reported_failing: bool = False  # so a `subscriber.recovered` notice is owed
+    # The defaults of these two are for a subscriber that the first release stored. It is in none of the
+    # lists by status, health and topic, and its outstanding deliveries are only in its log.
+    is_indexed: bool = False
+    backfill_cursor: str | None = ""  # how far that log has been read; None when there is no more to read
+
+    def held_until(self, now: int) -> int | None:
+        until = max(self.retry_after_at or 0, self.breaker.next_test_at if self.breaker else 0)
+        return until if until > now else None
+
+    def health(self, now: int) -> Health:
+        if self.held_until(now):
+            return "held"
+        return "ok" if self.failing_since is None else "failing"
 
     def overlapping_secrets(self, now: int) -> list[PreviousSecret]:
         return [previous for previous in self.previous_secrets if now < previous.until]

@@ -1,8 +1,10 @@
-"""A redrive of everything that one subscriber missed since a time. Workers sweep its log page by page."""
+"""A redrive of all that one subscriber is owed. Workers sweep its outstanding deliveries page by page."""
 
 from msgspec import Struct, field
 
+from hookledger.model.delivery import MailingRef
 from hookledger.model.instructions import Redrive
+from hookledger.model.states import State
 from hookledger.model.work import WorkItem
 
 
@@ -14,9 +16,18 @@ class SubscriberRedrive(Struct, frozen=True):
 
 
 class SweepProgress(Struct, frozen=True):
-    cursor: str = ""
-    # The log is an index, which lags, so its newest entries are swept again a little later.
-    is_second_sweep: bool = field(default=False, name="second")
+    """A delivery is selected, then instructed, and counted once a worker has acted on the instruction.
+
+    None of these names is one that the first release stored, so a redrive that it began starts again. A
+    delivery that it had already reopened is not selected twice.
+    """
+
+    position: str | None = ""  # None when all have been looked at
+    selected: tuple[MailingRef, ...] = ()
+    instructed: tuple[MailingRef, ...] = ()
+    counts: dict[State, int] = {}
+    moved_at: int = 0  # when a step last got anywhere
+    is_second_sweep: bool = False
 
 
 SubscriberRedriveItem = WorkItem[SubscriberRedrive, SweepProgress]

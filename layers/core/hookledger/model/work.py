@@ -1,4 +1,4 @@
-"""Work items: what runs, chunks, reminders and subscriber redrives share, so that one engine serves all."""
+"""Work items: what runs, chunks, reminders, subscriber redrives and outboxes of notices share."""
 
 from typing import Generic, Literal, TypeVar
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 from hookledger.model.instructions import Instruction
 from hookledger.model.times import HOUR
 
-Kind = Literal["run", "chunk", "reminder", "redrive"]
+Kind = Literal["run", "chunk", "reminder", "redrive", "notices"]
 Doc = TypeVar("Doc")
 Progress = TypeVar("Progress")
 

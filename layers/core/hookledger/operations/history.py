@@ -6,10 +6,12 @@ from typing import Any
 
 from hookledger import views
 from hookledger.engine.context import Context
-from hookledger.model.delivery import Delivery, Record
+from hookledger.model.delivery import Delivery, MailingRef, Record
 from hookledger.model.instructions import Instruction, reopening
 from hookledger.model.times import to_datetime
 from hookledger.model.work import WorkHeader
+
+_BOOKKEEPING = ("intent", "withdrawn", "waiting", "expedited")
 
 
 def moment(at: int | None) -> datetime | None:
@@ -37,6 +39,20 @@ def _is_in_flight(ctx: Context, intent: Record, work: WorkHeader) -> bool:
     return intent.at >= claimed_at
 
 
+def delivery_view(mailing: MailingRef, subscriber: str, delivery: Delivery) -> views.Delivery:
+    return views.Delivery(
+        subscriber=subscriber,
+        state=delivery.state,
+        reason=delivery.reason,
+        error=delivery.error,
+        attempts=delivery.attempts,
+        last_attempt_at=moment(delivery.last_attempt_at),
+        next_attempt_at=moment(delivery.next_attempt_at),
+        waiting_for=delivery.waiting_for,
+        webhook_id=mailing.webhook_id(subscriber),
+    )
+
+
 def entry_fields(record: Record) -> dict[str, Any]:
     """What an entry of a history and an entry of a subscriber's attempts have in common."""
     attempt, reason = record.attempt or None, record.reason
@@ -57,6 +73,6 @@ def entry_fields(record: Record) -> dict[str, Any]:
 
 def history(delivery: Delivery) -> list[views.Happening]:
     """Round by round, each starting with the record that reopened it."""
-    shown = [record for record in delivery.records if record.kind not in ("intent", "withdrawn")]
+    shown = [record for record in delivery.records if record.kind not in _BOOKKEEPING]
     shown.sort(key=lambda record: (record.round, record.kind != "reopened", record.at, record.attempt))
     return [views.Happening(**entry_fields(record)) for record in shown]

@@ -34,7 +34,7 @@ def current_delivery(ctx: Context, item: ReminderItem) -> Delivery:
         ctx, stored, subscriber=reminder.subscriber, work=item, instructions=item.instructions
     )
     if reminder.cancelled and delivery.state == "pending":
-        return replace(delivery, state="skipped", reason="cancelled", next_attempt_at=None)
+        return replace(delivery, state="skipped", reason="cancelled", next_attempt_at=None, rescheduling=None)
     return delivery
 
 
@@ -96,6 +96,7 @@ def view(reminder: Reminder, summary: ReminderSummary) -> views.Reminder:
         reason=summary.reason,
         attempts=summary.attempts,
         next_attempt_at=to_datetime(next_attempt_at) if summary.state == "pending" else None,
+        waiting_for=summary.waiting_for,
         too_late=reminder.too_late,
         cancelled=reminder.cancelled,
         guarantee=policy.guarantee,

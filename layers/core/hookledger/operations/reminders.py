@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from hookledger import views
 from hookledger.engine.context import Context
@@ -277,8 +277,11 @@ def cancel(ctx: Context, reminder_id: str) -> views.Reminder:
     return replace(current_view(ctx, written), too_late=too_late or written.doc.too_late)
 
 
-def redrive(ctx: Context, reminder_id: str, states: tuple[State, ...]) -> views.Reminder:
+def redrive(
+    ctx: Context, reminder_id: str, states: tuple[State, ...], *, dry_run: bool
+) -> views.RedrivenReminder:
     store, instruction = ctx.ledger.reminders, Redrive(ctx.token(), ctx.now(), states)
+    is_selected = False
     for _ in tries(ctx, "id"):
         item = get(ctx, reminder_id)
         if item.doc.cancelled:
@@ -292,13 +295,17 @@ def redrive(ctx: Context, reminder_id: str, states: tuple[State, ...]) -> views.
         if not item.started or not states:
             break
         subscriber = ctx.ledger.subscribers.get(item.doc.subscriber)
-        is_selected = current_delivery(ctx, item).state in states
-        if is_selected and subscriber and item.doc.is_for(subscriber):
+        delivery = current_delivery(ctx, item)
+        if delivery.state in states and subscriber and item.doc.is_for(subscriber):
             subscribers.refuse_redrive_if_disabled([subscriber], "id")
+        is_selected = instruction.selects(item.doc.subscriber, delivery)
+        if dry_run:
+            break
         if not store.has_room(item, instruction):
             raise busy("id")
         revived = replace(item.doc, cancelled=False)
         if instructed := store.instruct_if_unchanged(item, revived, instruction, ctx.schedule(ctx.now())):
             enqueue(ctx, [instructed])
-            return current_view(ctx, instructed)
-    return current_view(ctx, item)
+            item = instructed
+            break
+    return views.RedrivenReminder(**asdict(current_view(ctx, item)), count=int(is_selected))

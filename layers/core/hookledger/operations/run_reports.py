@@ -9,10 +9,11 @@ from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.model.delivery import Delivery
 from hookledger.model.errors import NotFound
+from hookledger.model.instructions import Redrive
 from hookledger.model.run import ChunkItem, RunItem
-from hookledger.model.states import STATES, State
+from hookledger.model.states import STATES, State, is_redrivable
 from hookledger.model.times import to_datetime
-from hookledger.operations.history import as_of_now, history, moment
+from hookledger.operations.history import as_of_now, delivery_view, history, moment
 from hookledger.views import RunState
 
 # What one request may read. When a filter finds too little in it, the page is short and has a cursor.
@@ -132,7 +133,7 @@ def deliveries(
             if state in (None, delivery.state):
                 if len(found) == limit:
                     return views.Page(found, f"{chunk.doc.number} {found[-1].subscriber}")
-                found.append(_view(chunk, member.id, delivery))
+                found.append(delivery_view(chunk.doc.mailing, member.id, delivery))
     has_more = only_chunk is None and start + span < run.progress.chunks
     return views.Page(found, str(start + span) if has_more else None)
 
@@ -151,7 +152,7 @@ def deliveries_to(
     if found := _find(ctx, run, subscriber):
         chunk, delivery = found
         if state in (None, delivery.state):
-            return views.Page([_view(chunk, subscriber, delivery)], None)
+            return views.Page([delivery_view(chunk.doc.mailing, subscriber, delivery)], None)
     return views.Page([], None)
 
 
@@ -161,7 +162,9 @@ def delivery_detail(ctx: Context, run: RunItem, subscriber: str) -> views.Delive
         cause = "is not in this run's audience" if run.progress.complete else "the run is not planned yet"
         raise NotFound("subscriber", cause)
     chunk, delivery = found
-    return views.DeliveryDetail(**asdict(_view(chunk, subscriber, delivery)), history=history(delivery))
+    return views.DeliveryDetail(
+        **asdict(delivery_view(chunk.doc.mailing, subscriber, delivery)), history=history(delivery)
+    )
 
 
 def _find(ctx: Context, run: RunItem, subscriber: str) -> tuple[ChunkItem, Delivery] | None:
@@ -178,14 +181,21 @@ def _as_of_now(ctx: Context, run: RunItem, chunk: ChunkItem, subscriber: str, st
     return as_of_now(ctx, stored, subscriber=subscriber, work=chunk, instructions=instructions)
 
 
-def _view(chunk: ChunkItem, subscriber: str, delivery: Delivery) -> views.Delivery:
-    return views.Delivery(
-        subscriber=subscriber,
-        state=delivery.state,
-        reason=delivery.reason,
-        error=delivery.error,
-        attempts=delivery.attempts,
-        last_attempt_at=moment(delivery.last_attempt_at),
-        next_attempt_at=moment(delivery.next_attempt_at),
-        webhook_id=chunk.doc.mailing.webhook_id(subscriber),
-    )
+def count_selected(ctx: Context, run: RunItem, redrive: Redrive) -> int:
+    """Without names, this comes from the chunks' counts, and so can trail by one invocation as they do."""
+    chunks = ctx.ledger.chunks.of(run)
+    if redrive.subscribers is None:
+        return sum(
+            count
+            for chunk in chunks
+            for state in redrive.states
+            for reason, count in chunk.progress.groups.get(state, {}).items()
+            if is_redrivable(state, reason) or (state == "pending" and reason not in ("", "rate_limit"))
+        )
+    count = 0
+    for chunk in chunks:
+        if not chunk.dormant and chunk.progress.count("accepted") < chunk.doc.size:
+            for subscriber in sorted(filter(chunk.doc.covers, redrive.subscribers)):
+                stored = ctx.ledger.deliveries.get(chunk.doc.mailing, subscriber)
+                count += redrive.selects(subscriber, _as_of_now(ctx, run, chunk, subscriber, stored))
+    return count

@@ -2,92 +2,36 @@
 
 from collections.abc import Callable
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
-from hookledger.ledger.work import ItemContent
-from hookledger.model import identity, limits
+from hookledger.engine.publishing import Event, find, new_run, store_unless_published
+from hookledger.model import limits, notices
 from hookledger.model.errors import Busy, Conflict, Invalid, NotFound
 from hookledger.model.instructions import Instruction, Recheck, Redrive
-from hookledger.model.policy import DeliveryPolicy
-from hookledger.model.run import Cohort, Plan, Run, RunItem
-from hookledger.model.states import Guarantee, State
+from hookledger.model.run import Cohort, Run, RunItem
+from hookledger.model.states import State
 from hookledger.operations.races import tries
+from hookledger.operations.run_reports import count_selected, run_view
 from hookledger.operations.subscribers import refuse_redrive_if_disabled
-
-
-class Event(Struct, frozen=True):
-    topic: str
-    key: str
-    version: int
-    type: str
-    data: bytes
-    deliver_at: int | None = None
-    expires_at: int | None = None
-    guarantee: Guarantee = "at_least_once"
-    supersede: bool = False
-    shadow: bool = False
-    cohort: Cohort | None = None
-
-    def content_hash(self) -> str:
-        cohort = (sorted(self.cohort.subscribers), self.cohort.percent) if self.cohort else None
-        options = (self.deliver_at, self.expires_at, self.guarantee, self.supersede, cohort)
-        return identity.digest(self.type, identity.data_digest(self.data), *options)
 
 
 def publish(ctx: Context, event: Event) -> tuple[RunItem, bool]:
     """Gives the run, and whether this call made it."""
+    if event.topic == notices.TOPIC:
+        raise Invalid("topic", f"{notices.TOPIC} is reserved for the notices that hookledger publishes")
     if event.expires_at is not None and event.deliver_at is not None and event.expires_at <= event.deliver_at:
         raise Invalid("expires_at", "must be after deliver_at")
-    runs, run = ctx.ledger.runs, _new_run(ctx, event)
+    run = new_run(ctx, event)
     for _ in tries(ctx, "version"):
-        item = find(ctx, run.id)
-        if item is None:
-            about: dict[str, str | int] = {"topic": run.topic, "key": run.key, "version": run.version}
-            # The payload first: a run must never exist without one.
-            runs.put_payload(run, identity.webhook_body(run.type, run.created_at, event.data, **about))
-            content = ItemContent(run, Plan(), run.policy.purge_at)
-            item = runs.create_if_absent(run.id, content, ctx.schedule(run.policy.due_at))
-            enqueue(ctx, [item])
-        if item:
+        if item := store_unless_published(ctx, run, event.data):
             break
     assert item is not None
     if item.doc.content_hash != run.content_hash:
         raise Conflict("version", f"{run.id} has this topic, key and version with other content or options")
     return item, item.doc.uid == run.uid
-
-
-def _new_run(ctx: Context, event: Event) -> Run:
-    now = ctx.now()
-    due_at = max(now, event.deliver_at or now)
-    return Run(
-        id=identity.run_id(event.topic, event.key, event.version, shadow=event.shadow),
-        uid=ctx.token(),
-        topic=event.topic,
-        key=event.key,
-        version=event.version,
-        type=event.type,
-        content_hash=event.content_hash(),
-        created_at=now,
-        policy=DeliveryPolicy(
-            guarantee=event.guarantee,
-            due_at=due_at,
-            closes_at=due_at + ctx.settings.retention_ms,
-            expires_at=event.expires_at,
-        ),
-        chunk_size=ctx.settings.chunk_size,
-        lanes=ctx.settings.lanes,
-        supersede=event.supersede,
-        shadow=event.shadow,
-        cohort=event.cohort,
-    )
-
-
-def find(ctx: Context, run_id: str) -> RunItem | None:
-    item = ctx.ledger.runs.get(run_id) if identity.RUN_ID.fullmatch(run_id) else None
-    return item if item and not item.doc.policy.is_purged(ctx.now()) else None
 
 
 def get(ctx: Context, run_id: str) -> RunItem:
@@ -102,8 +46,8 @@ def cancel(ctx: Context, run_id: str) -> RunItem:
 
 
 def redrive(
-    ctx: Context, run_id: str, states: tuple[State, ...], subscribers: frozenset[str] | None
-) -> RunItem:
+    ctx: Context, run_id: str, states: tuple[State, ...], subscribers: frozenset[str] | None, *, dry_run: bool
+) -> views.RedrivenRun:
     def checked(run: Run) -> Run:
         if run.shadow:
             raise Conflict("id", "a shadow run sends nothing; publish the event without shadow")
@@ -112,12 +56,13 @@ def redrive(
         return run
 
     named = ctx.ledger.subscribers.get_many(sorted(subscribers)) if subscribers and states else {}
-    instruction = Redrive(ctx.token(), ctx.now(), states, subscribers)
-    if not states or subscribers == frozenset():  # it selects nobody, so there is nothing to store
-        item = get(ctx, run_id)
-        checked(item.doc)
-        return item
-    return _instruct(ctx, run_id, instruction, checked)
+    instruction, item = Redrive(ctx.token(), ctx.now(), states, subscribers), get(ctx, run_id)
+    checked(item.doc)
+    count = count_selected(ctx, item, instruction)
+    selects_nobody = not states or subscribers == frozenset()
+    if not dry_run and not selects_nobody:
+        item = _instruct(ctx, run_id, instruction, checked)
+    return views.RedrivenRun(**asdict(run_view(ctx, item)), count=count)
 
 
 def widen(ctx: Context, run_id: str, wanted: Cohort) -> RunItem:

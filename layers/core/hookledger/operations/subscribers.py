@@ -1,4 +1,4 @@
-"""Making, changing and reading subscribers."""
+"""Making, changing and listing subscribers."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -7,23 +7,27 @@ from msgspec.structs import replace
 
 from hookledger import views
 from hookledger.adapters import urls
+from hookledger.engine import subscriber_redrive
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
-from hookledger.ledger.subscribers import Change
-from hookledger.ledger.work import ItemContent
+from hookledger.ledger.subscribers import Change, Condition
 from hookledger.model import limits
 from hookledger.model.errors import Conflict, Invalid, NotFound, PreconditionFailed, Refusal
 from hookledger.model.identity import URL_SUBSCRIBER_ID, url_subscriber_id
-from hookledger.model.instructions import Redrive
 from hookledger.model.signing import new_secret
-from hookledger.model.states import State
-from hookledger.model.subscriber import PreviousSecret, Subscriber
-from hookledger.model.subscriber_redrive import SubscriberRedrive, SweepProgress
+from hookledger.model.subscriber import Health, PreviousSecret, Subscriber
 from hookledger.model.times import SECOND, to_datetime
-from hookledger.operations.history import entry_fields, moment
+from hookledger.operations.history import moment
 from hookledger.operations.races import TRIES, back_off, busy, tries
 
 PART_WRITES = 1000
+# Where a subscriber of each health may be filed.
+_CONDITIONS: dict[Health | None, set[Condition]] = {
+    None: {"ok", "failing", "held", "disabled"},
+    "ok": {"ok", "held", "disabled"},
+    "failing": {"failing", "held", "disabled"},
+    "held": {"held", "disabled"},
+}
 
 
 class SubscriberDraft(Struct, frozen=True):
@@ -35,6 +39,7 @@ class SubscriberDraft(Struct, frozen=True):
     keys: tuple[str, ...] | None = None
     event_types: tuple[str, ...] | None = None
     headers: dict[str, str] | None = None
+    rate_limit: float | None = None  # 0 clears it
     active: bool | None = None
     secret: str | None = None  # used only at creation
     create_only: bool = False
@@ -79,7 +84,20 @@ def save(
                     results[change.new.id] = SavedSubscriber(
                         change.new, created=change.old is None, changed=True
                     )
+                    if change.old and ctx.has_time():
+                        _catch_up_if_freed(ctx, change.old, change.new)
     return [results.get(draft.id) or busy("id") for draft in drafts]
+
+
+def _catch_up_if_freed(ctx: Context, old: Subscriber, new: Subscriber) -> None:
+    """Wakes the deliveries that wait for something that the change has ended. Each has its own time too."""
+    if new.disabled_reason:
+        return
+    was_in_trouble = old.failing_since is not None or old.held_until(ctx.now()) is not None
+    if was_in_trouble and (new.url != old.url or old.disabled_reason):
+        enqueue(ctx, [subscriber_redrive.store_catch_up(ctx, old, "recovery")])
+    if old.rate_limit is not None and new.rate_limit != old.rate_limit:
+        enqueue(ctx, [subscriber_redrive.store_catch_up(ctx, old, "new_rate_limit")])
 
 
 def _parts(changes: Sequence[Change]) -> Iterator[list[Change]]:
@@ -110,6 +128,7 @@ def _merged(ctx: Context, old: Subscriber | None, draft: SubscriberDraft) -> Sub
             url=draft.url,
             secret=draft.secret or new_secret(ctx.random),
             created_at=ctx.now(),
+            backfill_cursor=None,
         )
     new = replace(
         old,
@@ -118,8 +137,10 @@ def _merged(ctx: Context, old: Subscriber | None, draft: SubscriberDraft) -> Sub
         keys=old.keys if draft.keys is None else draft.keys,
         event_types=old.event_types if draft.event_types is None else draft.event_types,
         headers=old.headers if draft.headers is None else draft.headers,
-        failing_since=old.failing_since if draft.url in (None, old.url) else None,
+        rate_limit=old.rate_limit if draft.rate_limit is None else draft.rate_limit or None,
     )
+    if new.url != old.url:  # what the old URL did says nothing of the new one
+        new = replace(new, failing_since=None, breaker=None, retry_after_at=None)
     if len(new.topics) * len(new.keys) > limits.FOLLOWS:
         raise Invalid("keys", f"topics times keys must be at most {limits.FOLLOWS}")
     return new if draft.active is None else _with_status(new, active=draft.active)
@@ -144,7 +165,7 @@ def _with_status(subscriber: Subscriber, *, active: bool) -> Subscriber:
     if active == (subscriber.disabled_reason is None):
         return subscriber
     if active:
-        return replace(subscriber, disabled_reason=None, failing_since=None)
+        return replace(subscriber, disabled_reason=None, failing_since=None, breaker=None)
     return replace(subscriber, disabled_reason="operator")
 
 
@@ -155,10 +176,31 @@ def get(ctx: Context, subscriber_id: str) -> Subscriber:
     return subscriber
 
 
-def page(ctx: Context, after: str, limit: int) -> views.Page[views.Subscriber]:
-    """In order of id."""
-    found, cursor = ctx.ledger.subscribers.page(after, limit)
-    return views.Page([view(subscriber) for subscriber in found], cursor)
+def page(
+    ctx: Context,
+    after: str,
+    limit: int,
+    *,
+    status: views.SubscriberStatus | None,
+    health: Health | None,
+    topic: str | None,
+) -> views.Page[views.Subscriber]:
+    """In order of id. The filter that is likely to match the fewest chooses the index."""
+    conditions = _CONDITIONS[health]
+    if status:
+        conditions = {one for one in conditions if (one == "disabled") == (status == "disabled")}
+    is_unfiltered = status is None and health is None
+    by_topic = topic is not None and "ok" in conditions
+    found, cursor = ctx.ledger.subscribers.page(
+        after, limit, conditions=None if is_unfiltered or by_topic else sorted(conditions), topic=topic
+    )
+    if topic or not is_unfiltered:
+        # Those of the first release join the indexes here, so that only the first filtered list reads all.
+        ctx.ledger.subscribers.apply_if_unchanged([Change(one, one) for one in found if not one.is_indexed])
+    shown = [view(ctx, one) for one in found if topic is None or topic in one.topics]
+    return views.Page(
+        [one for one in shown if status in (None, one.status) and health in (None, one.health)], cursor
+    )
 
 
 def delete(ctx: Context, subscriber_id: str) -> Subscriber:
@@ -175,6 +217,7 @@ def _amend(ctx: Context, subscriber_id: str, change: Callable[[Subscriber], Subs
         new = change(old)
         if new == old or ctx.ledger.subscribers.amend_if_unchanged(new):
             break
+    _catch_up_if_freed(ctx, old, new)
     return new
 
 
@@ -204,44 +247,6 @@ def rotate_secret(ctx: Context, subscriber_id: str, overlap_seconds: int, secret
     return _amend(ctx, subscriber_id, rotated)
 
 
-def attempts(
-    ctx: Context, subscriber_id: str, after: str, limit: int, *, since: int
-) -> views.Page[views.Attempt]:
-    """Newest first."""
-    subscriber = get(ctx, subscriber_id)
-    log = ctx.ledger.deliveries.log(subscriber.uid, after, limit, newest_first=True)
-    run_ids = [entry.mailing.run for entry in log.entries if entry.mailing.run]
-    runs = {item.doc.id: item.doc for item in ctx.ledger.runs.get_many(run_ids)}
-    recent = [entry for entry in log.entries if entry.record.at >= since]
-    items = []
-    for entry in (entry for entry in recent if entry.record.attempt):
-        run = runs.get(entry.mailing.run or "")
-        items.append(
-            views.Attempt(
-                **entry_fields(entry.record),
-                run=entry.mailing.run,
-                key=run.key if run else None,
-                version=run.version if run else None,
-                reminder=entry.mailing.reminder,
-                webhook_id=entry.mailing.webhook_id(subscriber.id),
-            )
-        )
-    has_passed_since = len(recent) < len(log.entries)
-    return views.Page(items, None if has_passed_since else log.next_cursor)
-
-
-def redrive(ctx: Context, subscriber_id: str, since: int, states: tuple[State, ...]) -> views.Redrive:
-    subscriber = get(ctx, subscriber_id)
-    refuse_redrive_if_disabled([subscriber], "id")
-    instruction = Redrive(ctx.token(), ctx.now(), states, frozenset([subscriber.id]))
-    if states:
-        doc = SubscriberRedrive(subscriber.id, subscriber.uid, since, instruction)
-        content = ItemContent(doc, SweepProgress(), purge_at=instruction.at + ctx.settings.retention_ms)
-        store = ctx.ledger.subscriber_redrives
-        enqueue(ctx, [store.create_if_absent(instruction.id, content, ctx.schedule(instruction.at))])
-    return views.Redrive(instruction.id, subscriber.id, to_datetime(since), list(states))
-
-
 def refuse_redrive_if_disabled(reached: Collection[Subscriber], field: str) -> None:
     """A redrive that also reaches an enabled subscriber goes ahead, and leaves the others as they are."""
     if reached and all(subscriber.disabled_reason for subscriber in reached):
@@ -249,7 +254,7 @@ def refuse_redrive_if_disabled(reached: Collection[Subscriber], field: str) -> N
         raise Conflict(field, f"{who} disabled, so nothing would be sent; enable it first")
 
 
-def view(subscriber: Subscriber) -> views.Subscriber:
+def view(ctx: Context, subscriber: Subscriber) -> views.Subscriber:
     return views.Subscriber(
         id=subscriber.id,
         url=subscriber.url,
@@ -257,6 +262,9 @@ def view(subscriber: Subscriber) -> views.Subscriber:
         keys=list(subscriber.keys) or None,
         event_types=list(subscriber.event_types) or None,
         headers=dict.fromkeys(subscriber.headers, views.MASK),
+        rate_limit=subscriber.rate_limit,
+        health=subscriber.health(ctx.now()),
+        held_until=moment(subscriber.held_until(ctx.now())),
         status="disabled" if subscriber.disabled_reason else "active",
         disabled_reason=subscriber.disabled_reason,
         failing_since=moment(subscriber.failing_since),

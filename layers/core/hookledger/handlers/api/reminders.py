@@ -137,6 +137,6 @@ def cancel_reminder(request: ApiRequest, id: Id) -> views.Reminder:
 
 
 @routes.add("POST", "/v1/reminders/<id>/redrive")
-def redrive_reminder(request: ApiRequest, id: Id, body: RedriveStates) -> views.Reminder:
+def redrive_reminder(request: ApiRequest, id: Id, body: RedriveStates) -> views.RedrivenReminder:
     """Send a reminder again if it was not accepted"""
-    return reminders.redrive(request.ctx, id, body.selected())
+    return reminders.redrive(request.ctx, id, body.selected(), dry_run=body.dry_run)

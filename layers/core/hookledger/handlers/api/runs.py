@@ -7,6 +7,7 @@ import msgspec
 from pydantic import AfterValidator, Field, model_validator
 
 from hookledger import views
+from hookledger.engine.publishing import Event
 from hookledger.handlers.api.fields import Data, Id, Name, Time, Timezone
 from hookledger.handlers.api.requests import ApiRequest, Body, Paged, data_in
 from hookledger.handlers.api.routing import Routes, WithStatus
@@ -59,10 +60,19 @@ class EventBody(Body):
     cohort: CohortBody | None = None
 
 
+RedrivableStates = Annotated[
+    list[Literal["failed", "pending", "skipped", "unknown"]],
+    Field(
+        max_length=4,
+        description=f"Of `skipped`, only {', '.join(_SKIPS[:-1])} and {_SKIPS[-1]} are taken."
+        " `pending` tries now what is waiting for a retry.",
+    ),
+]
+
+
 class RedriveStates(Body):
-    states: Annotated[list[Literal["failed", "skipped", "unknown"]], Field(max_length=3)] = Field(
-        ["failed"], description=f"Of `skipped`, only {', '.join(_SKIPS[:-1])} and {_SKIPS[-1]} are taken."
-    )
+    states: RedrivableStates = Field(["failed"])
+    dry_run: bool = Field(False, description="Give the count, but redrive nothing.")
 
     def selected(self) -> tuple[State, ...]:
         return tuple(dict.fromkeys(self.states))
@@ -88,7 +98,7 @@ class DeliveriesQuery(Paged):
 @routes.add("POST", "/v1/events", {202: views.Run, 200: views.Run})
 def publish_event(request: ApiRequest, body: EventBody) -> WithStatus[views.Run]:
     """Publish an event: 202 if it is new, 200 if it is a repeat"""
-    event = runs.Event(
+    event = Event(
         topic=body.topic,
         key=body.key,
         version=body.version,
@@ -154,10 +164,10 @@ def get_delivery(request: ApiRequest, id: Id, subscriber: Id) -> views.DeliveryD
 
 
 @routes.add("POST", "/v1/runs/<id>/redrive")
-def redrive_run(request: ApiRequest, id: Id, body: RunRedrive) -> views.Run:
+def redrive_run(request: ApiRequest, id: Id, body: RunRedrive) -> views.RedrivenRun:
     """Send a run again to those who have not accepted it"""
     named = None if body.subscribers is None else frozenset(body.subscribers)
-    return run_reports.run_view(request.ctx, runs.redrive(request.ctx, id, body.selected(), named))
+    return runs.redrive(request.ctx, id, body.selected(), named, dry_run=body.dry_run)
 
 
 @routes.add("POST", "/v1/runs/<id>/cancel")

@@ -1,4 +1,4 @@
-"""The routes under /v1/subscribers."""
+"""The routes under /v1/subscribers and /v1/redrives."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -15,19 +15,19 @@ from hookledger.handlers.api.fields import (
     FollowedType,
     Headers,
     Id,
+    Name,
     Secret,
     Time,
     Timezone,
     Url,
-    instant,
     not_empty,
 )
 from hookledger.handlers.api.requests import ApiRequest, Body, Paged, members
 from hookledger.handlers.api.routing import Routes, WithStatus
-from hookledger.handlers.api.runs import RedriveStates
+from hookledger.handlers.api.runs import RedrivableStates, RedriveStates
 from hookledger.model import limits
 from hookledger.model.errors import Refusal
-from hookledger.operations import subscribers
+from hookledger.operations import subscriber_deliveries, subscribers
 from hookledger.operations.subscribers import SavedSubscriber, SubscriberDraft
 
 routes = Routes()
@@ -36,6 +36,7 @@ Keys = Annotated[list[FollowedKey], Field(max_length=limits.FOLLOWS), AfterValid
 EventTypes = Annotated[
     list[FollowedType], Field(max_length=limits.EVENT_TYPES), AfterValidator(not_empty("every type"))
 ]
+RateLimit = Annotated[float, Field(ge=limits.LOWEST_RATE_LIMIT, le=limits.HIGHEST_RATE_LIMIT)]
 
 
 class SubscriberBody(Body):
@@ -51,7 +52,10 @@ class SubscriberBody(Body):
     headers: Headers | None = Field(
         None, description="Needed when `url` moves to another origin, if it has any."
     )
-    status: Literal["active", "disabled"] | None = None
+    rate_limit: RateLimit | None = Field(
+        None, description="Requests a second, across all runs and reminders. Null clears it."
+    )
+    status: views.SubscriberStatus | None = None
     secret: Secret | None = Field(None, description="Used only when the subscriber is made.")
 
     def draft(self, request: ApiRequest, subscriber_id: str) -> SubscriberDraft:
@@ -65,6 +69,7 @@ class SubscriberBody(Body):
             keys=_distinct(self.keys or ()) if "keys" in given else None,
             event_types=_distinct(self.event_types or ()) if "event_types" in given else None,
             headers=(self.headers or {}) if "headers" in given else None,
+            rate_limit=(self.rate_limit or 0) if "rate_limit" in given else None,
             active=None if self.status is None else self.status == "active",
             secret=self.secret,
         )
@@ -89,13 +94,24 @@ class Rotation(Body):
     )
 
 
+class SubscribersQuery(Paged):
+    status: views.SubscriberStatus | None = None
+    health: views.SubscriberHealth | None = None
+    topic: Name | None = None
+
+
+class OutstandingQuery(Paged):
+    state: Literal["pending", "failed", "skipped", "unknown"] | None = None
+
+
 class AttemptsQuery(Paged):
     since: Time | None = None
     timezone: Timezone | None = None
 
 
 class SubscriberRedrive(RedriveStates):
-    since: Time
+    states: RedrivableStates = Field(["failed", "pending"])
+    since: Time | None = Field(None, description="Without it, all of the retention.")
     timezone: Timezone | None = None
 
 
@@ -133,40 +149,43 @@ def put_subscriber(
     (saved,) = subscribers.save(request.ctx, [replace(body.draft(request, id), create_only=create_only)])
     if isinstance(saved, Refusal):
         raise saved
-    view = subscribers.view(saved.subscriber)
+    view = subscribers.view(request.ctx, saved.subscriber)
     if saved.created:
         return WithStatus(201, views.NewSubscriber(**asdict(view), secret=saved.subscriber.secret))
     return WithStatus(200, view)
 
 
 @routes.add("GET", "/v1/subscribers")
-def list_subscribers(request: ApiRequest, query: Paged) -> views.Page[views.Subscriber]:
+def list_subscribers(request: ApiRequest, query: SubscribersQuery) -> views.Page[views.Subscriber]:
     """List subscribers in order of id"""
-    return request.page(query, partial(subscribers.page, request.ctx))
+    return request.page(
+        query,
+        partial(subscribers.page, request.ctx, status=query.status, health=query.health, topic=query.topic),
+    )
 
 
 @routes.add("GET", "/v1/subscribers/<id>")
 def get_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Read a subscriber"""
-    return subscribers.view(subscribers.get(request.ctx, id))
+    return subscribers.view(request.ctx, subscribers.get(request.ctx, id))
 
 
 @routes.add("DELETE", "/v1/subscribers/<id>")
 def delete_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Delete a subscriber; what it has not been sent is skipped"""
-    return subscribers.view(subscribers.delete(request.ctx, id))
+    return subscribers.view(request.ctx, subscribers.delete(request.ctx, id))
 
 
 @routes.add("POST", "/v1/subscribers/<id>/disable")
 def disable_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Stop sending to a subscriber; what it misses can be redriven"""
-    return subscribers.view(subscribers.set_status(request.ctx, id, active=False))
+    return subscribers.view(request.ctx, subscribers.set_status(request.ctx, id, active=False))
 
 
 @routes.add("POST", "/v1/subscribers/<id>/enable")
 def enable_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Send to a subscriber again"""
-    return subscribers.view(subscribers.set_status(request.ctx, id, active=True))
+    return subscribers.view(request.ctx, subscribers.set_status(request.ctx, id, active=True))
 
 
 @routes.add("GET", "/v1/subscribers/<id>/secret")
@@ -186,11 +205,25 @@ def rotate_secret(request: ApiRequest, id: Id, body: Rotation) -> views.Secret:
 def list_attempts(request: ApiRequest, id: Id, query: AttemptsQuery) -> views.Page[views.Attempt]:
     """List a subscriber's attempts, newest first"""
     since = request.time("since", query.since, query.timezone) or 0
-    return request.page(query, partial(subscribers.attempts, request.ctx, id, since=since))
+    return request.page(query, partial(subscriber_deliveries.attempts, request.ctx, id, since=since))
+
+
+@routes.add("GET", "/v1/subscribers/<id>/deliveries")
+def list_outstanding(
+    request: ApiRequest, id: Id, query: OutstandingQuery
+) -> views.Page[views.OutstandingDelivery]:
+    """List the deliveries that a subscriber is still owed, latest first"""
+    return request.page(query, partial(subscriber_deliveries.outstanding, request.ctx, id, state=query.state))
 
 
 @routes.add("POST", "/v1/subscribers/<id>/redrive")
 def redrive_subscriber(request: ApiRequest, id: Id, body: SubscriberRedrive) -> views.Redrive:
-    """Send again what a subscriber missed of the runs and reminders due since a time"""
-    since = instant("since", body.since, body.timezone, request.ctx.now())
-    return subscribers.redrive(request.ctx, id, since, body.selected())
+    """Send now what a subscriber has missed or is waiting for"""
+    since = request.time("since", body.since, body.timezone)
+    return subscriber_deliveries.redrive(request.ctx, id, since, body.selected(), dry_run=body.dry_run)
+
+
+@routes.add("GET", "/v1/redrives/<id>")
+def get_redrive(request: ApiRequest, id: Id) -> views.Redrive:
+    """Read a subscriber's redrive: its state and its counts"""
+    return subscriber_deliveries.get_redrive(request.ctx, id)

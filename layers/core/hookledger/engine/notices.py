@@ -1,0 +1,157 @@
+"""Reporting facts to an outbox, and publishing what has gathered there as notices."""
+
+import itertools
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from hookledger.engine.context import Context
+from hookledger.engine.enqueuing import enqueue
+from hookledger.engine.leases import Step
+from hookledger.engine.mailing import Recipient
+from hookledger.engine.publishing import Event, new_run, store_unless_published
+from hookledger.ledger.table import LedgerUnavailable
+from hookledger.ledger.work import ItemContent
+from hookledger.model.health import Findings
+from hookledger.model.identity import digest
+from hookledger.model.instructions import Recheck
+from hookledger.model.notices import (
+    TOPIC,
+    Fact,
+    Notice,
+    NoticeType,
+    Outbox,
+    OutboxItem,
+    OutboxName,
+    Spacing,
+    notices_of,
+)
+from hookledger.model.subscriber import Subscriber
+from hookledger.model.times import DAY, SECOND
+
+log = logging.getLogger("hookledger")
+
+GATHER_MS = SECOND  # for other workers that are finding the same
+PAGE_FACTS = 1000
+FACT_SUBSCRIBERS = 50  # so that a page of facts is a few megabytes at most
+TRIES = 8
+OUTBOX_KEPT_MS = 36_500 * DAY
+METRICS: dict[NoticeType, str] = {
+    "subscriber.failing": "SubscribersFailing",
+    "subscriber.recovered": "SubscribersRecovered",
+    "subscriber.disabled": "SubscribersDisabled",
+    "deliveries.failed": "DeliveriesFailed",
+}
+
+
+def report_subscribers(ctx: Context, changes: Sequence[tuple[Subscriber, Subscriber, Findings]]) -> None:
+    """Takes each subscriber before and after a change, and what caused the change."""
+    facts = []
+    for old, new, findings in changes:
+        kind: NoticeType
+        reason: str | None
+        if new.disabled_reason and not findings.only_notices:
+            kind, reason = "subscriber.disabled", new.disabled_reason
+        elif new.is_reported_failing and not old.is_reported_failing:
+            kind, reason = "subscriber.failing", findings.last_failure
+        elif old.is_reported_failing and not new.is_reported_failing:
+            kind, reason = "subscriber.recovered", "accepted"
+        else:
+            continue
+        facts.append(Fact(f"{old.uid} {old.failing_since} {kind}", kind, ctx.now(), (old.id,), reason))
+    _report(ctx, facts)
+
+
+def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
+    """Takes deliveries that have become `failed` or `unknown`."""
+    groups = defaultdict(list)
+    for recipient in recipients:
+        if not recipient.mailing.is_notice:
+            delivery = recipient.delivery
+            groups[recipient.mailing.ref, delivery.state, delivery.reason].append(recipient)
+    facts = []
+    for (mailing, state, reason), group in groups.items():
+        for start in range(0, len(group), FACT_SUBSCRIBERS):
+            part = group[start : start + FACT_SUBSCRIBERS]
+            facts.append(
+                Fact(
+                    id=digest(mailing.id, sorted((one.id, one.delivery.attempts) for one in part)),
+                    type="deliveries.failed",
+                    at=ctx.now(),
+                    subscribers=tuple(one.id for one in part),
+                    reason=reason,
+                    state=state,
+                    run=mailing.run,
+                    reminder=mailing.reminder,
+                )
+            )
+    _report(ctx, facts)
+
+
+def _report(ctx: Context, facts: Sequence[Fact]) -> None:
+    """The facts belong to one outbox. Those that nobody follows go only to the log and the metrics."""
+    for notice in notices_of(facts):
+        log.warning("notice", extra={"type": notice.type, **notice.data})
+    for fact in facts:
+        ctx.counts[METRICS[fact.type]] += len(fact.subscribers)
+    followed = {kind for kind in sorted({fact.type for fact in facts}) if _is_followed(ctx, kind)}
+    if wanted := [fact for fact in facts if fact.type in followed]:
+        ctx.ledger.outboxes.add(wanted, purge_at=ctx.now() + ctx.settings.retention_ms)
+        _wake(ctx, wanted[0].outbox)
+
+
+def _is_followed(ctx: Context, kind: NoticeType) -> bool:
+    audience = ctx.ledger.subscribers.audience(TOPIC, key=kind, event_type=kind, after="", limit=100)
+    return bool(audience.members) or audience.end is not None
+
+
+def _wake(ctx: Context, name: OutboxName) -> None:
+    """Makes sure that a worker will read the outbox after this moment."""
+    store = ctx.ledger.outboxes
+    for _ in range(TRIES):
+        item, soon = store.get(name), ctx.now() + GATHER_MS
+        if item is None:
+            content = ItemContent(Outbox(name), Spacing(), purge_at=ctx.now() + OUTBOX_KEPT_MS)
+            woken = store.create_if_absent(name, content, ctx.schedule(soon))
+        elif item.schedule and (item.lease is None or item.lease.revision != item.revision):
+            return  # it is yet to be claimed, or its worker's commit will fail (R1)
+        else:
+            schedule = ctx.schedule(max(soon, item.progress.next_at))
+            woken = store.instruct_if_unchanged(item, item.doc, Recheck(ctx.token(), ctx.now()), schedule)
+        if woken:
+            enqueue(ctx, [woken])
+            return
+    raise LedgerUnavailable("the outbox of notices could not be woken")
+
+
+def publish_waiting(ctx: Context, item: OutboxItem) -> Step[Spacing] | None:
+    """Publishes one page of an outbox. None if the lease was lost."""
+    store, spacing = ctx.ledger.outboxes, item.progress
+    if ctx.now() < spacing.next_at:
+        return Step(spacing, due_at=spacing.next_at)
+    facts = store.waiting(item.doc.name, PAGE_FACTS)
+    for notice in notices_of(facts):
+        if not ctx.has_time():
+            return Step(spacing, due_at=ctx.now())
+        _publish(ctx, notice)
+        store.remove(notice.facts)
+    if len(facts) == PAGE_FACTS:
+        return Step(spacing, due_at=ctx.now())
+    if facts:
+        # It is saved before the commit, because a newer fact would make the commit fail.
+        spacing = spacing.after_publishing(item.doc.name, ctx.now())
+        if not store.save_progress_if_leased(item, spacing):
+            return None
+    return Step(spacing, due_at=None)
+
+
+def _publish(ctx: Context, notice: Notice) -> None:
+    """The version is the notice's time, so a worker that publishes it again makes no second run."""
+    data = msgspec.json.encode(notice.data)
+    for version in itertools.count(notice.at):
+        run = new_run(ctx, Event(TOPIC, key=notice.type, version=version, type=notice.type, data=data))
+        stored = store_unless_published(ctx, run, data)
+        if stored and stored.doc.content_hash == run.content_hash:
+            return

@@ -1,0 +1,69 @@
+"""Finding a subscriber's outstanding deliveries: those that are failed, or waiting, or can be redriven."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hookledger.engine.context import Context
+from hookledger.ledger.deliveries import Mark
+from hookledger.model.delivery import MailingRef
+from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.reminder import ReminderItem
+from hookledger.model.run import ChunkItem, RunItem
+from hookledger.model.subscriber import Subscriber
+
+BACKFILL_ENTRIES = 100
+
+
+class Source(Struct, frozen=True):
+    """The work item that a mailing belongs to, with its run if it is a chunk."""
+
+    item: ChunkItem | ReminderItem
+    type: str
+    policy: DeliveryPolicy
+    is_cancelled: bool
+    run: RunItem | None = None
+
+    def can_be_redriven(self, now: int) -> bool:
+        return not self.is_cancelled and not self.policy.is_closed(now)
+
+
+def sources(ctx: Context, mailings: Collection[MailingRef]) -> dict[MailingRef, Source]:
+    """Read in batches. A mailing that is purged, or whose reminder was replaced, is left out."""
+    ledger, found = ctx.ledger, {}
+    runs = {run.doc.id: run for run in ledger.runs.get_many([one.run for one in mailings if one.run])}
+    for chunk in ledger.chunks.get_many([one.id for one in mailings if one.run]):
+        run = runs.get(chunk.doc.run_id)
+        if run and chunk.doc.belongs_to(run.doc):
+            found[chunk.doc.mailing] = Source(chunk, run.doc.type, run.doc.policy, run.doc.cancelled, run)
+    for reminder in ledger.reminders.get_many([one.reminder for one in mailings if one.reminder]):
+        found[reminder.doc.mailing] = Source(
+            reminder, reminder.doc.type, reminder.doc.policy, reminder.doc.cancelled
+        )
+    return {
+        one: found[one] for one in mailings if one in found and not found[one].policy.is_purged(ctx.now())
+    }
+
+
+def backfill(ctx: Context, subscriber: Subscriber) -> bool:
+    """The first release kept no markers. This makes them from the subscriber's log, once.
+
+    False if the invocation ran out of time first. The next one goes on from there.
+    """
+    cursor, deliveries = subscriber.backfill_cursor, ctx.ledger.deliveries
+    if cursor is None:
+        return True
+    while cursor is not None and ctx.has_time(ctx.settings.reserve_ms):
+        page = deliveries.log(subscriber.uid, cursor, BACKFILL_ENTRIES, newest_first=False)
+        troubled = dict.fromkeys(entry.mailing for entry in page.entries if entry.record.kind != "accepted")
+        for mailing, source in sources(ctx, troubled).items():
+            delivery = deliveries.get(mailing, subscriber.id)
+            if delivery.is_outstanding:
+                deliveries.mark_if_absent(Mark(mailing, subscriber.uid, source.policy, delivery.state))
+        cursor = page.next_cursor
+    current = ctx.ledger.subscribers.get(subscriber.id)
+    if current and current.uid == subscriber.uid and current.backfill_cursor is not None:
+        # If this loses a race, the same pages are read again, which is harmless.
+        ctx.ledger.subscribers.amend_if_unchanged(replace(current, backfill_cursor=cursor))
+    return cursor is None

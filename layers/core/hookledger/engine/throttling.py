@@ -1,0 +1,79 @@
+"""Judges a 429: is the receiver setting a pace, or accepting nothing? Only the second uses up a retry."""
+
+from hookledger.engine.context import Context
+from hookledger.engine.dispatcher import Candidate
+from hookledger.engine.health import Health
+from hookledger.engine.hosts import Host
+from hookledger.model.attempt import Attempt, Reply
+from hookledger.model.subscriber import Subscriber
+from hookledger.model.times import SECOND
+
+# A receiver's quota is used up just before it refuses, so acceptances count from this long before.
+SLACK_MS = 2 * SECOND
+SHARE_EVERY_MS = SECOND
+# A host can accept for others and never for this subscriber. After about a day of that, its 429s count.
+MOST_EXCUSED_BY_HOST = 48
+LOG_READ = 10
+
+
+class Throttling:
+    """A 429 is excused if, since the delivery's last attempt, either of two things has happened.
+
+    Its subscriber has accepted something. Or its host has relented, by accepting while it was throttling.
+    """
+
+    def __init__(self, ctx: Context, health: Health) -> None:
+        self._ctx = ctx
+        self._health = health
+        self._relented_at: dict[Host, int] = {}  # as this worker has seen
+        self._shared_at: dict[Host, int] = {}  # as the ledger has it, from any worker
+
+    def observe(self, candidate: Candidate, attempt: Attempt, reply: Reply) -> None:
+        host, now = candidate.host, self._ctx.now()
+        if reply.accepted:
+            was_throttled = attempt.before.throttles > 0 or candidate.subscriber.retry_after_at is not None
+            if not (was_throttled or host.is_paced):
+                return
+        elif not (host.is_paced and host.accepted and host not in self._relented_at):
+            return  # otherwise it has just begun to throttle, having accepted until now
+        self._relented_at[host] = now
+        if now - self._shared_at.get(host, 0) >= SHARE_EVERY_MS:
+            self._shared_at[host] = now
+            self._ctx.ledger.pacing.note_host_relented(host.name, now)
+
+    def excuses(self, candidate: Candidate, attempt: Attempt) -> bool:
+        """By what this worker already knows, and one read for each host."""
+        if self._has_accepted(candidate.subscriber, attempt):
+            return True
+        if attempt.before.throttles >= MOST_EXCUSED_BY_HOST:
+            return False
+        host = candidate.host
+        if host not in self._shared_at:
+            self._shared_at[host] = self._ctx.ledger.pacing.host_relented_at(host.name)
+        return max(self._relented_at.get(host, 0), self._shared_at[host]) >= _since(attempt)
+
+    def forget_reads(self) -> None:
+        self._shared_at.clear()
+
+    def excuses_on_second_look(self, candidate: Candidate, attempt: Attempt) -> bool:
+        """For a 429 that would be the delivery's last attempt. This reads the subscriber and its log."""
+        if self.excuses(candidate, attempt):
+            return True
+        ledger, uid = self._ctx.ledger, candidate.recipient.uid
+        if not self._ctx.can_spare_time():
+            return False
+        subscriber = ledger.subscribers.get(candidate.subscriber.id)
+        if subscriber and subscriber.uid == uid and self._has_accepted(subscriber, attempt):
+            return True
+        records = [
+            entry.record for entry in ledger.deliveries.log(uid, "", LOG_READ, newest_first=True).entries
+        ]
+        return any(record.kind == "accepted" and record.at >= _since(attempt) for record in records)
+
+    def _has_accepted(self, subscriber: Subscriber, attempt: Attempt) -> bool:
+        return self._health.has_accepted(subscriber.id) or (subscriber.resumed_at or 0) >= _since(attempt)
+
+
+def _since(attempt: Attempt) -> int:
+    last_retry = attempt.before.last_retry
+    return (last_retry.at if last_retry else attempt.at) - SLACK_MS

@@ -1,0 +1,105 @@
+"""Notices: the events that hookledger itself publishes, about subscribers and failed deliveries."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+
+from hookledger.model.times import HOUR, MINUTE, SECOND, rfc3339
+from hookledger.model.work import WorkItem
+
+TOPIC = "hookledger"
+# In the order in which they are published when they wait together.
+NoticeType = Literal["subscriber.failing", "subscriber.disabled", "subscriber.recovered", "deliveries.failed"]
+OutboxName = Literal["subscribers", "deliveries"]
+
+FIRST_GAP_MS = 5 * SECOND
+# A subscriber takes five minutes to be reported as failing, so its notices cannot overtake each other.
+LONGEST_GAP_MS: dict[OutboxName, int] = {"subscribers": 2 * MINUTE, "deliveries": HOUR}
+SUBSCRIBERS_NAMED = 500  # in one notice. Even with every character escaped, that fits an event's data.
+SOURCES_NAMED = 100
+
+
+class Fact(Struct, frozen=True, omit_defaults=True):
+    """Something to be told. It waits in an outbox, so that many share one notice."""
+
+    id: str  # the same for two workers that find the same fact
+    type: NoticeType
+    at: int
+    subscribers: tuple[str, ...]
+    reason: str | None
+    state: str | None = None  # this and the rest are for `deliveries.failed`
+    run: str | None = None
+    reminder: str | None = None
+
+    @property
+    def outbox(self) -> OutboxName:
+        return "deliveries" if self.type == "deliveries.failed" else "subscribers"
+
+
+class Outbox(Struct, frozen=True):
+    name: OutboxName
+
+
+class Spacing(Struct, frozen=True):
+    """While facts keep coming, the gap between notices doubles, so a long outage makes few of them."""
+
+    published_at: int = 0
+    gap_ms: int = 0
+
+    @property
+    def next_at(self) -> int:
+        return self.published_at + self.gap_ms
+
+    def after_publishing(self, outbox: OutboxName, now: int) -> "Spacing":
+        longest = LONGEST_GAP_MS[outbox]
+        has_been_quiet = now - self.published_at > 2 * longest
+        return Spacing(now, FIRST_GAP_MS if has_been_quiet else min(2 * self.gap_ms, longest))
+
+
+OutboxItem = WorkItem[Outbox, Spacing]
+
+
+class Notice(Struct, frozen=True):
+    type: NoticeType
+    at: int
+    data: dict[str, Any]
+    facts: Sequence[Fact]
+
+
+def notices_of(facts: Sequence[Fact]) -> Iterator[Notice]:
+    """One for each type and reason, or more if it would name too many subscribers."""
+    groups: dict[tuple[int, str, str], list[Fact]] = {}
+    for fact in facts:
+        order = get_args(NoticeType).index(fact.type)
+        groups.setdefault((order, fact.state or "", fact.reason or ""), []).append(fact)
+    for _, group in sorted(groups.items()):
+        part: list[Fact] = []
+        named: set[str] = set()
+        for fact in group:
+            if len(named) + len(set(fact.subscribers) - named) > SUBSCRIBERS_NAMED:
+                yield _notice(part)
+                part, named = [], set()
+            part.append(fact)
+            named.update(fact.subscribers)
+        yield _notice(part)
+
+
+def _notice(facts: Sequence[Fact]) -> Notice:
+    first = min(facts, key=lambda fact: fact.at)
+    subscribers = sorted({one for fact in facts for one in fact.subscribers})
+    data: dict[str, Any] = {
+        "subscriber": subscribers[0] if len(subscribers) == 1 else None,
+        "subscribers": subscribers,
+        "tenant": None,
+        "reason": first.reason,
+        "at": rfc3339(first.at),
+    }
+    if first.type == "deliveries.failed":
+        data |= {
+            "state": first.state,
+            "count": sum(len(fact.subscribers) for fact in facts),
+            "runs": sorted({fact.run for fact in facts if fact.run})[:SOURCES_NAMED],
+            "reminders": sorted({fact.reminder for fact in facts if fact.reminder})[:SOURCES_NAMED],
+        }
+    return Notice(first.type, first.at, data, facts)

@@ -1,0 +1,89 @@
+"""How fast one worker sends to a host that answers 429 for several of its subscribers."""
+
+from collections import deque
+
+from msgspec import Struct
+
+from hookledger.model.times import MINUTE, SECOND
+
+# The host is slowed when this many subscribers are refused within the last replies. Fewer are about their
+# own URLs, and must not slow the others.
+SEVERAL, RECENT_REPLIES = 3, 16
+CUT = 0.7
+GROWTH = 0.1  # for each acceptance, so a tenth in each second
+SLOWEST, FIRST_SLOWEST, UNPACED = 0.2, 1.0, 1000.0  # requests a second
+CATCH_UP_MS = 50  # a worker that was busy for this long may make up for it
+LONGEST_PAUSE_MS = MINUTE
+# A host that accepts nothing through this many pauses, about two minutes of them, is not setting a pace.
+# Its deliveries go on to use up their retries.
+MOST_PAUSES = 7
+
+
+class StoredPace(Struct, frozen=True):
+    """Kept on the chunk, so that its next worker does not open with a burst."""
+
+    rate: float | None
+    next_start_at: int
+    pauses: int
+
+
+class Pace:
+    """The rate falls by a share when the host refuses, and grows with each acceptance."""
+
+    def __init__(self, stored: StoredPace | None = None, *, accepted_rate: float = 0) -> None:
+        self.rate: float | None = stored.rate if stored else None  # None: as fast as the caps allow
+        self._next_start_at = float(stored.next_start_at if stored else 0)
+        self._pauses = stored.pauses if stored else 0  # since the last acceptance
+        self._accepted_rate = accepted_rate  # before the first cut
+        self._cut_at = self._first_cut_at = -1
+        self._has_accepted_since_cut = True
+        self._recent: deque[tuple[str, int] | None] = deque(maxlen=RECENT_REPLIES)  # None: not a 429
+
+    @property
+    def next_start_at(self) -> int:
+        return round(self._next_start_at)
+
+    def stored(self) -> StoredPace | None:
+        return StoredPace(self.rate, self.next_start_at, self._pauses) if self.rate or self._pauses else None
+
+    def started(self, now: int) -> None:
+        if self.rate:
+            self._next_start_at = max(self._next_start_at, now - CATCH_UP_MS) + SECOND / self.rate
+
+    def accepted(self, started_at: int) -> None:
+        self._pauses, self._has_accepted_since_cut = 0, True
+        self.not_refused(started_at)
+        if self.rate is None:
+            self._accepted_rate += 1
+        else:
+            # A 429 comes back sooner than a 200, so the first cut is made before most of its burst is known.
+            self.rate += CUT if started_at <= self._first_cut_at else GROWTH
+            if self.rate > UNPACED:
+                self._accepted_rate = self.rate
+                self.rate = None
+
+    def not_refused(self, started_at: int) -> None:
+        if started_at > self._cut_at:
+            self._recent.append(None)
+
+    def refused(self, subscriber: str, *, started_at: int, asked_ms: int, now: int) -> None:
+        if started_at <= self._cut_at or self._pauses > MOST_PAUSES:
+            return  # the last cut has already answered it, or pacing has been given up
+        self._recent.append((subscriber, asked_ms))
+        if len({refusal[0] for refusal in self._recent if refusal}) < SEVERAL:
+            return
+        if self.rate is None:
+            self.rate, self._first_cut_at = max(FIRST_SLOWEST, CUT * self._accepted_rate), now
+        elif self._has_accepted_since_cut:
+            self.rate = max(SLOWEST, CUT * self.rate)
+        latest = [refusal for refusal in list(self._recent)[-SEVERAL:] if refusal]
+        if len(latest) == SEVERAL:
+            self._pause(min(asked_ms for _, asked_ms in latest), now)
+        self._cut_at, self._has_accepted_since_cut = now, False
+        self._recent.clear()
+
+    def _pause(self, asked_ms: int, now: int) -> None:
+        self._next_start_at = now + min(max(asked_ms, SECOND * 2**self._pauses), LONGEST_PAUSE_MS)
+        self._pauses += 1
+        if self._pauses > MOST_PAUSES:
+            self.rate, self._next_start_at, self._accepted_rate = None, now, 0
