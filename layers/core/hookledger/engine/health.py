@@ -122,6 +122,8 @@ class Health:
                 break
             is_back = needs_catching_up(old, new, ctx.now())
             catch_up = subscriber_redrive.store_catch_up(ctx, old, "recovery") if is_back else None
+            if catch_up:
+                new = replace(new, catch_up_at=catch_up.doc.instruction.at)
             if not ctx.ledger.subscribers.amend_if_unchanged(new):
                 lost.append(old.id)
             enqueue(ctx, [catch_up])

@@ -60,11 +60,13 @@ def for_reminders(ctx: Context, message: Message) -> Iterator[list[str]]:
             by_subscriber[item.doc.subscriber_uid].append(item.doc.id)
     ctx.counts["Unclaimed"] += len(message.ids) - sum(map(len, by_subscriber.values()))
 
+    # One lane's share is left for the messages that have too few to need a slot.
+    slots = max(1, ctx.settings.lanes - 1)
     held, allowed, put_back = [], [], []
     for uid, ids in by_subscriber.items():
         if len(ids) < many(ctx):
             allowed += ids
-        elif slot := _take(ctx, uid, ctx.settings.lanes):
+        elif slot := _take(ctx, uid, slots):
             held.append(slot)
             allowed += ids
         else:

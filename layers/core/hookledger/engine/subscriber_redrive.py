@@ -53,8 +53,10 @@ def sweep(ctx: Context, item: SubscriberRedriveItem) -> Step[SweepProgress] | No
 
     progress = _count_tried(ctx, redrive, item.progress)
     is_catch_up = redrive.instruction.cause != "operator"
-    if is_catch_up and (subscriber.breaker or subscriber.disabled_reason):
-        progress = replace(progress, position=None)  # it is down again, and its next recovery starts another
+    if is_catch_up and _is_overtaken(redrive.instruction, subscriber):
+        progress = replace(progress, position=None)
+    if is_catch_up and progress.position is not None and (subscriber.retry_after_at or 0) > ctx.now():
+        return Step(progress, due_at=subscriber.retry_after_at)  # what it woke now would only wait again
     if progress.position is not None and _uncounted(progress) < MOST_UNTRIED:
         progress = _select_page(ctx, redrive, progress)
         # Once instructed, a delivery may be accepted and so not be found again. It must still be counted.
@@ -74,6 +76,13 @@ def sweep(ctx: Context, item: SubscriberRedriveItem) -> Step[SweepProgress] | No
         again = replace(progress, position="", is_second_sweep=True)
         return Step(again, due_at=max(now, redrive.instruction.at + ctx.settings.lease_ms))
     return Step(progress, due_at=None)
+
+
+def _is_overtaken(catch_up: Redrive, subscriber: Subscriber) -> bool:
+    """If the subscriber is down again, its next recovery starts another catch-up. Or it already has."""
+    if subscriber.breaker or subscriber.disabled_reason:
+        return True
+    return catch_up.cause == "recovery" and (subscriber.catch_up_at or 0) > catch_up.at
 
 
 def _uncounted(progress: SweepProgress) -> int:

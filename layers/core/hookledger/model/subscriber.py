@@ -68,6 +68,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     retry_after_at: int | None = None  # it asked for nothing to be sent before this
     breaker: Breaker | None = None
     resumed_at: int | None = None  # when an acceptance last ended a run of failures
+    catch_up_at: int | None = None  # when its latest catch-up began, which takes over from earlier ones
     is_reported_failing: bool = False  # so a `subscriber.recovered` notice is owed
     # The defaults of these two are for a subscriber that the first release stored. It is in none of the
     # lists by status, health and topic, and its outstanding deliveries are only in its log.
