@@ -11,10 +11,11 @@ import msgspec
 import pytest
 
 from hookledger import ApiError, Client, HookledgerError, Unreachable
-from hookledger import client as client_module
+from hookledger.client import connection
 from hookledger.handlers.api import app
 from hookledger.local.lambdas import function_url
 from hookledger.local.server import HttpResponse, serving
+from hookledger.model.times import MINUTE
 from tests.kit.world import API_KEY, names
 
 
@@ -36,7 +37,7 @@ class Wire:
 
 @pytest.fixture
 def wire(world, monkeypatch):
-    monkeypatch.setattr(client_module, "_backoff", lambda attempt: 0)
+    monkeypatch.setattr(connection, "_backoff", lambda attempt: 0)
     wire = Wire(world)
     with serving(wire) as url, Client(url + "/", API_KEY) as wire.client:
         yield wire
@@ -116,6 +117,8 @@ def test_importing_the_client_brings_in_nothing_of_the_server():
     }
     assert {name for name in loaded if name.startswith("hookledger.")} == {
         "hookledger.client",
+        "hookledger.client.arguments",
+        "hookledger.client.connection",
         "hookledger.views",
     }
 
@@ -156,3 +159,58 @@ def test_create_only_is_never_refused_by_its_own_first_try(wire):
     assert wire.client.put_subscriber("b", **fields).secret.startswith("whsec_")
     with pytest.raises(ApiError, match="412"):
         wire.client.put_subscriber("a", **fields)
+
+
+def test_a_rate_limit_is_set_kept_and_cleared_and_the_list_is_filtered(world, wire):
+    client = wire.client
+    world.subscribe("ok", "failing")
+    world.subscribe("off", status="disabled", topics=["other"])
+    limits = [
+        client.put_subscriber("ok", **one).rate_limit
+        for one in ({"rate_limit": 0.5}, {}, {"rate_limit": None})
+    ]
+    assert limits == [0.5, 0.5, None]
+    world.receivers.script("failing", 500)
+    world.send()
+    world.drain()
+    filters = [{"status": "disabled"}, {"health": "failing"}, {"topic": "shipments", "health": "ok"}]
+    assert [[one.id for one in client.subscribers(**given)] for given in filters] == [
+        ["off"],
+        ["failing"],
+        ["ok"],
+    ]
+
+
+def test_every_redrive_takes_pending_and_a_dry_run_only_counts(world, wire):
+    client = wire.client
+    world.subscribe("a")
+    world.receivers.script("a", 500)
+    run = world.send()
+    world.remind("r", 0)
+    world.advance(MINUTE)
+    owed = client.subscriber_deliveries("a", state="pending")
+    assert {(one.run, one.reminder, one.attempts) for one in owed} == {(run, None, 2), (None, "r", 2)}
+    assert list(client.subscriber_deliveries("a", state="failed")) == []
+    counted = [
+        client.redrive_run(run, states=["pending"], dry_run=True),
+        client.redrive_reminder("r", states=["pending"], dry_run=True),
+        client.redrive_subscriber("a", dry_run=True),
+        client.redrive_subscriber("a", world.in_(MINUTE), dry_run=True),
+        client.redrive_subscriber("a", states=[], dry_run=True),
+    ]
+    world.drain()
+    assert ([one.count for one in counted], len(world.receivers.posts)) == ([1, 1, 2, 0, 0], 4)
+
+    world.receivers.script("a", 200)
+    started = client.redrive_subscriber("a")
+    with pytest.raises(TimeoutError, match="still running"):
+        client.wait_for_redrive(started.id, timeout=0)
+    world.advance(MINUTE)
+    finished = client.wait_for_redrive(started.id)
+    assert (finished, finished.count, finished.counts.accepted) == (client.redrive(started.id), 2, 2)
+
+
+def test_a_dry_run_of_unknown_is_repeated(world, wire):
+    run = world.send()
+    wire.faults.append("lose the answer")
+    assert wire.client.redrive_run(run, states=["unknown"], dry_run=True).count == 0

@@ -1,7 +1,6 @@
 """The everyday commands: what they print, and how they exit."""
 
 import csv
-import functools
 import io
 import json
 import shlex
@@ -10,29 +9,17 @@ import subprocess
 import httpx
 import pytest
 
-from hookledger.handlers.api import app
-from hookledger.local.lambdas import function_url
-from hookledger.local.server import serving
 from hookledger.model.attempt import Reply
 from hookledger.model.times import DAY, HOUR
-from tests.kit.commands import hookledger
 from tests.kit.processes import HOOKLEDGER, dev, process
 from tests.kit.receivers import HANGS, Answer
 from tests.kit.sockets import free_port
-from tests.kit.world import API_KEY, names
+from tests.kit.world import names
 
 
 @pytest.fixture
 def world(make_world):
     return make_world(retry_schedule=[5])
-
-
-@pytest.fixture
-def cli(world):
-    with serving(function_url(functools.partial(app.handle, world.services))) as url:
-        yield lambda line, input=None, **env: hookledger(
-            line, {"HOOKLEDGER_URL": url, "HOOKLEDGER_API_KEY": API_KEY} | env, input
-        )
 
 
 def test_a_subscribers_life(world, cli):
@@ -102,7 +89,7 @@ def test_status_exits_by_health(world, cli):
 
 
 def test_exit_codes_tell_the_kinds_of_failure_apart(world, cli, monkeypatch):
-    monkeypatch.setattr("hookledger.client._backoff", lambda attempt: 0)
+    monkeypatch.setattr("hookledger.client.connection._backoff", lambda attempt: 0)
     world.send(version=1), world.send(version=2)
     lines = [
         "send t k 1 --type t --data '{'",

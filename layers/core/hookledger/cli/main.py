@@ -8,7 +8,7 @@ import typer
 
 from hookledger.cli.connecting import Stack
 from hookledger.cli.deployment import commands as deployment
-from hookledger.cli.everyday import compare, explain, reminders, runs, status, subscribers
+from hookledger.cli.everyday import compare, explain, redrives, reminders, runs, status, subscribers
 from hookledger.cli.local import commands as local
 from hookledger.cli.local import listen
 
@@ -27,7 +27,12 @@ def main(stack: Stack = None) -> None:
 runs.app.command()(compare.compare)
 for command in (runs.send, explain.explain, status.status, status.pause, status.resume):
     app.command(rich_help_panel="Every day")(command)
-for name, group in {"subscribers": subscribers.app, "runs": runs.app, "reminders": reminders.app}.items():
+for name, group in {
+    "subscribers": subscribers.app,
+    "runs": runs.app,
+    "reminders": reminders.app,
+    "redrives": redrives.app,
+}.items():
     app.add_typer(group, name=name, rich_help_panel="Every day")
 app.add_typer(deployment.infrai, name="infrai", rich_help_panel="A deployment")
 for command in (

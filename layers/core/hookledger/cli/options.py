@@ -20,6 +20,7 @@ _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 class RedriveState(StrEnum):
     failed = "failed"
+    pending = "pending"
     skipped = "skipped"
     unknown = "unknown"
 
@@ -30,7 +31,12 @@ RunArgument = Annotated[
 Limit = Annotated[int | None, typer.Option(min=1, help="At most this many. A table has 50; --json has all.")]
 Timezone = Annotated[str | None, typer.Option(help="The IANA zone of times that have no offset.")]
 States = Annotated[
-    list[RedriveState] | None, typer.Option("--state", help="Repeatable. The default is failed.")
+    list[RedriveState] | None,
+    typer.Option("--state", help="Repeatable. The default is failed. pending tries now what is waiting."),
+]
+CountOnly = Annotated[bool, typer.Option("--dry-run", help="Say how many it would take, and send nothing.")]
+Timeout = Annotated[
+    float | None, typer.Option(min=0, help="Give up after this many seconds, with exit code 5.")
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. Without a terminal, nothing is asked.")]
 Data = Annotated[
@@ -87,6 +93,10 @@ def run_of(client: Client, given: str) -> views.Run:
     return first
 
 
+def will_ask(yes: bool) -> bool:
+    return not yes and sys.stdin.isatty()
+
+
 def confirm(question: str, yes: bool) -> None:
-    if not yes and sys.stdin.isatty():
+    if will_ask(yes):
         typer.confirm(plain(question), abort=True, err=True)

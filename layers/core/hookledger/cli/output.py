@@ -23,8 +23,8 @@ err = Console(highlight=False, markup=False, emoji=False, stderr=True)
 
 STYLES = {
     **dict.fromkeys(["accepted", "active", "finished", "ok"], "green"),
-    **dict.fromkeys(["pending", "running", "scheduled", "retry", "warning"], "yellow"),
-    **dict.fromkeys(["failed", "disabled"], "red"),
+    **dict.fromkeys(["pending", "running", "scheduled", "retry", "warning", "held"], "yellow"),
+    **dict.fromkeys(["failed", "disabled", "failing"], "red"),
     "unknown": "magenta",
     "skipped": "dim",
 }

@@ -9,11 +9,10 @@ import typer
 
 from hookledger import views
 from hookledger.cli.connecting import Json, with_client
-from hookledger.cli.everyday.runs import Timeout
 from hookledger.cli.imports import cells, files, rows
 from hookledger.cli.imports.columns import Columns, squashed
 from hookledger.cli.imports.options import Encoding, File, FileFormat
-from hookledger.cli.options import RunArgument, run_of
+from hookledger.cli.options import RunArgument, Timeout, run_of
 from hookledger.cli.output import Failure, end, print_json, say
 from hookledger.client import Client
 

@@ -2,17 +2,19 @@
 
 import shlex
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Annotated
 
 import typer
 
 from hookledger import views
 from hookledger.cli.connecting import Json, if_found, with_client
+from hookledger.cli.everyday.waiting import ITS_TURN, why_waiting
 from hookledger.cli.options import RunArgument, run_of
 from hookledger.cli.output import end, plain, print_facts, print_json, print_table, say, state
 from hookledger.client import Client
 from hookledger.model.states import is_redrivable
-from hookledger.model.subscriber import takes_type
+from hookledger.model.subscriber import LATEST_TEST_MS, takes_type
 
 HISTORY_SHOWN = 10
 _SKIPS = {
@@ -38,8 +40,10 @@ def explain(
     found = run_of(client, run)
     who = if_found(lambda: client.subscriber(subscriber))
     delivery = if_found(lambda: client.delivery(found.id, subscriber))
-    if delivery:
-        verdict, remedy = _verdict(client, found, delivery), _remedy(found, delivery, who)
+    if delivery and delivery.state == "pending":
+        verdict, remedy = _pending(found, delivery, who, client.status())
+    elif delivery:
+        verdict, remedy = _verdict(delivery), _remedy(found, delivery, who)
     else:
         verdict, remedy = _absence(found, who), None
     if json:
@@ -58,6 +62,9 @@ def explain(
                     who
                     and f"{who.status} {f'({who.disabled_reason})' if who.disabled_reason else ''}".strip(),
                 ),
+                ("Health", who and state(who.health)),
+                ("Held until", who and who.held_until),
+                ("Rate limit", who and who.rate_limit and f"{who.rate_limit:g} a second"),
                 ("webhook-id", delivery and delivery.webhook_id),
                 ("To do", remedy),
             ]
@@ -87,8 +94,12 @@ def print_history(history: Sequence[views.Happening]) -> None:
         )
 
 
-def _verdict(client: Client, run: views.Run, delivery: views.DeliveryDetail) -> str:
-    tried = f"{delivery.attempts} attempt{'s' * (delivery.attempts != 1)}"
+def _tried(delivery: views.Delivery) -> str:
+    return f"{delivery.attempts} attempt{'s' * (delivery.attempts != 1)}"
+
+
+def _verdict(delivery: views.DeliveryDetail) -> str:
+    tried = _tried(delivery)
     if delivery.state == "accepted":
         accepted = next(one for one in delivery.history if one.kind == "accepted")
         return f"Accepted: the receiver answered {accepted.status} at {plain(accepted.at)}."
@@ -96,14 +107,29 @@ def _verdict(client: Client, run: views.Run, delivery: views.DeliveryDetail) -> 
         return f"Failed after {tried}, the last with {delivery.reason}. It will not be tried again by itself."
     if delivery.state == "unknown":
         return f"Unknown ({delivery.reason}): it may have arrived, and at_most_once forbids another try."
-    if delivery.state == "skipped":
-        return f"Skipped: {_SKIPS.get(delivery.reason or '', delivery.reason)}."
-    if client.status().paused:
-        return "Pending: all sending is paused. `hookledger resume` ends that."
-    if delivery.next_attempt_at:
-        next_at = plain(delivery.next_attempt_at)
-        return f"Pending: {tried} so far, the last with {delivery.reason}. The next is at {next_at}."
-    return f"Pending: its turn has not come. {run.counts.pending:,} of {run.counts.total:,} are still to go."
+    return f"Skipped: {_SKIPS.get(delivery.reason or '', delivery.reason)}."
+
+
+def _pending(
+    run: views.Run, delivery: views.Delivery, who: views.Subscriber | None, status: views.Status
+) -> tuple[str, str | None]:
+    """Gives the verdict and the remedy. No redrive passes a pause, a Retry-After or a rate limit."""
+    if status.paused:
+        return "Pending: all sending is paused. `hookledger resume` ends that.", None
+    if waiting := why_waiting(delivery):
+        verdict, can_hurry = f"Pending: {waiting}", delivery.waiting_for == "outage"
+    elif delivery.next_attempt_at is None or delivery.next_attempt_at <= status.now:
+        to_go = f"{run.counts.pending:,} of {run.counts.total:,} are still to go"
+        return f"Pending: its turn has not come. {to_go}. {ITS_TURN}", None
+    else:
+        so_far = f"{_tried(delivery)} so far, the last with {delivery.reason}"
+        verdict, can_hurry = f"Pending: {so_far}. The next is at {plain(delivery.next_attempt_at)}.", True
+    if who is None or run.cancelled or not can_hurry:
+        return verdict, None
+    # An outage holds a subscriber only until its next test, so a longer hold is one that it asked for.
+    if who.held_until and who.held_until - status.now > timedelta(milliseconds=LATEST_TEST_MS):
+        return f"{verdict} The receiver asked to be sent nothing before {plain(who.held_until)}.", None
+    return f"{verdict} If the receiver is mended, a redrive tries it now.", _redrive(run, delivery, who)
 
 
 def _remedy(run: views.Run, delivery: views.Delivery, who: views.Subscriber | None) -> str | None:
@@ -112,12 +138,15 @@ def _remedy(run: views.Run, delivery: views.Delivery, who: views.Subscriber | No
         return None
     if delivery.reason == "cohort":
         return f"hookledger runs widen {run.id} --subscriber {name}"
-    if is_redrivable(delivery.state, delivery.reason):
-        enable = f"hookledger subscribers enable {name} && " if who.status == "disabled" else ""
-        command = f"{enable}hookledger runs redrive {run.id} --subscriber {name} --state {delivery.state}"
-        why = _not_following(run, who)
-        return f"As {why}, change that first. Then: {command}" if why else command
-    return None
+    return _redrive(run, delivery, who) if is_redrivable(delivery.state, delivery.reason) else None
+
+
+def _redrive(run: views.Run, delivery: views.Delivery, who: views.Subscriber) -> str:
+    name = shlex.quote(delivery.subscriber)
+    enable = f"hookledger subscribers enable {name} && " if who.status == "disabled" else ""
+    command = f"{enable}hookledger runs redrive {run.id} --subscriber {name} --state {delivery.state}"
+    why = _not_following(run, who)
+    return f"As {why}, change that first. Then: {command}" if why else command
 
 
 def _absence(run: views.Run, who: views.Subscriber | None) -> str:

@@ -1,5 +1,7 @@
 """`hookledger reminders`."""
 
+import shlex
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -8,9 +10,11 @@ from hookledger import views
 from hookledger.cli import options
 from hookledger.cli.connecting import Json, with_client
 from hookledger.cli.everyday.explain import print_history
+from hookledger.cli.everyday.redrives import say_taken
+from hookledger.cli.everyday.waiting import ITS_TURN, next_attempt, why_waiting
 from hookledger.cli.imports.reminders import import_reminders
-from hookledger.cli.options import Limit, States, Timezone, time_of
-from hookledger.cli.output import end, print_facts, print_json, print_list, state
+from hookledger.cli.options import CountOnly, Limit, States, Timezone, time_of
+from hookledger.cli.output import end, print_facts, print_json, print_list, say, state
 from hookledger.client import Client
 
 app = typer.Typer(no_args_is_help=True, help="One webhook to one subscriber, at any time ahead.")
@@ -19,7 +23,7 @@ app.command("import")(import_reminders)
 Id = Annotated[str, typer.Argument(metavar="ID", show_default=False)]
 
 
-def _show(reminder: views.Reminder, json: bool) -> None:
+def _show(reminder: views.Reminder, json: bool, *more: tuple[str, object]) -> None:
     if json:
         print_json(reminder)
         return
@@ -33,12 +37,14 @@ def _show(reminder: views.Reminder, json: bool) -> None:
                 "what was cancelled or replaced may have arrived" if reminder.too_late else None,
             ),
             ("Due", reminder.due_at),
-            ("Next attempt", reminder.next_attempt_at if reminder.attempts else None),
+            ("Next attempt", next_attempt(reminder) if reminder.attempts or reminder.waiting_for else None),
+            ("Waiting", why_waiting(reminder)),
             ("Expires", reminder.expires_at),
             ("Subscriber", reminder.subscriber),
             ("Type", reminder.type),
             ("Guarantee", reminder.guarantee),
             ("webhook-id", reminder.webhook_id),
+            *more,
         ]
     )
     print_history(reminder.history if isinstance(reminder, views.ReminderDetail) else [])
@@ -117,8 +123,14 @@ def list_(
 @app.command()
 @with_client
 def show(client: Client, id: Id, json: Json = False) -> None:
-    """Show a reminder and its attempts."""
-    _show(client.reminder(id), json)
+    """Show a reminder and its attempts, and what it is waiting for."""
+    reminder = client.reminder(id)
+    is_due = reminder.next_attempt_at is not None and reminder.next_attempt_at <= datetime.now(UTC)
+    if reminder.waiting_for == "outage":
+        command = f"hookledger reminders redrive {shlex.quote(id)} --state pending"
+        _show(reminder, json, ("To try now", command))
+    else:
+        _show(reminder, json, ("Due now", ITS_TURN if is_due and not reminder.waiting_for else None))
 
 
 @app.command()
@@ -132,6 +144,13 @@ def cancel(client: Client, id: Id, json: Json = False) -> None:
 
 @app.command()
 @with_client
-def redrive(client: Client, id: Id, states: States = None, json: Json = False) -> None:
+def redrive(
+    client: Client, id: Id, states: States = None, dry_run: CountOnly = False, json: Json = False
+) -> None:
     """Send a reminder again if it was not accepted."""
-    _show(client.redrive_reminder(id, states=options.states_of(states)), json)
+    chosen = options.states_of(states)
+    redriven = client.redrive_reminder(id, states=chosen, dry_run=dry_run)
+    if not json:
+        say_taken(redriven.count, chosen, f"of the reminder {id}", dry_run=dry_run)
+        say()
+    _show(redriven, json)

@@ -11,13 +11,26 @@ from typing import Annotated, Literal
 
 import msgspec
 import typer
-from msgspec.structs import asdict
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from hookledger import views
 from hookledger.cli import options
 from hookledger.cli.connecting import Json, if_found, with_client
-from hookledger.cli.options import Limit, RunArgument, States, Timezone, Yes, confirm, run_of, time_of
+from hookledger.cli.everyday import counts
+from hookledger.cli.everyday.counts import counted
+from hookledger.cli.everyday.redrives import say_taken
+from hookledger.cli.everyday.waiting import ITS_TURN, next_attempt
+from hookledger.cli.options import (
+    CountOnly,
+    Limit,
+    RunArgument,
+    States,
+    Timeout,
+    Timezone,
+    Yes,
+    confirm,
+    run_of,
+    time_of,
+)
 from hookledger.cli.output import (
     Failure,
     end,
@@ -31,20 +44,24 @@ from hookledger.cli.output import (
     state,
 )
 from hookledger.client import Client, CohortFields
-from hookledger.model.states import STATES, is_redrivable
 
 app = typer.Typer(no_args_is_help=True, help="Events on their way, and who has them.")
 
-Timeout = Annotated[
-    float | None, typer.Option(min=0, help="Give up after this many seconds, with exit code 5.")
-]
 StateFilter = Annotated[views.State | None, typer.Option("--state")]
+# Scripts read these by position, so a new one goes at the end.
+_CSV_COLUMNS = (
+    "subscriber",
+    "state",
+    "reason",
+    "error",
+    "attempts",
+    "last_attempt_at",
+    "next_attempt_at",
+    "webhook_id",
+    "waiting_for",
+)
 # Where a spreadsheet would start a formula: at a cell's start, or after what another locale splits cells on.
 _FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
-
-
-def counted(counts: views.Counts) -> str:
-    return ", ".join(f"{n:,} {name}" for name in STATES if (n := getattr(counts, name))) or "nobody"
 
 
 def _show(run: views.Run, json: bool) -> None:
@@ -76,19 +93,11 @@ def _show(run: views.Run, json: bool) -> None:
 
 
 def _watched(client: Client, run_id: str, timeout: float | None, json: bool) -> views.Run:
-    columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=err, transient=True, disable=json or not err.is_terminal) as progress:
-        task = progress.add_task("planning", total=None)
+    with counts.progress_bar("planning", json) as draw:
 
         def update(run: views.Run) -> None:
             if run.planned:
-                counts = run.counts
-                progress.update(
-                    task,
-                    total=counts.total,
-                    completed=counts.total - counts.pending,
-                    description=counted(counts),
-                )
+                draw(run.counts)
 
         return client.wait(run_id, timeout=timeout, interval=0.5, on_progress=update)
 
@@ -204,14 +213,18 @@ def watch(client: Client, run: RunArgument, timeout: Timeout = None, json: Json 
 def deliveries(
     client: Client, run: RunArgument, only: StateFilter = None, limit: Limit = None, json: Json = False
 ) -> None:
-    """List a run's deliveries."""
-    print_list(
-        client.deliveries(run_of(client, run).id, state=only),
-        limit,
-        json,
-        ["Subscriber", "State", "Reason", "Attempts", "Next attempt"],
-        lambda d: (d.subscriber, state(d.state), d.reason, d.attempts, d.next_attempt_at),
-    )
+    """List a run's deliveries, and what each pending one is waiting for."""
+    found, untimed = run_of(client, run), []
+
+    def row(one: views.Delivery) -> tuple[object, ...]:
+        if one.state == "pending" and one.next_attempt_at is None:
+            untimed.append(one)
+        return one.subscriber, state(one.state), one.reason, one.attempts, one.waiting_for, next_attempt(one)
+
+    headers = ["Subscriber", "State", "Reason", "Attempts", "Waiting for", "Next attempt"]
+    print_list(client.deliveries(found.id, state=only), limit, json, headers, row)
+    if untimed:
+        err.print(f"A pending delivery with no next attempt is due. {ITS_TURN}", soft_wrap=True)
 
 
 @app.command()
@@ -250,8 +263,8 @@ def export(
                 file.writelines(msgspec.json.encode(delivery).decode() + "\n" for delivery in found)
             else:
                 writer = csv.writer(file)
-                writer.writerow(views.Delivery.__struct_fields__)
-                writer.writerows(map(_csv_cell, asdict(delivery).values()) for delivery in found)
+                writer.writerow(_CSV_COLUMNS)
+                writer.writerows([_csv_cell(getattr(one, name)) for name in _CSV_COLUMNS] for one in found)
         if output and unfinished and unfinished != output:
             unfinished.replace(output)
     except OSError as error:
@@ -273,15 +286,21 @@ def redrive(
     run: RunArgument,
     subscriber: Annotated[list[str] | None, typer.Option(help="Only these. Repeatable.")] = None,
     states: States = None,
+    dry_run: CountOnly = False,
     yes: Yes = False,
     json: Json = False,
 ) -> None:
     """Send a run again to those who have not accepted it."""
     found, chosen = run_of(client, run), options.states_of(states)
-    count = sum(r.count for r in found.reasons if r.state in chosen and is_redrivable(r.state, r.reason))
-    if not subscriber:
-        confirm(f"Redrive {count:,} deliveries of {found.key} version {found.version}?", yes)
-    _show(client.redrive_run(found.id, subscribers=subscriber or None, states=chosen), json)
+    whose = f"of {found.key} version {found.version}"
+    request = partial(client.redrive_run, found.id, subscribers=subscriber or None, states=chosen)
+    if not subscriber and not dry_run and options.will_ask(yes):
+        confirm(f"Redrive {counts.deliveries(request(dry_run=True).count)} {whose}?", yes)
+    redriven = request(dry_run=dry_run)
+    if not json:
+        say_taken(redriven.count, chosen, whose, dry_run=dry_run)
+        say()
+    _show(redriven, json)
 
 
 @app.command()

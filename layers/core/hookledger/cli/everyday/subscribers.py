@@ -1,15 +1,28 @@
 """`hookledger subscribers`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from hookledger import views
 from hookledger.cli.connecting import Json, with_client
+from hookledger.cli.everyday import redrives
+from hookledger.cli.everyday.waiting import next_attempt
 from hookledger.cli.imports.subscribers import import_subscribers
-from hookledger.cli.options import Limit, States, Timezone, Yes, confirm, states_of, time_of
+from hookledger.cli.options import (
+    CountOnly,
+    Limit,
+    RedriveState,
+    Timeout,
+    Timezone,
+    Yes,
+    confirm,
+    states_of,
+    time_of,
+)
 from hookledger.cli.output import Failure, print_facts, print_json, print_list, say, state
-from hookledger.client import Client, SubscriberFields
+from hookledger.client import ApiError, Client, Redrivable, SubscriberFields
 
 app = typer.Typer(no_args_is_help=True, help="Who gets webhooks.")
 app.command("import")(import_subscribers)
@@ -26,12 +39,15 @@ def _show(subscriber: views.Subscriber, json: bool) -> None:
             ("Subscriber", subscriber.id),
             ("Status", state(subscriber.status)),
             ("Because", subscriber.disabled_reason),
+            ("Health", state(subscriber.health)),
+            ("Held until", subscriber.held_until),
             ("Failing since", subscriber.failing_since),
             ("URL", subscriber.url),
             ("Topics", subscriber.topics or "none"),
             ("Keys", subscriber.keys or "all"),
             ("Event types", subscriber.event_types or "all"),
             ("Headers", list(subscriber.headers)),
+            ("Rate limit", f"{subscriber.rate_limit:g} a second" if subscriber.rate_limit else "none"),
             ("Created", subscriber.created_at),
             ("Secret", subscriber.secret if isinstance(subscriber, views.NewSubscriber) else None),
         ]
@@ -58,6 +74,11 @@ def put(
         bool, typer.Option("--all-event-types", help="Take every type again.")
     ] = False,
     no_headers: Annotated[bool, typer.Option("--no-headers", help="Remove its headers.")] = False,
+    rate_limit: Annotated[
+        float | None,
+        typer.Option(metavar="N", help="Send it at most this many requests a second, such as 0.5."),
+    ] = None,
+    no_rate_limit: Annotated[bool, typer.Option("--no-rate-limit", help="Remove its rate limit.")] = False,
     create_only: Annotated[
         bool, typer.Option("--create-only", help="Refuse if a subscriber has this id already.")
     ] = False,
@@ -68,6 +89,10 @@ def put(
         raise Failure("give either a list or its --all option")
     if header and no_headers:
         raise Failure("give either --header or --no-headers")
+    if rate_limit is not None and no_rate_limit:
+        raise Failure("give either --rate-limit or --no-rate-limit")
+    if rate_limit == 0:
+        raise Failure("--rate-limit must be more than 0; --no-rate-limit removes the limit")
     if not all(":" in one for one in header or ()):
         raise Failure("--header must be 'NAME: VALUE'")
     fields: SubscriberFields = {}
@@ -83,19 +108,31 @@ def put(
         fields["headers"] = {
             name.strip(): value.strip() for name, value in (one.split(":", 1) for one in header or ())
         }
+    if rate_limit is not None or no_rate_limit:
+        fields["rate_limit"] = rate_limit
     _show(client.put_subscriber(id, create_only=create_only, **fields), json)
 
 
 @app.command("list")
 @with_client
-def list_(client: Client, limit: Limit = None, json: Json = False) -> None:
+def list_(
+    client: Client,
+    status: views.SubscriberStatus | None = None,
+    health: Annotated[
+        views.SubscriberHealth | None,
+        typer.Option(help="One that is down is held between tests, and otherwise failing."),
+    ] = None,
+    topic: Annotated[str | None, typer.Option(help="Only those that follow this topic.")] = None,
+    limit: Limit = None,
+    json: Json = False,
+) -> None:
     """List subscribers in order of id."""
     print_list(
-        client.subscribers(),
+        client.subscribers(status=status, health=health, topic=topic),
         limit,
         json,
-        ["Id", "Status", "Topics", "URL"],
-        lambda s: (s.id, state(s.status), s.topics, s.url),
+        ["Id", "Status", "Health", "Topics", "URL"],
+        lambda s: (s.id, state(s.status), state(s.health), s.topics, s.url),
     )
 
 
@@ -183,18 +220,91 @@ def attempts(
 
 @app.command()
 @with_client
+def deliveries(
+    client: Client,
+    id: Id,
+    only: Annotated[Redrivable | None, typer.Option("--state")] = None,
+    limit: Limit = None,
+    json: Json = False,
+) -> None:
+    """List what a subscriber is still owed: deliveries that failed, are waiting or can be redriven."""
+    print_list(
+        client.subscriber_deliveries(id, state=only),
+        limit,
+        json,
+        ["Run or reminder", "Event", "State", "Reason", "Attempts", "Waiting for", "Next attempt"],
+        lambda d: (
+            d.run or d.reminder,
+            f"{d.key} version {d.version}" if d.run else d.type,
+            state(d.state),
+            d.reason,
+            d.attempts,
+            d.waiting_for,
+            next_attempt(d),
+        ),
+    )
+
+
+@app.command()
+@with_client
 def redrive(
     client: Client,
     id: Id,
-    since: Annotated[str, typer.Option(help="What was due since this time, or this long ago, such as 3d.")],
-    states: States = None,
+    since: Annotated[
+        str | None, typer.Option(help="Only what was due since this time, or this long ago, such as 3d.")
+    ] = None,
+    states: Annotated[
+        list[RedriveState] | None,
+        typer.Option("--state", help="Repeatable. The default is failed and pending."),
+    ] = None,
     timezone: Timezone = None,
+    dry_run: CountOnly = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Follow it, and exit 1 unless every delivery is accepted.")
+    ] = False,
+    timeout: Timeout = None,
     json: Json = False,
 ) -> None:
-    """Send again what a subscriber missed. Add --state skipped for what it missed while disabled."""
-    stored = client.redrive_subscriber(
-        id, time_of(since, ago=True) or since, states=states_of(states), timezone=timezone
-    )
-    print_json(stored) if json else say(
-        "Redriving what is ", stored.states, " for ", id, " since ", stored.since, "."
-    )
+    """Send now what a subscriber missed or is waiting for. What it missed while disabled is skipped."""
+    if dry_run and wait:
+        raise Failure("give either --dry-run or --wait")
+    request = partial(client.redrive_subscriber, id, time_of(since, ago=True), timezone=timezone)
+    chosen = states_of(states) if states else None
+    if dry_run:
+        counted = request(states=chosen, dry_run=True)
+        print_json(counted) if json else _say_taken(request, counted, dry_run=True)
+        return
+    # A redrive selects in the background, so only a dry run can say at once how many it takes.
+    expected = None if json else _if_countable(request, chosen)
+    started = request(states=chosen)
+    assert started.id is not None
+    if expected:
+        _say_taken(request, expected, dry_run=False)
+    elif not json:
+        say("Redriving more deliveries of ", id, " than can be counted at once.")
+    if wait:
+        redrives.follow(client, started.id, timeout, json)
+    elif json:
+        print_json(started)
+    elif expected is None or expected.count:
+        say("To follow it: hookledger redrives watch ", started.id)
+
+
+def _if_countable(request: partial[views.Redrive], states: list[Redrivable] | None) -> views.Redrive | None:
+    try:
+        return request(states=states, dry_run=True)
+    except ApiError as error:
+        # Too many to count, or a log that is still being read. Any other cause refuses the redrive too.
+        if error.status not in (422, 429):
+            raise
+        return None
+
+
+def _say_taken(request: partial[views.Redrive], counted: views.Redrive, *, dry_run: bool) -> None:
+    """Also names what it leaves out, as a subscriber that was disabled has mostly `skipped` deliveries."""
+    redrives.say_taken(counted.count, counted.states, f"of {counted.subscriber}", dry_run=dry_run)
+    others: list[Redrivable] = [one.value for one in RedriveState if one.value not in counted.states]
+    if others and (left := _if_countable(request, others)):
+        for name in others:
+            if count := getattr(left.counts, name):
+                say(f"That leaves {count:,} {name}, which --state {name} takes.")

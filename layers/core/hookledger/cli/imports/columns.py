@@ -47,6 +47,7 @@ class Columns:
     lists: Sequence[str] = ()  # the fields whose cells are lists
     plural: str = ""  # what a JSON file may call its list of these rows
     bare_ids: bool = False  # whether a file with no header is a list of ids
+    units: Mapping[str, str] = field(default_factory=dict)  # of the fields whose cells are numbers
     left_out: set[str] = field(default_factory=set)  # the unknown columns that were met
 
     @functools.cached_property
@@ -93,6 +94,7 @@ class Columns:
         cause = (
             f"may mean {meant}" if meant else "is not known, and may narrow, sign or authenticate a delivery"
         )
+        cause += f", which is in {self.units[meant]}" if meant and meant in self.units else ""
         reading = f"{first}={meant if meant in self.known else 'FIELD'}"
         also = f". The same goes for {', '.join(map(repr, others))}" if others else ""
         return (

@@ -61,6 +61,7 @@ def csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
             fault = Fault("row", "is short and has no line ending, so the file may have been cut off")
         elif delimiter == "," and (len(cells) < width or len(cells) not in trusted_widths):
             fault = _shifted_list(cells, "".join(written), headings, names, columns)
+            fault = fault or _split_number(cells, "".join(written), names, columns)
         elif delimiter == "\t":
             fault = _doubled_backslash(cells, "".join(written), names)
         fault = fault or left_out_fault(zip(headings, cells, strict=False), columns)
@@ -85,6 +86,16 @@ def _shifted_list(
                 f"may run on into {headings[position + 1].strip()}, as the row has {len(cells)} cells and the"
                 f" header {len(headings)}; put quotes around the list, even if it has one item",
             )
+    return None
+
+
+def _split_number(
+    cells: Sequence[str], text: str, names: Sequence[str | None], columns: Columns
+) -> Fault | None:
+    """In a row that is short or long, an unquoted `2,5` can be one number or two cells."""
+    for name, (cell, following) in zip(names, itertools.pairwise(cells), strict=False):
+        if name and name in columns.units and cell.isdigit() and following.isdigit() and _is_bare(cell, text):
+            return Fault(name, f"may be {cell},{following} cut in two at its comma; put quotes around it")
     return None
 
 

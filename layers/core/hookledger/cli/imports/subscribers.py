@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from hookledger.cli.connecting import Json, with_client
-from hookledger.cli.imports import cells, secrets_file
+from hookledger.cli.imports import cells, rates, secrets_file
 from hookledger.cli.imports.cells import BadCell
 from hookledger.cli.imports.columns import Columns
-from hookledger.cli.imports.importer import Importer, Item, Readers, Send, read_cells
+from hookledger.cli.imports.importer import Importer, Item, Readers, RowRejected, Send, read_cells
 from hookledger.cli.imports.options import (
     DryRun,
     Encoding,
@@ -24,6 +24,7 @@ from hookledger.cli.imports.options import (
 from hookledger.cli.imports.rows import Row
 from hookledger.cli.output import Failure
 from hookledger.client import Client
+from hookledger.views import Fault
 
 READERS: Readers = {
     "id": cells.name,
@@ -34,6 +35,9 @@ READERS: Readers = {
     "headers": cells.headers,
     "status": cells.status,
     "secret": cells.secret,
+    "rate_limit": rates.rate_limit,
+    # Svix's newer name for it. Its lists can have both.
+    "throttle_rate": rates.rate_limit,
     # Other senders have one of these in place of a status.
     "disabled": cells.flag,
     "enabled": cells.flag,
@@ -45,7 +49,9 @@ ALIASES = {
     "key": "keys",
     **dict.fromkeys(["event_type", "enabled_events", "filter_types"], "event_types"),
     **dict.fromkeys(["active", "is_active"], "enabled"),
+    **dict.fromkeys(["rate_limit_per_second", "requests_per_second", "rps"], "rate_limit"),
 }
+UNITS = dict.fromkeys(["rate_limit", "throttle_rate"], "requests a second")
 # For each field, what the name of an unknown column may contain if it is meant for that field.
 HINTS = {
     "keys": "key|filter|follow|channel",
@@ -53,6 +59,7 @@ HINTS = {
     "headers": "header|auth|token|password",
     "status": "stat|active|enable|disable|pause|delet|archiv|suspend|block|unsub",
     "secret": "secret|sign(?!up|edup)|hmac",
+    "rate_limit": "^(max)?(rate|limit)|ratelimit|throttl|[rq]p[sm]$|per(sec|min|hour)",
 }
 
 
@@ -82,6 +89,10 @@ def import_subscribers(
 
     def item_of(row: Row) -> Item:
         item: Item = ({"topics": topics} if topics else {}) | read_cells(row, READERS)
+        if "throttle_rate" in item:
+            rate = item.pop("throttle_rate")
+            if item.setdefault("rate_limit", rate) != rate:
+                raise RowRejected(Fault("rate_limit", "differs from throttle_rate; keep only one of them"))
         signs = [
             item.pop("status", None) == "disabled",
             item.pop("disabled", False),
@@ -98,6 +109,7 @@ def import_subscribers(
         HINTS,
         LISTS,
         "subscribers",
+        units=UNITS,
     )
     with contextlib.ExitStack() as open_files:
         send: Send = functools.partial(client.put_subscribers, dry_run=dry_run)

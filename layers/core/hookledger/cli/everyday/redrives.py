@@ -1,0 +1,72 @@
+"""`hookledger redrives`, and what the three `redrive` commands say."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from hookledger import views
+from hookledger.cli.connecting import Json, with_client
+from hookledger.cli.everyday.counts import counted, deliveries, progress_bar
+from hookledger.cli.options import Timeout
+from hookledger.cli.output import end, err, plain, print_facts, print_json, say, state
+from hookledger.client import Client
+
+app = typer.Typer(no_args_is_help=True, help="Follow what `subscribers redrive` has started.")
+
+Id = Annotated[str, typer.Argument(metavar="ID", show_default=False)]
+
+
+def say_taken(count: int, states: Sequence[str], whose: str, *, dry_run: bool) -> None:
+    if not count:
+        say(f"Nothing to redrive: no {' or '.join(states)} delivery {whose} can be sent now.")
+    elif dry_run:
+        say(f"Would redrive {deliveries(count)} {whose}. This was a dry run; nothing was sent.")
+    else:
+        say(f"Redriving {deliveries(count)} {whose}.")
+
+
+def _show(redrive: views.Redrive, json: bool) -> None:
+    if json:
+        print_json(redrive)
+        return
+    taken = f"{redrive.count:,}{' so far' * (redrive.state == 'running')}"
+    print_facts(
+        [
+            ("Redrive", redrive.id),
+            ("Subscriber", redrive.subscriber),
+            ("Takes", redrive.states),
+            ("Due since", redrive.since),
+            ("State", state(redrive.state)),
+            ("Deliveries", f"{taken}: {counted(redrive.counts)}" if redrive.count else taken),
+        ]
+    )
+
+
+def follow(client: Client, redrive_id: str, timeout: float | None, json: bool) -> None:
+    """Ends the command, with 1 unless every delivery was accepted."""
+    with progress_bar("selecting", json) as draw:
+        redrive = client.wait_for_redrive(
+            redrive_id, timeout=timeout, interval=0.5, on_progress=lambda found: draw(found.counts)
+        )
+    _show(redrive, json)
+    left = redrive.count - redrive.counts.accepted
+    if left and not json:
+        command = f"hookledger subscribers deliveries {shlex.quote(redrive.subscriber)}"
+        err.print(plain(f"Not accepted yet: {left:,}. `{command}` says why."), soft_wrap=True)
+    end(all_well=not left)
+
+
+@app.command()
+@with_client
+def show(client: Client, id: Id, json: Json = False) -> None:
+    """Show a subscriber's redrive, and what became of its deliveries."""
+    _show(client.redrive(id), json)
+
+
+@app.command()
+@with_client
+def watch(client: Client, id: Id, timeout: Timeout = None, json: Json = False) -> None:
+    """Follow a subscriber's redrive until it is finished. Exits 1 unless every delivery was accepted."""
+    follow(client, id, timeout, json)

@@ -1,0 +1,46 @@
+"""The types of what the client's methods take."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Literal, TypedDict
+
+from hookledger.views import Guarantee, SubscriberStatus
+
+Time = datetime | str
+"""An aware datetime, a naive one beside `timezone`, or text as the API takes it."""
+Redrivable = Literal["failed", "pending", "skipped", "unknown"]
+
+
+class SubscriberFields(TypedDict, total=False):
+    url: str
+    topics: Sequence[str]
+    keys: Sequence[str] | None
+    event_types: Sequence[str] | None
+    headers: Mapping[str, str] | None
+    rate_limit: float | None  # requests a second; None clears it
+    status: SubscriberStatus
+    secret: str
+
+
+class CohortFields(TypedDict, total=False):
+    subscribers: Sequence[str]
+    percent: int
+
+
+class EventOptions(TypedDict, total=False):
+    deliver_at: Time | None
+    expires_at: Time | None
+    timezone: str | None
+    guarantee: Guarantee
+    supersede: bool
+    shadow: bool
+    cohort: CohortFields | None
+
+
+class ReminderOptions(TypedDict, total=False):
+    subscriber: str | None
+    url: str | None
+    timezone: str | None
+    expires_at: Time | None
+    guarantee: Guarantee
+    allow_past: bool
