@@ -141,10 +141,10 @@ def test_a_subscriber_is_disabled_enabled_redriven_and_given_a_new_secret(visit,
     expect(page.get_by_text("An operator disabled it.")).to_be_visible()
     assert client.wait(client.publish("acme", "k", 1, "t", {}).id, interval=0.05).counts.skipped == 1
     confirm(page, "Enable", "Enable")
-    confirm(page, "Redrive", "Redrive")
+    confirm(page, "Redrive", "Redrive 1 delivery")
     expect(page.get_by_text("It is under way.")).to_be_visible()
     button(page, "Close").click()
-    expect(page.get_by_role("link", name="k v1")).to_be_visible()
+    expect(page.get_by_role("row", name="k v1").filter(has_text="accepted")).to_be_visible()
     confirm(page, "Rotate secret", "Rotate secret")
     shown = page.get_by_role("dialog").locator("pre").text_content()
     assert old != shown == client.secret("acme").secret

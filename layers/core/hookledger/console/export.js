@@ -10,6 +10,7 @@ const COLUMNS = [
   "last_attempt_at",
   "next_attempt_at",
   "webhook_id",
+  "waiting_for",
 ];
 // Where a spreadsheet would start a formula: at a cell's start, or after what another locale splits cells on.
 const FORMULA = /(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])/g;

@@ -28,12 +28,22 @@ const MEANINGS = {
   superseded: "A newer version was accepted",
   cohort: "Outside the run's cohort",
   shadow: "A shadow run sends nothing",
+  retry_after: "The receiver asked for a pause",
+  outage: "The receiver seems to be down",
+  rate_limit: "In line for the subscriber's rate limit",
 };
 export const meaning = (reason) => MEANINGS[reason] ?? reason?.replace("http_", "The receiver answered ");
 export const number = (count) => count.toLocaleString();
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
-export const isRedrivable = ({ state, reason }) =>
-  state === "failed" || state === "unknown" || (state === "skipped" && REDRIVABLE_SKIPS.includes(reason));
+export const deliveries = (count) => counted(count, "delivery", "deliveries");
+/** A redrive brings a retry forward, and passes an outage, but no other wait. */
+const canBeHurried = ({ waiting_for, attempts }) => (waiting_for ? waiting_for === "outage" : attempts > 0);
+export const isRedrivable = (one) =>
+  one.state === "pending"
+    ? canBeHurried(one)
+    : ["failed", "unknown"].includes(one.state) || (one.state === "skipped" && REDRIVABLE_SKIPS.includes(one.reason));
+/** For a delivery or a reminder: what it waits for, or else its last failure. */
+export const why = (one) => meaning(one.waiting_for ?? one.reason);
 export const REDRIVABLE_SKIPS_LABEL = `Skipped as ${REDRIVABLE_SKIPS.slice(0, -1).join(", ")} or ${REDRIVABLE_SKIPS.at(-1)}`;
 
 const numeric = { hour: "2-digit", minute: "2-digit", second: "2-digit" };
@@ -45,6 +55,12 @@ const times = new Intl.DateTimeFormat(undefined, {
   timeZoneName: "short",
 });
 export const Time = ({ at }) => at && html`<time datetime=${at} title=${at}>${times.format(new Date(at))}</time>`;
+
+export function NextAttempt({ of: { state, waiting_for, next_attempt_at: at } }) {
+  if (state !== "pending") return null;
+  if (!at) return "When its turn comes, which a slow or throttling host can delay";
+  return html`<span>${waiting_for === "outage" && "On recovery, or by "}<${Time} at=${at} /></span>`;
+}
 
 export function span(seconds) {
   const [size, unit] = [
@@ -94,11 +110,12 @@ export function Table({ items, columns, empty }) {
   </table>`;
 }
 
-export function Pager({ page, at, query }) {
-  if (!page.next_cursor && !query.cursor) return null;
-  return html`<nav class="pager" aria-label="Pages">
-    ${query.cursor && html`<a href=${withQuery(at, { ...query, cursor: null })}>First page</a>`}
-    ${page.next_cursor && html`<a href=${withQuery(at, { ...query, cursor: page.next_cursor })}>Next page</a>`}
+/** `cursor` is the name that the address gives this list's cursor, as a view can have two lists. */
+export function Pager({ page, at, query, cursor = "cursor", label = "Pages" }) {
+  if (!page.next_cursor && !query[cursor]) return null;
+  return html`<nav class="pager" aria-label=${label}>
+    ${query[cursor] && html`<a href=${withQuery(at, { ...query, [cursor]: null })}>First page</a>`}
+    ${page.next_cursor && html`<a href=${withQuery(at, { ...query, [cursor]: page.next_cursor })}>Next page</a>`}
   </nav>`;
 }
 
@@ -108,12 +125,12 @@ export const Tabs = ({ label, choices, chosen, link }) => html`
   </nav>
 `;
 
-export function Find({ label, value, hint, link }) {
+export function Find({ label, value, hint, link, region }) {
   function find(event) {
     event.preventDefault();
     location.hash = link(new FormData(event.target).get("text").trim());
   }
-  return html`<form class="find" role="search" onSubmit=${find} key=${value}>
+  return html`<form class="find" role="search" aria-label=${region} onSubmit=${find} key=${value}>
     <input type="search" name="text" aria-label=${label} placeholder=${hint ?? label} defaultValue=${value} autocapitalize="off" />
     <button>Find</button>
   </form>`;

@@ -10,13 +10,14 @@ import {
   isRedrivable,
   Loaded,
   localInput,
-  meaning,
+  NextAttempt,
   Pager,
   SubscriberLink,
   Table,
   Tabs,
   Time,
   Title,
+  why,
   ZONE,
 } from "./parts.js";
 
@@ -28,7 +29,7 @@ export const ReminderTable = ({ reminders, empty }) => html`
     [`Due (${ZONE})`]: (one) => html`<${Time} at=${one.due_at} />`,
     Subscriber: (one) => html`<${SubscriberLink} id=${one.subscriber} />`,
     State: (one) => html`<${Badge} state=${one.state} />`,
-    Reason: (one) => meaning(one.reason),
+    Reason: why,
   }} />
 `;
 
@@ -66,7 +67,7 @@ function Actions({ reminder }) {
       ${state !== "pending" && html`<p class="notice">It is ${cancelled ? "cancelled" : state} now. Moving it sends it anew at that time.</p>`}
     <//>
     <${Action} label="Redrive" title="Redrive ${id}" verb="Redrive 1 reminder" disabled=${!isRedrivable(reminder) || (cancelled && state !== "unknown")} act=${redrive}>
-      <p>It is sent now, with the same webhook-id.</p>
+      <p>It is sent now, with the same webhook-id. A Retry-After and a rate limit still apply.</p>
       ${state === "unknown" && html`<${DuplicateWarning} />`}
     <//>
     <${Action} label="Cancel reminder" title="Cancel ${id}" verb="Cancel 1 reminder" danger disabled=${state !== "pending"}
@@ -94,8 +95,8 @@ export function Reminder({ ids: [id] }) {
       <section><${Facts} of=${{
         [`Due (${ZONE})`]: html`<${Time} at=${one.due_at} />`,
         Subscriber: html`<${SubscriberLink} id=${one.subscriber} />`,
-        Why: meaning(one.reason),
-        "Next attempt": one.attempts > 0 && one.next_attempt_at && html`<${Time} at=${one.next_attempt_at} />`,
+        Why: why(one),
+        "Next attempt": (one.attempts > 0 || one.waiting_for) && one.next_attempt_at && html`<${NextAttempt} of=${one} />`,
         Expires: one.expires_at && html`<${Time} at=${one.expires_at} />`,
         Type: one.type,
         Guarantee: one.guarantee.replaceAll("_", " "),

@@ -6,15 +6,16 @@ import {
   Badge,
   Bar,
   counted,
+  deliveries,
   DuplicateWarning,
   Facts,
   Find,
   History,
   html,
   isRedrivable,
-  REDRIVABLE_SKIPS_LABEL,
   Loaded,
   meaning,
+  NextAttempt,
   number,
   Pager,
   STATES,
@@ -23,11 +24,12 @@ import {
   Tabs,
   Time,
   Title,
+  why,
 } from "./parts.js";
+import { Redrive, REDRIVE_STATES } from "./redrive.js";
 import { RunBadges, runLink, runName } from "./runs.js";
 import { useEffect, useRef, useState } from "./vendor/hooks.js";
 
-const deliveries = (count) => counted(count, "delivery", "deliveries");
 const isOpen = (run) => !run.cancelled && !run.shadow && new Date(run.closes_at) > new Date();
 const pace = (live) => (live ? 2000 : 15_000);
 const hurt = (chunk) => chunk.counts.failed + chunk.counts.unknown;
@@ -41,23 +43,14 @@ function useWhenChanged(value, act) {
   }, [value]);
 }
 
-function Redrive({ run }) {
-  const [states, setStates] = useState(["failed"]);
-  const among = (chosen) =>
-    run.reasons
-      .filter((one) => chosen.includes(one.state) && isRedrivable(one))
-      .reduce((sum, one) => sum + one.count, 0);
-  const labels = { failed: "Failed", skipped: REDRIVABLE_SKIPS_LABEL, unknown: "Unknown" };
-  const toggle = (state) =>
-    setStates(states.includes(state) ? states.filter((one) => one !== state) : [...states, state]);
-  return html`<${Action} label="Redrive" title="Redrive ${runName(run)}" verb="Redrive ${deliveries(among(states))}" ready=${among(states) > 0}
-    disabled=${!isOpen(run) || !among(Object.keys(labels))} act=${async () => void (await call("POST", path`/runs/${run.id}/redrive`, { states }))}>
+function RedriveRun({ run }) {
+  const post = (body) => call("POST", path`/runs/${run.id}/redrive`, body);
+  const countOf = async (state) => [state, (await post({ states: [state], dry_run: true })).count];
+  return html`<${Redrive} title="Redrive ${runName(run)}" initial=${["failed"]} name=${run.id}
+    disabled=${!isOpen(run) || !(run.counts.pending || run.reasons.some(isRedrivable))}
+    count=${async () => Object.fromEntries(await Promise.all(REDRIVE_STATES.map(countOf)))}
+    act=${async (states) => void (await post({ states }))}>
     <p>Nobody who has accepted it gets it again. The delivery to a subscriber that is still disabled stays as it is.</p>
-    ${Object.entries(labels).map(
-      ([state, label]) => html`
-      <label class="choice"><input type="checkbox" checked=${states.includes(state)} onChange=${() => toggle(state)} /> ${label} (${number(among([state]))})</label>`,
-    )}
-    ${states.includes("unknown") && html`<${DuplicateWarning} />`}
   <//>`;
 }
 
@@ -109,7 +102,7 @@ function Chunks({ id, counts }) {
     done: "done",
     none: "none accepted",
     sending: "sending",
-    waiting: "awaiting a retry",
+    waiting: "waiting",
     queued: "queued",
     dormant: "not reached",
     "done hurt": "has failures",
@@ -154,9 +147,9 @@ function Deliveries({ id, counts, query: { state, subscriber, chunk, cursor } })
       <${Table} items=${page.items} empty=${empty} columns=${{
         Subscriber: (one) => html`<a href="${at}/${encodeURIComponent(one.subscriber)}">${one.subscriber}</a>`,
         State: (one) => html`<${Badge} state=${one.state} />`,
-        Reason: (one) => meaning(one.reason),
+        Reason: why,
         Attempts: (one) => one.attempts,
-        "Next attempt": (one) => html`<${Time} at=${one.next_attempt_at} />`,
+        "Next attempt": (one) => one.next_attempt_at && html`<${NextAttempt} of=${one} />`,
       }} />
       <${Pager} page=${page} at=${at} query=${query} />`}<//>
   `;
@@ -211,7 +204,7 @@ export function Run({ ids: [id], query }) {
   return html`
     <div class="heading">
       <${Title} text=${run ? runName(run) : "Run"}>${run ? html`${runName(run)} <${RunBadges} run=${run} />` : "Run"}<//>
-      ${run && html`<div class="actions"><${Redrive} run=${run} /><${Cancel} run=${run} /><${Export} run=${run} state=${query.state} /></div>`}
+      ${run && html`<div class="actions"><${RedriveRun} run=${run} /><${Cancel} run=${run} /><${Export} run=${run} state=${query.state} /></div>`}
     </div>
     <section><${Loaded} of=${loaded}>${(run) => html`<${Summary} run=${run} />`}<//></section>
     <div class="pair">
@@ -256,7 +249,7 @@ export function Delivery({ ids: [id, subscriber] }) {
         run &&
         html`
         <${Action} label="Redrive" title="Redrive to ${subscriber}" verb="Redrive 1 delivery" disabled=${!isOpen(run) || !isRedrivable(delivery)} act=${redrive}>
-          <p>It is sent again with the same webhook-id. If the subscriber is disabled, enable it first.</p>
+          <p>It is sent again with the same webhook-id. If the subscriber is disabled, enable it first. A Retry-After and a rate limit still apply.</p>
           ${delivery.state === "unknown" && html`<${DuplicateWarning} />`}
         <//>`
       }
@@ -264,8 +257,8 @@ export function Delivery({ ids: [id, subscriber] }) {
     <${Loaded} of=${loaded}>${(delivery) => html`
       <section><${Facts} of=${{
         Subscriber: html`<${SubscriberLink} id=${subscriber} />`,
-        Why: meaning(delivery.reason),
-        "Next attempt": delivery.next_attempt_at && html`<${Time} at=${delivery.next_attempt_at} />`,
+        Why: why(delivery),
+        "Next attempt": delivery.state === "pending" && html`<${NextAttempt} of=${delivery} />`,
         "webhook-id": html`<code>${delivery.webhook_id}</code>`,
       }} /></section>
       <section><h2>Attempts</h2><${History} entries=${delivery.history} /></section>`}<//>

@@ -1,4 +1,4 @@
-import { call, get, path, screenOf, useLoad } from "./api.js";
+import { call, get, path, screenOf, useLoad, withQuery } from "./api.js";
 import {
   Action,
   Badge,
@@ -6,16 +6,19 @@ import {
   Find,
   html,
   Loaded,
-  localInput,
   meaning,
+  NextAttempt,
   Pager,
   SubscriberLink,
   Table,
-  REDRIVABLE_SKIPS_LABEL,
+  Tabs,
   Time,
   Title,
+  why,
   ZONE,
 } from "./parts.js";
+import { Redrive, REDRIVE_STATES } from "./redrive.js";
+import { useState } from "./vendor/hooks.js";
 
 const DISABLED_BECAUSE = {
   operator: "An operator disabled it.",
@@ -23,23 +26,71 @@ const DISABLED_BECAUSE = {
   failing: "It did nothing but fail for five days.",
 };
 
-export function Subscribers({ query: { cursor } }) {
+const STATUSES = { "": "Any status", active: "Active", disabled: "Disabled" };
+const HEALTHS = { "": "Any health", ok: "OK", failing: "Failing", held: "Held" };
+
+const SourceLink = ({ of: { run, key, version, reminder }, id }) =>
+  run
+    ? html`<a href=${path`#/runs/${run}/${id}`}>${key ? `${key} v${version}` : run}</a>`
+    : html`<a href=${path`#/reminders/${reminder}`}>Reminder ${reminder}</a>`;
+
+export function Subscribers({ query: { status, health, topic, cursor } }) {
+  const query = { status, health, topic, cursor };
   const page = useLoad(
-    String(cursor),
-    () => screenOf("/subscribers", { cursor }, 50),
+    JSON.stringify(query),
+    () => screenOf("/subscribers", query, 50),
     () => 0,
   );
+  const link = (change) => withQuery("#/subscribers", { status, health, topic, ...change });
+  const empty = status || health || topic ? "There is no such subscriber." : "There are no subscribers yet.";
   return html`
     <div class="heading"><${Title}>Subscribers<//><${Find} label="Subscriber id" link=${(id) => path`#/subscribers/${id}`} /></div>
+    <div class="heading">
+      <${Tabs} label="Status" choices=${STATUSES} chosen=${status} link=${(status) => link({ status })} />
+      <${Tabs} label="Health" choices=${HEALTHS} chosen=${health} link=${(health) => link({ health })} />
+      <${Find} label="Topic" region="Filter" value=${topic} link=${(topic) => link({ topic })} />
+    </div>
     <${Loaded} of=${page}>${(page) => html`
-      <${Table} items=${page.items} empty="There are no subscribers yet." columns=${{
+      <${Table} items=${page.items} empty=${empty} columns=${{
         Subscriber: (one) => html`<${SubscriberLink} id=${one.id} />`,
         Status: (one) => html`<${Badge} state=${one.status} />`,
+        Health: (one) => html`<${Badge} state=${one.health} />`,
         Topics: (one) => one.topics.join(", "),
         URL: (one) => one.url,
       }} />
-      <${Pager} page=${page} at="#/subscribers" query=${{ cursor }} />`}<//>
+      <${Pager} page=${page} at="#/subscribers" query=${query} />`}<//>
   `;
+}
+
+function RedriveSubscriber({ id, disabled }) {
+  const [since, setSince] = useState("");
+  const post = (body) => call("POST", path`/subscribers/${id}/redrive`, { since: since || null, timezone: ZONE, ...body });
+  async function redrive(states) {
+    await post({ states });
+    return html`<p>It is under way. The attempts will show on this page.</p>`;
+  }
+  return html`<${Redrive} title="Redrive what ${id} missed" disabled=${disabled} initial=${["failed", "pending", "skipped"]}
+    name="since ${since}" count=${async () => (await post({ states: REDRIVE_STATES, dry_run: true })).counts} act=${redrive}>
+    <label>Due since (${ZONE}), or blank for all <input type="datetime-local" defaultValue=${since} onChange=${(event) => setSince(event.target.value)} /></label>
+  <//>`;
+}
+
+function Outstanding({ id, query }) {
+  const page = useLoad(
+    String(query.owed),
+    () => screenOf(path`/subscribers/${id}/deliveries`, { cursor: query.owed }, 10),
+    () => 5000,
+  );
+  return html`<${Loaded} of=${page}>${(page) => html`
+    <${Table} items=${page.items} empty="Nothing has failed or is waiting." columns=${{
+      For: (one) => html`<${SourceLink} of=${one} id=${id} />`,
+      Due: (one) => html`<${Time} at=${one.due_at} />`,
+      State: (one) => html`<${Badge} state=${one.state} />`,
+      Reason: why,
+      Attempts: (one) => one.attempts,
+      "Next attempt": (one) => html`<${NextAttempt} of=${one} />`,
+    }} />
+    <${Pager} page=${page} at=${path`#/subscribers/${id}`} query=${query} cursor="owed" label="Pages of deliveries" />`}<//>`;
 }
 
 function Actions({ subscriber: { id, status } }) {
@@ -53,17 +104,8 @@ function Actions({ subscriber: { id, status } }) {
     return html`<p>Give the receiver this secret.</p><pre>${secret}</pre>
       <p>${until ? html`The old one signs too until <${Time} at=${until} />.` : "The old one no longer signs."}</p>`;
   }
-  async function redrive(form) {
-    await post("redrive", { since: form.get("since"), timezone: ZONE, states: form.getAll("state") });
-    return html`<p>It is under way. The attempts will show on this page.</p>`;
-  }
   return html`<div class="actions">
-    <${Action} label="Redrive" title="Redrive what ${id} missed" disabled=${!active} act=${redrive}>
-      <label>Due since (${ZONE}) <input type="datetime-local" name="since" required defaultValue=${localInput(new Date(Date.now() - 86_400_000))} /></label>
-      <label class="choice"><input type="checkbox" name="state" value="failed" defaultChecked /> Failed</label>
-      <label class="choice"><input type="checkbox" name="state" value="skipped" defaultChecked /> ${REDRIVABLE_SKIPS_LABEL}</label>
-      <label class="choice"><input type="checkbox" name="state" value="unknown" /> Unknown, which may send a duplicate</label>
-    <//>
+    <${RedriveSubscriber} id=${id} disabled=${!active} />
     <${Action} label="Rotate secret" title="Rotate the secret of ${id}" act=${rotate}>
       <label class="choice"><input type="radio" name="overlap" value="86400" defaultChecked /> Sign with both for 24 hours</label>
       <label class="choice"><input type="radio" name="overlap" value="0" /> Stop using every old one now, as one has leaked</label>
@@ -74,7 +116,7 @@ function Actions({ subscriber: { id, status } }) {
   </div>`;
 }
 
-export function Subscriber({ ids: [id], query: { cursor } }) {
+export function Subscriber({ ids: [id], query: { cursor, owed } }) {
   const loaded = useLoad(id, () => get(path`/subscribers/${id}`));
   const attempts = useLoad(
     String(cursor),
@@ -95,25 +137,26 @@ export function Subscriber({ ids: [id], query: { cursor } }) {
         Keys: one.keys?.join(", ") ?? "all",
         "Event types": one.event_types?.join(", ") ?? "all",
         Headers: Object.keys(one.headers).join(", "),
+        "Rate limit": one.rate_limit ? `${one.rate_limit} a second` : "none",
+        Health: html`<${Badge} state=${one.health} />`,
+        "Held until": one.held_until && html`<${Time} at=${one.held_until} />`,
         "Failing since": one.failing_since && html`<${Time} at=${one.failing_since} />`,
         Created: html`<${Time} at=${one.created_at} />`,
       }} /></section>
+      <section><h2>Outstanding deliveries</h2><${Outstanding} id=${id} query=${{ cursor, owed }} /></section>
       <section>
         <div class="heading"><h2>Attempts</h2><a href=${path`#/reminders?subscriber=${id}`}>Its reminders</a></div>
         <${Loaded} of=${attempts}>${(page) => html`
           <${Table} items=${page.items} empty="Nothing has been sent to it yet." columns=${{
             At: (one) => html`<${Time} at=${one.at} />`,
-            For: (one) =>
-              one.run
-                ? html`<a href=${path`#/runs/${one.run}/${id}`}>${one.key ? `${one.key} v${one.version}` : one.run}</a>`
-                : html`<a href=${path`#/reminders/${one.reminder}`}>Reminder ${one.reminder}</a>`,
+            For: (one) => html`<${SourceLink} of=${one} id=${id} />`,
             Attempt: (one) => one.attempt,
             Outcome: (one) =>
               html`<${Badge} state=${one.kind === "retry" ? "pending" : one.kind} label=${one.kind === "retry" ? "retried" : one.kind} />`,
             Reason: (one) => meaning(one.reason),
             Reply: (one) => one.error ?? one.excerpt,
           }} />
-          <${Pager} page=${page} at=${path`#/subscribers/${id}`} query=${{ cursor }} />`}<//>
+          <${Pager} page=${page} at=${path`#/subscribers/${id}`} query=${{ cursor, owed }} />`}<//>
       </section>`}<//>
   `;
 }
