@@ -129,8 +129,10 @@ class Dispatcher:
     def take_ready(self) -> Iterator[Candidate]:
         """Gives those who may start now. The caller reports each as `started` before it takes the next."""
         self.next_start_at = None
+        if self._unfinished_hosts and self._hosts.use_slots and self._hosts.is_in_lane:
+            for line in self._lines.values():
+                self._leave_lane_if_struggling(line)
         for key, line in list(self._lines.items()):
-            self._leave_lane_if_struggling(line)
             while self._is_ready(line) and self._is_fresh(line) and self._has_time():
                 yield line.candidates.popleft()
             self._tidy(key, line)
@@ -145,7 +147,7 @@ class Dispatcher:
     def _leave_lane_if_struggling(self, line: _Line) -> None:
         """Such a host goes on under a slot, so that the rest of the run does not wait behind it."""
         host, hosts = line.host, self._hosts
-        if host.is_struggling and hosts.use_slots and hosts.is_in_lane:
+        if host.is_struggling and line.candidates:
             if not host.has_asked_for_slot:
                 hosts.take_slot(host)
             if host.slot is None:

@@ -55,7 +55,7 @@ class Hosts:
         name = urlsplit(url).netloc.lower()
         if name not in self._hosts:
             stored = self._chunk.paces.get(_stored_name(name)) if self._chunk and self._chunk.paces else None
-            self._hosts[name] = Host(name, Pace(stored) if stored else None)
+            self._hosts[name] = Host(name, Pace(stored, now=self._ctx.now()) if stored else None)
         return self._hosts[name]
 
     def observe(self, host: Host, attempt: Attempt, reply: Reply) -> None:
@@ -68,7 +68,9 @@ class Hosts:
         host.failed += 1
         if reply.status == 429:
             if host.pace is None:
-                host.pace = Pace(accepted_rate=host.accepted * SECOND / max(SECOND, now - self._began_at))
+                host.pace = Pace(
+                    now=now, accepted_rate=host.accepted * SECOND / max(SECOND, now - self._began_at)
+                )
             asked_ms = retry_after_ms(reply.retry_after, now)
             host.pace.refused(attempt.subscriber, started_at=attempt.at, asked_ms=asked_ms, now=now)
         elif host.pace:

@@ -123,6 +123,7 @@ class SendLoop:
             self._collect(len(self._in_flight), self._ctx.settings.attempt_timeout_ms)
             self._recorder.flush()
             raise
+        self._tell_other_workers()
         self._judge_last_429s()
 
     def _turn(self) -> None:
@@ -130,7 +131,7 @@ class SendLoop:
         to_reread = self._dispatcher.take_for_reread()
         self._wait(is_busy=bool(to_reread))
         self._recorder.flush_if_due()
-        self._store_holds()
+        self._tell_other_workers()
         self._dispatcher.line_up(to_reread)
 
     def _wait(self, *, is_busy: bool) -> None:
@@ -145,9 +146,11 @@ class SendLoop:
         elif next_start_at is not None and not is_busy:
             self._ctx.clock.sleep(timeout_ms)
 
-    def _store_holds(self) -> None:
-        while self._health.has_holds_to_store:
+    def _tell_other_workers(self) -> None:
+        """Records go first, so that none waits behind these writes."""
+        while self._health.has_holds_to_store or self._throttling.to_share:
             self._recorder.flush()
+            self._throttling.share()
             self._health.store_some_holds()
             self._collect(0, 0)
 

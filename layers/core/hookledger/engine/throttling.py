@@ -27,6 +27,7 @@ class Throttling:
         self._health = health
         self._relented_at: dict[Host, int] = {}  # as this worker has seen
         self._shared_at: dict[Host, int] = {}  # as the ledger has it, from any worker
+        self.to_share: list[Host] = []
 
     def observe(self, candidate: Candidate, attempt: Attempt, reply: Reply) -> None:
         host, now = candidate.host, self._ctx.now()
@@ -39,7 +40,13 @@ class Throttling:
         self._relented_at[host] = now
         if now - self._shared_at.get(host, 0) >= SHARE_EVERY_MS:
             self._shared_at[host] = now
-            self._ctx.ledger.pacing.note_host_relented(host.name, now)
+            self.to_share.append(host)
+
+    def share(self) -> None:
+        """Tells other workers which hosts have relented."""
+        while self.to_share:
+            host = self.to_share.pop()
+            self._ctx.ledger.pacing.note_host_relented(host.name, self._relented_at[host])
 
     def excuses(self, candidate: Candidate, attempt: Attempt) -> bool:
         """By what this worker already knows, and one read for each host."""

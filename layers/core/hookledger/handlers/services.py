@@ -8,11 +8,10 @@ from random import Random
 from typing import Any, Protocol, TypeVar
 
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
-from botocore.exceptions import BotoCoreError, ClientError
 
 from hookledger.engine.context import Context
 from hookledger.ledger import Ledger
-from hookledger.ledger.table import LedgerUnavailable
+from hookledger.ledger.table import FAILURES
 from hookledger.model.addresses import Guard
 from hookledger.model.ports import Invoker, Publisher, SecretName, Secrets
 from hookledger.model.times import Clock
@@ -22,7 +21,7 @@ T = TypeVar("T")
 log = logging.getLogger("hookledger")
 
 NAMESPACE = "hookledger"
-LEDGER_ERRORS = (BotoCoreError, ClientError, LedgerUnavailable)
+LEDGER_ERRORS = FAILURES
 
 
 class LambdaContext(Protocol):

@@ -5,7 +5,7 @@ import math
 
 from msgspec import Struct
 
-from hookledger.ledger.table import LedgerBusy, Row, Table, Written, expiry
+from hookledger.ledger.table import FAILURES, LedgerBusy, Row, Table, Written, expiry
 from hookledger.model.identity import digest
 from hookledger.model.times import DAY, SECOND
 
@@ -131,9 +131,11 @@ class Pacing:
             self._table.update(slot.key, {"lease_until": 0}, "lease_token = :token", {"token": slot.token})
 
     def host_relented_at(self, host: str) -> int:
-        """When the host last accepted a delivery while it was throttling. 0 if it never has."""
-        row = self._table.get(_host_key(host))
-        return row["relented_at"] if row else 0
+        """When the host last accepted a delivery while it was throttling. 0 if that is not known."""
+        with contextlib.suppress(*FAILURES):  # a worker with replies in hand must not fail for this
+            if row := self._table.get(_host_key(host)):
+                return int(row["relented_at"])
+        return 0
 
     def note_host_relented(self, host: str, at: int) -> None:
         row = {**_host_key(host), "relented_at": at, **expiry(at + _KEPT_MS)}

@@ -30,6 +30,9 @@ class LedgerBusy(LedgerUnavailable):
     """DynamoDB was still throttling a conditional write when boto3 gave up."""
 
 
+FAILURES = (BotoCoreError, ClientError, LedgerUnavailable)  # all the ways in which a call can fail
+
+
 class NewerFormat(Exception):
     pass
 

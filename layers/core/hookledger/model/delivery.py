@@ -100,13 +100,22 @@ class Delivery(Struct, frozen=True):
     @property
     def awaits_operators_attempt(self) -> bool:
         """Whether an operator has redriven it, and it has not been tried since."""
-        this_round = [record for record in self.records if record.round == self.round]
-        if self.last_retry is None and any(r.kind == "reopened" and r.redrive for r in this_round):
+        if self.last_retry is None and any(record.redrive for record in self._this_round("reopened")):
             return True
-        return any(
-            r.kind == "expedited" and r.reason == "operator" and r.place[0] == self.attempts
-            for r in this_round
+        by_operator = [record for record in self._this_round("expedited") if record.reason == "operator"]
+        return any(record.place[0] == self.attempts for record in by_operator)
+
+    @property
+    def was_caught_up_in_this_step(self) -> bool:
+        """Whether a recovery has brought it forward since it last moved on in the retry schedule."""
+        last_step = max(
+            (record.attempt for record in self._this_round("retry") if record.uses_step), default=0
         )
+        by_recovery = [record for record in self._this_round("expedited") if record.reason == "recovery"]
+        return any(record.place[0] >= last_step for record in by_recovery)
+
+    def _this_round(self, kind: RecordKind) -> list[Record]:
+        return [record for record in self.records if record.kind == kind and record.round == self.round]
 
     def next_place(self) -> tuple[int, int]:
         return self.attempts, self.reschedulings + 1

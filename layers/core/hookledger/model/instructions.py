@@ -52,8 +52,7 @@ class Redrive(Struct, frozen=True):
             return True  # its attempt is overdue, or was asked for
         # One early attempt for each step of the schedule, so that a flapping receiver gets at most twice
         # as many, and so does a payload that is always refused.
-        last_retry = delivery.last_retry
-        return delivery.rescheduling is None and last_retry is not None and last_retry.uses_step
+        return delivery.rescheduling is None and not delivery.was_caught_up_in_this_step
 
 
 Instruction = Recheck | Redrive

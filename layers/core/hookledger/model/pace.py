@@ -10,7 +10,9 @@ from hookledger.model.times import MINUTE, SECOND
 # own URLs, and must not slow the others.
 SEVERAL, RECENT_REPLIES = 3, 16
 CUT = 0.7
-GROWTH = 0.1  # for each acceptance, so a tenth in each second
+# Added for each acceptance, and so the share by which the rate grows in a second. It grows quickly until the
+# host has shown its limit a second time, and when the host has refused nothing for a while.
+GROWTH, QUICK_GROWTH, QUICK_AFTER_MS = 0.1, 0.7, 6 * SECOND
 SLOWEST, FIRST_SLOWEST, UNPACED = 0.2, 1.0, 1000.0  # requests a second
 CATCH_UP_MS = 50  # a worker that was busy for this long may make up for it
 LONGEST_PAUSE_MS = MINUTE
@@ -30,12 +32,13 @@ class StoredPace(Struct, frozen=True):
 class Pace:
     """The rate falls by a share when the host refuses, and grows with each acceptance."""
 
-    def __init__(self, stored: StoredPace | None = None, *, accepted_rate: float = 0) -> None:
+    def __init__(self, stored: StoredPace | None = None, *, now: int, accepted_rate: float = 0) -> None:
         self.rate: float | None = stored.rate if stored else None  # None: as fast as the caps allow
         self._next_start_at = float(stored.next_start_at if stored else 0)
         self._pauses = stored.pauses if stored else 0  # since the last acceptance
         self._accepted_rate = accepted_rate  # before the first cut
-        self._cut_at = self._first_cut_at = -1
+        self._cut_at = now - 1 if stored else -1
+        self._is_first_cut = False
         self._has_accepted_since_cut = True
         self._recent: deque[tuple[str, int] | None] = deque(maxlen=RECENT_REPLIES)  # None: not a 429
 
@@ -56,8 +59,8 @@ class Pace:
         if self.rate is None:
             self._accepted_rate += 1
         else:
-            # A 429 comes back sooner than a 200, so the first cut is made before most of its burst is known.
-            self.rate += CUT if started_at <= self._first_cut_at else GROWTH
+            is_quick = self._is_first_cut or started_at - self._cut_at > QUICK_AFTER_MS
+            self.rate += QUICK_GROWTH if is_quick else GROWTH
             if self.rate > UNPACED:
                 self._accepted_rate = self.rate
                 self.rate = None
@@ -72,8 +75,9 @@ class Pace:
         self._recent.append((subscriber, asked_ms))
         if len({refusal[0] for refusal in self._recent if refusal}) < SEVERAL:
             return
+        self._is_first_cut = self.rate is None
         if self.rate is None:
-            self.rate, self._first_cut_at = max(FIRST_SLOWEST, CUT * self._accepted_rate), now
+            self.rate = max(FIRST_SLOWEST, CUT * self._accepted_rate)
         elif self._has_accepted_since_cut:
             self.rate = max(SLOWEST, CUT * self.rate)
         latest = [refusal for refusal in list(self._recent)[-SEVERAL:] if refusal]

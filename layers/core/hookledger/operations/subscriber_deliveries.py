@@ -8,7 +8,7 @@ from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
 from hookledger.engine.outstanding import Source, backfill, sources
 from hookledger.model.delivery import Delivery, MailingRef
-from hookledger.model.errors import Busy, Invalid, NotFound
+from hookledger.model.errors import Busy, Invalid, NotFound, Unavailable
 from hookledger.model.instructions import Redrive
 from hookledger.model.states import STATES, State
 from hookledger.model.subscriber import Subscriber
@@ -114,6 +114,8 @@ def _selectable(ctx: Context, subscriber: Subscriber, instruction: Redrive, sinc
     while markers := deliveries.markers(subscriber.uid, after, MARKERS_READ, since=since):
         wanted = {marker.mailing: marker.state for marker in markers if marker.state in instruction.states}
         for mailing, source in sources(ctx, wanted).items():
+            if not ctx.has_time() and not after:
+                raise Unavailable("ledger", "was too slow to count the deliveries")
             if not ctx.has_time():
                 raise Invalid("since", "takes in too many deliveries to count; give a later time")
             is_selected = source.can_be_redriven(ctx.now())
