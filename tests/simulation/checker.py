@@ -1,4 +1,4 @@
-"""Judges a finished seed from what subscribers saw, what callers were told, and what the API now says.
+"""Checks P1 to P8 from what subscribers saw, what callers were told, and what the API now says.
 
 It shares no code with the product's fold.
 """
@@ -6,49 +6,13 @@ It shares no code with the product's fold.
 import base64
 import hmac
 import itertools
-import json
 from collections import Counter, defaultdict
-from datetime import datetime
 
-from hookledger.model.times import DAY, SECOND
-from tests.kit.receivers import HANGS
+from hookledger.model.times import DAY
+from tests.simulation.judging import current, heard, instant, knew_of, require, took
 
 # A redriven delivery's state, and a reason for which it must not then be skipped.
 HIDDEN = [("failed", "disabled"), ("unknown", "disabled"), ("unknown", "unsubscribed")]
-
-
-class Broken(AssertionError):
-    pass
-
-
-def require(holds, promise, *facts):
-    if not holds:
-        raise Broken(f"{promise}: {facts}")
-
-
-def took(attempt):
-    return attempt.answer.status == 200
-
-
-def heard(attempt):
-    return took(attempt) and attempt.answer is not HANGS
-
-
-def knew_of(call, attempt):
-    """Whether the attempt began over a second after this answer, less the time spent on a slow ledger."""
-    return sum(max(0, to - max(since, call.ended)) for since, to in attempt.waits) > SECOND or (
-        attempt.invoked_at > call.ended
-    )
-
-
-def current(changes, attempt):
-    """What the attempt may have acted on: the last value acknowledged, or one that was on its way."""
-    successors = [call for call, _ in changes[1:]] + [None]
-    return [
-        value
-        for (call, value), successor in zip(changes, successors, strict=True)
-        if call.began <= attempt.at and not (successor and knew_of(successor, attempt))
-    ]
 
 
 def signatures(secrets, attempt):
@@ -64,9 +28,10 @@ class Checker:
         self.stalled = self.world.observed.faults["stall"] > 0
         self.reached = Counter()
         self.tries = defaultdict(list)
+        self.outcomes = {}  # by webhook-id: what the API says of each delivery in the end, with its history
         for attempt in scenario.receivers.tries:
-            body = json.loads(attempt.raw)
-            what = attempt.webhook_id if "reminder" in body else body["version"]
+            body = attempt.body
+            what = attempt.webhook_id if "reminder" in body or attempt.is_notice else body["version"]
             self.tries[what, attempt.subscriber].append(attempt)
 
     def check(self):
@@ -85,17 +50,17 @@ class Checker:
             self._run(run_id, sent)
         for name, versions in self.scenario.reminders.items():
             known = {sent.call.answer["webhook_id"] for sent in versions}
-            require(
-                all(what in known for (what, one), t in self.tries.items() if t and one == name), "P3", name
-            )
+            seen = {a.webhook_id for a in self.scenario.receivers.tries if a.body.get("reminder") == name}
+            require(seen <= known, "P3", name)
+            to = versions[0].request.get("subscriber", name)
             for sent in versions:
                 # A revival is a new delivery, but not leave to send twice what must go at most once.
                 same = [other for other in versions if other.request is sent.request]
                 self.reached["revived"] += sent is not same[0]
                 self._at_most_once(
-                    same, name, [a for s in same for a in self.tries[s.call.answer["webhook_id"], name]]
+                    same, to, [a for s in same for a in self.tries[s.call.answer["webhook_id"], to]]
                 )
-                self._reminder(name, sent, is_last=sent is versions[-1])
+                self._reminder(name, to, sent, is_last=sent is versions[-1])
         return self.reached
 
     def _run(self, run_id, sent):
@@ -120,16 +85,24 @@ class Checker:
         require(self.stalled or +Counter(counts) == states, "P2: counts differ from deliveries", run, states)
         for name, lives in self.scenario.lives.items():
             always_there = len(lives) == 1 and all(follows for _, follows in lives[0].follows)
-            require(name in audience or not always_there, "P1: a subscriber was left out", name)
+            is_for_it = sent.request["topic"] in lives[0].topics
+            require(is_for_it or name not in audience, "P2: in the audience of another topic", name)
+            require(
+                name in audience or not (always_there and is_for_it), "P1: a subscriber was left out", name
+            )
             require(name in audience or not self.tries[version, name], "P2: sent outside the audience", name)
         for name in audience:
             delivery = world.api("GET", f"/v1/runs/{run_id}/deliveries/{name}").ok()
             self._outcome(sent, name, delivery, self.tries[version, name])
 
-    def _reminder(self, name, sent, *, is_last):
-        tries, end = self.tries[sent.call.answer["webhook_id"], name], sent.ended_by
-        self._safety(sent, name, tries)
-        require(all(attempt.url == sent.request["url"] for attempt in tries), "sent to another URL", tries)
+    def _reminder(self, name, to, sent, *, is_last):
+        tries, end = self.tries[sent.call.answer["webhook_id"], to], sent.ended_by
+        self._safety(sent, to, tries)
+        for attempt in tries:
+            if "url" in sent.request:
+                require(attempt.url == sent.request["url"], "sent to another URL", attempt)
+            else:
+                self._as_last_told(attempt)
         if end and "too_late" in end.answer:
             self.reached[f"too_late {end.answer['too_late']}"] += 1
             require(end.answer["too_late"] or not tries, "P6: sent though called off in time", name, end)
@@ -141,7 +114,7 @@ class Checker:
                 name,
             )
             if found.status == 200:
-                self._outcome(sent, name, found.json, tries)
+                self._outcome(sent, to, found.json, tries)
 
     def _life(self, attempt):
         return next(life for life in self.scenario.lives[attempt.subscriber] if life.owner == attempt.owner)
@@ -149,7 +122,7 @@ class Checker:
     def _as_last_told(self, attempt):
         """A run's delivery goes only to someone who follows it, as the last acknowledged calls have it."""
         life = self._life(attempt)
-        require(not (life.deleted and knew_of(life.deleted, attempt)), "sent to the deleted", attempt)
+        require(not (life.deleted and knew_of(life.deleted.ended, attempt)), "sent to the deleted", attempt)
         require(any(current(life.follows, attempt)), "sent to someone who does not follow it", attempt)
         require(any(current(life.enabled, attempt)), "sent to the disabled", attempt)
         require(attempt.url in current(life.urls, attempt), "sent to an old URL", attempt)
@@ -164,7 +137,7 @@ class Checker:
         require(rightly_signed, "signed with the wrong secrets", attempt)
 
     def _not_paused(self, attempt):
-        for pause in (pause for pause in self.scenario.pauses if knew_of(pause, attempt)):
+        for pause in (pause for pause in self.scenario.pauses if knew_of(pause.ended, attempt)):
             resumed = any(
                 pause.began <= one.ended and one.began <= attempt.at for one in self.scenario.resumes
             )
@@ -182,13 +155,15 @@ class Checker:
         require(len({(attempt.webhook_id, attempt.raw) for attempt in tries}) <= 1, "P3", tries)
         redriven = any(call.ended >= (sent.expires_at or 0) for call, _ in self._redrives([sent], name))
         for attempt in tries:
-            body, end = json.loads(attempt.raw), sent.ended_by
+            body, end = attempt.body, sent.ended_by
             require(
                 all(body[name] == sent.request[name] for name in ("type", "data")), "other content", attempt
             )
             require(attempt.at >= sent.due_at, "P6: sent early", attempt)
             require(
-                not (end and end.status < 300 and knew_of(end, attempt)), "P6: started after its end", attempt
+                not (end and end.status < 300 and knew_of(end.ended, attempt)),
+                "P6: started after its end",
+                attempt,
             )
             require(
                 attempt.at <= max(sent.due_at, sent.call.ended) + DAY, "R10: sent after the close", attempt
@@ -221,6 +196,7 @@ class Checker:
 
     def _outcome(self, sent, name, delivery, tries):
         state, reason = delivery["state"], delivery["reason"]
+        self.outcomes[delivery["webhook_id"]] = delivery
         self.reached[f"skipped: {reason}" if state == "skipped" else state] += 1
         once = sent.request["guarantee"] == "at_most_once"
         require(all(attempt.webhook_id == delivery["webhook_id"] for attempt in tries), "P3", delivery)
@@ -240,13 +216,15 @@ class Checker:
         else:
             require(state == "skipped" and self._had_cause(sent, name, reason), "P1: not delivered", delivery)
         for entry in (entry for entry in delivery["history"] if entry["reason"] == "expired"):
-            at = round(datetime.fromisoformat(entry["at"]).timestamp() * 1000)
+            at = instant(entry["at"])
             require(at >= min(sent.expires_at or 2**62, sent.due_at + DAY), "P1: expired early", delivery)
         told = [
             entry["reason"] if entry["kind"] == "skipped" else entry["kind"] for entry in delivery["history"]
         ]
         for before, after in itertools.pairwise(one for one in told if one != "reopened"):
             require(self.stalled or (before, after) not in HIDDEN, "a failure left the list", delivery)
+        was_redriven = any(entry["reason"] == "redrive" for entry in delivery["history"])
+        require(not was_redriven or self._redrives([sent], name), "redriven, but nobody asked", delivery)
         for call, states, owed in sent.redrives:
             called_off = sent.ended_by or self.scenario.outage_ms > DAY
             if name in owed and owed[name]["state"] in states and state != "accepted" and not called_off:

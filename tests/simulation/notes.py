@@ -1,8 +1,56 @@
-"""What callers and subscribers write down during a seed, for the checker."""
+"""What callers, subscribers and the platform write down during a seed, for the checker."""
 
+import json
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tests.kit.receivers import Answer
+
+NOTICES = "hookledger"  # the topic
+
+
+@dataclass(eq=False)
+class Running:
+    """One invocation."""
+
+    began: int
+    deadline: int | None  # None once it has stalled
+    delayed: bool = False
+    waits: list = field(default_factory=list)  # (from, to), for receivers or for a time to come
+    calls: list = field(default_factory=list)  # to the ledger since it last sent: (when, the item's key)
+    ended: int | None = None
+    has_returned: bool = False  # as opposed to dying, or raising an error
+
+    @property
+    def went_well(self):
+        return self.has_returned and self.deadline is not None
+
+
+@dataclass
+class Stored:
+    """A record of a delivery, as it reached the ledger."""
+
+    at: int
+    webhook_id: str
+    subscriber: str
+    source: str  # the id of the run or of the reminder
+    kind: str
+    reason: str | None
+    attempt_at: int | None
+    is_reply: bool
+    worker: Running = field(repr=False, compare=False)
+
+
+@dataclass
+class Observed:
+    """What the platform saw at its own boundary."""
+
+    recorded: dict = field(default_factory=dict)  # webhook-id: when its acceptance was first stored
+    records: dict = field(default_factory=lambda: defaultdict(list))  # by webhook-id
+    writes: Counter = field(default_factory=Counter)  # by the kind of item
+    overran: list = field(default_factory=list)
+    faults: Counter = field(default_factory=Counter)
 
 
 @dataclass
@@ -21,13 +69,32 @@ class Try:
     """One attempt as the subscriber's side saw it."""
 
     at: int
-    invoked_at: int
     url: str
     subscriber: str
-    headers: dict
+    headers: dict = field(repr=False)
     raw: bytes
     answer: Answer
-    waits: list  # (from, to): when its worker had been waiting for receivers, and so not for the ledger
+    worker: Running = field(repr=False, compare=False)
+    permit_ms: int = 0  # what its worker spent just before it on the rate limit's item and on its intent
+    heard_at: int | None = None  # when its worker took the reply
+    stored: Stored | None = None  # its outcome
+
+    @property
+    def invoked_at(self):
+        return self.worker.began
+
+    @property
+    def waits(self):
+        """When its worker had been waiting, and not for the ledger."""
+        return [(since, to) for since, to in self.worker.waits if to <= self.at]
+
+    @cached_property
+    def body(self):
+        return json.loads(self.raw)
+
+    @property
+    def is_notice(self):
+        return self.body.get("topic") == NOTICES
 
     @property
     def webhook_id(self):
@@ -39,8 +106,8 @@ class Try:
 
     @property
     def owner(self):
-        """A host is named for the life of the subscriber that it belongs to."""
-        return self.host.partition(".")[0]
+        """A URL names the life of the subscriber that it belongs to."""
+        return self.url.split("/")[-2]
 
 
 @dataclass
@@ -61,14 +128,40 @@ class Life:
     """One subscriber, from creation to deletion. Each list has (call, value) for every change, in order."""
 
     owner: str
+    topics: list
     urls: list = field(default_factory=list)
     follows: list = field(default_factory=list)  # whether it takes the scenario's events
     enabled: list = field(default_factory=list)
     secrets: list = field(default_factory=list)  # each with the earliest and the latest end of its signing
+    rate_limits: list = field(default_factory=list)
     deleted: Call | None = None
+
+
+@dataclass
+class Followed:
+    """A subscriber's redrive, and what its caller was told until it had finished."""
+
+    subscriber: str
+    call: Call
+    owed: int  # how many failed deliveries nothing but this redrive could take
+    answers: list = field(default_factory=list)  # each a Call
+
+
+@dataclass
+class Survey:
+    """What the API said of everything at one instant."""
+
+    at: int
+    is_idle: bool
+    unsettled: set  # the webhook-ids that were last written by a worker that was still at it, or had died
+    deliveries: dict  # by webhook-id, as runs and reminders give them
+    subscribers: dict  # by id
+    outstanding: dict  # (subscriber, state or None): the list
+    filtered: list  # (query, the ids listed)
+    dry_runs: dict  # subscriber: the answer to a dry run of its failed deliveries
 
 
 def is_redrivable(delivery, states):
     state = delivery["state"]
     can_be_taken = state != "skipped" or delivery["reason"] in ("disabled", "expired", "unsubscribed")
-    return state in states and can_be_taken
+    return state in states and state != "pending" and can_be_taken

@@ -7,8 +7,7 @@ import contextlib
 import heapq
 import itertools
 import json
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from random import Random
 
 import greenlet
@@ -28,8 +27,10 @@ from hookledger.model.delivery import MailingRef
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.world import Context, World
+from tests.simulation.notes import Observed, Running, Stored
 
 INDEX_LAG_MS = 20 * SECOND
+_UNREAD = object()
 # The most that each fault is given, as a chance per effect, message or tick. A seed has about half of them.
 FAULTS = {
     "death": 0.02,
@@ -50,23 +51,6 @@ FAULTS = {
 }
 
 
-@dataclass
-class Running:
-    began: int
-    deadline: int | None
-    delayed: bool = False
-    waits: list = field(default_factory=list)  # (from, to), for receivers
-
-
-@dataclass
-class Observed:
-    """What the platform saw at its own boundary."""
-
-    recorded: dict = field(default_factory=dict)  # webhook-id: when its acceptance was first stored
-    overran: list = field(default_factory=list)
-    faults: Counter = field(default_factory=Counter)
-
-
 class Platform(World):
     def __init__(self, seed, **settings):
         super().__init__(seed, **settings)
@@ -79,6 +63,7 @@ class Platform(World):
         self._agenda, self._order = [], itertools.count()
         self._main = greenlet.getcurrent()
         self._written_at, self._ghosts = {}, {}
+        self._next_wake_at = _UNREAD
         self.secrets.rings |= {name: Keyring(name * 4) for name in ("cron", "message", "infrai")}
         self._infrai = InfraiStandIn(self, "infrai" * 4, MINUTE)
         self._infrai.courier.queues["q"] = Queue(None, 0)
@@ -124,6 +109,12 @@ class Platform(World):
                 if self.strikes("overlapping tick"):
                     self.spawn(self._backstop, self.random.randint(0, 200))
 
+    def next_wake_at(self):
+        """Only a write can change it, and reading it on every minute would take a tenth of a seed's time."""
+        if self._next_wake_at is _UNREAD:
+            self._next_wake_at = super().next_wake_at()
+        return self._next_wake_at
+
     @property
     def idle(self):
         return not self._agenda and self.next_wake_at() is None
@@ -140,9 +131,11 @@ class Platform(World):
         with contextlib.suppress(Killed, ClientError, BotoCoreError, LedgerUnavailable):
             try:
                 yield
+                task.running.has_returned = True
             except ClientError as error:
                 if error.response["Error"]["Code"] != "ThrottlingException":
                     raise AssertionError("the ledger made a request that DynamoDB refuses") from error
+        task.running.ended = self.time
         task.running = None
 
     def _tick(self):
@@ -176,7 +169,9 @@ class Platform(World):
 
     def dynamodb(self, operation, request):
         if self.running is None:
-            return dynamo.send(operation, request)
+            return (self._write if operation in dynamo.WRITES else dynamo.send)(operation, request)
+        item = request.get("Item") or request.get("Key")
+        self.running.calls.append((self.time, _key(item) if item else ("", "")))
         if self.strikes("throttle"):
             raise dynamo.error("ThrottlingException")
         # boto3 repeats a write whose response was lost. A transaction has a token, and is applied once.
@@ -192,7 +187,7 @@ class Platform(World):
         return answer
 
     def _write(self, operation, request):
-        left = []
+        left, self._next_wake_at = [], _UNREAD
         if operation == "batch_write_item":
             writes = request["RequestItems"][self.table]
             if len(writes) > 1 and self.strikes("unprocessed"):
@@ -204,12 +199,30 @@ class Platform(World):
             items = [request.get("Item") or request["Key"]] if operation != "transact_write_items" else []
         answer = dynamo.send(operation, request)
         for item in items:
-            partition, name = key = _key(item)
-            self._written_at[key] = self.time
-            if name.endswith("\x1faccepted"):
-                origin = MailingRef(partition.partition("#")[2], json.loads(item["doc"]["S"]).get("run"))
-                self.observed.recorded.setdefault(origin.webhook_id(name.partition("\x1f")[0]), self.time)
+            self._written_at[_key(item)] = self.time
+            self._observe(item)
         return answer | {"UnprocessedItems": {self.table: left}} if left else answer
+
+    def _observe(self, item):
+        partition, name = _key(item)
+        family, _, mailing = partition.partition("#")
+        self.observed.writes[family] += 1
+        if family == "records" and "doc" in item:
+            doc, subscriber = json.loads(item["doc"]["S"]), name.partition("\x1f")[0]
+            stored = Stored(
+                at=self.time,
+                webhook_id=MailingRef(mailing, doc.get("run")).webhook_id(subscriber),
+                subscriber=subscriber,
+                source=doc.get("run") or doc["reminder"],
+                kind=doc["kind"],
+                reason=doc.get("reason"),
+                attempt_at=doc["at"] if doc.get("attempt") else None,
+                is_reply="duration_ms" in doc,
+                worker=self.running,
+            )
+            self.observed.records[stored.webhook_id].append(stored)
+            if stored.kind == "accepted":
+                self.observed.recorded.setdefault(stored.webhook_id, self.time)
 
     def _read(self, operation, request):
         if operation == "batch_get_item":
@@ -246,6 +259,7 @@ class Platform(World):
 
     def expire(self):
         """TTL: any of the items whose time has passed, in any order."""
+        self._next_wake_at = _UNREAD
         for item in sorted(self.items(), key=_key):
             if (
                 "purge_s" in item

@@ -115,6 +115,18 @@ def act_after_one_batch(scenario, names):
         scenario.world.spawn(caller.act)
 
 
+def put_together(scenario, subscriber, names, guarantee):
+    """Reminders for one subscriber that are due in the same second, and so share a message."""
+    due_at = scenario.world.now() + 2 * SECOND
+    shared = {"due_at": rfc3339(due_at), "subscriber": subscriber, "guarantee": guarantee, "allow_past": True}
+    requests = {name: shared | {"type": "renewal.due", "data": name} for name in names}
+    items = [request | {"id": name} for name, request in requests.items()]
+    call = scenario.call("POST", "/v1/reminders/batch", {"reminders": items})
+    for name, request in requests.items():
+        stored = scenario.call("GET", f"/v1/reminders/{name}").answer
+        scenario.reminders[name].append(Sent(request, due_at, None, replace(call, answer=stored)))
+
+
 def _moved(sent, due_at):
     expires_at = sent.expires_at and sent.expires_at - sent.due_at + due_at
     times = {"due_at": rfc3339(due_at), "expires_at": expires_at and rfc3339(expires_at)}

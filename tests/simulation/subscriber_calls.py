@@ -5,16 +5,17 @@ import base64
 from hookledger.model.times import SECOND, rfc3339
 from tests.simulation.notes import Life
 
-EVERYTHING = {"topics": ["shipments"], "keys": None, "event_types": None}
 STILL_FOLLOWING = [{}, {"keys": ["SHP-1"]}, {"keys": ["SHP-1", "SHP-2"]}, {"event_types": ["shipment.*"]}]
 LEAVING = [{"topics": []}, {"keys": ["SHP-2"]}, {"event_types": ["order.*"]}]
 FOR_EVER = 2**62
 
 
 class SubscriberCalls:
-    def __init__(self, scenario, name):
+    def __init__(self, scenario, name, *, topics=("shipments",), shared_host=None):
         self.scenario, self.name, self.random = scenario, name, scenario.random
         self.path, self.lives = f"/v1/subscribers/{name}", scenario.lives[name]
+        self.everything = {"topics": list(topics), "keys": None, "event_types": None}
+        self.shared_host = shared_host
 
     def act(self):
         acts = [self.remake, self.disable, self.follow, self.leave, self.leave, self.move, self.redrive]
@@ -23,10 +24,10 @@ class SubscriberCalls:
             self.random.choice([*acts, self.rotate, self.rotate_and_move])()
 
     def create(self):
-        life = Life(f"{self.name}{len(self.lives)}")
+        life = Life(f"{self.name}{len(self.lives)}", self.everything["topics"])
         self.lives.append(life)
         address, secret = self._address(life), self._secret()
-        body = EVERYTHING | self.random.choice(STILL_FOLLOWING) | address | {"secret": secret}
+        body = self.everything | self.random.choice(STILL_FOLLOWING) | address | {"secret": secret}
         call = self.scenario.call("PUT", self.path, body, headers={"if-none-match": "*"})
         assert call.status == 201 or call.tries > 1, call
         life.urls.append((call, address["url"]))
@@ -45,7 +46,9 @@ class SubscriberCalls:
         self.lives[-1].enabled.append((self.scenario.call("POST", f"{self.path}/enable"), True))
 
     def follow(self):
-        self.lives[-1].follows.append((self._put(EVERYTHING | self.random.choice(STILL_FOLLOWING)), True))
+        self.lives[-1].follows.append(
+            (self._put(self.everything | self.random.choice(STILL_FOLLOWING)), True)
+        )
 
     def leave(self):
         self.lives[-1].follows.append((self._put(self.random.choice(LEAVING)), False))
@@ -59,6 +62,9 @@ class SubscriberCalls:
         address = self._address(self.lives[-1])
         call = self._put({"url": address["url"]}, refusable=True)
         self.lives[-1].urls.append((call if call.status == 200 else self._put(address), address["url"]))
+
+    def limit(self, per_second):
+        self.lives[-1].rate_limits.append((self._put({"rate_limit": per_second}), per_second))
 
     def rotate(self):
         secrets, secret = self.lives[-1].secrets, self._secret()
@@ -89,8 +95,8 @@ class SubscriberCalls:
         return self.scenario.put("subscribers", self.name, body, refusable=refusable)
 
     def _address(self, life):
-        host = f"{life.owner}.host{len(life.urls)}.test"
-        return {"url": f"https://{host}/{self.name}", "headers": {"X-Token": host}}
+        host = f"{self.shared_host or life.owner}.host{len(life.urls)}.test"
+        return {"url": f"https://{host}/{life.owner}/{self.name}", "headers": {"X-Token": host}}
 
     def _secret(self):
         return "whsec_" + base64.b64encode(self.random.randbytes(24)).decode()

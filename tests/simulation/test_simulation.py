@@ -8,7 +8,7 @@ from hookledger.handlers.api.app import ROUTES
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.model.times import HOUR, MINUTE
 from tests.kit.mutations import MISDELIVERIES, broken
-from tests.simulation.checker import Broken
+from tests.simulation.judging import Broken
 from tests.simulation.platform import FAULTS
 from tests.simulation.run import simulate
 

@@ -1,0 +1,99 @@
+"""Most seeds: a few deliveries, and callers who change everything about them at any moment."""
+
+import functools
+from random import Random
+
+from hookledger.model.times import DAY, HOUR, MINUTE, SECOND, rfc3339
+from tests.kit.world import event
+from tests.simulation.notes import Sent
+from tests.simulation.platform import Platform
+from tests.simulation.reminder_calls import ReminderCalls, act_after_one_batch
+from tests.simulation.scenario import FAULTY_MS, Scenario
+from tests.simulation.subscriber_calls import SubscriberCalls
+from tests.simulation.survey import survey
+from tests.simulation.tempers import MOODS, SLOW, Moody
+
+# Once faults stop: the longest grace, the furthest reminder, and the retries and lanes behind them.
+BOUND_MS = 5 * HOUR
+
+
+class Changes(Scenario):
+    def __init__(self, seed):
+        super().__init__(seed)
+        random = self.random
+        # One worker then has a line of slow receivers, so that changes come while it is sending.
+        self.congested = congested = random.random() < 0.15
+        world = Platform(
+            seed,
+            chunk_size=5 if congested else random.randint(1, 3),
+            lanes=random.randint(1, 2),
+            in_flight=1 if congested else random.choice([1, 2, 256]),
+            retry_schedule=random.choice([[], [5], [5, 40]]),
+            horizon_seconds=random.choice([30, 3600]),
+            retention_days=1,
+        )
+        self.stage(world, lambda: Moody(random, random.choice([SLOW] if congested else MOODS)))
+        self.subscribers = list("abcde"[: random.randint(2, 5)])
+        self.outage_ms = random.choice([0] * 8 + [2 * HOUR, DAY + HOUR, 8 * DAY + HOUR])
+        # A notice is an event, so one that waits out an outage of over the retention expires.
+        if self.outage_ms < DAY and Random(f"follower {seed}").random() < 0.1:
+            self.follow_notices(Moody(random, MOODS[0]))
+
+    def play(self):
+        world, random = self.world, self.random
+        self.without_faults([SubscriberCalls(self, name).create for name in self.subscribers])
+        actors = [functools.partial(self._run, version) for version in range(random.randint(1, 2))]
+        if self.congested:
+            actors.append(functools.partial(act_after_one_batch, self, ["r", "s"]))
+        else:
+            actors += [ReminderCalls(self, name).act for name in ["r", "s"][: random.randint(0, 2)]]
+        actors += [SubscriberCalls(self, name).act for name in random.sample(self.subscribers, 2)]
+        for actor in actors:
+            world.spawn(
+                actor, random.choice([0, 0, random.randint(0, 5 * SECOND), random.randint(0, MINUTE)])
+            )
+        world.run_until(world.now() + FAULTY_MS)
+        self.end_faults()
+        world.run_until(world.now() + BOUND_MS)
+        survey(self, with_filters=False)
+
+    def _run(self, version):
+        random = self.random
+        due_at, expires_at, terms = self.terms([0, 0, 0, 40 * SECOND])
+        percent = random.choice([100] * 5 + [40])
+        request = event(
+            version=version,
+            data=version,
+            deliver_at=rfc3339(due_at),
+            supersede=random.random() < 0.4,
+            **terms,
+        )
+        call = self.call(
+            "POST", "/v1/events", request | ({"cohort": {"percent": percent}} if percent < 100 else {})
+        )
+        run_id = call.answer["id"]
+        sent = self.runs[run_id] = Sent(request, due_at, expires_at, call, percent=percent)
+        for _ in range(random.randint(0, 3)):
+            self.wait()
+            act = random.choice(["redrive"] * 5 + ["cancel", "widen", "widen", "pause"])
+            if act == "cancel":
+                sent.ended_by = self.call("POST", f"/v1/runs/{run_id}/cancel")
+                return
+            if act == "widen":
+                if self.call("PUT", f"/v1/runs/{run_id}/cohort", {"percent": 100}).status == 200:
+                    sent.percent = 100
+            elif act == "pause":
+                self.pauses.append(self.call("POST", "/v1/pause"))
+                self.wait()
+                self.resumes.append(self.call("POST", "/v1/resume"))
+            else:
+                states, named = self.states(), random.choice([None, random.sample(self.subscribers, 1)])
+                for _ in range(4):  # an operator mostly redrives when something has failed
+                    if owed := self.redrivable(run_id, states, named or random.sample(self.subscribers, 2)):
+                        break
+                    self.wait()
+                call = self.call(
+                    "POST", f"/v1/runs/{run_id}/redrive", {"states": states, "subscribers": named}
+                )
+                self.redrives.append((call, states, sent, named))
+                sent.redrives.append((call, states, owed if call.status == 200 else {}))

@@ -1,0 +1,119 @@
+"""The outstanding list, the list filters and a subscriber's redrive, against the API's other answers."""
+
+import itertools
+from collections import Counter
+
+from tests.simulation.judging import require
+from tests.simulation.scenario import FOLLOWER
+from tests.simulation.survey import STATES
+
+SHARED_FIELDS = [
+    "subscriber",
+    "state",
+    "reason",
+    "attempts",
+    "waiting_for",
+    "run",
+    "reminder",
+]
+
+
+def check_lists(scenario):
+    reached = Counter()
+    for survey in scenario.surveys:
+        for name in survey.subscribers:
+            reached += _outstanding(scenario, survey, name)
+        for query, listed in survey.filtered:
+            reached += _filter(survey, query, listed)
+    for followed in scenario.followed:
+        reached += _redrive(scenario, followed)
+    return reached
+
+
+def _outstanding(scenario, survey, name):
+    listed = survey.outstanding[name, None]
+    ids = [one["webhook_id"] for one in listed]
+    require(len(ids) == len(set(ids)), "listed as outstanding twice", listed)
+    for one in listed:
+        own = survey.deliveries.get(one["webhook_id"])
+        require(one["subscriber"] == name and one["state"] != "accepted", "not outstanding", name, one)
+        agrees = own and all(one[field] == own[field] for field in SHARED_FIELDS)
+        # Before its first attempt a reminder gives its due time, where a delivery gives none.
+        agrees = agrees and len({it["next_attempt_at"] or one["due_at"] for it in (one, own)}) == 1
+        require(agrees, "the outstanding list disagrees with the delivery", one, own)
+
+    # Until the next worker comes, one that died may have left a delivery out, or under its old state.
+    unsettled = set() if survey.is_idle else survey.unsettled
+    for own in survey.deliveries.values():
+        is_retrying = (
+            own["state"] == "pending" and own["next_attempt_at"] and (own["attempts"] or own["reason"])
+        )
+        is_owed = own["subscriber"] == name and (own["state"] in ("failed", "unknown") or is_retrying)
+        if is_owed and own["webhook_id"] not in unsettled and _is_its_own(scenario, name, own):
+            require(own["webhook_id"] in ids, "missing from the outstanding list", own)
+    for state in (state for state in STATES if (name, state) in survey.outstanding):
+        filtered, expected = survey.outstanding[name, state], [one for one in listed if one["state"] == state]
+        require(
+            filtered == [one for one in expected if one in filtered],
+            "listed under another state",
+            state,
+            filtered,
+        )
+        for one in (one for one in expected if one["webhook_id"] not in unsettled):
+            require(one in filtered, "missing from the outstanding list of its state", one)
+    if survey.is_idle and name in survey.dry_runs:
+        failed = sum(one["state"] == "failed" for one in listed)
+        require(
+            survey.dry_runs[name]["count"] == failed, "a dry run miscounts", survey.dry_runs[name], listed
+        )
+    return Counter(f"outstanding: {one['waiting_for'] or one['state']}" for one in listed)
+
+
+def _is_its_own(scenario, name, delivery):
+    """What an earlier owner of the id missed is not this subscriber's."""
+    lives = scenario.lives[name]
+    owners = {one.owner for one in scenario.receivers.tries if one.webhook_id == delivery["webhook_id"]}
+    return len(lives) == 1 or owners == {lives[-1].owner}
+
+
+def _filter(survey, query, listed):
+    expected = [
+        name
+        for name, one in sorted(survey.subscribers.items())
+        if all(
+            value in one["topics"] if field == "topic" else one[field] == value
+            for field, value in query.items()
+        )
+    ]
+    found = [name for name in listed if name != FOLLOWER]
+    require(found == expected, "a filter disagrees with the subscribers", query, found, survey.subscribers)
+    return Counter(f"filter: {query[field]}" for field in ("status", "health") if field in query)
+
+
+def _redrive(scenario, followed):
+    answers = [call.answer for call in (followed.call, *followed.answers)]
+    last, finished_at = answers[-1], followed.answers[-1].ended
+    require(last["state"] == "finished", "a subscriber's redrive never finished", last)
+    for answer in answers:
+        counts = dict(answer["counts"])
+        require(answer["count"] == counts.pop("total") == sum(counts.values()), "a redrive's counts", answer)
+    require(
+        all(a["count"] <= b["count"] for a, b in itertools.pairwise(answers)),
+        "a redrive's count fell",
+        answers,
+    )
+    its_records = [
+        records
+        for records in scenario.world.observed.records.values()
+        if records and records[0].subscriber == followed.subscriber
+    ]
+    # Each delivery that it selects is one that was not yet accepted, and it is counted as it stood later.
+    open_ones = [
+        r for r in its_records if not any(s.kind == "accepted" and s.at < followed.call.began for s in r)
+    ]
+    require(followed.owed <= last["count"] <= len(open_ones), "a redrive miscounts", followed, len(open_ones))
+    for state in ("accepted", "failed", "unknown"):
+        reaching = [r for r in open_ones if any(s.kind == state and s.at <= finished_at for s in r)]
+        reaching += [r for r in open_ones if state == "unknown" and any(s.kind == "intent" for s in r)]
+        require(last["counts"][state] <= len(reaching), "a redrive's counts are made up", state, last)
+    return Counter({"redrive followed": last["count"] > 0, "redrive of failed followed": followed.owed > 0})

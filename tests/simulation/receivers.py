@@ -1,0 +1,84 @@
+"""The subscribers' side of a seed: each answers by its temper, and notes every attempt."""
+
+import contextlib
+from collections import defaultdict
+from dataclasses import replace
+
+from tests.kit.receivers import STALE, Receivers
+from tests.simulation.notes import Try
+
+PERMIT_WRITES = 2  # one for a limit that is idle, and if that fails, one for a limit that is in use
+
+
+class Witnesses(Receivers):
+    def __init__(self, world, random, choose_temper):
+        super().__init__(world)
+        self.random, self.tries = random, []
+        self.tempers = defaultdict(choose_temper)
+        self._in_flight = {}  # by worker and ticket
+        world.services = replace(world.services, clock=_Clock(self))
+
+    def wait(self, span_ms):
+        if running := self.world.running:
+            running.waits.append((self.world.now(), self.world.now() + span_ms))
+            running.calls.clear()
+        super().wait(span_ms)
+
+    def answer(self, subscriber, request):
+        now, worker = self.world.now(), self.world.running
+        permit_ms = now - _permit_began(worker.calls, now)
+        worker.calls.clear()
+        if not request.at_most_once and self.random.random() < 0.05:
+            return STALE
+        attempt = self._in_flight[worker, request.ticket] = Try(
+            at=now,
+            url=request.url,
+            subscriber=subscriber,
+            headers=request.headers,
+            raw=request.body,
+            answer=self.tempers[subscriber](now, request.body),
+            worker=worker,
+            permit_ms=permit_ms,
+        )
+        self.tries.append(attempt)
+        return attempt.answer
+
+    @contextlib.contextmanager
+    def session(self):
+        with super().session() as session:
+            collect = session.collect
+            session.collect = lambda count, timeout_ms: self._hand_over(collect(count, timeout_ms))
+            yield session
+
+    def _hand_over(self, replies):
+        for reply in replies:
+            if attempt := self._in_flight.pop((self.world.running, reply.ticket), None):
+                attempt.heard_at = self.world.now()
+        return replies
+
+    def find_outcomes(self):
+        """Gives each attempt the record that its worker stored for it, if any."""
+        for attempt in self.tries:
+            records = [
+                one
+                for one in self.world.observed.records[attempt.webhook_id]
+                if one.is_reply and one.worker is attempt.worker and one.attempt_at <= attempt.at <= one.at
+            ]
+            attempt.stored = max(records, key=lambda one: one.attempt_at, default=None)
+
+
+class _Clock:
+    """The engine's, so that its sleeps count as waiting. The ledger has the platform's own."""
+
+    def __init__(self, receivers):
+        self.now, self.sleep = receivers.world.now, receivers.wait
+
+
+def _permit_began(calls, now):
+    if calls and "\x1fintent." in calls[-1][1][1]:
+        calls = calls[:-1]
+    for began, (partition, _) in reversed(calls[-PERMIT_WRITES:]):
+        if not partition.startswith("rate#"):
+            break
+        now = began
+    return now

@@ -1,0 +1,62 @@
+"""Asks the API about everything at one instant. No time passes, and no fault strikes."""
+
+from tests.simulation.notes import Survey
+
+STATES = ["pending", "failed", "skipped", "unknown"]
+PAGE = 3  # so that lists have several pages
+
+
+def survey(scenario, *, with_filters):
+    world, random = scenario.world, scenario.random
+    subscribers = {}
+    for name in scenario.subscribers:
+        if (found := world.api("GET", f"/v1/subscribers/{name}")).status == 200:
+            subscribers[name] = found.json
+    outstanding = {(name, None): _outstanding(world, name) for name in subscribers}
+    filtered, dry_runs = [], {}
+    if with_filters:
+        for name in (name for name in subscribers if outstanding[name, None]):
+            outstanding |= {(name, state): _outstanding(world, name, state=state) for state in STATES}
+            dry_run = world.api(
+                "POST", f"/v1/subscribers/{name}/redrive", {"states": ["failed"], "dry_run": True}
+            )
+            dry_runs |= {name: dry_run.json} if dry_run.status == 200 else {}
+        for _ in range(2):
+            query = _like(random, random.choice(list(subscribers.values())))
+            filtered.append((query, [one["id"] for one in world.listed("/v1/subscribers", **query)]))
+    records = world.observed.records
+    scenario.surveys.append(
+        Survey(
+            at=world.now(),
+            is_idle=world.idle,
+            unsettled={one for one, stored in records.items() if stored and not stored[-1].worker.went_well},
+            deliveries=_deliveries(scenario),
+            subscribers=subscribers,
+            outstanding=outstanding,
+            filtered=filtered,
+            dry_runs=dry_runs,
+        )
+    )
+
+
+def _outstanding(world, name, **query):
+    return world.listed(f"/v1/subscribers/{name}/deliveries", limit=PAGE, **query)
+
+
+def _like(random, subscriber):
+    """A query that this subscriber matches."""
+    query = {name: subscriber[name] for name in ("status", "health")}
+    query |= {"topic": random.choice(subscriber["topics"])} if subscriber["topics"] else {}
+    return {name: query[name] for name in random.sample(sorted(query), random.randint(1, 2))}
+
+
+def _deliveries(scenario):
+    """Of every run and reminder, including those whose caller has yet to be answered."""
+    world = scenario.world
+    # The list of reminders has each as of its last commit, so each is asked for itself.
+    reminders = [world.api("GET", f"/v1/reminders/{one['id']}").ok() for one in world.listed("/v1/reminders")]
+    found = [one | {"run": None, "reminder": one["id"]} for one in reminders]
+    for run in world.listed("/v1/runs", limit=100):
+        of_run = {"run": run["id"], "reminder": None}
+        found += [one | of_run for one in world.listed(f"/v1/runs/{run['id']}/deliveries")]
+    return {one["webhook_id"]: one for one in found}
