@@ -674,8 +674,20 @@ Resources:
             ["hookledger", "ChunkElapsed", "service", "${AWS::StackName}"],
             ["hookledger", "ReminderElapsed", "service", "${AWS::StackName}"],
             ["hookledger", "RunElapsed", "service", "${AWS::StackName}"],
+            ["hookledger", "NoticesElapsed", "service", "${AWS::StackName}"],
             ["hookledger", "TickElapsed", "service", "${AWS::StackName}"],
             ["hookledger", "ApiElapsed", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Notices", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+            ["hookledger", "SubscribersFailing", "service", "${AWS::StackName}"],
+            ["hookledger", "SubscribersRecovered", "service", "${AWS::StackName}"],
+            ["hookledger", "SubscribersDisabled", "service", "${AWS::StackName}"],
+            ["hookledger", "DeliveriesFailed", "service", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 12, "height": 6, "properties": {
+            "title": "Work that had to wait", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+            ["hookledger", "Waiting", "service", "${AWS::StackName}"],
+            ["hookledger", "SlotsMissed", "service", "${AWS::StackName}"],
+            ["hookledger", "Throttled", "service", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {
             "title": "Cron and queue", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
             ["hookledger", "InfraiTicks", "service", "${AWS::StackName}"],

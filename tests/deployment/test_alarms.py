@@ -11,6 +11,7 @@ from hookledger.ledger.schema import INDEXES
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.processes import ROOT
+from tests.kit.receivers import Answer
 from tests.kit.template import resources
 from tests.kit.world import event, is_send, names
 
@@ -169,3 +170,28 @@ def test_an_alarms_expression_fills_no_gaps_and_uses_each_of_its_metrics():
     for alarm in (alarm for alarm in ALARMS.values() if "Metrics" in alarm):
         total, *metrics = alarm["Metrics"]
         assert set(re.findall(r"[A-Za-z]+", total["Expression"])) - {"IF"} == {one["Id"] for one in metrics}
+
+
+def troubled_subscribers(world):
+    world.subscribe("ops", topics=["hookledger"])
+    world.receivers.script("s00000", 500)
+    world.receivers.script("s00001", 410)
+    world.receivers.script("s00002", Answer(429, retry_after="60"), 200)
+    for version in (1, 2):
+        world.send(version=version)
+        world.drain()
+    world.advance(10 * MINUTE)
+    world.receivers.script("s00000", 200)
+    world.send(version=3)
+    world.advance(MINUTE)
+
+
+def test_notices_and_waits_are_emitted_under_their_documented_names(make_world, capsys):
+    values = emitted(make_world, capsys, troubled_subscribers)
+    notices = ["SubscribersFailing", "SubscribersRecovered", "SubscribersDisabled", "DeliveriesFailed"]
+    assert [sum(values[name]) for name in notices] == [1] * 4
+    assert (sum(values["Waiting"]) > 0, len(values["NoticesElapsed"]) > 0) == (True, True)
+    (dashboard,) = resources("CloudWatch::Dashboard").values()
+    runbook = (ROOT / "docs/runbook.md").read_text()
+    for name in [*notices, "Waiting", "NoticesElapsed", "SlotsMissed", "Throttled"]:
+        assert (f'"{name}"' in dashboard["DashboardBody"]["Fn::Sub"], f"`{name}`" in runbook) == (True, True)
