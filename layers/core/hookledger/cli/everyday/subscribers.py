@@ -281,7 +281,7 @@ def redrive(
     if expected:
         _say_taken(request, expected, dry_run=False)
     elif not json:
-        say("Redriving more deliveries of ", id, " than can be counted at once.")
+        say("Redriving the deliveries of ", id, ", which could not be counted in advance.")
     if wait:
         redrives.follow(client, started.id, timeout, json)
     elif json:
@@ -294,8 +294,8 @@ def _if_countable(request: partial[views.Redrive], states: list[Redrivable] | No
     try:
         return request(states=states, dry_run=True)
     except ApiError as error:
-        # Too many to count, or a log that is still being read. Any other cause refuses the redrive too.
-        if error.status not in (422, 429):
+        # There was no time to count them. A fault in the request refuses the redrive itself too.
+        if error.status not in (422, 429, 503):
             raise
         return None
 
