@@ -112,3 +112,40 @@ def test_what_the_release_stored_and_is_now_refused_can_still_be_used_and_mended
     world.advance(5 * MINUTE)
     assert (world.posts()["first"], world.reminder("in EST")["state"]) == (1, "accepted")
     assert world.outcomes(run) == {"wildcard": ("accepted", None)}
+
+
+def test_the_filters_find_its_subscribers_and_index_them_as_they_do(world):
+    everyone = world.listed("/v1/subscribers")
+    queries = [{"status": "disabled"}, {"health": "failing"}, {"status": "active"}]
+    queries += [{"topic": topic} for topic in sorted({topic for one in everyone for topic in one["topics"]})]
+    assert any(one["keys"] for one in everyone)
+    for query in queries * 2:
+        ((name, value),) = query.items()
+        expected = [
+            one for one in everyone if (value in one["topics"] if name == "topic" else one[name] == value)
+        ]
+        assert world.listed("/v1/subscribers", limit=7, **query) == expected != []
+    assert world.listed("/v1/subscribers") == everyone
+    assert not any(
+        item.get("listing_pk", {"S": ""})["S"].startswith("subscribers#") for item in world.items()
+    )
+
+
+def test_what_it_left_failed_or_retrying_is_outstanding(world):
+    deliveries = [
+        one for run in world.listed("/v1/runs") for one in world.listed(f"/v1/runs/{run['id']}/deliveries")
+    ]
+    deliveries += [world.reminder(one["id"]) for one in world.listed("/v1/reminders")]
+    subscribers = {one["id"] for one in world.listed("/v1/subscribers")}
+    listed = {
+        one["webhook_id"]: one["state"]
+        for name in subscribers
+        for one in world.listed(f"/v1/subscribers/{name}/deliveries")
+    }
+    troubled = {
+        one["webhook_id"]: one["state"]
+        for one in deliveries
+        if one["subscriber"] in subscribers and one["attempts"] and one["state"] in ("failed", "pending")
+    }
+    assert {"failed", "pending"} == set(troubled.values())
+    assert troubled.items() <= listed.items()

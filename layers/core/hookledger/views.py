@@ -54,6 +54,7 @@ class Subscriber(Struct, frozen=True):
     status: SubscriberStatus
     disabled_reason: str | None
     health: SubscriberHealth
+    held_for: WaitReason | None
     held_until: Instant | None
     failing_since: Instant | None
     created_at: Instant

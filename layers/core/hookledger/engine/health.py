@@ -34,6 +34,7 @@ class Health:
         self._unstored: dict[str, tuple[Subscriber, Findings]] = {}
         self._asking_to_stop: dict[str, None] = {}  # ids, in order
         self._accepting: set[str] = set()
+        self._reports = notices.SubscriberReports(ctx)
 
     def observe(self, subscriber: Subscriber, recipient: Recipient, record: Record) -> None:
         seen, findings = self._unstored.get(subscriber.id) or (subscriber, Findings())
@@ -92,39 +93,34 @@ class Health:
         with contextlib.suppress(LedgerBusy):
             for try_number in range(TRIES):
                 if not left or not self._ctx.can_spare_time():
-                    return
-                # A notice or a catch-up is stored unconditionally, so it must not rest on an old read.
+                    break
+                # Many workers can see one recovery. Reading again keeps each from storing a catch-up.
                 as_seen = [
-                    seen for seen, found in left.values() if try_number == 0 and _is_plain(seen, found)
+                    seen for seen, _ in left.values() if try_number == 0 and seen.failing_since is None
                 ]
                 to_read = sorted(set(left) - {seen.id for seen in as_seen})
                 current = [*as_seen, *self._ctx.ledger.subscribers.get_many(to_read).values()]
                 left = {one: left[one] for one in self._try_storing(current, left)}
+        self._reports.finish()
 
     def _try_storing(
         self, current: Sequence[Subscriber], observed: dict[str, tuple[Subscriber, Findings]]
     ) -> list[str]:
         """Gives the ids of those that another writer changed first."""
-        ctx, changes = self._ctx, []
+        ctx, lost = self._ctx, []
         for old in current:
             seen, findings = observed[old.id]
             if (old.uid, old.url) != (seen.uid, seen.url) or not ctx.can_spare_time():
                 continue  # the reply came from a URL that the subscriber no longer has
             new = self._checked_against_log(old, changed_by(old, findings, ctx.now()))
-            if new != old:
-                changes.append((old, new, findings))
-        # A notice and a catch-up are stored before the change that calls for them. After a crash in between,
-        # the next worker makes the change again. The other way round, they would be lost.
-        notices.report_subscribers(ctx, changes)
-        lost = []
-        for old, new, _ in changes:
-            if not ctx.can_spare_time():
-                break
+            if new == old:
+                continue
+            # The catch-up is stored before the recovery, or a crash in between would lose it.
             is_back = needs_catching_up(old, new, ctx.now())
             catch_up = subscriber_redrive.store_catch_up(ctx, old, "recovery") if is_back else None
             if catch_up:
                 new = replace(new, catch_up_at=catch_up.doc.instruction.at)
-            if not ctx.ledger.subscribers.amend_if_unchanged(new):
+            if not self._reports.amend_if_unchanged(old, new, findings):
                 lost.append(old.id)
             enqueue(ctx, [catch_up])
         return lost
@@ -147,8 +143,3 @@ class Health:
         if is_disabling and len(attempts) < DISABLE_AFTER_ATTEMPTS:
             return replace(new, disabled_reason=None)
         return new
-
-
-def _is_plain(seen: Subscriber, findings: Findings) -> bool:
-    """A healthy subscriber's first failures only mark it."""
-    return seen.failing_since is None and not seen.is_reported_failing and not findings.gone

@@ -1,5 +1,6 @@
 """Reporting facts to an outbox, and publishing what has gathered there as notices."""
 
+import functools
 import itertools
 import logging
 from collections import defaultdict
@@ -46,22 +47,50 @@ METRICS: dict[NoticeType, str] = {
 }
 
 
-def report_subscribers(ctx: Context, changes: Sequence[tuple[Subscriber, Subscriber, Findings]]) -> None:
-    """Takes each subscriber before and after a change, and what caused the change."""
-    facts = []
-    for old, new, findings in changes:
-        kind: NoticeType
-        reason: str | None
-        if new.disabled_reason and not findings.only_notices:
-            kind, reason = "subscriber.disabled", new.disabled_reason
-        elif new.is_reported_failing and not old.is_reported_failing:
-            kind, reason = "subscriber.failing", findings.last_failure
-        elif old.is_reported_failing and not new.is_reported_failing:
-            kind, reason = "subscriber.recovered", "accepted"
+class SubscriberReports:
+    """Stores changes to subscribers, each together with the fact that it calls for, if any."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self._is_followed = functools.cache(functools.partial(_is_followed, ctx))
+        self._facts: list[Fact] = []
+
+    def amend_if_unchanged(self, old: Subscriber, new: Subscriber, findings: Findings) -> bool:
+        ctx, fact = self._ctx, _fact_of(old, new, findings, self._ctx.now())
+        if fact and self._is_followed(fact.type):
+            purge_at = ctx.now() + ctx.settings.retention_ms
+            is_stored = ctx.ledger.subscribers.amend_and_report_if_unchanged(new, fact, purge_at)
         else:
-            continue
-        facts.append(Fact(f"{old.uid} {old.failing_since} {kind}", kind, ctx.now(), (old.id,), reason))
-    _report(ctx, facts)
+            is_stored = ctx.ledger.subscribers.amend_if_unchanged(new)
+        if fact and is_stored:
+            self._facts.append(fact)
+        return is_stored
+
+    def finish(self) -> None:
+        facts, self._facts = self._facts, []
+        _log(self._ctx, facts)
+        if any(self._is_followed(fact.type) for fact in facts):
+            _wake(self._ctx, "subscribers")
+
+
+def _fact_of(old: Subscriber, new: Subscriber, findings: Findings, now: int) -> Fact | None:
+    kind: NoticeType
+    reason: str | None
+    if new.disabled_reason and not findings.only_notices:
+        kind, reason = "subscriber.disabled", new.disabled_reason
+    elif new.is_reported_failing and not old.is_reported_failing:
+        kind, reason = "subscriber.failing", findings.last_failure
+    elif old.is_reported_failing and not new.is_reported_failing:
+        kind, reason = "subscriber.recovered", "accepted"
+    else:
+        return None
+    return Fact(f"{now:015d} {old.uid} {kind}", kind, now, (old.id,), reason)
+
+
+def wake_for_dead_worker(ctx: Context) -> None:
+    """It may have stored a fact about a subscriber, and died before it woke the outbox."""
+    if ctx.ledger.outboxes.waiting("subscribers", limit=1):
+        _wake(ctx, "subscribers")
 
 
 def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
@@ -87,19 +116,18 @@ def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
                     reminder=mailing.reminder,
                 )
             )
-    _report(ctx, facts)
+    _log(ctx, facts)
+    if facts and _is_followed(ctx, "deliveries.failed"):
+        ctx.ledger.outboxes.add(facts, purge_at=ctx.now() + ctx.settings.retention_ms)
+        _wake(ctx, "deliveries")
 
 
-def _report(ctx: Context, facts: Sequence[Fact]) -> None:
-    """The facts belong to one outbox. Those that nobody follows go only to the log and the metrics."""
+def _log(ctx: Context, facts: Sequence[Fact]) -> None:
+    """Whether or not anyone follows the notices."""
     for notice in notices_of(facts):
         log.warning("notice", extra={"type": notice.type, **notice.data})
     for fact in facts:
         ctx.counts[METRICS[fact.type]] += len(fact.subscribers)
-    followed = {kind for kind in sorted({fact.type for fact in facts}) if _is_followed(ctx, kind)}
-    if wanted := [fact for fact in facts if fact.type in followed]:
-        ctx.ledger.outboxes.add(wanted, purge_at=ctx.now() + ctx.settings.retention_ms)
-        _wake(ctx, wanted[0].outbox)
 
 
 def _is_followed(ctx: Context, kind: NoticeType) -> bool:

@@ -78,6 +78,7 @@ def _finish_for_dead_worker(
     if recipients:
         recorder.mend_markers(recipients)
         notices.report_failed(ctx, [one for one in recipients if _is_given_up(one)])
+        notices.wake_for_dead_worker(ctx)
         health.observe_earlier(recipients)
         health.store()
 

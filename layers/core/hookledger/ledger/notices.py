@@ -13,7 +13,7 @@ class Outboxes(Store[Outbox, Spacing]):
     kind, doc_type, progress_type = "notices", Outbox, Spacing
 
     def add(self, facts: Sequence[Fact], purge_at: int) -> None:
-        self._table.write_many([{**_key(fact), "doc": to_json(fact), **expiry(purge_at)} for fact in facts])
+        self._table.write_many([fact_row(fact, purge_at) for fact in facts])
 
     def waiting(self, outbox: OutboxName, limit: int) -> list[Fact]:
         rows = self._table.query("pk = :pk", {"pk": f"facts#{outbox}"}, limit=limit)
@@ -21,6 +21,10 @@ class Outboxes(Store[Outbox, Spacing]):
 
     def remove(self, facts: Sequence[Fact]) -> None:
         self._table.write_many([], [_key(fact) for fact in facts])
+
+
+def fact_row(fact: Fact, purge_at: int) -> Row:
+    return {**_key(fact), "doc": to_json(fact), **expiry(purge_at)}
 
 
 def _key(fact: Fact) -> Row:

@@ -13,8 +13,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hookledger.ledger.notices import fact_row
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import LISTING_SHARDS, Row, Table, shard, to_json
+from hookledger.model.notices import Fact
 from hookledger.model.subscriber import PreviousSecret, Subscriber, takes_type
 
 # A subscriber that is filed as `held` may be held no longer, as nothing is written when a hold ends.
@@ -214,6 +216,12 @@ class Subscribers:
         """For a change that leaves alone what the subscriber follows. It needs no transaction."""
         row = _row(replace(amended, revision=self._table.token()))
         return self._table.put(row, "revision = :seen", {"seen": amended.revision}).applied
+
+    def amend_and_report_if_unchanged(self, amended: Subscriber, fact: Fact, purge_at: int) -> bool:
+        """One transaction, so that a notice is made if and only if what it tells of was stored."""
+        table, row = self._table, _row(replace(amended, revision=self._table.token()))
+        amend = table.put_action(row, "revision = :seen", {"seen": amended.revision})
+        return table.transact([amend, table.put_action(fact_row(fact, purge_at))])
 
     def audience(self, topic: str, key: str, event_type: str, after: str, limit: int) -> Audience:
         """The next part of an event's audience, from at most `limit` memberships of each kind."""

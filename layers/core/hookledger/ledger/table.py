@@ -265,7 +265,9 @@ class Table:
         try:
             self.client.transact_write_items(TransactItems=actions)
         except ClientError as error:
-            if error.response["Error"]["Code"] != "TransactionCanceledException":
+            if (code := error.response["Error"]["Code"]) in _THROTTLED:
+                raise LedgerBusy(code) from error
+            if code != "TransactionCanceledException":
                 raise
             return False
         return True

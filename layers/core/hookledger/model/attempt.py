@@ -92,7 +92,7 @@ def record_of(
         retry_after_at = now + asked_ms if asked_ms else None
     if kind == "retry":
         before = attempt.before
-        scheduled_at = before.last_retry.next_attempt_at if before.last_retry else None
+        scheduled_at = before.last_step.next_attempt_at if before.last_step else None
         if is_excused:
             retry_at, uses_step = (retry_after_at or now) + retries.spread_ms(before.throttles), False
         elif scheduled_at and attempt.at < scheduled_at:  # it was brought forward, so the schedule stands

@@ -73,6 +73,7 @@ class Delivery(Struct, frozen=True):
     next_attempt_at: int | None = None
     round: int = 0
     last_retry: Record | None = None  # in this round
+    last_step: Record | None = None  # the last of this round's retries that used a step of the schedule
     steps_used: int = 0  # of the retry schedule, in this round
     throttles: int = 0  # 429s and waits for a Retry-After, in this round
     # The latest `waiting` or `expedited` record, if the delivery is pending and has not been tried since.
@@ -108,9 +109,7 @@ class Delivery(Struct, frozen=True):
     @property
     def was_caught_up_in_this_step(self) -> bool:
         """Whether a recovery has brought it forward since it last moved on in the retry schedule."""
-        last_step = max(
-            (record.attempt for record in self._this_round("retry") if record.uses_step), default=0
-        )
+        last_step = self.last_step.attempt if self.last_step else 0
         by_recovery = [record for record in self._this_round("expedited") if record.reason == "recovery"]
         return any(record.place[0] >= last_step for record in by_recovery)
 
@@ -176,6 +175,7 @@ def fold(records: Sequence[Record]) -> Delivery:
     latest_round = max(r.round for r in records)
     this_round = [r for r in records if r.round == latest_round]
     retries = [r for r in this_round if r.kind == "retry"]
+    steps = [r for r in retries if r.uses_step]
     redriven = [r for r in records if r.redrive]
 
     state: State = "pending"
@@ -213,7 +213,8 @@ def fold(records: Sequence[Record]) -> Delivery:
         next_attempt_at=timing.next_attempt_at if timing and state == "pending" else None,
         round=latest_round,
         last_retry=retries[-1] if retries else None,
-        steps_used=len({r.attempt for r in retries if r.uses_step}),
+        last_step=steps[-1] if steps else None,
+        steps_used=len({r.attempt for r in steps}),
         throttles=len(throttles) + len(retry_after_waits),
         rescheduling=rescheduling,
         reschedulings=max((r.place[1] for r in reschedulings), default=0),

@@ -16,8 +16,9 @@ class Recheck(Struct, frozen=True):
     at: int
 
 
-# Besides an operator, hookledger itself redrives `pending`, to catch a subscriber up.
-Cause = Literal["operator", "recovery", "new_rate_limit"]
+# Besides an operator, hookledger itself redrives `pending`, to catch a subscriber up: when it recovers, when
+# it is enabled or given a new URL, and when its rate limit changes.
+Cause = Literal["operator", "recovery", "change", "new_rate_limit"]
 
 
 class Redrive(Struct, frozen=True):
@@ -48,7 +49,7 @@ class Redrive(Struct, frozen=True):
         # A delivery keeps its place in the queue for a rate limit, for as long as that limit stands.
         if delivery.waiting_for == "rate_limit" or self.cause == "new_rate_limit":
             return delivery.waiting_for == "rate_limit" and self.cause == "new_rate_limit"
-        if self.cause == "operator" or delivery.waiting_for:
+        if self.cause != "recovery" or delivery.waiting_for:
             return True  # its attempt is overdue, or was asked for
         # One early attempt for each step of the schedule, so that a flapping receiver gets at most twice
         # as many, and so does a payload that is always refused.

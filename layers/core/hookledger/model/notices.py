@@ -23,7 +23,7 @@ SOURCES_NAMED = 100
 class Fact(Struct, frozen=True, omit_defaults=True):
     """Something to be told. It waits in an outbox, so that many share one notice."""
 
-    id: str  # the same for two workers that find the same fact
+    id: str  # an outbox is read in this order, and holds each id once
     type: NoticeType
     at: int
     subscribers: tuple[str, ...]

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from hookledger.model.states import WaitReason
 from hookledger.model.times import MINUTE, SECOND
 
 Health = Literal["ok", "failing", "held"]
@@ -79,10 +80,15 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
         until = max(self.retry_after_at or 0, self.breaker.next_test_at if self.breaker else 0)
         return until if until > now else None
 
+    def held_for(self, now: int) -> WaitReason | None:
+        if self.retry_after_at and now < self.retry_after_at:
+            return "retry_after"
+        return "outage" if self.held_until(now) else None
+
     def health(self, now: int) -> Health:
         if self.held_until(now):
             return "held"
-        return "ok" if self.failing_since is None else "failing"
+        return "ok" if self.failing_since is None and self.disabled_reason != "gone" else "failing"
 
     def overlapping_secrets(self, now: int) -> list[PreviousSecret]:
         return [previous for previous in self.previous_secrets if now < previous.until]

@@ -95,7 +95,7 @@ def _catch_up_if_freed(ctx: Context, old: Subscriber, new: Subscriber) -> None:
         return
     was_in_trouble = old.failing_since is not None or old.held_until(ctx.now()) is not None
     if was_in_trouble and (new.url != old.url or old.disabled_reason):
-        enqueue(ctx, [subscriber_redrive.store_catch_up(ctx, old, "recovery")])
+        enqueue(ctx, [subscriber_redrive.store_catch_up(ctx, old, "change")])
     if old.rate_limit is not None and new.rate_limit != old.rate_limit:
         enqueue(ctx, [subscriber_redrive.store_catch_up(ctx, old, "new_rate_limit")])
 
@@ -264,6 +264,7 @@ def view(ctx: Context, subscriber: Subscriber) -> views.Subscriber:
         headers=dict.fromkeys(subscriber.headers, views.MASK),
         rate_limit=subscriber.rate_limit,
         health=subscriber.health(ctx.now()),
+        held_for=subscriber.held_for(ctx.now()),
         held_until=moment(subscriber.held_until(ctx.now())),
         status="disabled" if subscriber.disabled_reason else "active",
         disabled_reason=subscriber.disabled_reason,

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import Annotated
 
 import typer
@@ -14,7 +13,7 @@ from hookledger.cli.options import RunArgument, run_of
 from hookledger.cli.output import end, plain, print_facts, print_json, print_table, say, state
 from hookledger.client import Client
 from hookledger.model.states import is_redrivable
-from hookledger.model.subscriber import LATEST_TEST_MS, takes_type
+from hookledger.model.subscriber import takes_type
 
 HISTORY_SHOWN = 10
 _SKIPS = {
@@ -126,8 +125,7 @@ def _pending(
         verdict, can_hurry = f"Pending: {so_far}. The next is at {plain(delivery.next_attempt_at)}.", True
     if who is None or run.cancelled or not can_hurry:
         return verdict, None
-    # An outage holds a subscriber only until its next test, so a longer hold is one that it asked for.
-    if who.held_until and who.held_until - status.now > timedelta(milliseconds=LATEST_TEST_MS):
+    if who.held_for == "retry_after":
         return f"{verdict} The receiver asked to be sent nothing before {plain(who.held_until)}.", None
     return f"{verdict} If the receiver is mended, a redrive tries it now.", _redrive(run, delivery, who)
 
