@@ -4,12 +4,25 @@ import contextlib
 import inspect
 import textwrap
 
-from hookledger.engine import dispatcher, leases, mailing, planning, recorder, sending, triage, worker
+from hookledger.engine import (
+    dispatcher,
+    leases,
+    mailing,
+    notices,
+    planning,
+    recorder,
+    sending,
+    subscriber_redrive,
+    triage,
+    worker,
+)
+from hookledger.engine.permits import Permits
+from hookledger.ledger.pacing import RateLimit
 from hookledger.ledger.table import Table
 from hookledger.ledger.work import Store
-from hookledger.model import delivery
+from hookledger.model import attempt, delivery, health, instructions, retry, waiting
 from hookledger.model.subscriber import Subscriber
-from hookledger.operations import reminders, subscribers
+from hookledger.operations import reminders, runs, subscriber_deliveries, subscribers
 
 # Name: a function, and each piece of its source with what replaces it. A second such pair may follow.
 MUTATIONS = {
@@ -95,10 +108,111 @@ MISDELIVERIES = {
     "a reminder in line is never read again": (triage._current_reminders, {"< JUST_READ_MS": "< 2**60"}),
 }
 
+# Ways of breaking P9, or of misreporting a backlog, which the simulation's checker must notice too.
+MISPACINGS = {
+    "a retry ignores Retry-After": (
+        retry.retry_after_ms,
+        {"return math.ceil(": "return 0 * math.ceil("},
+    ),
+    "a hold is never stored": (health.Findings.add, {"record.retry_after_at or 0": "0"}),
+    "a hold is stored only at the end": (
+        health.asks_to_stop,
+        {"record.retry_after_at is not None or ": ""},
+    ),
+    "an operator's redrive overrules a hold": (
+        waiting.wait_for_hold,
+        {"if subscriber.retry_after_at and": "if not delivery.redrives and subscriber.retry_after_at and"},
+    ),
+    "reminders have no rate limit": (
+        dispatcher.Candidate.is_limited.fget,
+        {
+            "@property\n": "",
+            "not self.recipient.mailing.shadow": "self.recipient.mailing.ref.run is not None",
+        },
+    ),
+    "a burst is one too large": (
+        RateLimit.__init__,
+        {"max(1, math.ceil(per_second) - 1)": "math.ceil(per_second) + 1"},
+    ),
+    "no 429 is excused": (attempt.record_of, {"if is_excused": "if False"}),
+    "every 429 is excused": (attempt.record_of, {"if is_excused": "if reply.status == 429"}),
+    "a wait uses a step": (
+        attempt.record_of,
+        {"before.steps_used + 1": "before.steps_used + 1 + before.reschedulings"},
+    ),
+    "a held delivery fails": (
+        Permits.wait_if_held,
+        {"add(recipient, record)": "add(recipient, replace(record, kind='failed'))"},
+    ),
+    "an early attempt uses a step": (attempt.record_of, {"attempt.at < scheduled_at": "False"}),
+    "a step takes four failures": (
+        attempt.record_of,
+        {"before.steps_used + 1": "before.steps_used // 4 + 1"},
+    ),
+    "every recovery brings a retry forward": (
+        instructions.Redrive._brings_forward,
+        {"not delivery.was_caught_up_in_this_step": "True"},
+    ),
+    "a recovery starts no catch-up": (health.needs_catching_up, {"if new.disabled_reason": "if True"}),
+    "a retry gets no marker": (
+        recorder._outstanding_state,
+        {"if delivery.is_outstanding": "if delivery.is_outstanding and delivery.state != 'pending'"},
+    ),
+    "a marker keeps its first state": (
+        recorder.Recorder.add,
+        {"if state == marked_as": "if bool(state) == bool(marked_as)"},
+    ),
+    "pages of the outstanding list overlap": (
+        subscriber_deliveries.outstanding,
+        {"wanted[-1].position": "wanted[-2].position"},
+    ),
+    "the outstanding list reads one record": (
+        subscriber_deliveries._as_it_stands,
+        {"ctx, stored,": "ctx, Delivery().after(*stored.records[:1]),"},
+    ),
+    "a filter trusts its index": (subscribers.page, {" and health in (None, one.health)": ""}),
+    "a dry run redrives": (runs.redrive, {"if not dry_run and": "if"}),
+    "a dry run counts every state": (
+        subscriber_deliveries._selectable,
+        {" if marker.state in instruction.states": ""},
+    ),
+    "a redrive never finishes": (
+        subscriber_redrive._count_tried,
+        {"elif not ctx.has_time() or": "elif redrive.instruction.cause == 'operator' or"},
+    ),
+    "a redrive counts everything as accepted": (
+        subscriber_redrive._count_tried,
+        {"deliveries.get(mailing, redrive.subscriber).state": "'accepted'"},
+    ),
+    "a dead worker's failures are not reported": (
+        sending._finish_for_dead_worker,
+        {"notices.report_failed(": "("},
+    ),
+    "facts are removed before they are published": (
+        notices.publish_waiting,
+        {"_publish(ctx, notice)": "store.remove(notice.facts); _publish(ctx, notice)"},
+    ),
+    "a disabling is not reported": (
+        notices._fact_of,
+        {"if new.disabled_reason and": "if False and"},
+    ),
+    "a failing subscriber is not reported": (health.changed_by, {">= REPORT_AFTER_MS": ">= DAY"}),
+    "a failure is reported at once": (health.changed_by, {">= REPORT_AFTER_MS": ">= 0"}),
+    "a recovery is not reported": (
+        notices._fact_of,
+        {"elif old.is_reported_failing and": "elif False and"},
+    ),
+    "every recovery is reported": (
+        notices._fact_of,
+        {"elif old.is_reported_failing and": "elif findings.accepted and not findings.only_notices and"},
+    ),
+    "a failed notice is reported": (notices.report_failed, {"not recipient.mailing.is_notice": "True"}),
+}
+
 
 @contextlib.contextmanager
 def broken(name):
-    parts = (MUTATIONS | MISDELIVERIES)[name]
+    parts = (MUTATIONS | MISDELIVERIES | MISPACINGS)[name]
     with contextlib.ExitStack() as swaps:
         for function, changes in zip(parts[::2], parts[1::2], strict=True):
             swaps.callback(setattr, function, "__code__", function.__code__)

@@ -8,7 +8,7 @@ from tests.kit.receivers import Answer
 from tests.kit.world import event
 from tests.simulation.notes import Sent
 from tests.simulation.operator_calls import OperatorCalls
-from tests.simulation.platform import Platform
+from tests.simulation.platform import FAULTS, Platform
 from tests.simulation.reminder_calls import put_together
 from tests.simulation.scenario import FAULTY_MS, Scenario
 from tests.simulation.subscriber_calls import SubscriberCalls
@@ -31,24 +31,32 @@ BOUND_MS = 20 * HOUR
 MAIN = "a"
 PLOTS = ["quota", "rate limit", "outage", "resting", "flapping", "stubborn", "moody", "outage", "quota"]
 
+SCHEDULES = {
+    "quota": [[1, 1], [1, 1], [5, 40]],  # short enough to run out behind a queue, if 429s used it up
+    "outage": [[5, 1800], [1800]],  # without a catch-up, a long step ends well past the checker's bound
+    "flapping": [[5, 1800], [1800]],
+    "moody": [[], [5], [5, 400]],  # so that deliveries fail while there are faults
+    "stubborn": [[5], [5, 40], [5, 400]],
+}
+
 
 class Backlogs(Scenario):
     def __init__(self, seed, plot):
         super().__init__(seed)
         random, self.plot = self.random, plot
         self.is_wide = random.random() < (0.5 if plot in ("quota", "stubborn") else 0.15)
-        # Without a catch-up, a long step leaves a delivery waiting well past the checker's bound.
-        long_steps = plot in ("outage", "flapping")
         world = Platform(
             seed,
             chunk_size=random.choice([2, 3]),
             lanes=1 if self.is_wide else random.randint(1, 2),
             in_flight_per_host=2 if self.is_wide else random.choice([2, 64]),
-            retry_schedule=random.choice([[5, 1800], [1800]] if long_steps else [[5, 40], [5, 400]]),
+            retry_schedule=random.choice(SCHEDULES.get(plot, [[5, 40], [5, 400]])),
             retention_days=1,
         )
         if random.random() < 0.25:  # the checks then allow the least
             world.chances = {}
+        elif plot == "moody":  # few deaths fall between an outcome and its notice
+            world.chances["death"] = 2 * FAULTS["death"]
         self.stage(world, lambda: Moody(random, MOODS[0]))
         self.subscribers = list("abcdef"[: random.randint(5, 6) if self.is_wide else random.randint(1, 2)])
         self.callers = {
@@ -117,7 +125,7 @@ class Backlogs(Scenario):
                 return Stubborn(
                     random.choice([Answer(429), Answer(429, retry_after="20"), Answer(500), absence])
                 )
-        return Moody(random, random.choice(MOODS[2:]))
+        return Moody(random, random.choice([*MOODS[2:], MOODS[-1]]))
 
     def publish(self, topic):
         version = next(self.versions)
@@ -146,7 +154,8 @@ class Backlogs(Scenario):
         """Two batches at once can be more than the subscriber has slots for."""
         random = self.random
         for batch in "rs"[: random.randint(0, 1) if self.is_wide else random.randint(0, 2)]:
-            names = [f"{batch}{number}" for number in range(random.randint(2, 3))]
+            most = 5 if self.plot in ("quota", "rate limit") else 3
+            names = [f"{batch}{number}" for number in range(random.randint(2, most))]
             self.world.spawn(functools.partial(put_together, self, MAIN, names, self._guarantee()))
 
     def _around_recovery(self):

@@ -25,6 +25,7 @@ def check_lists(scenario):
             reached += _outstanding(scenario, survey, name)
         for query, listed in survey.filtered:
             reached += _filter(survey, query, listed)
+        _dry_runs(survey)
     for followed in scenario.followed:
         reached += _redrive(scenario, followed)
     return reached
@@ -43,13 +44,15 @@ def _outstanding(scenario, survey, name):
         require(agrees, "the outstanding list disagrees with the delivery", one, own)
 
     # Until the next worker comes, one that died may have left a delivery out, or under its old state.
-    unsettled = set() if survey.is_idle else survey.unsettled
+    def is_settled(delivery):
+        return survey.is_idle or (delivery["run"] or delivery["reminder"]) not in survey.unsettled
+
     for own in survey.deliveries.values():
         is_retrying = (
             own["state"] == "pending" and own["next_attempt_at"] and (own["attempts"] or own["reason"])
         )
         is_owed = own["subscriber"] == name and (own["state"] in ("failed", "unknown") or is_retrying)
-        if is_owed and own["webhook_id"] not in unsettled and _is_its_own(scenario, name, own):
+        if is_owed and is_settled(own) and _is_its_own(scenario, name, own):
             require(own["webhook_id"] in ids, "missing from the outstanding list", own)
     for state in (state for state in STATES if (name, state) in survey.outstanding):
         filtered, expected = survey.outstanding[name, state], [one for one in listed if one["state"] == state]
@@ -59,13 +62,8 @@ def _outstanding(scenario, survey, name):
             state,
             filtered,
         )
-        for one in (one for one in expected if one["webhook_id"] not in unsettled):
+        for one in filter(is_settled, expected):
             require(one in filtered, "missing from the outstanding list of its state", one)
-    if survey.is_idle and name in survey.dry_runs:
-        failed = sum(one["state"] == "failed" for one in listed)
-        require(
-            survey.dry_runs[name]["count"] == failed, "a dry run miscounts", survey.dry_runs[name], listed
-        )
     return Counter(f"outstanding: {one['waiting_for'] or one['state']}" for one in listed)
 
 
@@ -74,6 +72,14 @@ def _is_its_own(scenario, name, delivery):
     lives = scenario.lives[name]
     owners = {one.owner for one in scenario.receivers.tries if one.webhook_id == delivery["webhook_id"]}
     return len(lives) == 1 or owners == {lives[-1].owner}
+
+
+def _dry_runs(survey):
+    require(survey.dry_run_writes == 0, "a dry run wrote to the ledger")
+    failed = [one for one in survey.deliveries.values() if one["state"] == "failed"]
+    for whose, count in survey.dry_runs.items() if survey.is_idle else ():
+        its_own = [one for one in failed if whose in (one["subscriber"], one["run"])]
+        require(count == len(its_own), "a dry run miscounts", whose, count, its_own)
 
 
 def _filter(survey, query, listed):

@@ -135,6 +135,7 @@ class NoticeChecks:
     def _failure_was_told(self, delivery):
         state, records = delivery["state"], self.records[delivery["webhook_id"]]
         ends = [one for one in records if one.kind == state and one.attempt_at]
+        require(ends, "a failure has no attempt to report", delivery)
         last = max(ends, key=lambda one: one.attempt_at)
         is_told = any(
             notice.data["state"] == state

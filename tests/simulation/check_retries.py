@@ -69,6 +69,10 @@ class RetryChecks:
         return self._sent(self.by_delivery[delivery["webhook_id"]]).request["guarantee"] == "at_most_once"
 
     def _was_redriven(self, delivery, tries):
+        """Enabling a subscriber, or giving it a new URL, also asks for its backlog to be tried now."""
+        lives = self.scenario.lives.get(delivery["subscriber"], [])
+        if any(len(life.enabled) > 1 or len(life.urls) > 1 for life in lives):
+            return True
         return bool(tries) and any(
             (target is None or target is self._sent(tries)) and (whom is None or tries[0].subscriber in whom)
             for _, _, target, whom in self.scenario.redrives
@@ -141,7 +145,7 @@ class RetryChecks:
         for delivery in backlog:
             ends = [one.at for one in self.by_delivery[delivery["webhook_id"]] if one.at >= back.at]
             ends += [instant(one["at"]) for one in delivery["history"] if instant(one["at"]) >= back.at]
-            require(min(ends) <= since + bound_ms, "P9: not caught up", back, delivery)
+            require(any(at <= since + bound_ms for at in ends), "P9: not caught up", back, delivery)
             self.reached["caught up"] += delivery["webhook_id"] != back.webhook_id
 
     def _was_pending(self, delivery, at):

@@ -48,6 +48,7 @@ class Observed:
 
     recorded: dict = field(default_factory=dict)  # webhook-id: when its acceptance was first stored
     records: dict = field(default_factory=lambda: defaultdict(list))  # by webhook-id
+    writers: dict = field(default_factory=dict)  # by run or reminder, and chunk: who last wrote of it
     writes: Counter = field(default_factory=Counter)  # by the kind of item
     overran: list = field(default_factory=list)
     faults: Counter = field(default_factory=Counter)
@@ -153,12 +154,13 @@ class Survey:
 
     at: int
     is_idle: bool
-    unsettled: set  # the webhook-ids that were last written by a worker that was still at it, or had died
+    unsettled: set  # the runs and reminders that a worker was still writing of, or had died at
     deliveries: dict  # by webhook-id, as runs and reminders give them
     subscribers: dict  # by id
     outstanding: dict  # (subscriber, state or None): the list
     filtered: list  # (query, the ids listed)
-    dry_runs: dict  # subscriber: the answer to a dry run of its failed deliveries
+    dry_runs: dict  # by the id of a subscriber or run: how many of its deliveries are said to be failed
+    dry_run_writes: int
 
 
 def is_redrivable(delivery, states):

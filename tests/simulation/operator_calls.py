@@ -4,6 +4,7 @@ from hookledger.model.times import MINUTE, SECOND
 from tests.simulation.notes import Followed
 
 STATES = [["pending"], ["failed"], ["failed", "pending"], ["failed", "pending", "skipped", "unknown"]]
+PAUSES_MS = [20 * SECOND, MINUTE, 3 * MINUTE, 10 * MINUTE]  # the longest, before each act
 # The waits between reads of a redrive. They add up to over an hour, which is as long as it is given.
 POLLS_MS = [SECOND, 5 * SECOND, 30 * SECOND, 2 * MINUTE, 10 * MINUTE, 60 * MINUTE]
 
@@ -22,7 +23,7 @@ class OperatorCalls:
             self.dry_run,
         ]
         for _ in range(self.random.randint(1, 3)):
-            self.scenario.world.sleep(self.random.randint(0, self.random.choice([1, 3, 10]) * MINUTE))
+            self.scenario.world.sleep(self.random.randint(0, self.random.choice(PAUSES_MS)))
             self.random.choice([*acts, self.subscriber.disable])()
 
     def redrive_subscriber(self):
@@ -55,10 +56,7 @@ class OperatorCalls:
     def dry_run(self):
         """It is not noted among the redrives, so the checker allows nothing for it."""
         for path in [self.path, *(path for path, _ in self._targets()[:1])]:
-            body = {"states": STATES[-1], "dry_run": True}
-            call = self.scenario.call("POST", f"{path}/redrive", body, refusable=True)
-            # One that runs out of time is refused as too large.
-            assert call.status != 422 or self.scenario.world.observed.faults["stall"], call
+            self.scenario.call("POST", f"{path}/redrive", {"states": STATES[-1], "dry_run": True})
             self.scenario.situations["dry run"] += 1
 
     def _targets(self):

@@ -207,6 +207,9 @@ class Platform(World):
         partition, name = _key(item)
         family, _, mailing = partition.partition("#")
         self.observed.writes[family] += 1
+        if family == "outstanding":  # a marker, which is written before its record
+            marked, _ = json.loads(item["doc"]["S"])
+            self.observed.writers[marked["run"] or marked["reminder"], marked["id"]] = self.running
         if family == "records" and "doc" in item:
             doc, subscriber = json.loads(item["doc"]["S"]), name.partition("\x1f")[0]
             stored = Stored(
@@ -221,6 +224,7 @@ class Platform(World):
                 worker=self.running,
             )
             self.observed.records[stored.webhook_id].append(stored)
+            self.observed.writers[stored.source, mailing] = self.running
             if stored.kind == "accepted":
                 self.observed.recorded.setdefault(stored.webhook_id, self.time)
 

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections import Counter
+from functools import partial
 
 from tests.kit.mutations import broken
 from tests.simulation.backlogs import PLOTS, Backlogs
@@ -12,28 +13,36 @@ from tests.simulation.check_notices import NoticeChecks
 from tests.simulation.check_pace import check_pace
 from tests.simulation.check_retries import RetryChecks
 from tests.simulation.checker import Checker
+from tests.simulation.judging import Broken
 
 BACKLOG_EVERY = 7
 
 
-def backlog_seeds(seeds):
-    return [seed for seed in seeds if seed % BACKLOG_EVERY == BACKLOG_EVERY - 1]
+def plot_of(seed):
+    """None for most seeds. The plots take turns, so that a few hundred seeds have each several times."""
+    turn, place = divmod(seed, BACKLOG_EVERY)
+    return PLOTS[turn % len(PLOTS)] if place == BACKLOG_EVERY - 1 else None
 
 
 def scenario_of(seed):
-    """The plots take turns, so that a few hundred seeds have each of them several times."""
-    if backlog_seeds([seed]):
-        return Backlogs(seed, PLOTS[seed // BACKLOG_EVERY % len(PLOTS)])
-    return Changes(seed)
+    return Backlogs(seed, plot) if (plot := plot_of(seed)) else Changes(seed)
 
 
 def judge(scenario):
     world, checker = scenario.world, Checker(scenario)
     scenario.receivers.find_outcomes()
-    reached = checker.check() + check_pace(scenario) + check_lists(scenario)
-    reached += RetryChecks(scenario, checker.outcomes).check()
+    checks = [checker.check, partial(check_pace, scenario), partial(check_lists, scenario)]
+    checks.append(RetryChecks(scenario, checker.outcomes).check)
     if scenario.has_follower:
-        reached += NoticeChecks(scenario, checker.outcomes).check()
+        checks.append(NoticeChecks(scenario, checker.outcomes).check)
+    reached, faults = Counter(), []
+    for check in checks:
+        try:
+            reached += check()
+        except Broken as fault:  # one fault often breaks several promises, and each says more about it
+            faults.append(str(fault))
+    if faults:
+        raise Broken("\n".join(faults))
     reached["slot taken"] += world.observed.writes["slots"]
     reached["slot missed"] += world.counts["SlotsMissed"]
     reached["attempts"] += len(scenario.receivers.tries)

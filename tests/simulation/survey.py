@@ -13,34 +13,42 @@ def survey(scenario, *, with_filters):
         if (found := world.api("GET", f"/v1/subscribers/{name}")).status == 200:
             subscribers[name] = found.json
     outstanding = {(name, None): _outstanding(world, name) for name in subscribers}
-    filtered, dry_runs = [], {}
+    filtered, writes = [], world.observed.writes.total()
+    dry_runs = _dry_runs(scenario) if with_filters else {}
+    dry_run_writes = world.observed.writes.total() - writes
     if with_filters:
         for name in (name for name in subscribers if outstanding[name, None]):
             outstanding |= {(name, state): _outstanding(world, name, state=state) for state in STATES}
-            dry_run = world.api(
-                "POST", f"/v1/subscribers/{name}/redrive", {"states": ["failed"], "dry_run": True}
-            )
-            dry_runs |= {name: dry_run.json} if dry_run.status == 200 else {}
         for _ in range(2):
             query = _like(random, random.choice(list(subscribers.values())))
             filtered.append((query, [one["id"] for one in world.listed("/v1/subscribers", **query)]))
-    records = world.observed.records
     scenario.surveys.append(
         Survey(
             at=world.now(),
             is_idle=world.idle,
-            unsettled={one for one, stored in records.items() if stored and not stored[-1].worker.went_well},
+            unsettled={
+                source for (source, _), worker in world.observed.writers.items() if not worker.went_well
+            },
             deliveries=_deliveries(scenario),
             subscribers=subscribers,
             outstanding=outstanding,
             filtered=filtered,
             dry_runs=dry_runs,
+            dry_run_writes=dry_run_writes,
         )
     )
 
 
 def _outstanding(world, name, **query):
     return world.listed(f"/v1/subscribers/{name}/deliveries", limit=PAGE, **query)
+
+
+def _dry_runs(scenario):
+    paths = {name: f"/v1/subscribers/{name}/redrive" for name in scenario.subscribers}
+    paths |= {run_id: f"/v1/runs/{run_id}/redrive" for run_id in scenario.runs}
+    body = {"states": ["failed"], "dry_run": True}
+    answers = {one: scenario.world.api("POST", path, body) for one, path in paths.items()}
+    return {one: answer.ok()["count"] for one, answer in answers.items() if answer.status != 409}
 
 
 def _like(random, subscriber):

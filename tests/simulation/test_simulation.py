@@ -7,10 +7,10 @@ import pytest
 from hookledger.handlers.api.app import ROUTES
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.model.times import HOUR, MINUTE
-from tests.kit.mutations import MISDELIVERIES, broken
+from tests.kit.mutations import MISDELIVERIES, MISPACINGS, broken
 from tests.simulation.judging import Broken
 from tests.simulation.platform import FAULTS
-from tests.simulation.run import simulate
+from tests.simulation.run import plot_of, simulate, verdict
 
 OUTCOMES = [
     "accepted",
@@ -24,24 +24,97 @@ OUTCOMES = [
     "ttl",
 ]
 SKIPS = ["cancelled", "cohort", "deleted", "disabled", "expired", "superseded", "unsubscribed"]
+SITUATIONS = [
+    "throttled by its own quota",
+    "throttled by a shared quota",
+    "hold",
+    "long Retry-After",
+    "never accepts",
+    "one payload refused",
+    "brought forward",
+    "caught up",
+    "rate limit used in full",
+    "rate limit changed",
+    "rate limit cleared",
+    "redrive of pending",
+    "dry run",
+    "redrive followed",
+    "slot taken",
+    "slot missed",
+    "subscriber.failing",
+    "subscriber.recovered",
+    "subscriber.disabled",
+    "deliveries.failed",
+    "a notice failed",
+    *(
+        f"outstanding: {why}"
+        for why in ["pending", "failed", "unknown", "retry_after", "outage", "rate_limit"]
+    ),
+    *(f"filter: {value}" for value in ["active", "disabled", "ok", "failing", "held"]),
+]
+# For each mutation: the plot that shows it soonest, and what the checker must say.
+CAUGHT_BY = {
+    "a retry ignores Retry-After": ("stubborn", "retried before its Retry-After"),
+    "a hold is never stored": ("resting", "sent to a subscriber that is held"),
+    "a hold is stored only at the end": ("quota", "a worker ignored its Retry-After"),
+    "an operator's redrive overrules a hold": ("resting", "sent to a subscriber that is held"),
+    "reminders have no rate limit": ("rate limit", "over the rate limit"),
+    "a burst is one too large": ("rate limit", "over the rate limit"),
+    "no 429 is excused": ("quota", "failed for a receiver's pace"),
+    "every 429 is excused": ("stubborn", "work is left after the bound"),
+    "a wait uses a step": ("outage", "failed with attempts to spare"),
+    "a held delivery fails": ("resting", "failed untried"),
+    "an early attempt uses a step": ("flapping", "failed too soon"),
+    "a step takes four failures": ("stubborn", "over twice the schedule's attempts"),
+    "every recovery brings a retry forward": ("flapping", "brought forward twice in a step"),
+    "a recovery starts no catch-up": ("outage", "not caught up"),
+    "a retry gets no marker": ("outage", "missing from the outstanding list:"),
+    "a marker keeps its first state": ("stubborn", "missing from the outstanding list of its state"),
+    "pages of the outstanding list overlap": ("outage", "listed as outstanding twice"),
+    "the outstanding list reads one record": ("outage", "the outstanding list disagrees"),
+    "a filter trusts its index": ("stubborn", "a filter disagrees"),
+    "a dry run redrives": ("quota", "a dry run wrote"),
+    "a dry run counts every state": ("outage", "a dry run miscounts"),
+    "a redrive never finishes": ("stubborn", "redrive never finished"),
+    "a redrive counts everything as accepted": ("stubborn", "counts are made up"),
+    "a dead worker's failures are not reported": ("moody", "a failed delivery is in no notice"),
+    "facts are removed before they are published": ("moody", "a failed delivery is in no notice"),
+    "a disabling is not reported": ("moody", "a disabling is in no notice"),
+    "a failing subscriber is not reported": ("outage", "a failing subscriber is in no notice"),
+    "a failure is reported at once": ("outage", "a false notice"),
+    "a recovery is not reported": ("outage", "a recovery is in no notice"),
+    "every recovery is reported": ("outage", "a false notice"),
+    "a failed notice is reported": ("moody", "a notice is about a notice"),
+}
 ROUTES_THAT_WRITE = [f"{route.method} {route.path}" for route in ROUTES if route.method != "GET"]
 
 
-@pytest.mark.parametrize("first", [0, 150])
-def test_no_seed_breaks_a_promise_and_every_fault_outcome_and_writing_route_is_reached(first):
+def reached_by(seeds):
     reached = Counter()
-    for seed in range(first, first + 150):
+    for seed in seeds:
         try:
             reached += simulate(seed)[0]
         except Exception as error:
             error.add_note(f"python -m tests.simulation --first {seed} --seeds 1")
             raise
+    return reached
+
+
+@pytest.mark.parametrize("first", [0, 150])
+def test_no_seed_breaks_a_promise_and_every_fault_outcome_and_writing_route_is_reached(first):
+    reached = reached_by(range(first, first + 150))
     expected = [*FAULTS, *OUTCOMES, *(f"skipped: {s}" for s in SKIPS), *ROUTES_THAT_WRITE]
     assert [name for name in expected if not reached[name]] == []
 
 
+def test_no_backlog_breaks_a_promise_and_every_situation_is_reached():
+    reached = reached_by(filter(plot_of, range(300, 900)))
+    assert [name for name in SITUATIONS if not reached[name]] == []
+
+
 def test_a_seed_plays_the_same_way_twice():
-    assert [simulate(seed) for seed in range(5)] == [simulate(seed) for seed in range(5)]
+    seeds = [*range(5), *filter(plot_of, range(21))]
+    assert [simulate(seed) for seed in seeds] == [simulate(seed) for seed in seeds]
 
 
 @pytest.mark.parametrize(
@@ -56,6 +129,18 @@ def test_a_seed_plays_the_same_way_twice():
 def test_the_checker_catches_a_broken_rule(mutation):
     with broken(mutation), pytest.raises(Broken):
         list(map(simulate, range(300)))
+
+
+@pytest.mark.parametrize("mutation", MISPACINGS)
+def test_the_right_check_catches_a_broken_pace_list_or_notice(mutation):
+    """On a seed where that check passes without the mutation."""
+    plot, complaint = CAUGHT_BY[mutation]
+
+    def complains(change, seed):
+        return complaint in (verdict(change, seed)[1] or "")
+
+    seeds = (seed for seed in range(5000) if plot_of(seed) == plot)
+    assert any(complains(mutation, seed) and not complains(None, seed) for seed in seeds)
 
 
 def test_a_worker_that_reads_after_its_lease_reopens_nothing(world):
