@@ -56,6 +56,15 @@ def test_reminders_for_many_subscribers_of_one_throttled_host_all_arrive(make_pl
     assert len(world.receivers.accepted_at) == 400
 
 
+def test_two_subscribers_that_share_a_quota_both_get_it(make_platform):
+    world = make_platform(retry_schedule=[])
+    world.subscribe("a", "b", host="one.test")
+    taking(world, 1)
+    run = world.send()
+    world.advance(MINUTE)
+    assert world.tally(run) == ("finished", {"accepted": 2})
+
+
 def test_one_that_never_accepts_fails_on_schedule_though_its_host_accepts_for_others(make_platform):
     world = make_platform(retry_schedule=[5, 5])
     world.subscribe("never", "b", "c", host="one.test")

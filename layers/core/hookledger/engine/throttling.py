@@ -66,6 +66,8 @@ class Throttling:
         """For a 429 that would be the delivery's last attempt. This reads the subscriber and its log."""
         if self.excuses(candidate, attempt):
             return True
+        if candidate.host.accepted and attempt.before.throttles < MOST_EXCUSED_BY_HOST:
+            return True  # too few were refused to pace the host, but this worker has seen it accept
         ledger, uid = self._ctx.ledger, candidate.recipient.uid
         if not self._ctx.can_spare_time():
             return False
