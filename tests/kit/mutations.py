@@ -136,6 +136,7 @@ MISPACINGS = {
     ),
     "no 429 is excused": (attempt.record_of, {"if is_excused": "if False"}),
     "every 429 is excused": (attempt.record_of, {"if is_excused": "if reply.status == 429"}),
+    "giving up is a skip": (attempt.record_of, {'kind = "failed"': 'kind = "skipped"'}),
     "a wait uses a step": (
         attempt.record_of,
         {"before.steps_used + 1": "before.steps_used + 1 + before.reschedulings"},
@@ -154,6 +155,12 @@ MISPACINGS = {
         {"not delivery.was_caught_up_in_this_step": "True"},
     ),
     "a recovery starts no catch-up": (health.needs_catching_up, {"if new.disabled_reason": "if True"}),
+    "a catch-up takes failed deliveries": (
+        subscriber_redrive.store_catch_up,
+        {'("pending",)': '("pending", "failed")'},
+        subscriber_redrive._select_page,
+        {'one.state == "pending"': "True"},
+    ),
     "a retry gets no marker": (
         recorder._outstanding_state,
         {"if delivery.is_outstanding": "if delivery.is_outstanding and delivery.state != 'pending'"},
@@ -179,6 +186,11 @@ MISPACINGS = {
     "a redrive never finishes": (
         subscriber_redrive._count_tried,
         {"elif not ctx.has_time() or": "elif redrive.instruction.cause == 'operator' or"},
+    ),
+    "a redrive counts twice": (subscriber_redrive._counting, {"Counter(states)": "Counter(states * 2)"}),
+    "a redrive's total leaves out the pending": (
+        subscriber_deliveries._redrive_view,
+        {"sum(counts.values())": "sum(progress.counts.values())"},
     ),
     "a redrive counts everything as accepted": (
         subscriber_redrive._count_tried,

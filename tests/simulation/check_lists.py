@@ -102,7 +102,11 @@ def _redrive(scenario, followed):
     require(last["state"] == "finished", "a subscriber's redrive never finished", last)
     for answer in answers:
         counts = dict(answer["counts"])
-        require(answer["count"] == counts.pop("total") == sum(counts.values()), "a redrive's counts", answer)
+        require(
+            answer["count"] == counts.pop("total") == sum(counts.values()),
+            "a redrive's counts do not add up",
+            answer,
+        )
     require(
         all(a["count"] <= b["count"] for a, b in itertools.pairwise(answers)),
         "a redrive's count fell",
