@@ -227,6 +227,8 @@ class Checker:
         require(not was_redriven or self._redrives([sent], name), "redriven, but nobody asked", delivery)
         for call, states, owed in sent.redrives:
             called_off = sent.ended_by or self.scenario.outage_ms > DAY
+            if "since" in call.answer:  # a subscriber's redrive, which ends if that subscriber is deleted
+                called_off = called_off or self.scenario.lives[name][0].deleted
             if name in owed and owed[name]["state"] in states and state != "accepted" and not called_off:
                 self.reached["redriven"] += 1
                 require(
