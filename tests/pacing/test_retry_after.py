@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from hookledger.model.times import HOUR, MINUTE, SECOND
+from tests.kit import dynamo
 from tests.kit.calls import ACCEPTED, put, redrive
 from tests.kit.receivers import Answer
 from tests.kit.world import is_send
@@ -106,3 +107,19 @@ def test_a_hold_that_was_recorded_is_stored_wherever_its_worker_dies(make_world)
         assert (world.posts()["a"], world.deliveries(run)["a"]["reason"]) == (before, "http_429"), point
         if not died:
             break
+
+
+def test_a_hold_is_stored_though_the_table_throttles_at_first(world):
+    world.subscribe("a")
+    world.receivers.script("a", AN_HOUR)
+    world.send()
+    refusals = [dynamo.error("ThrottlingException")] * 5
+
+    def throttling(name, apply, request):
+        if name == "put_item" and request["Item"]["sk"]["S"] == "subscriber" and refusals:
+            raise refusals.pop()
+        return apply()
+
+    with world.watching(throttling):
+        world.drain()
+    assert (refusals, world.api("GET", "/v1/subscribers/a").ok()["held_for"]) == ([], "retry_after")

@@ -65,7 +65,7 @@ def test_two_subscribers_that_share_a_quota_both_get_it(make_platform):
     assert world.tally(run) == ("finished", {"accepted": 2})
 
 
-def test_one_that_never_accepts_fails_on_schedule_though_its_host_accepts_for_others(make_platform):
+def test_one_that_never_accepts_still_fails_though_its_host_accepts_for_others(make_platform):
     world = make_platform(retry_schedule=[5, 5])
     world.subscribe("never", "b", "c", host="one.test")
     world.receivers.rule = lambda subscriber, _: REFUSAL if subscriber == "never" else OK
@@ -73,7 +73,8 @@ def test_one_that_never_accepts_fails_on_schedule_though_its_host_accepts_for_ot
     publish_steadily(world, "K", 60, SECOND, topic="other")
     world.api("PUT", "/v1/subscribers/b", {"topics": ["shipments", "other"]}).ok()
     world.advance(MINUTE)
-    assert (world.outcomes(run)["never"], world.posts()["never"]) == (("failed", "http_429"), 3)
+    # Its second 429 is excused, as the host accepted the same run for the others.
+    assert (world.outcomes(run)["never"], world.posts()["never"]) == (("failed", "http_429"), 4)
 
 
 def test_a_whole_host_that_never_accepts_fails_each_with_the_schedules_attempts(make_platform):

@@ -1,6 +1,6 @@
 """Stores what replies say about subscribers: holds, the breaker, disabling, and recovery."""
 
-import contextlib
+import itertools
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -21,7 +21,7 @@ from hookledger.model.health import (
 )
 from hookledger.model.subscriber import Subscriber
 
-TRIES = 3
+LONGEST_BACK_OFF_MS = 200
 SUBSCRIBERS_AT_ONCE = 25
 LOG_READ, LOG_READ_TO_DISABLE = 25, 100
 
@@ -89,41 +89,45 @@ class Health:
             self._store(changing[start : start + SUBSCRIBERS_AT_ONCE])
 
     def _store(self, ids: Sequence[str]) -> None:
-        left = {one: self._unstored.pop(one) for one in ids}
-        with contextlib.suppress(LedgerBusy):
-            for try_number in range(TRIES):
-                if not left or not self._ctx.can_spare_time():
-                    break
-                # Many workers can see one recovery. Reading again keeps each from storing a catch-up.
-                as_seen = [
-                    seen for seen, _ in left.values() if try_number == 0 and seen.failing_since is None
-                ]
-                to_read = sorted(set(left) - {seen.id for seen in as_seen})
-                current = [*as_seen, *self._ctx.ledger.subscribers.get_many(to_read).values()]
-                left = {one: left[one] for one in self._try_storing(current, left)}
+        """Keeps trying while there is time, as a hold or a notice may depend on it."""
+        ctx, left = self._ctx, {one: self._unstored.pop(one) for one in ids}
+        for try_number in itertools.count():
+            if not left or not ctx.can_spare_time():
+                break
+            if try_number > 1:
+                ctx.clock.sleep(ctx.random.randint(1, LONGEST_BACK_OFF_MS))
+            # Many workers can see one recovery. Reading again keeps each from storing a catch-up.
+            current = {
+                one: seen for one, (seen, _) in left.items() if try_number == 0 and seen.failing_since is None
+            }
+            current |= ctx.ledger.subscribers.get_many(sorted(set(left) - set(current)))
+            left = {
+                one: observed
+                for one, observed in left.items()
+                if one in current and ctx.can_spare_time() and not self._try_storing(current[one], *observed)
+            }
         self._reports.finish()
 
-    def _try_storing(
-        self, current: Sequence[Subscriber], observed: dict[str, tuple[Subscriber, Findings]]
-    ) -> list[str]:
-        """Gives the ids of those that another writer changed first."""
-        ctx, lost = self._ctx, []
-        for old in current:
-            seen, findings = observed[old.id]
-            if (old.uid, old.url) != (seen.uid, seen.url) or not ctx.can_spare_time():
-                continue  # the reply came from a URL that the subscriber no longer has
-            new = self._checked_against_log(old, changed_by(old, findings, ctx.now()))
-            if new == old:
-                continue
+    def _try_storing(self, old: Subscriber, seen: Subscriber, findings: Findings) -> bool:
+        """False if another writer changed the subscriber first, or the table is throttled."""
+        ctx = self._ctx
+        if (old.uid, old.url) != (seen.uid, seen.url):
+            return True  # the reply came from a URL that the subscriber no longer has
+        new = self._checked_against_log(old, changed_by(old, findings, ctx.now()))
+        if new == old:
+            return True
+        try:
             # The catch-up is stored before the recovery, or a crash in between would lose it.
             is_back = needs_catching_up(old, new, ctx.now())
             catch_up = subscriber_redrive.store_catch_up(ctx, old, "recovery") if is_back else None
             if catch_up:
                 new = replace(new, catch_up_at=catch_up.doc.instruction.at)
-            if not self._reports.amend_if_unchanged(old, new, findings):
-                lost.append(old.id)
-            enqueue(ctx, [catch_up])
-        return lost
+            is_stored = self._reports.amend_if_unchanged(old, new, findings)
+        except LedgerBusy:
+            ctx.counts["Throttled"] += 1
+            return False
+        enqueue(ctx, [catch_up])
+        return is_stored
 
     def _checked_against_log(self, old: Subscriber, new: Subscriber) -> Subscriber:
         """`failing_since` can miss a success that was in flight when it was set, or whose worker died."""

@@ -33,10 +33,11 @@ class Throttling:
         host, now = candidate.host, self._ctx.now()
         if reply.accepted:
             was_throttled = attempt.before.throttles > 0 or candidate.subscriber.retry_after_at is not None
-            if not (was_throttled or host.is_paced):
-                return
-        elif not (host.is_paced and host.accepted and host not in self._relented_at):
-            return  # otherwise it has just begun to throttle, having accepted until now
+            has_relented = was_throttled or host.pace is not None
+        else:  # it has just begun to throttle, having accepted until now
+            has_relented = reply.status == 429 and host.accepted > 0 and host not in self._relented_at
+        if not has_relented:
+            return
         self._relented_at[host] = now
         if now - self._shared_at.get(host, 0) >= SHARE_EVERY_MS:
             self._shared_at[host] = now
@@ -66,8 +67,6 @@ class Throttling:
         """For a 429 that would be the delivery's last attempt. This reads the subscriber and its log."""
         if self.excuses(candidate, attempt):
             return True
-        if candidate.host.accepted and attempt.before.throttles < MOST_EXCUSED_BY_HOST:
-            return True  # too few were refused to pace the host, but this worker has seen it accept
         ledger, uid = self._ctx.ledger, candidate.recipient.uid
         if not self._ctx.can_spare_time():
             return False
