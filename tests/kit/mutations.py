@@ -171,7 +171,7 @@ MISPACINGS = {
     ),
     "pages of the outstanding list overlap": (
         subscriber_deliveries.outstanding,
-        {"wanted[-1].position": "wanted[-2].position"},
+        {"Page(found, marker.position)": "Page(found, markers[markers.index(marker) - 1].position)"},
     ),
     "the outstanding list reads one record": (
         subscriber_deliveries._as_it_stands,
@@ -181,7 +181,7 @@ MISPACINGS = {
     "a dry run redrives": (runs.redrive, {"if not dry_run and": "if"}),
     "a dry run counts every state": (
         subscriber_deliveries._selectable,
-        {" if marker.state in instruction.states": ""},
+        {"+= marker.state in instruction.states": "+= 1"},
     ),
     "a redrive never finishes": (
         subscriber_redrive._count_tried,

@@ -83,3 +83,13 @@ def test_it_agrees_with_the_run_wherever_a_worker_dies(make_world):
         assert world.api("POST", "/v1/subscribers/a/redrive", {"dry_run": True}).ok()["count"] == 0, point
         if not died:
             break
+
+
+def test_a_delivery_is_pending_as_soon_as_it_is_redriven(make_world):
+    world = make_world(retry_schedule=[])
+    world.subscribe("a")
+    world.receivers.script("a", 500)
+    run = world.send()
+    world.drain()
+    redrive(world, run)
+    assert (owed(world, state="pending"), owed(world, state="failed")) == ([(1, "pending")], [])

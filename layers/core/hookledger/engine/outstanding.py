@@ -8,9 +8,11 @@ from msgspec.structs import replace
 from hookledger.engine.context import Context
 from hookledger.ledger.deliveries import Mark
 from hookledger.model.delivery import MailingRef
+from hookledger.model.instructions import Instruction
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.reminder import ReminderItem
-from hookledger.model.run import ChunkItem, RunItem
+from hookledger.model.run import ChunkItem, ChunkSummary, RunItem
+from hookledger.model.states import State
 from hookledger.model.subscriber import Subscriber
 
 BACKFILL_ENTRIES = 100
@@ -24,6 +26,18 @@ class Source(Struct, frozen=True):
     policy: DeliveryPolicy
     is_cancelled: bool
     run: RunItem | None = None
+
+    @property
+    def instructions(self) -> tuple[Instruction, ...]:
+        return (*self.item.instructions, *(self.run.instructions if self.run else ()))
+
+    def confirms(self, marked_as: State) -> bool:
+        """Whether a marker's state can be taken as it is, without reading the delivery."""
+        summary = self.item.progress
+        has_it = (
+            summary.count(marked_as) > 0 if isinstance(summary, ChunkSummary) else summary.state == marked_as
+        )
+        return has_it and not self.instructions
 
     def can_be_redriven(self, now: int) -> bool:
         return not self.is_cancelled and not self.policy.is_closed(now)

@@ -1,5 +1,7 @@
 """One subscriber's deliveries: its attempts, what it is still owed, and redriving that."""
 
+from collections.abc import Iterator, Sequence
+
 from msgspec.structs import asdict
 
 from hookledger import views
@@ -7,6 +9,7 @@ from hookledger.engine import subscriber_redrive
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
 from hookledger.engine.outstanding import Source, backfill, sources
+from hookledger.ledger.deliveries import Marker
 from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.errors import Busy, Invalid, NotFound, Unavailable
 from hookledger.model.instructions import Redrive
@@ -18,6 +21,7 @@ from hookledger.operations.history import as_of_now, delivery_view, entry_fields
 from hookledger.operations.subscribers import get, refuse_redrive_if_disabled
 
 MARKERS_READ = 1000  # at once, when few of them may be wanted
+SOURCES_READ = 100
 
 
 def attempts(
@@ -50,17 +54,25 @@ def outstanding(
     ctx: Context, subscriber_id: str, after: str, limit: int, *, state: State | None
 ) -> views.Page[views.OutstandingDelivery]:
     """The latest due time first."""
-    subscriber, found = _with_markers(ctx, subscriber_id), []
+    subscriber, found = _with_markers(ctx, subscriber_id), list[views.OutstandingDelivery]()
     asked = MARKERS_READ if state else limit
     markers = ctx.ledger.deliveries.markers(subscriber.uid, after, asked, newest_first=True)
-    wanted = [marker for marker in markers if state in (None, marker.state)][:limit]
-    for mailing, source in sources(ctx, [marker.mailing for marker in wanted]).items():
-        delivery = _as_it_stands(ctx, subscriber, mailing, source)
-        if delivery.state != "accepted" and state in (None, delivery.state):
-            found.append(_outstanding_view(subscriber, mailing, source, delivery))
-    if len(wanted) == limit:
-        return views.Page(found, wanted[-1].position)
+    for marker, source in _with_sources(ctx, markers):
+        if state in (None, marker.state) or not source.confirms(marker.state):
+            delivery = _as_it_stands(ctx, subscriber, marker.mailing, source)
+            if delivery.state != "accepted" and state in (None, delivery.state):
+                found.append(_outstanding_view(subscriber, marker.mailing, source, delivery))
+        if len(found) == limit or not ctx.has_time():
+            return views.Page(found, marker.position)
     return views.Page(found, markers[-1].position if len(markers) == asked else None)
+
+
+def _with_sources(ctx: Context, markers: Sequence[Marker]) -> Iterator[tuple[Marker, Source]]:
+    """Read a batch at a time, as the caller may want only the first few."""
+    for start in range(0, len(markers), SOURCES_READ):
+        batch = markers[start : start + SOURCES_READ]
+        found = sources(ctx, [marker.mailing for marker in batch])
+        yield from ((marker, found[marker.mailing]) for marker in batch if marker.mailing in found)
 
 
 def _with_markers(ctx: Context, subscriber_id: str) -> Subscriber:
@@ -71,9 +83,10 @@ def _with_markers(ctx: Context, subscriber_id: str) -> Subscriber:
 
 
 def _as_it_stands(ctx: Context, subscriber: Subscriber, mailing: MailingRef, source: Source) -> Delivery:
-    instructions = (*source.item.instructions, *(source.run.instructions if source.run else ()))
     stored = ctx.ledger.deliveries.get(mailing, subscriber.id)
-    return as_of_now(ctx, stored, subscriber=subscriber.id, work=source.item, instructions=instructions)
+    return as_of_now(
+        ctx, stored, subscriber=subscriber.id, work=source.item, instructions=source.instructions
+    )
 
 
 def _outstanding_view(
@@ -112,17 +125,20 @@ def _selectable(ctx: Context, subscriber: Subscriber, instruction: Redrive, sinc
     """From the markers, so that a large backlog is counted without reading each delivery."""
     deliveries, counts, after = ctx.ledger.deliveries, dict.fromkeys(STATES, 0), ""
     while markers := deliveries.markers(subscriber.uid, after, MARKERS_READ, since=since):
-        wanted = {marker.mailing: marker.state for marker in markers if marker.state in instruction.states}
-        for mailing, source in sources(ctx, wanted).items():
+        for marker, source in _with_sources(ctx, markers):
             if not ctx.has_time() and not after:
                 raise Unavailable("ledger", "was too slow to count the deliveries")
             if not ctx.has_time():
                 raise Invalid("since", "takes in too many deliveries to count; give a later time")
-            is_selected = source.can_be_redriven(ctx.now())
-            if is_selected and subscriber.rate_limit and wanted[mailing] == "pending":
-                # A marker does not say that the delivery is only waiting for the rate limit.
-                is_selected = instruction.selects(subscriber.id, deliveries.get(mailing, subscriber.id))
-            counts[wanted[mailing]] += is_selected
+            if not source.can_be_redriven(ctx.now()):
+                continue
+            # A marker does not say that the delivery is only waiting for the rate limit.
+            may_be_booked = subscriber.rate_limit is not None and marker.state == "pending"
+            if source.confirms(marker.state) and not may_be_booked:
+                counts[marker.state] += marker.state in instruction.states
+            else:
+                delivery = _as_it_stands(ctx, subscriber, marker.mailing, source)
+                counts[delivery.state] += instruction.selects(subscriber.id, delivery)
         after = markers[-1].position
     return views.Counts(total=sum(counts.values()), **counts)
 
