@@ -194,3 +194,33 @@ def test_an_excused_429_on_an_early_attempt_does_not_shorten_the_schedule(make_w
     world.advance(HOUR)
     delivery = world.deliveries(run)["a"]
     assert (delivery["state"], delivery["attempts"]) == ("pending", 3)
+
+
+def test_events_that_come_just_after_a_failed_test_wait_only_for_the_next(world):
+    world.subscribe("a")
+    world.receivers.script("a", 504)
+    world.send(key="refused")
+    world.advance(HOUR)
+    world.send(key="the test")
+    world.advance(SECOND)
+    world.receivers.script("a", 200)
+    world.api(
+        "POST", f"/v1/runs/{world.listed('/v1/runs')[0]['id']}/cancel"
+    ).ok()  # so no retry finds the recovery
+    runs = send_for_a_while(world, 5, SECOND)
+    world.advance(MINUTE)
+    assert [world.outcomes(run)["a"] for run in runs] == [ACCEPTED] * 5
+
+
+def test_a_host_that_recovers_is_caught_up_chunk_by_chunk_and_not_subscriber_by_subscriber(make_world):
+    world = make_world(retry_schedule=[7200])
+    world.subscribe(*names(30), host="one.test")
+    for name in names(30):
+        world.receivers.script(name, 500, 500, 200)
+    backlog = [world.send(version=version) for version in range(2)]
+    world.advance(10 * MINUTE)
+    world.invocations.clear()
+    world.send(version=2)
+    world.advance(MINUTE)
+    assert [world.tally(run) for run in backlog] == [("finished", {"accepted": 30})] * 2
+    assert [kind for kind, _ in world.invocations] == ["run", "chunk", "chunk", "chunk"]

@@ -54,7 +54,7 @@ def test_it_holds_up_no_neighbour_and_says_why_a_delivery_waits(world):
     assert world.posts() == {"a": 1, "b": 3}
     waiting = world.deliveries(runs[2])["a"]
     assert (waiting["waiting_for"], waiting["attempts"]) == ("rate_limit", 0)
-    assert world.in_(190 * SECOND) < waiting["next_attempt_at"] < world.in_(200 * SECOND)
+    assert world.in_(195 * SECOND) <= waiting["next_attempt_at"] < world.in_(200 * SECOND)
 
 
 @pytest.mark.parametrize("new_limit", [None, 100])
@@ -102,3 +102,15 @@ def test_it_is_kept_when_left_out_and_a_shadow_run_ignores_it(world):
 @pytest.mark.parametrize("value", [0, -1, 0.0001, 1001, "5", True])
 def test_a_limit_out_of_range_is_refused(world, value):
     assert refusal(put(world, NEW | {"rate_limit": value})) == (422, "rate_limit")
+
+
+def test_a_limit_that_is_cleared_while_the_subscriber_is_disabled_frees_the_backlog_on_enabling(world):
+    world.subscribe("a", rate_limit=0.001)
+    for version in range(5):
+        world.send(version=version)
+    world.advance(MINUTE)
+    put(world, {"status": "disabled"}).ok()
+    put(world, {"rate_limit": None}).ok()
+    world.api("POST", "/v1/subscribers/a/enable").ok()
+    world.advance(5 * SECOND)
+    assert world.posts() == {"a": 5}

@@ -8,7 +8,7 @@ from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.calls import ACCEPTED, put, redrive
 from tests.kit.receivers import Answer
-from tests.kit.world import is_send
+from tests.kit.world import is_commit, is_send
 
 AN_HOUR = Answer(429, retry_after="3600")
 
@@ -123,3 +123,19 @@ def test_a_hold_is_stored_though_the_table_throttles_at_first(world):
     with world.watching(throttling):
         world.drain()
     assert (refusals, world.api("GET", "/v1/subscribers/a").ok()["held_for"]) == ([], "retry_after")
+
+
+@pytest.mark.parametrize("dies", [False, True])
+def test_the_old_urls_retry_after_delays_nothing_at_a_new_one(world, dies):
+    world.subscribe("a")
+    world.receivers.script("a", Answer(503, retry_after="86400"))
+    first = world.send(version=1)
+    world.step()
+    with world.before_effect(1 if dies else 0, world.die, is_commit):
+        world.step()
+    world.advance(SECOND)
+    put(world, {"url": "https://new.test/moved"}).ok()
+    world.advance(3 * MINUTE)
+    second = world.send(version=2)
+    world.advance(SECOND)
+    assert (world.outcomes(first), world.outcomes(second)) == ({"a": ACCEPTED}, {"a": ACCEPTED})

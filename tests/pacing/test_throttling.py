@@ -103,3 +103,26 @@ def test_a_throttled_host_does_not_hold_up_the_rest_of_a_wide_run(make_platform)
     world.send()
     world.advance(15 * SECOND)
     assert world.posts()["zzz"] == 1
+
+
+def test_a_receiver_with_an_hourly_quota_and_no_retry_after_gets_everything(make_platform):
+    world, taken = make_platform(retry_schedule=[5, 60, 300, 1800, 7200]), Counter()
+    world.subscribe("a")
+
+    def rule(subscriber, name):
+        taken[world.time // HOUR] += 1
+        return OK if taken[world.time // HOUR] <= 10 else Answer(429)
+
+    world.receivers.rule = rule
+    events = publish_steadily(world, "K", 60, SECOND)
+    world.advance(2 * DAY)
+    assert world.receivers.has_accepted("a", events)
+
+
+def test_three_throttled_urls_in_a_row_pause_their_host_only_for_a_second(make_platform):
+    world = make_platform()
+    world.subscribe(*names(500), host="one.test")
+    world.receivers.rule = lambda name, _: Answer(429, 20, "3600") if name in names(3) else OK
+    world.send()
+    world.advance(10 * SECOND)
+    assert len(world.receivers.accepted_at) == 497

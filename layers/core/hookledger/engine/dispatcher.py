@@ -119,12 +119,12 @@ class Dispatcher:
             or len(due) < slots.many(self._ctx)
         ):
             return first + retries
-        now, later = (first, retries) if first or hosts.other_chunks_have_untried() else (retries, [])
-        if now and not hosts.take_slot(host):
-            now, later = [], due
+        going, later = (first, retries) if first or hosts.other_chunks_have_untried() else (retries, [])
+        if going and not hosts.take_slot(host):
+            going, later = [], due
         if later:
             _put_off(later, hosts.come_back_at())
-        return now
+        return going
 
     def take_ready(self) -> Iterator[Candidate]:
         """Gives those who may start now. The caller reports each as `started` before it takes the next."""
@@ -188,9 +188,11 @@ class Dispatcher:
         now = self._ctx.now()
         line.candidates.appendleft(candidate)
         line.not_before, line.refused_since = admission.next_at, line.refused_since or now
-        to_book, keep_until = [one.recipient for one in line.candidates], 0
+        to_book = [one.recipient for one in line.candidates]
         if max(now, admission.next_at) - line.refused_since <= RATE_LIMIT_PATIENCE_MS:
             to_book, keep_until = [one for one in to_book if not permits.has_booking(one)], now + SECOND
+        else:
+            keep_until = now - 1  # their bookings have been missed, so all book again and none stays in line
         if to_book:
             put_off = permits.book(
                 to_book, candidate.subscriber, earliest=admission.next_at, keep_until=keep_until

@@ -23,6 +23,7 @@ from hookledger.model.subscriber import Subscriber
 
 LONGEST_BACK_OFF_MS = 200
 SUBSCRIBERS_AT_ONCE = 25
+MANY_RECOVERING = 5
 LOG_READ, LOG_READ_TO_DISABLE = 25, 100
 
 
@@ -34,6 +35,7 @@ class Health:
         self._unstored: dict[str, tuple[Subscriber, Findings]] = {}
         self._asking_to_stop: dict[str, None] = {}  # ids, in order
         self._accepting: set[str] = set()
+        self._caught_up: set[str] = set()
         self._reports = notices.SubscriberReports(ctx)
 
     def observe(self, subscriber: Subscriber, recipient: Recipient, record: Record) -> None:
@@ -56,7 +58,8 @@ class Health:
             outcomes = [record for record in recipient.delivery.records if record.duration_ms is not None]
             if subscriber and subscriber.uid == recipient.uid and outcomes:
                 record = max(outcomes, key=lambda record: record.attempt)
-                # A new URL clears `failing_since`, so a record that is later than that is of this URL.
+                if record.at < (subscriber.moved_at or 0):
+                    continue  # it is of a URL that the subscriber no longer has
                 is_of_this_spell = (
                     subscriber.failing_since is not None and record.at >= subscriber.failing_since
                 )
@@ -85,6 +88,13 @@ class Health:
             one for one, (seen, found) in self._unstored.items() if changed_by(seen, found, now) != seen
         ]
         changing.sort(key=lambda one: (not self._unstored[one][1].gone, not self._unstored[one][1].accepted))
+        recovering = [
+            seen
+            for seen, findings in (self._unstored[one] for one in changing)
+            if needs_catching_up(seen, changed_by(seen, findings, now), now)
+        ]
+        if len(recovering) >= MANY_RECOVERING:
+            self._caught_up = subscriber_redrive.catch_up_together(self._ctx, recovering)
         for start in range(0, len(changing), SUBSCRIBERS_AT_ONCE):
             self._store(changing[start : start + SUBSCRIBERS_AT_ONCE])
 
@@ -118,7 +128,7 @@ class Health:
             return True
         try:
             # The catch-up is stored before the recovery, or a crash in between would lose it.
-            is_back = needs_catching_up(old, new, ctx.now())
+            is_back = needs_catching_up(old, new, ctx.now()) and old.id not in self._caught_up
             catch_up = subscriber_redrive.store_catch_up(ctx, old, "recovery") if is_back else None
             if catch_up:
                 new = replace(new, catch_up_at=catch_up.doc.instruction.at)

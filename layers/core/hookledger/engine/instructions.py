@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
 from hookledger.engine.leases import Step
+from hookledger.ledger.table import LedgerBusy
 from hookledger.ledger.work import Store
 from hookledger.model.instructions import Instruction, Recheck
 from hookledger.model.run import ChunkItem, Plan, RunItem
@@ -42,23 +43,36 @@ def place_on_all(
         if position > 0 and not ctx.has_time():
             busy += items[position:]
             break
-        current: WorkItem[Doc, Progress] | None = item
-        for _ in range(TRIES):
-            if current is None or current.doc != item.doc:
-                break  # the item is gone or was replaced, so the instruction no longer applies
-            if not store.has_room(current, instruction):
-                busy.append(item)
-                break
-            if written := store.instruct_if_unchanged(
-                current, current.doc, instruction, ctx.schedule(due_at)
-            ):
-                placed.append(written)
-                break
-            current = store.get(item.ref.id)
-        else:
+        try:
+            placed.append(_write(ctx, store, item, instruction, due_at))
+        except (_NoRoom, LedgerBusy):
             busy.append(item)
     enqueue(ctx, placed)
     return busy
+
+
+class _NoRoom(Exception):
+    """The item holds too many instructions, or other writers keep changing it."""
+
+
+def _write(
+    ctx: Context,
+    store: Store[Doc, Progress],
+    item: WorkItem[Doc, Progress],
+    instruction: Instruction,
+    due_at: int,
+) -> WorkItem[Doc, Progress] | None:
+    """None if the item is gone or was replaced, so that the instruction no longer applies."""
+    current: WorkItem[Doc, Progress] | None = item
+    for _ in range(TRIES):
+        if current is None or current.doc != item.doc:
+            return None
+        if not store.has_room(current, instruction):
+            break
+        if written := store.instruct_if_unchanged(current, current.doc, instruction, ctx.schedule(due_at)):
+            return written
+        current = store.get(item.ref.id)
+    raise _NoRoom
 
 
 def forward_to_chunks(ctx: Context, run: RunItem) -> Step[Plan] | None:

@@ -1,12 +1,12 @@
 """Carries out a subscriber's redrive, whether an operator asked for it or the subscriber has recovered."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.instructions import place_on_all
+from hookledger.engine.instructions import place, place_on_all
 from hookledger.engine.leases import Step
 from hookledger.engine.outstanding import backfill, sources
 from hookledger.ledger.work import ItemContent
@@ -20,6 +20,8 @@ from hookledger.model.times import MINUTE, SECOND
 PAGE_MARKERS = 100
 # No page is begun while this many are yet to be tried, so a slow receiver is caught up at its own pace.
 MOST_UNTRIED = 300
+MOST_SHARED_CHUNKS = 50
+TOGETHER_AFTER_MS = 10 * SECOND  # by when the worker has closed a chunk's worth of breakers
 
 
 def store(
@@ -39,6 +41,30 @@ def store_catch_up(ctx: Context, subscriber: Subscriber, cause: Cause) -> Subscr
         return None
     instruction = Redrive(ctx.token(), ctx.now(), ("pending",), frozenset([subscriber.id]), cause)
     return store(ctx, subscriber, instruction, since=0)
+
+
+def catch_up_together(ctx: Context, subscribers: Sequence[Subscriber]) -> set[str]:
+    """For a host that recovers: one instruction for each chunk, and no work item for each subscriber.
+
+    Gives the ids of those that this catches up. Any with a backlog of its own still needs its own catch-up.
+    """
+    waiting: dict[MailingRef, set[str]] = defaultdict(set)
+    covered = set()
+    for subscriber in subscribers:
+        if subscriber.backfill_cursor is None and ctx.can_spare_time():
+            markers = ctx.ledger.deliveries.markers(subscriber.uid, "", PAGE_MARKERS)
+            mailings = {marker.mailing for marker in markers if marker.state == "pending"}
+            fits = len(markers) < PAGE_MARKERS and len(mailings | set(waiting)) <= MOST_SHARED_CHUNKS
+            if fits and all(mailing.run for mailing in mailings):
+                covered.add(subscriber.id)
+                for mailing in mailings:
+                    waiting[mailing].add(subscriber.id)
+    for chunk in ctx.ledger.chunks.get_many(sorted(mailing.id for mailing in waiting)):
+        named = waiting[chunk.doc.mailing]
+        instruction = Redrive(ctx.token(), ctx.now(), ("pending",), frozenset(named), "recovery")
+        if not place(ctx, ctx.ledger.chunks, chunk, instruction, due_at=ctx.now() + TOGETHER_AFTER_MS):
+            covered -= named
+    return covered
 
 
 def sweep(ctx: Context, item: SubscriberRedriveItem) -> Step[SweepProgress] | None:
@@ -80,7 +106,9 @@ def sweep(ctx: Context, item: SubscriberRedriveItem) -> Step[SweepProgress] | No
 
 def _is_overtaken(catch_up: Redrive, subscriber: Subscriber) -> bool:
     """If the subscriber is down again, its next recovery starts another catch-up. Or it already has."""
-    if subscriber.breaker or subscriber.disabled_reason:
+    if subscriber.disabled_reason:
+        return True  # enabling it starts another
+    if subscriber.breaker and catch_up.cause != "new_rate_limit":
         return True
     return catch_up.cause == "recovery" and (subscriber.catch_up_at or 0) > catch_up.at
 

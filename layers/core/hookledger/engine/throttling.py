@@ -12,12 +12,12 @@ from hookledger.model.times import SECOND
 SLACK_MS = 2 * SECOND
 SHARE_EVERY_MS = SECOND
 # A host can accept for others and never for this subscriber. After about a day of that, its 429s count.
-MOST_EXCUSED_BY_HOST = 48
+MOST_EXCUSED_BY_HOST = 24
 LOG_READ = 10
 
 
 class Throttling:
-    """A 429 is excused if, since the delivery's last attempt, either of two things has happened.
+    """A 429 is excused if, since the delivery last used a retry, either of two things has happened.
 
     Its subscriber has accepted something. Or its host has relented, by accepting while it was throttling.
     """
@@ -58,7 +58,7 @@ class Throttling:
         host = candidate.host
         if host not in self._shared_at:
             self._shared_at[host] = self._ctx.ledger.pacing.host_relented_at(host.name)
-        return max(self._relented_at.get(host, 0), self._shared_at[host]) >= _since(attempt)
+        return max(self._relented_at.get(host, 0), self._shared_at[host]) >= self._since(attempt)
 
     def forget_reads(self) -> None:
         self._shared_at.clear()
@@ -76,12 +76,21 @@ class Throttling:
         records = [
             entry.record for entry in ledger.deliveries.log(uid, "", LOG_READ, newest_first=True).entries
         ]
-        return any(record.kind == "accepted" and record.at >= _since(attempt) for record in records)
+        return any(record.kind == "accepted" and record.at >= self._since(attempt) for record in records)
 
     def _has_accepted(self, subscriber: Subscriber, attempt: Attempt) -> bool:
-        return self._health.has_accepted(subscriber.id) or (subscriber.resumed_at or 0) >= _since(attempt)
+        return self._health.has_accepted(subscriber.id) or (subscriber.resumed_at or 0) >= self._since(
+            attempt
+        )
 
+    def _since(self, attempt: Attempt) -> int:
+        """From when an acceptance counts: the delivery's last attempt, or the last that used a step.
 
-def _since(attempt: Attempt) -> int:
-    last_retry = attempt.before.last_retry
-    return (last_retry.at if last_retry else attempt.at) - SLACK_MS
+        The second is for a long quota, such as a daily one, where one acceptance must excuse many 429s. It
+        reaches back half the schedule's length at most, so a receiver that stops accepting still fails.
+        """
+        before = attempt.before
+        since = before.last_retry.at if before.last_retry else attempt.at
+        reach = attempt.at - sum(self._ctx.settings.retry_schedule_ms) // 2
+        since_last_step = max(before.last_step.at if before.last_step else 0, reach)
+        return (min(since, since_last_step) if before.last_retry else since) - SLACK_MS

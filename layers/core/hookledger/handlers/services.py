@@ -21,7 +21,7 @@ T = TypeVar("T")
 log = logging.getLogger("hookledger")
 
 NAMESPACE = "hookledger"
-LEDGER_ERRORS = FAILURES
+LEDGER_ERRORS = FAILURES  # for the API, which imports nothing of the ledger
 
 
 class LambdaContext(Protocol):

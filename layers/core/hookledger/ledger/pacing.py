@@ -7,12 +7,15 @@ from msgspec import Struct
 
 from hookledger.ledger.table import FAILURES, LedgerBusy, Row, Table, Written, expiry
 from hookledger.model.identity import digest
+from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import DAY, SECOND
 
 _MICROSECONDS = 1000  # in a millisecond. A rate of 300 a second is not a whole number of those.
 # If a limited subscriber has been sent nothing for this long, whatever had booked its time is not coming.
 ABANDONED_MS = 10 * SECOND
 BOOKING_TRIES = 3
+# Each request starts a little after it may. Without some slack, they would fall ever further behind.
+BOOKING_STRETCH = 1.03
 SLOT_TRIES = 2
 _KEPT_MS = 7 * DAY
 
@@ -30,12 +33,11 @@ class RateLimit:
     comes back then, so that each is woken only once.
     """
 
-    def __init__(self, table: Table, subscriber_uid: str, per_second: float) -> None:
+    def __init__(self, table: Table, subscriber: Subscriber) -> None:
+        per_second = subscriber.rate_limit
+        assert per_second is not None
         self._table = table
-        self._key = {
-            "pk": f"rate#{subscriber_uid}",
-            "sk": repr(float(per_second)),
-        }  # a new limit starts afresh
+        self._key = {"pk": f"rate#{subscriber.uid}", "sk": str(subscriber.rate_limit_since)}
         self._interval = math.ceil(SECOND * _MICROSECONDS / per_second)
         # One less than a second's worth, which allows for the time between the write and the request.
         burst = max(1, math.ceil(per_second) - 1)
@@ -65,7 +67,8 @@ class RateLimit:
 
     def book(self, count: int, now: int, earliest: int) -> list[int]:
         """The next `count` times that nobody has booked."""
-        start, span = earliest * _MICROSECONDS, count * self._interval
+        interval = round(self._interval * BOOKING_STRETCH)
+        start, span = earliest * _MICROSECONDS, count * interval
         for _ in range(BOOKING_TRIES):
             values = {"start": start, "span": span}
             written = self._update(
@@ -78,7 +81,7 @@ class RateLimit:
                 start = written.row["booked_until"] - span
                 break
         # If every try lost a race, the times are shared with others, and `admit` still keeps the limit.
-        return [_ms(start + number * self._interval) for number in range(count)]
+        return [_ms(start + number * interval) for number in range(count)]
 
     def _update(
         self, now: int, changes: Row, condition: str, values: Row, formulas: dict[str, str] | None = None
@@ -104,8 +107,8 @@ class Pacing:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def rate_limit(self, subscriber_uid: str, per_second: float) -> RateLimit:
-        return RateLimit(self._table, subscriber_uid, per_second)
+    def rate_limit(self, subscriber: Subscriber) -> RateLimit:
+        return RateLimit(self._table, subscriber)
 
     def take_slot_if_free(self, name: str, slots: int, now: int, until: int) -> Slot | None:
         """Leases one of this many slots. If its worker dies, it is free again at `until`."""

@@ -1,7 +1,7 @@
 """A delivery is one body for one subscriber. Its state is computed from append-only records."""
 
 from collections.abc import Sequence
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 from msgspec import Struct, field
 
@@ -35,6 +35,16 @@ class MailingRef(Struct, frozen=True):
         return f"msg_{digest(self.run or self.id, subscriber)}"
 
 
+class Place(NamedTuple):
+    """Where a `waiting` or `expedited` record comes in its delivery's history. Times can tie."""
+
+    attempts: int = 0  # made before it
+    number: int = 0  # among the records of those two kinds
+
+
+NO_PLACE = Place()
+
+
 class Record(Struct, frozen=True):
     """One thing that happened to one delivery."""
 
@@ -58,8 +68,7 @@ class Record(Struct, frozen=True):
     uses_step: bool = True
     # On a failure: the time before which the receiver asked not to be called.
     retry_after_at: int | None = None
-    # On `waiting` and `expedited`: the attempts made so far, and this record's number among those two kinds.
-    place: tuple[int, int] = (0, 0)
+    place: Place = NO_PLACE
 
 
 class Delivery(Struct, frozen=True):
@@ -104,20 +113,20 @@ class Delivery(Struct, frozen=True):
         if self.last_retry is None and any(record.redrive for record in self._this_round("reopened")):
             return True
         by_operator = [record for record in self._this_round("expedited") if record.reason == "operator"]
-        return any(record.place[0] == self.attempts for record in by_operator)
+        return any(record.place.attempts == self.attempts for record in by_operator)
 
     @property
     def was_caught_up_in_this_step(self) -> bool:
         """Whether a recovery has brought it forward since it last moved on in the retry schedule."""
         last_step = self.last_step.attempt if self.last_step else 0
         by_recovery = [record for record in self._this_round("expedited") if record.reason == "recovery"]
-        return any(record.place[0] >= last_step for record in by_recovery)
+        return any(record.place.attempts >= last_step for record in by_recovery)
 
     def _this_round(self, kind: RecordKind) -> list[Record]:
         return [record for record in self.records if record.kind == kind and record.round == self.round]
 
-    def next_place(self) -> tuple[int, int]:
-        return self.attempts, self.reschedulings + 1
+    def next_place(self) -> Place:
+        return Place(self.attempts, self.reschedulings + 1)
 
     def after(self, *records: Record) -> "Delivery":
         return fold((*self.records, *records))
@@ -193,7 +202,7 @@ def fold(records: Sequence[Record]) -> Delivery:
     attempt_count = max((r.attempt for r in attempts), default=0)
     reschedulings = sorted((r for r in this_round if r.kind in ("waiting", "expedited")), key=_sequence)
     rescheduling = None
-    if state == "pending" and reschedulings and reschedulings[-1].place[0] >= attempt_count:
+    if state == "pending" and reschedulings and reschedulings[-1].place.attempts >= attempt_count:
         rescheduling = reschedulings[-1]
     timing = rescheduling or deciding
 
@@ -217,7 +226,7 @@ def fold(records: Sequence[Record]) -> Delivery:
         steps_used=len({r.attempt for r in steps}),
         throttles=len(throttles) + len(retry_after_waits),
         rescheduling=rescheduling,
-        reschedulings=max((r.place[1] for r in reschedulings), default=0),
+        reschedulings=max((r.place.number for r in reschedulings), default=0),
         intents=max(r.intent for r in records),
         open_intent=open_intent,
         redrives=frozenset(r.redrive for r in redriven if r.redrive),
@@ -226,6 +235,6 @@ def fold(records: Sequence[Record]) -> Delivery:
     )
 
 
-def _sequence(record: Record) -> tuple[tuple[int, int], bool, int]:
+def _sequence(record: Record) -> tuple[Place, bool, int]:
     """If two workers wrote the same place, the wait counts, as it was decided from the subscriber."""
     return record.place, record.kind == "waiting", record.next_attempt_at or 0

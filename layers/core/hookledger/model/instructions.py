@@ -18,7 +18,7 @@ class Recheck(Struct, frozen=True):
 
 # Besides an operator, hookledger itself redrives `pending`, to catch a subscriber up: when it recovers, when
 # it is enabled or given a new URL, and when its rate limit changes.
-Cause = Literal["operator", "recovery", "change", "new_rate_limit"]
+Cause = Literal["operator", "recovery", "enabled", "new_url", "new_rate_limit"]
 
 
 class Redrive(Struct, frozen=True):
@@ -85,7 +85,9 @@ def _reopened(subscriber: str, delivery: Delivery, redrive: Redrive) -> Record:
 
 
 def _expedited(subscriber: str, delivery: Delivery, redrive: Redrive) -> Record:
-    retry_after_at = delivery.last_retry.retry_after_at if delivery.last_retry else None
+    retry_after_at = None
+    if delivery.last_retry and redrive.cause != "new_url":
+        retry_after_at = delivery.last_retry.retry_after_at
     return Record(
         subscriber=subscriber,
         kind="expedited",

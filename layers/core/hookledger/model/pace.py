@@ -87,7 +87,9 @@ class Pace:
         self._recent.clear()
 
     def _pause(self, asked_ms: int, now: int) -> None:
-        self._next_start_at = now + min(max(asked_ms, SECOND * 2**self._pauses), LONGEST_PAUSE_MS)
+        # At first the Retry-After may be about those URLs alone. It is the host's if others are refused too.
+        pause_ms = max(asked_ms if self._pauses else 0, SECOND * 2**self._pauses)
+        self._next_start_at = now + min(pause_ms, LONGEST_PAUSE_MS)
         self._pauses += 1
         if self._pauses > MOST_PAUSES:
             self.rate, self._next_start_at, self._accepted_rate = None, now, 0

@@ -12,7 +12,7 @@ from hookledger.model.times import DAY, HOUR, SECOND, from_datetime
 
 MAX_JITTER = 0.1
 MAX_RETRY_AFTER_MS = DAY
-MAX_SPREAD_MS = HOUR
+MAX_SPREAD_MS = 4 * HOUR
 # Perhaps with a unit, or given twice by a server and its proxy.
 _SECONDS = re.compile(r"([0-9]+(\.[0-9]+)?) ?(s|secs?|seconds?)? ?($|[,;])", re.IGNORECASE)
 _ISO_DATE = re.compile(r"[0-9]{4}-")
@@ -59,7 +59,7 @@ class RetryPolicy(Struct, frozen=True):
         Everything that was told to wait would otherwise return at once. The range is a second at first,
         and doubles each time a delivery is turned away, until the deliveries come as fast as they are taken.
         """
-        range_ms: int = max(SECOND * 2 ** min(throttles, 12), at_least_ms)
+        range_ms: int = max(SECOND * 2 ** min(throttles, 14), at_least_ms)
         return round(min(range_ms, MAX_SPREAD_MS) * self.jitter)
 
 

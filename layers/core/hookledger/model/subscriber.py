@@ -38,6 +38,7 @@ class Breaker(Struct, frozen=True):
 
     opened_at: int
     next_test_at: int
+    is_watched: bool = False  # a waiting delivery will come back for that test
 
     @classmethod
     def opening(cls, now: int) -> "Breaker":
@@ -66,6 +67,8 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     revision: str = ""
     follows_revision: str = ""
     rate_limit: float | None = None  # requests a second
+    rate_limit_since: int = 0  # bookings made before this time no longer count
+    moved_at: int | None = None  # when its URL last changed
     retry_after_at: int | None = None  # it asked for nothing to be sent before this
     breaker: Breaker | None = None
     resumed_at: int | None = None  # when an acceptance last ended a run of failures

@@ -28,16 +28,22 @@ def breaker_for(subscriber: Subscriber, delivery: Delivery) -> Breaker | None:
 
 
 def wait_for_hold(
-    subscriber: Subscriber, delivery: Delivery, retries: RetryPolicy, *, now: int, expires_at: int
+    subscriber: Subscriber,
+    delivery: Delivery,
+    retries: RetryPolicy,
+    *,
+    now: int,
+    expires_at: int,
+    watches: bool,
 ) -> Record | None:
-    """None unless the subscriber is held."""
+    """None unless the subscriber is held. One delivery `watches` an outage: it is back for the next test."""
     reason: WaitReason
     if subscriber.retry_after_at and now < subscriber.retry_after_at:
         reason, earliest = "retry_after", subscriber.retry_after_at
         until = earliest + retries.spread_ms(delivery.throttles, round((earliest - now) * MAX_JITTER))
     elif (breaker := breaker_for(subscriber, delivery)) and now < breaker.next_test_at:
         reason, earliest = "outage", breaker.next_test_at
-        until = max(earliest, now + _outage_wait_ms(breaker, delivery, now))
+        until = earliest if watches else max(earliest, now + _outage_wait_ms(breaker, delivery, now))
     else:
         return None
     # A delivery that will expire comes back while it can still be sent.

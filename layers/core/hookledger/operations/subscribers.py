@@ -95,8 +95,11 @@ def _catch_up_if_freed(ctx: Context, old: Subscriber, new: Subscriber) -> None:
         return
     was_in_trouble = old.failing_since is not None or old.held_until(ctx.now()) is not None
     if was_in_trouble and (new.url != old.url or old.disabled_reason):
-        enqueue(ctx, [subscriber_redrive.store_catch_up(ctx, old, "change")])
-    if old.rate_limit is not None and new.rate_limit != old.rate_limit:
+        enqueue(
+            ctx, [subscriber_redrive.store_catch_up(ctx, old, "new_url" if new.url != old.url else "enabled")]
+        )
+    # Enabling counts too, as the limit may have changed while the subscriber was disabled.
+    if new.rate_limit_since != old.rate_limit_since and old.rate_limit_since:
         enqueue(ctx, [subscriber_redrive.store_catch_up(ctx, old, "new_rate_limit")])
 
 
@@ -140,10 +143,12 @@ def _merged(ctx: Context, old: Subscriber | None, draft: SubscriberDraft) -> Sub
         rate_limit=old.rate_limit if draft.rate_limit is None else draft.rate_limit or None,
     )
     if new.url != old.url:  # what the old URL did says nothing of the new one
-        new = replace(new, failing_since=None, breaker=None, retry_after_at=None)
+        new = replace(new, failing_since=None, breaker=None, retry_after_at=None, moved_at=ctx.now())
+    if new.rate_limit != old.rate_limit:
+        new = _with_new_bookings(ctx, new)
     if len(new.topics) * len(new.keys) > limits.FOLLOWS:
         raise Invalid("keys", f"topics times keys must be at most {limits.FOLLOWS}")
-    return new if draft.active is None else _with_status(new, active=draft.active)
+    return new if draft.active is None else _with_status(ctx, new, active=draft.active)
 
 
 def _check_new_url(old: Subscriber | None, draft: SubscriberDraft, url: str) -> None:
@@ -161,11 +166,16 @@ def _check_new_url(old: Subscriber | None, draft: SubscriberDraft, url: str) -> 
         )
 
 
-def _with_status(subscriber: Subscriber, *, active: bool) -> Subscriber:
+def _with_new_bookings(ctx: Context, subscriber: Subscriber) -> Subscriber:
+    return replace(subscriber, rate_limit_since=max(ctx.now(), subscriber.rate_limit_since + 1))
+
+
+def _with_status(ctx: Context, subscriber: Subscriber, *, active: bool) -> Subscriber:
     if active == (subscriber.disabled_reason is None):
         return subscriber
     if active:
-        return replace(subscriber, disabled_reason=None, failing_since=None, breaker=None)
+        enabled = replace(subscriber, disabled_reason=None, failing_since=None, breaker=None)
+        return _with_new_bookings(ctx, enabled) if enabled.rate_limit_since else enabled
     return replace(subscriber, disabled_reason="operator")
 
 
@@ -222,7 +232,7 @@ def _amend(ctx: Context, subscriber_id: str, change: Callable[[Subscriber], Subs
 
 
 def set_status(ctx: Context, subscriber_id: str, *, active: bool) -> Subscriber:
-    return _amend(ctx, subscriber_id, lambda old: _with_status(old, active=active))
+    return _amend(ctx, subscriber_id, lambda old: _with_status(ctx, old, active=active))
 
 
 def rotate_secret(ctx: Context, subscriber_id: str, overlap_seconds: int, secret: str | None) -> Subscriber:
