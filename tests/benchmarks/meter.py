@@ -45,10 +45,11 @@ class Meter:
             self.counts["write units"] += write_units(before, after)
             return answer
         answer = dynamodb.answer(target, body)
-        if operation == "BatchWriteItem":  # records, each of them new
+        if operation == "BatchWriteItem":  # new records and markers; a deleted marker is in no index
             (writes,) = request["RequestItems"].values()
             self.counts["write units"] += sum(
-                write_units({}, write["PutRequest"]["Item"]) for write in writes
+                write_units({}, write["PutRequest"]["Item"]) if "PutRequest" in write else 1
+                for write in writes
             )
         elif operation == "BatchGetItem":  # subscribers and work items, each under 4 KB here
             (wanted,) = request["RequestItems"].values()
