@@ -32,6 +32,7 @@ def test_no_request_gets_a_server_error(world, operation):
     world.receivers.script("a", 500, 200)
     known = {"subscribers": "a", "reminders": world.remind("r", 0)["id"], "runs": world.send()}
     world.advance(DAY)
+    known["redrives"] = world.api("POST", "/v1/subscribers/a/redrive").ok()["id"]
 
     def check(case, url):
         response = case.call(base_url=url, headers={"authorization": f"Bearer {API_KEY}"})

@@ -5,6 +5,7 @@ import itertools
 import json
 import shlex
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 
 import pytest
 from botocore.exceptions import ClientError
@@ -15,6 +16,7 @@ from hookledger.cli.deployment import doctor
 from hookledger.local.infrai import Dialect
 from hookledger.local.server import HttpResponse, serving
 from hookledger.model.message import Message
+from hookledger.model.work import Kind
 from tests.kit.commands import hookledger
 from tests.kit.deployed import INFRAI_KEY, deployed
 from tests.kit.processes import ministack
@@ -140,6 +142,8 @@ def test_each_function_does_all_its_work_under_its_own_role(stack):
 
         client.pause()
         client.put_reminder("held", datetime.now(UTC), "x", {}, subscriber="a")
+        client.redrive_subscriber("a")
+        stack.run("tick").ok()  # which finds both overdue
         client.resume()
         client.put_reminder("admitted", datetime.now(UTC) + timedelta(seconds=2), "x", {}, url=url)
         eventually(lambda: stack.run("tick").ok() and len(list(client.reminders(state="accepted"))) == 2)
@@ -169,6 +173,7 @@ def test_each_function_does_all_its_work_under_its_own_role(stack):
     keys = set(partition_keys([params for name, params in stack.calls["Tick"] if name != "Query"]))
     assert {key.partition("#")[0] for key in keys} >= {"system", "reminder", "redrive"}
     assert [key for key in keys if not any(fnmatch.fnmatch(key, pattern) for pattern in patterns)] == []
+    assert {f"{kind}#*" for kind in get_args(Kind)} <= set(patterns)
 
 
 def partition_keys(value):

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import os
 import signal
 import sys
@@ -29,6 +30,9 @@ def demo(
 ) -> None:
     """Fan one shipment update out on the local stack, with faults, and check the ledger's account."""
     from hookledger.local.demo import demo
+
+    # The demo reports its failures itself.
+    logging.getLogger("hookledger").addFilter(lambda record: record.msg != "notice")
 
     with demo(Console(highlight=False), subscribers) as (agreed, running):
         if serve:
