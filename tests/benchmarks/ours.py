@@ -169,6 +169,8 @@ class Ours:
         wall, invocations, ledger = time.time() - began, list(self.invocations), self.meter.counts.copy()
         seen = self.receiver.expect(healthy)
         with self.call() as call:
+            if hanging:  # a chunk can come round again for those that wait, before another has ended
+                until(lambda: run_view(call, runs.get(call, run_id)).counts.accepted == healthy)
             if (accepted := run_view(call, runs.get(call, run_id)).counts.accepted) != healthy:
                 raise RuntimeError(f"the ledger has {accepted} acceptances of {healthy}")
             if hanging:
