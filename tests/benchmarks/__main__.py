@@ -39,5 +39,5 @@ def measure_on_sockets(names):
 wanted = sys.argv[1:] or [*measures.MEASURES, "shapes"]
 if on_sockets := [name for name in wanted if name != "shapes"]:
     measure_on_sockets(on_sockets)
-if "shapes" in wanted:  # they run on the virtual clock, and print a table of their own
+if "shapes" in wanted:  # they run on the virtual clock, and print tables of their own
     subprocess.run([sys.executable, "-m", "tests.shapes"], check=True)

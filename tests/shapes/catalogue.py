@@ -6,9 +6,9 @@ import time
 from functools import partial
 
 from hookledger.model.times import MINUTE, SECOND
-from tests.shapes import bursts, outages, overhead, pacing, refusals
+from tests.shapes import bursts, costs, lists, outages, overhead, pacing, refusals
 
-SHAPES = {
+RECEIVERS = {
     "throttled-host": [partial(pacing.throttled_host, "1"), partial(pacing.throttled_host, "")],
     "retry-after": [pacing.retry_after],
     "rate-limit": [pacing.rate_limit],
@@ -33,7 +33,20 @@ SHAPES = {
         partial(overhead.reminders_due_together, overhead.REMINDERS_DUE_TOGETHER),
     ],
 }
-SLOWEST = ("long-outage", "throttled-table")  # they start first, so that the processes end together
+COSTS = {
+    "one-recipient": [costs.one_recipient],
+    "batches": [partial(costs.batches, 1), partial(costs.batches, costs.BATCH_EVENTS)],
+    "no-recipient": [costs.no_recipient],
+    "busiest-key": [partial(costs.busiest_key, 1), partial(costs.busiest_key, 500)],
+    "type-filter": [costs.type_filter],
+    "some-recipients": [partial(costs.some_recipients, 3, 300), partial(costs.some_recipients, 100, 30)],
+    "wide-run": [partial(costs.wide_run, typed=False), partial(costs.wide_run, typed=True)],
+    "lists": [lists.among_finished_runs, lists.among_scheduled_runs, lists.among_reminders],
+    "attempt-log": [lists.attempt_log],
+}
+SHAPES = RECEIVERS | COSTS
+# They start first, so that the processes end together.
+SLOWEST = ("long-outage", "throttled-table", "lists", "attempt-log")
 
 
 def run_part(part):

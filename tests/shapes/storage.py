@@ -10,6 +10,7 @@ from tests.benchmarks import meter
 from tests.shapes.expressions import plain
 
 TABLE = "table"
+OVERHEAD_BYTES = 100  # that AWS adds to each stored item and index entry
 KEYS = {TABLE: ("pk", "sk"), **INDEXES}  # the table is ordered in the same way as an index
 _sort_value = itemgetter(0)
 
@@ -21,6 +22,11 @@ def key_of(item):
 def position(index, item):
     """Where an item sorts in its partition. Its key breaks a tie."""
     return plain(item[KEYS[index][1]]), *key_of(item)
+
+
+def index_entry(index, item):
+    """An index holds only keys: the table's, and its own."""
+    return {name: item[name] for name in (*KEYS[TABLE], *KEYS[index])}
 
 
 class Stored:
@@ -74,6 +80,15 @@ class Storage:
 
     def items(self):
         return [stored.item for stored in self._items.values()]
+
+    def billed_bytes(self):
+        """What the table and each index hold."""
+        held = Counter()
+        for stored in self._items.values():
+            for index, _, _ in stored.entries:
+                size = stored.size if index == TABLE else meter.size(index_entry(index, stored.item))
+                held[index] += size + OVERHEAD_BYTES
+        return held
 
     def apply(self, write):
         for index, partition, sort_value in write.before.entries - write.after.entries:

@@ -3,19 +3,16 @@
 ministack is too slow for millions of requests. `test_table.py` holds the two to the same answers.
 """
 
-import math
-
 from tests.benchmarks import meter
 from tests.kit import dynamo
 from tests.shapes import expressions
 from tests.shapes.expressions import BadRequest, plain
-from tests.shapes.storage import ABSENT, KEYS, TABLE, Storage, Stored, Write, key_of
+from tests.shapes.storage import ABSENT, KEYS, TABLE, Storage, Stored, Write, index_entry, key_of
 from tests.shapes.throttling import THROTTLED, NoLimits
 
 BATCH_WRITES, BATCH_GETS, TRANSACTION_ITEMS = 25, 100, 100
 ITEM_KB = 400
 PAGE_BYTES = 1024 * 1024
-READ_UNIT_BYTES = 4096
 
 _READING = {"ConsistentRead", "ProjectionExpression"}
 _WRITING = {
@@ -53,6 +50,7 @@ class MemoryTable:
 
     def send(self, operation, request):
         _check_parameters(operation, request, _PARAMETERS)
+        self._usage.ledger_requests += 1
         return getattr(self, f"_{operation}")(request)
 
     # Reading
@@ -71,26 +69,27 @@ class MemoryTable:
 
     def _read(self, key, request):
         stored = self.storage.get(key)
-        self._count_read(stored.size, request)
+        self._count_read((TABLE, key[0]), stored.size, request)
         return None if stored is ABSENT else _projected(stored.item, request)
 
     def _query(self, request):
         index = request.get("IndexName", TABLE)
         if index != TABLE and request.get("ConsistentRead"):
             raise BadRequest("an index cannot be read consistently")
-        key_names = {*KEYS[TABLE], *KEYS[index]}
         answer, size = {"Items": []}, 0
-        for stored in self._selected(index, request):
-            item = stored.item if index == TABLE else _only(key_names, stored.item)  # an index holds keys
+        partition, selected = self._select(index, request)
+        for stored in selected:
+            item = stored.item if index == TABLE else index_entry(index, stored.item)
             size += stored.size if index == TABLE else meter.size(item)
             answer["Items"].append(_projected(item, request))
             if len(answer["Items"]) == request.get("Limit") or size >= PAGE_BYTES:
-                answer["LastEvaluatedKey"] = _only(key_names, item)
+                answer["LastEvaluatedKey"] = index_entry(index, item)
                 break
-        self._count_read(size, request)
+        self._count_read((index, partition), size, request)
         return answer
 
-    def _selected(self, index, request):
+    def _select(self, index, request):
+        """The partition key that is asked for, and its items that pass the condition."""
         comparisons = expressions.key_condition(request["KeyConditionExpression"])
         partition_key, sort_key = KEYS[index]
         sign, partition = comparisons.get(partition_key, (None, None))[:2]
@@ -98,7 +97,7 @@ class MemoryTable:
             raise BadRequest(f"{request['KeyConditionExpression']!r} is not a condition on the {index}'s key")
         comparison, *bounds = comparisons.get(sort_key, (None,))
         values = request["ExpressionAttributeValues"]
-        return self.storage.select(
+        return plain(values[partition]), self.storage.select(
             index,
             plain(values[partition]),
             comparison,
@@ -107,9 +106,10 @@ class MemoryTable:
             forward=request.get("ScanIndexForward", True),
         )
 
-    def _count_read(self, size, request):
-        units = max(1, math.ceil(size / READ_UNIT_BYTES))
-        self._usage.read_units += units if request.get("ConsistentRead") else units / 2
+    def _count_read(self, partition, size, request):
+        units = meter.read_units(size, request)
+        self._usage.read_units += units
+        self._usage.reads_by_partition[partition] += units
 
     # Writing
 
@@ -188,6 +188,7 @@ class MemoryTable:
         self.storage.apply(write)
         self.limits.spend(write.units)
         self._usage.write_units += write.units.total()
+        self._usage.writes_by_partition.update(write.units)
 
 
 def _after(action, before, request, values):

@@ -18,6 +18,10 @@ class Usage:
     read_units: float = 0
     messages: int = 0
     worker_ms: int = 0
+    ledger_requests: int = 0
+    # Each by partition: the table or the name of an index, and then the partition key.
+    writes_by_partition: Counter = field(default_factory=Counter)
+    reads_by_partition: Counter = field(default_factory=Counter)
     # Each by function: api, tick or worker.
     invocations: Counter = field(default_factory=Counter)
     errors: Counter = field(default_factory=Counter)
