@@ -30,7 +30,7 @@ from hookledger.local.server import HttpResponse, serving
 from hookledger.local.stack import LOOPBACK, NAME, LocalSecrets, Options, local_services
 from hookledger.model.message import Message
 from hookledger.model.times import MINUTE
-from hookledger.operations import reminders, runs, subscribers
+from hookledger.operations import events, reminders, runs, subscribers
 from hookledger.operations.run_reports import run_view
 from hookledger.settings import Settings
 from tests.benchmarks.meter import Meter
@@ -142,7 +142,7 @@ class Ours:
             event = Event(
                 topic, "SHP-20481", next(self._numbers), "shipment.updated", json.dumps(DATA).encode()
             )
-            return runs.publish(call, event)[0].doc.id
+            return events.publish(call, event)[0].doc.id
 
     def remind(self, subscriber):
         with self.call() as call:

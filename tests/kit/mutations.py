@@ -194,7 +194,7 @@ MISPACINGS = {
     ),
     "a redrive counts everything as accepted": (
         subscriber_redrive._count_tried,
-        {"deliveries.get(mailing, redrive.subscriber).state": "'accepted'"},
+        {"deliveries.get(source.item.doc, redrive.subscriber).state": "'accepted'"},
     ),
     "a dead worker's failures are not reported": (
         sending._finish_for_dead_worker,

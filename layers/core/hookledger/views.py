@@ -70,7 +70,7 @@ class Secret(Struct, frozen=True):
 
 
 class Result(Struct, frozen=True):
-    """What became of one item of a batch. `status` is what a PUT of it would have answered."""
+    """What became of one item of a batch. `status` is what a request for it alone would have answered."""
 
     id: str | None
     status: int

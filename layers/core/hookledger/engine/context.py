@@ -11,7 +11,7 @@ from hookledger.model.times import Clock
 from hookledger.model.work import Schedule
 from hookledger.settings import Settings
 
-# The pause and a claimed reminder are not read again if they were read this recently.
+# The pause, a run and a claimed reminder are not read again if they were read this recently.
 JUST_READ_MS = 200
 
 

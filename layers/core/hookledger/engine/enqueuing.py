@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from hookledger.engine.context import Context
-from hookledger.model.message import MAX_REMINDERS, MAX_SMALL_CHUNKS, SMALL_CHUNK_SIZE, Message
+from hookledger.model.message import MAX_ITEMS, MAX_RECIPIENTS, Message
 from hookledger.model.ports import PublishError
-from hookledger.model.run import Chunk
 from hookledger.model.times import seconds_up
-from hookledger.model.work import WorkHeader, WorkItem, schedule_without_message
+from hookledger.model.work import WorkHeader, schedule_without_message
 
 log = logging.getLogger("hookledger")
 
@@ -31,7 +30,7 @@ def send_message(ctx: Context, message: Message, delay_seconds: int = 0) -> bool
 
 def enqueue(ctx: Context, work: Iterable[WorkHeader | None], *, direct: bool = False) -> None:
     """Publishes a message for each item whose schedule expects one. `direct` skips the queue if it can."""
-    for due_at, group in _groups(work):
+    for due_at, group in _groups(work, ctx.now()):
         message = Message(group[0].ref.kind, tuple(one.ref.id for one in group))
         delay_seconds = max(0, seconds_up(due_at - ctx.now()))
         invoker = None if delay_seconds else ctx.invoker  # only the tick has one, and it cannot delay
@@ -53,22 +52,25 @@ def leave_to_scanner(ctx: Context, work: Iterable[WorkHeader]) -> None:
             )
 
 
-def _groups(work: Iterable[WorkHeader | None]) -> Iterator[tuple[int, list[WorkHeader]]]:
+def _groups(work: Iterable[WorkHeader | None], now: int) -> Iterator[tuple[int, list[WorkHeader]]]:
     """One group for each message, the soonest first. Small items that are due in one second share one."""
-    groups: dict[tuple[int, str, int], list[tuple[int, WorkHeader]]] = defaultdict(list)
+    together: dict[tuple[int, str, bool], list[WorkHeader]] = defaultdict(list)
     for one in work:
         if one and one.schedule and one.schedule.expects_message:
-            due_at = one.schedule.due_at
-            groups[seconds_up(due_at), one.ref.kind, _most_in_a_message(one)].append((due_at, one))
-    for (_, _, most), group in sorted(groups.items()):
-        for start in range(0, len(group), most):
-            due_times, members = zip(*group[start : start + most], strict=True)
-            yield max(due_times), list(members)
+            together[seconds_up(max(one.schedule.due_at, now)), one.ref.kind, not one.recipients].append(one)
+    for _, items in sorted(together.items()):
+        for group in _fitting_a_message(items):
+            yield max(one.schedule.due_at for one in group if one.schedule), group
 
 
-def _most_in_a_message(work: WorkHeader) -> int:
-    if work.ref.kind == "reminder":
-        return MAX_REMINDERS
-    if isinstance(work, WorkItem) and isinstance(work.doc, Chunk) and work.doc.size <= SMALL_CHUNK_SIZE:
-        return MAX_SMALL_CHUNKS
-    return 1
+def _fitting_a_message(items: list[WorkHeader]) -> Iterator[list[WorkHeader]]:
+    group: list[WorkHeader] = []
+    recipients = 0
+    for one in items:
+        size = one.recipients or MAX_RECIPIENTS
+        if len(group) == MAX_ITEMS or recipients + size > MAX_RECIPIENTS:
+            yield group
+            group, recipients = [], 0
+        group.append(one)
+        recipients += size
+    yield group

@@ -36,6 +36,7 @@ class Health:
         self._asking_to_stop: dict[str, None] = {}  # ids, in order
         self._accepting: set[str] = set()
         self._caught_up: set[str] = set()
+        self._logs = ctx.ledger.logs()
         self._reports = notices.SubscriberReports(ctx)
 
     def observe(self, subscriber: Subscriber, recipient: Recipient, record: Record) -> None:
@@ -101,6 +102,7 @@ class Health:
     def _store(self, ids: Sequence[str]) -> None:
         """Keeps trying while there is time, as a hold or a notice may depend on it."""
         ctx, left = self._ctx, {one: self._unstored.pop(one) for one in ids}
+        self._logs = ctx.ledger.logs()  # what it has kept is out of date
         for try_number in itertools.count():
             if not left or not ctx.can_spare_time():
                 break
@@ -145,9 +147,8 @@ class Health:
             return new
         ctx, is_disabling = self._ctx, new.disabled_reason == "failing"
         since = old.failing_since - (ctx.settings.lease_ms if is_disabling else 0)
-        log = ctx.ledger.deliveries.log(
-            old.uid, "", LOG_READ_TO_DISABLE if is_disabling else LOG_READ, newest_first=True
-        )
+        limit = LOG_READ_TO_DISABLE if is_disabling else LOG_READ
+        log = self._logs.newest(old, "", limit, since=since - ctx.settings.attempt_timeout_ms)
         records = [entry.record for entry in log.entries]
         attempts = [one for one in records if one.attempt and one.at + (one.duration_ms or 0) >= since]
         if any(record.kind == "accepted" for record in attempts):

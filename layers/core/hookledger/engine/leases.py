@@ -1,9 +1,11 @@
 """Claiming a work item, and committing what was done with it."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Generic
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue, send_message
@@ -12,7 +14,7 @@ from hookledger.ledger.work import Store
 from hookledger.model.instructions import Instruction
 from hookledger.model.message import Message
 from hookledger.model.times import SECOND
-from hookledger.model.work import Doc, Progress, WorkHeader, WorkItem
+from hookledger.model.work import Doc, Progress, Schedule, WorkHeader, WorkItem
 
 EARLY_MS = 2 * SECOND
 RELEASE_TRIES = 3
@@ -58,7 +60,15 @@ def claim(ctx: Context, store: Store[Doc, Progress], ids: Sequence[str]) -> list
             claimed.append(item)
             if item.schedule:
                 ctx.report_longest("Lateness", ctx.now() - item.schedule.due_at)
+                _shorten_grace(ctx, item, item.schedule, item.lease.until)
     return claimed
+
+
+def _shorten_grace(ctx: Context, item: WorkHeader, schedule: Schedule, lease_until: int) -> None:
+    """Rescues can have put `wake_at` an hour ahead. If this worker dies, the item must not wait that long."""
+    if schedule.wake_at > max(lease_until, ctx.now() + ctx.settings.wake_policy.grace_ms):
+        with contextlib.suppress(LedgerBusy):
+            ctx.ledger.wake.reschedule_if_unchanged(item, replace(schedule, wake_at=lease_until))
 
 
 def _claim_when_due(

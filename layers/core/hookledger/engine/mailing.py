@@ -8,14 +8,19 @@ from typing import Any, Generic
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
+from hookledger.ledger.deliveries import Member
 from hookledger.model import notices
 from hookledger.model.delivery import UNTRIED, Delivery, MailingRef, Record
+from hookledger.model.memberships import Membership, matching
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary
 from hookledger.model.retry import shared_due_at
 from hookledger.model.run import Chunk, ChunkItem, ChunkSummary, RunItem
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.times import MINUTE, SECOND
 from hookledger.model.work import Doc, Progress, WorkItem
+
+RUN_FOLLOWS_WITHIN_MS = 15 * MINUTE  # R11: Lambda lets no function run for longer
 
 
 @dataclass(eq=False, slots=True)
@@ -26,6 +31,7 @@ class Recipient:
     uid: str
     mailing: "AnyMailing"
     delivery: Delivery
+    position: int = 0  # in its chunk's roster
     compared_at: int = 0  # when it was last looked for among the acceptances of newer versions
     not_before: int = 0  # if this worker has put it off, for the sake of its host
     has_booking: bool = False  # if this worker has booked it a time under its subscriber's rate limit
@@ -76,6 +82,10 @@ class Mailing(ABC, Generic[Doc, Progress]):
         """A reminder is addressed to its subscriber, whatever that subscriber follows."""
         return True
 
+    def packs_under(self, subscriber: Subscriber) -> Membership | None:
+        """None if the subscriber's acceptance is to have an item of its own."""
+        return None
+
     def next_due_at(self, now: int) -> int | None:
         """None if no delivery is pending."""
         pending = (one for one in self.recipients if one.delivery.state == "pending")
@@ -86,15 +96,22 @@ AnyMailing = Mailing[Any, Any]
 
 
 class ChunkMailing(Mailing[Chunk, ChunkSummary]):
-    def __init__(self, chunk: ChunkItem, run: RunItem, body: bytes) -> None:
+    def __init__(self, chunk: ChunkItem, run: RunItem, body: bytes, *, read_at: int) -> None:
         super().__init__(chunk, ref=chunk.doc.mailing, policy=run.doc.policy, body=body)
         self.run = run.doc
         self.run_item = run
-        self.chunks_in_run = run.progress.chunks
+        self.run_read_at = read_at
         self.shadow = run.doc.shadow
         self.is_notice = run.doc.topic == notices.TOPIC
         self.paces = dict(chunk.progress.paces)
         self.slots_missed = 0
+        self._memberships = (
+            matching(self.run.topic, self.run.key, self.run.type) if chunk.doc.uses_packs else []
+        )
+
+    @property
+    def chunks_in_run(self) -> int:
+        return self.run_item.progress.chunks
 
     def summary(self) -> ChunkSummary:
         counted = ChunkSummary.of(recipient.delivery for recipient in self.recipients)
@@ -108,6 +125,9 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
     def is_followed_by(self, subscriber: Subscriber) -> bool:
         return subscriber.takes(self.run.topic, self.run.key, self.run.type)
 
+    def packs_under(self, subscriber: Subscriber) -> Membership | None:
+        return subscriber.packs_under(self._memberships) if self._memberships else None
+
 
 class ReminderMailing(Mailing[Reminder, ReminderSummary]):
     def __init__(self, reminder: ReminderItem) -> None:
@@ -118,34 +138,53 @@ class ReminderMailing(Mailing[Reminder, ReminderSummary]):
         return ReminderSummary.of(recipient.delivery)
 
 
-def read_chunk(ctx: Context, chunk: ChunkItem) -> ChunkMailing | None:
-    """None if its run is purged."""
-    run = ctx.ledger.runs.get(chunk.doc.run_id)
-    if run is None or not chunk.doc.belongs_to(run.doc):
-        return None
-    body = ctx.ledger.runs.payload(run.doc)
-    members = ctx.ledger.deliveries.of_chunk(chunk.doc.mailing)
-    if body is None or not members or run.doc.policy.is_purged(ctx.now()):
-        return None
+def read_chunks(ctx: Context, chunks: Sequence[ChunkItem]) -> list[ChunkMailing]:
+    """Leaves out those whose run is purged, or is not there."""
+    read_at = ctx.now()
+    runs = {run.doc.uid: run for run in ctx.ledger.runs.get_many([chunk.doc.run_id for chunk in chunks])}
+    bodies = ctx.ledger.runs.payloads([run.doc for run in runs.values()])
+    mailings = []
+    for chunk in chunks:
+        run, body = runs.get(chunk.doc.run_uid), bodies.get(chunk.doc.run_uid)
+        members = _members(ctx, chunk) if run else []
+        if run is None or body is None or not members or run.doc.policy.is_purged(ctx.now()):
+            continue
+        mailing = ChunkMailing(chunk, run, body, read_at=read_at)
+        mailing.recipients = [
+            Recipient(member.id, member.uid, mailing, member.delivery, position)
+            for position, member in enumerate(members)
+        ]
+        if mailing.follows_a_crash:
+            # The last worker died. If one recipient was the cause, the same sequence would stop there again.
+            ctx.random.shuffle(mailing.recipients)
+        mailings.append(mailing)
+    return mailings
 
-    mailing = ChunkMailing(chunk, run, body)
-    mailing.recipients = [Recipient(member.id, member.uid, mailing, member.delivery) for member in members]
-    if mailing.follows_a_crash:
-        # The last worker died. If one recipient was the cause, the same sequence would stop there again.
-        ctx.random.shuffle(mailing.recipients)
-    return mailing
+
+def _members(ctx: Context, chunk: ChunkItem) -> list[Member]:
+    if chunk.doc.members and chunk.total_claims == 1:  # so nobody has written a record
+        return [Member(one, uid, UNTRIED) for one, uid in chunk.doc.members.items()]
+    return ctx.ledger.deliveries.of_chunk(chunk.doc)
 
 
-def read_reminder(ctx: Context, item: ReminderItem) -> ReminderMailing | None:
-    """None if it is purged."""
-    reminder, is_first_claim = item.doc, item.total_claims == 1
-    delivery = UNTRIED if is_first_claim else ctx.ledger.deliveries.get(reminder.mailing, reminder.subscriber)
-    if reminder.policy.is_purged(ctx.now()):
-        return None
+def read_reminders(ctx: Context, items: Sequence[ReminderItem]) -> list[ReminderMailing]:
+    """Leaves out those that are purged."""
+    mailings = []
+    for item in items:
+        reminder, is_first_claim = item.doc, item.total_claims == 1
+        delivery = UNTRIED if is_first_claim else ctx.ledger.deliveries.get(reminder, reminder.subscriber)
+        if not reminder.policy.is_purged(ctx.now()):
+            mailing = ReminderMailing(item)
+            mailing.recipients = [Recipient(reminder.subscriber, reminder.subscriber_uid, mailing, delivery)]
+            mailings.append(mailing)
+    return mailings
 
-    mailing = ReminderMailing(item)
-    mailing.recipients = [Recipient(reminder.subscriber, reminder.subscriber_uid, mailing, delivery)]
-    return mailing
+
+def due_at_without_mailing(doc: object, now: int) -> int | None:
+    """R10: what is purged ends here. R11: a new chunk waits, as its run may be yet to be stored."""
+    if isinstance(doc, Chunk) and doc.run_created_at and now - doc.run_created_at < RUN_FOLLOWS_WITHIN_MS:
+        return now + max(now - doc.run_created_at, SECOND)
+    return None
 
 
 def by_mailing(recipients: Sequence[Recipient]) -> dict[AnyMailing, list[Recipient]]:

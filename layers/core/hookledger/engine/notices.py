@@ -13,6 +13,7 @@ from hookledger.engine.enqueuing import enqueue
 from hookledger.engine.leases import Step
 from hookledger.engine.mailing import Recipient
 from hookledger.engine.publishing import Event, new_run, store_unless_published
+from hookledger.ledger.audiences import Subject
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.ledger.work import ItemContent
 from hookledger.model.health import Findings
@@ -131,7 +132,7 @@ def _log(ctx: Context, facts: Sequence[Fact]) -> None:
 
 
 def _is_followed(ctx: Context, kind: NoticeType) -> bool:
-    audience = ctx.ledger.subscribers.audience(TOPIC, key=kind, event_type=kind, after="", limit=100)
+    audience = ctx.ledger.audiences.page(Subject(TOPIC, key=kind, type=kind), after="", limit=100)
     return bool(audience.members) or audience.end is not None
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.ledger.deliveries import Mark
+from hookledger.ledger.appending import Mark
 from hookledger.model.delivery import MailingRef
 from hookledger.model.instructions import Instruction
 from hookledger.model.policy import DeliveryPolicy
@@ -68,13 +68,14 @@ def backfill(ctx: Context, subscriber: Subscriber) -> bool:
     cursor, deliveries = subscriber.backfill_cursor, ctx.ledger.deliveries
     if cursor is None:
         return True
+    appender = ctx.ledger.appender(until=ctx.deadline)
     while cursor is not None and ctx.has_time(ctx.settings.reserve_ms):
-        page = deliveries.log(subscriber.uid, cursor, BACKFILL_ENTRIES, newest_first=False)
+        page = ctx.ledger.logs().unpacked(subscriber.uid, cursor, BACKFILL_ENTRIES, newest_first=False)
         troubled = dict.fromkeys(entry.mailing for entry in page.entries if entry.record.kind != "accepted")
         for mailing, source in sources(ctx, troubled).items():
-            delivery = deliveries.get(mailing, subscriber.id)
+            delivery = deliveries.get(source.item.doc, subscriber.id)
             if delivery.is_outstanding:
-                deliveries.mark_if_absent(Mark(mailing, subscriber.uid, source.policy, delivery.state))
+                appender.mark_if_absent(Mark(mailing, subscriber.uid, source.policy, delivery.state))
         cursor = page.next_cursor
     current = ctx.ledger.subscribers.get(subscriber.id)
     if current and current.uid == subscriber.uid and current.backfill_cursor is not None:

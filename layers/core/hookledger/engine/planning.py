@@ -6,8 +6,8 @@ from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
 from hookledger.engine.instructions import forward_to_chunks
 from hookledger.engine.leases import Step
-from hookledger.ledger.work import ItemContent
-from hookledger.model.run import Chunk, ChunkSummary, Plan, Roster, Run, RunItem
+from hookledger.ledger.audiences import Subject
+from hookledger.model.run import Chunk, Plan, Roster, Run, RunItem
 
 PAGE_CHUNKS = 20
 
@@ -49,7 +49,7 @@ def _plan_page(ctx: Context, run: Run, plan: Plan) -> Plan:
 
 def _plan_new_chunks(ctx: Context, run: Run, plan: Plan) -> Plan:
     limit = run.chunk_size * PAGE_CHUNKS
-    audience = ctx.ledger.subscribers.audience(run.topic, run.key, run.type, plan.cursor, limit)
+    audience = ctx.ledger.audiences.page(Subject(run.topic, run.key, run.type), plan.cursor, limit)
     members = list(audience.members.items())
     for start in range(0, len(members), run.chunk_size):
         part = members[start : start + run.chunk_size]
@@ -66,10 +66,7 @@ def _plan_new_chunks(ctx: Context, run: Run, plan: Plan) -> Plan:
 
 
 def _add_chunk(ctx: Context, run: Run, plan: Plan, roster: Roster) -> Plan:
-    ids = list(roster.members)
-    chunk = Chunk(
-        run_id=run.id, run_uid=run.uid, number=plan.chunks, first=ids[0], last=ids[-1], size=len(ids)
+    ctx.ledger.chunks.create_dormant_if_absent(
+        Chunk.of(run, plan.chunks, roster.members), run.policy.purge_at
     )
-    content = ItemContent(chunk, ChunkSummary.untried(len(ids)), run.policy.purge_at)
-    ctx.ledger.chunks.create_if_absent(run.chunk_id(plan.chunks), content, schedule=None)
     return replace(plan, cursor=roster.end, chunks=plan.chunks + 1)

@@ -1,14 +1,19 @@
 """Turning an event into a stored run. The API does it for callers, and the worker for notices."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
+from hookledger.ledger.audiences import Subject
+from hookledger.ledger.table import FAILURES
 from hookledger.ledger.work import ItemContent
 from hookledger.model import identity
 from hookledger.model.policy import DeliveryPolicy
-from hookledger.model.run import Cohort, Plan, Run, RunItem
+from hookledger.model.run import SMALL_AUDIENCE, Chunk, Cohort, Plan, Run, RunItem
 from hookledger.model.states import Guarantee
+from hookledger.model.work import WorkHeader
 
 
 class Event(Struct, frozen=True):
@@ -24,6 +29,11 @@ class Event(Struct, frozen=True):
     shadow: bool = False
     cohort: Cohort | None = None
 
+    @property
+    def id(self) -> str:
+        """Its run's."""
+        return identity.run_id(self.topic, self.key, self.version, shadow=self.shadow)
+
     def content_hash(self) -> str:
         cohort = (sorted(self.cohort.subscribers), self.cohort.percent) if self.cohort else None
         options = (self.deliver_at, self.expires_at, self.guarantee, self.supersede, cohort)
@@ -34,7 +44,7 @@ def new_run(ctx: Context, event: Event) -> Run:
     now = ctx.now()
     due_at = max(now, event.deliver_at or now)
     return Run(
-        id=identity.run_id(event.topic, event.key, event.version, shadow=event.shadow),
+        id=event.id,
         uid=ctx.token(),
         topic=event.topic,
         key=event.key,
@@ -53,22 +63,81 @@ def new_run(ctx: Context, event: Event) -> Run:
         supersede=event.supersede,
         shadow=event.shadow,
         cohort=event.cohort,
+        is_indexed=True,
     )
 
 
 def find(ctx: Context, run_id: str) -> RunItem | None:
-    item = ctx.ledger.runs.get(run_id) if identity.RUN_ID.fullmatch(run_id) else None
-    return item if item and not item.doc.policy.is_purged(ctx.now()) else None
+    return find_many(ctx, [run_id]).get(run_id) if identity.RUN_ID.fullmatch(run_id) else None
+
+
+def find_many(ctx: Context, run_ids: Sequence[str]) -> dict[str, RunItem]:
+    items = ctx.ledger.runs.get_many(run_ids)
+    return {item.doc.id: item for item in items if not item.doc.policy.is_purged(ctx.now())}
 
 
 def store_unless_published(ctx: Context, run: Run, data: bytes) -> RunItem | None:
-    """Gives the run that has this id: the new one, or an earlier one. None if a race was lost."""
-    if earlier := find(ctx, run.id):
-        return earlier
-    about: dict[str, str | int] = {"topic": run.topic, "key": run.key, "version": run.version}
-    # The payload first: a run must never exist without one.
-    ctx.ledger.runs.put_payload(run, identity.webhook_body(run.type, run.created_at, data, **about))
-    content = ItemContent(run, Plan(), run.policy.purge_at)
-    item = ctx.ledger.runs.create_if_absent(run.id, content, ctx.schedule(run.policy.due_at))
-    enqueue(ctx, [item])
-    return item
+    """Gives the run that has this id: the new one, or an earlier one."""
+    return find(ctx, run.id) or store(ctx, [(run, data)]).get(run.id)
+
+
+def store(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> dict[str, RunItem]:
+    """Takes runs whose ids were not found, with their data. Small runs share a message.
+
+    Gives the run that now has each id, which is another request's if that won a race. If time ran out, some
+    are left out.
+    """
+    due = [run for run, _ in new if run.policy.due_at <= ctx.now()]
+    audiences = ctx.ledger.audiences.if_small(
+        [Subject(run.topic, run.key, run.type) for run in due],
+        most=min(SMALL_AUDIENCE, ctx.settings.chunk_size),
+        until=ctx.deadline - ctx.settings.reserve_ms,
+    )
+    small = {run.id: members for run, members in zip(due, audiences, strict=True)}
+    # The payloads first: a run must never exist without one.
+    ctx.ledger.runs.put_payloads([(run, _body(run, data)) for run, data in new])
+
+    stored: dict[str, RunItem] = {}
+    to_enqueue: list[WorkHeader | None] = []
+    try:
+        for position, (run, _) in enumerate(new):
+            if position > 0 and not ctx.has_time():
+                break
+            made, work = _create(ctx, run, small.get(run.id))
+            if item := made or find(ctx, run.id):
+                stored[run.id] = item
+                to_enqueue += [work] if item.doc.uid == run.uid else []
+    except FAILURES:
+        enqueue(ctx, to_enqueue)  # what was stored need not wait for the scanner
+        raise
+    enqueue(ctx, to_enqueue)
+    return stored
+
+
+def _body(run: Run, data: bytes) -> bytes:
+    return identity.webhook_body(
+        run.type, run.created_at, data, topic=run.topic, key=run.key, version=run.version
+    )
+
+
+def _create(
+    ctx: Context, run: Run, members: dict[str, str] | None
+) -> tuple[RunItem | None, WorkHeader | None]:
+    """Gives the run unless a race was lost, and the item that needs a message.
+
+    If the members are given, the run is planned here, and so needs no worker for that.
+    """
+    runs, purge_at, schedule = ctx.ledger.runs, run.policy.purge_at, ctx.schedule(run.policy.due_at)
+    if members is None:
+        item = runs.create_if_absent(run.id, ItemContent(run, Plan(), purge_at), schedule)
+        return item, item
+    chunk = None
+    if members:
+        # R11: the chunk first, as it is all that the wake index will have of this run.
+        chunk = ctx.ledger.chunks.create_unlisted_if_absent(Chunk.of(run, 0, members), purge_at, schedule)
+        if chunk is None:  # R2: this was a repeat, and a scan has changed what the first try made
+            chunk = ctx.ledger.chunks.get(run.chunk_id(0))
+        if chunk is None:
+            return None, None
+    plan = Plan(chunks=1 if members else 0, complete=True, lanes_opened=True)
+    return runs.create_if_absent(run.id, ItemContent(run, plan, purge_at), schedule=None), chunk

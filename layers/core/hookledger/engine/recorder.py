@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from hookledger.engine.context import Context
 from hookledger.engine.mailing import Recipient
-from hookledger.ledger.deliveries import Mark, NewRecord
+from hookledger.ledger.appending import Mark, NewRecord
 from hookledger.model.delivery import Delivery, Record
+from hookledger.model.memberships import Membership
 from hookledger.model.states import State
 
-BATCH_RECORDS = 25  # one ledger request
+BATCH_RECORDS = 25  # one ledger request, or one pack. A worker that dies may send these again.
 MAX_WAIT_MS = 200
 _METRICS = {"accepted": "Accepted", "retry": "Retried", "failed": "Failed", "unknown": "Unknown"}
 
@@ -16,12 +17,12 @@ _METRICS = {"accepted": "Accepted", "retry": "Retried", "failed": "Failed", "unk
 class Recorder:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
-        self._writer = ctx.token()[:8]
+        self._appender = ctx.ledger.appender(until=ctx.deadline)
         self._unwritten: list[tuple[NewRecord, Mark | None]] = []
         self._oldest_at = 0
         self.given_up: list[Recipient] = []  # those whose attempt ended as `failed` or `unknown`
 
-    def add(self, recipient: Recipient, record: Record) -> None:
+    def add(self, recipient: Recipient, record: Record, packed_under: Membership | None = None) -> None:
         """The recipient's delivery changes at once. The ledger follows at the next flush."""
         if not self._unwritten:
             self._oldest_at = self._ctx.now()
@@ -29,7 +30,7 @@ class Recorder:
         recipient.apply(record)
         state, mailing = _outstanding_state(recipient.delivery), recipient.mailing
         mark = None if state == marked_as else Mark(mailing.ref, recipient.uid, mailing.policy, state)
-        self._unwritten.append((_new_record(recipient, record), mark))
+        self._unwritten.append((_new_record(recipient, record, packed_under), mark))
         if record.kind == "skipped":
             self._ctx.counts["Skipped"] += 1
         elif record.kind == "waiting":
@@ -46,18 +47,18 @@ class Recorder:
             for one in recipients
             if any(record.kind not in ("accepted", "intent") for record in one.delivery.records)
         ]
-        self._ctx.ledger.deliveries.append([], self._writer, self._ctx.deadline, marks)
+        self._appender.append([], marks)
 
     def write_intent(self, recipient: Recipient, intent: Record) -> bool:
         """It is in the ledger when this returns. False if another worker wrote the same intent first."""
-        written = self._ctx.ledger.deliveries.put_intent_if_absent(_new_record(recipient, intent))
+        written = self._appender.put_intent_if_absent(_new_record(recipient, intent))
         if written:
             recipient.apply(intent)
         return written
 
     @property
     def room_in_batch(self) -> int:
-        return BATCH_RECORDS - len(self._unwritten) % BATCH_RECORDS
+        return max(1, BATCH_RECORDS - len(self._unwritten))
 
     @property
     def flush_due_in_ms(self) -> int:
@@ -66,20 +67,15 @@ class Recorder:
         return max(0, self._oldest_at + MAX_WAIT_MS - self._ctx.now())
 
     def flush_if_due(self) -> None:
-        """Writes the full batches, and the rest too once the oldest record has waited long enough."""
-        count = len(self._unwritten)
-        self._write(count if self.flush_due_in_ms == 0 else count - count % BATCH_RECORDS)
+        if len(self._unwritten) >= BATCH_RECORDS or self.flush_due_in_ms == 0:
+            self.flush()
 
     def flush(self) -> None:
-        self._write(len(self._unwritten))
-
-    def _write(self, count: int) -> None:
         """Blocks while the ledger refuses, so that no attempt starts whose outcome could not be stored."""
-        if count:
-            records = [record for record, _ in self._unwritten[:count]]
-            marks = [mark for _, mark in self._unwritten[:count] if mark]
-            self._ctx.ledger.deliveries.append(records, self._writer, self._ctx.deadline, marks)
-            del self._unwritten[:count]
+        if self._unwritten:
+            records = [record for record, _ in self._unwritten]
+            self._appender.append(records, [mark for _, mark in self._unwritten if mark])
+            self._unwritten.clear()
 
 
 def _outstanding_state(delivery: Delivery) -> State | None:
@@ -89,6 +85,8 @@ def _outstanding_state(delivery: Delivery) -> State | None:
     return delivery.state if delivery.is_outstanding else None
 
 
-def _new_record(recipient: Recipient, record: Record) -> NewRecord:
+def _new_record(recipient: Recipient, record: Record, packed_under: Membership | None = None) -> NewRecord:
     mailing = recipient.mailing
-    return NewRecord(mailing.ref, recipient.uid, mailing.policy.purge_at, record)
+    return NewRecord(
+        mailing.ref, recipient.uid, mailing.policy.purge_at, record, packed_under, recipient.position
+    )

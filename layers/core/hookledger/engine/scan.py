@@ -20,6 +20,7 @@ def tick(ctx: Context, source: str, trigger_id: str) -> bool:
     if not ctx.ledger.system.record_trigger_if_new(source, trigger_id, ctx.now()):
         return False
     ctx.ledger.system.note_tick(source, ctx.now())
+    ctx.ledger.system.copy_pause_if_absent()
     if not ctx.is_paused():
         # In a new order each time, so that a backlog in one shard cannot starve another.
         pages = deque(
@@ -84,7 +85,7 @@ def scan(ctx: Context, page: Message) -> list[Message]:
 def _take(ctx: Context, work: WorkHeader, schedule: Schedule) -> WorkHeader | None:
     """Gives the item if this scan is the one that is to enqueue it."""
     if work.lease and work.leased(ctx.now()):
-        # It was changed during its lease. Its worker will enqueue it, so look again when the lease ends.
+        # Its worker will enqueue it if there is more to do, so look again when the lease ends.
         ctx.ledger.wake.reschedule_if_unchanged(
             work, Schedule(schedule.due_at, wake_at=work.lease.until, messages=1)
         )

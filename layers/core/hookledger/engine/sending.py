@@ -214,6 +214,9 @@ class SendLoop:
         record = record_of(attempt, reply, self._retries, self._ctx.now(), is_excused=is_excused)
         if reply.status == 429 and record.kind == "failed":
             self._last_429s.append((candidate, attempt, reply))
+        elif record.kind == "accepted" and record.attempt == 1:
+            packed_under = candidate.recipient.mailing.packs_under(candidate.subscriber)
+            self._recorder.add(candidate.recipient, record, packed_under)
         else:
             self._recorder.add(candidate.recipient, record)
         if attempt.mode != "shadow":

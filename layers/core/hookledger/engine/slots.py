@@ -1,27 +1,33 @@
 """Slots bound how many workers send to one receiver at a time, where lanes do not.
 
 A run's lanes cover only the first worker of each chunk. Its later workers, and workers that have many
-reminders for one subscriber, lease one of `lanes` slots first. Those that get none come back later.
+reminders or small runs for one subscriber, lease one of `lanes` slots first. Those that get none come
+back later.
 """
 
 import contextlib
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import send_message
 from hookledger.engine.leases import EARLY_MS
-from hookledger.engine.mailing import ChunkMailing
+from hookledger.engine.mailing import AnyMailing, ChunkMailing
 from hookledger.ledger.pacing import Slot
+from hookledger.ledger.work import Store
 from hookledger.model.identity import digest
 from hookledger.model.message import Message
+from hookledger.model.reminder import Reminder
+from hookledger.model.run import Chunk
 from hookledger.model.times import SECOND
+from hookledger.model.work import Doc, Progress
 
 # Fewer deliveries than this need no slot. Its two writes then add about 1% to theirs.
 MANY = 10
-LONGEST_REMINDER_WAIT_SECONDS = 30
+LONGEST_WAIT_SECONDS, SHARED_WAIT_SECONDS = 30, 5
 # The chunks that wait for a slot come back at about one a second in all, however many they are.
 WAIT_FOR_EACH_CHUNK_MS = SECOND
 
@@ -48,33 +54,54 @@ def chunk_wait_ms(ctx: Context, chunk: ChunkMailing) -> int:
     return round(mean_ms * ctx.random.uniform(0.5, 1.5))
 
 
-@contextlib.contextmanager
-def for_reminders(ctx: Context, message: Message) -> Iterator[list[str]]:
-    """Gives the ids that may be claimed now. The others go back on the queue, and cost no write."""
-    if len(message.ids) < many(ctx):
-        yield list(message.ids)
-        return
-    by_subscriber = defaultdict(list)
-    for item in ctx.ledger.reminders.get_many(message.ids):
-        if item.schedule and item.schedule.due_at <= ctx.now() + EARLY_MS and not item.leased(ctx.now()):
-            by_subscriber[item.doc.subscriber_uid].append(item.doc.id)
-    ctx.counts["Unclaimed"] += len(message.ids) - sum(map(len, by_subscriber.values()))
+class Turn(Struct, frozen=True):
+    """What a worker may do with a message."""
 
+    ids: Sequence[str]  # the items that it may claim
+    without_slots: frozenset[str] = frozenset()  # uids of subscribers that share one of those with others
+    come_back_at: int = 0
+
+    def put_off_those_without_slots(self, mailings: Sequence[AnyMailing]) -> None:
+        if self.without_slots:
+            for recipient in (one for mailing in mailings for one in mailing.recipients):
+                if recipient.uid in self.without_slots:
+                    recipient.not_before = self.come_back_at
+
+
+@contextlib.contextmanager
+def for_message(ctx: Context, store: Store[Doc, Progress], message: Message) -> Iterator[Turn]:
+    """Items that are only for subscribers with no free slot go back on the queue, and cost no write."""
+    if len(message.ids) < many(ctx):
+        yield Turn(message.ids)
+        return
+    uids_by_item = {
+        item.ref.id: _uids(item.doc)
+        for item in store.get_many(message.ids)
+        if item.schedule and item.schedule.due_at <= ctx.now() + EARLY_MS and not item.leased(ctx.now())
+    }
+    ctx.counts["Unclaimed"] += len(message.ids) - len(uids_by_item)
+
+    deliveries = Counter(uid for uids in uids_by_item.values() for uid in uids)
     # One lane's share is left for the messages that have too few to need a slot.
     slots = max(1, ctx.settings.lanes - 1)
-    held, allowed, put_back = [], [], []
-    for uid, ids in by_subscriber.items():
-        if len(ids) < many(ctx):
-            allowed += ids
-        elif slot := _take(ctx, uid, slots):
-            held.append(slot)
-            allowed += ids
-        else:
-            put_back += ids
+    taken = {uid: _take(ctx, uid, slots) for uid, count in deliveries.items() if count >= many(ctx)}
+    missed = frozenset(uid for uid, slot in taken.items() if slot is None)
+    put_back = tuple(one for one, uids in uids_by_item.items() if uids and missed.issuperset(uids))
+    delay_seconds = 0
+    if missed:
+        delay_seconds = ctx.random.randint(1, min(2 ** (message.slots_missed + 1), LONGEST_WAIT_SECONDS))
     if put_back:
-        missed = message.slots_missed + 1
-        delay_seconds = ctx.random.randint(1, min(2**missed, LONGEST_REMINDER_WAIT_SECONDS))
-        send_message(ctx, replace(message, ids=tuple(put_back), slots_missed=missed), delay_seconds)
-    yield allowed
-    for slot in held:
+        send_message(
+            ctx, replace(message, ids=put_back, slots_missed=message.slots_missed + 1), delay_seconds
+        )
+    # What was claimed and put off costs writes each time, so it waits longer.
+    come_back_at = ctx.now() + (SHARED_WAIT_SECONDS + delay_seconds) * SECOND
+    yield Turn([one for one in uids_by_item if one not in put_back], missed, come_back_at)
+    for slot in filter(None, taken.values()):
         ctx.ledger.pacing.release_slot(slot)
+
+
+def _uids(doc: object) -> list[str]:
+    if isinstance(doc, Reminder):
+        return [doc.subscriber_uid]
+    return list(doc.members.values()) if isinstance(doc, Chunk) and doc.members else []

@@ -131,11 +131,10 @@ def _select_page(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgre
         if number > 0 and not ctx.has_time(ctx.settings.reserve_ms):
             break
         source = found.get(marker.mailing)
-        is_open = source is not None and source.can_be_redriven(ctx.now())
-        if is_open and instruction.selects(
-            redrive.subscriber, deliveries.get(marker.mailing, redrive.subscriber)
-        ):
-            selected.append(marker.mailing)
+        if source and source.can_be_redriven(ctx.now()):
+            delivery = deliveries.get(source.item.doc, redrive.subscriber)
+            if instruction.selects(redrive.subscriber, delivery):
+                selected.append(marker.mailing)
         position = marker.position
     else:
         if len(markers) < PAGE_MARKERS:
@@ -162,7 +161,7 @@ def _instruct(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgress)
 def _count_tried(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgress) -> SweepProgress:
     """A commit takes the instruction off its item, so the delivery has then been tried or must wait."""
     deliveries, waiting = ctx.ledger.deliveries, list[MailingRef]()
-    accepted = deliveries.accepted_of(redrive.subscriber, progress.instructed)
+    accepted = deliveries.surely_accepted(redrive.subscriber, progress.instructed)
     states: list[State] = ["accepted"] * len(accepted)
     others = [one for one in progress.instructed if one not in accepted]
     found = sources(ctx, others)
@@ -173,5 +172,5 @@ def _count_tried(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgre
         elif not ctx.has_time() or any(one.id == redrive.instruction.id for one in source.item.instructions):
             waiting.append(mailing)
         else:
-            states.append(deliveries.get(mailing, redrive.subscriber).state)
+            states.append(deliveries.get(source.item.doc, redrive.subscriber).state)
     return _counting(replace(progress, instructed=tuple(waiting)), states)

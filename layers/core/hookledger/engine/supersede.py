@@ -19,7 +19,7 @@ def superseded(ctx: Context, run: Run, uids: Mapping[str, str]) -> set[str]:
         if newer.doc.supersede and left:
             for chunk in ctx.ledger.chunks.covering(newer, min(left), max(left)):
                 inside = {one: uids[one] for one in left if chunk.doc.covers(one)}
-                found |= ctx.ledger.deliveries.accepted_among(chunk.doc.mailing, inside)
+                found |= ctx.ledger.deliveries.accepted_among(chunk.doc, inside)
     return found
 
 

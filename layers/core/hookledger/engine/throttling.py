@@ -27,6 +27,7 @@ class Throttling:
         self._health = health
         self._relented_at: dict[Host, int] = {}  # as this worker has seen
         self._shared_at: dict[Host, int] = {}  # as the ledger has it, from any worker
+        self._logs = ctx.ledger.logs()
         self.to_share: list[Host] = []
 
     def observe(self, candidate: Candidate, attempt: Attempt, reply: Reply) -> None:
@@ -73,10 +74,8 @@ class Throttling:
         subscriber = ledger.subscribers.get(candidate.subscriber.id)
         if subscriber and subscriber.uid == uid and self._has_accepted(subscriber, attempt):
             return True
-        records = [
-            entry.record for entry in ledger.deliveries.log(uid, "", LOG_READ, newest_first=True).entries
-        ]
-        return any(record.kind == "accepted" and record.at >= self._since(attempt) for record in records)
+        log = self._logs.newest(candidate.subscriber, "", LOG_READ, since=self._since(attempt))
+        return any(entry.record.kind == "accepted" for entry in log.entries)
 
     def _has_accepted(self, subscriber: Subscriber, attempt: Attempt) -> bool:
         return self._health.has_accepted(subscriber.id) or (subscriber.resumed_at or 0) >= self._since(

@@ -9,6 +9,7 @@ from hookledger.engine.recorder import Recorder
 from hookledger.model.delivery import Record
 from hookledger.model.instructions import reopening
 from hookledger.model.reminder import ReminderItem
+from hookledger.model.run import RunItem
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 
@@ -112,14 +113,19 @@ def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing
     """Those whose run was cancelled, or whose reminder was cancelled or replaced."""
     cancelled: set[AnyMailing] = set()
     if chunks := [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]:
-        runs = ctx.ledger.runs.get_many([mailing.run.id for mailing in chunks])
-        live = {run.doc.id for run in runs if not run.doc.cancelled}
+        live = {run.doc.id for run in _current_runs(ctx, chunks) if not run.doc.cancelled}
         cancelled.update(mailing for mailing in chunks if mailing.run.id not in live)
     if reminders := [mailing for mailing in mailings if isinstance(mailing, ReminderMailing)]:
         current = _current_reminders(ctx, [mailing.item for mailing in reminders])
         still_wanted = {item.doc.mailing for item in current if not item.doc.cancelled}
         cancelled.update(mailing for mailing in reminders if mailing.ref not in still_wanted)
     return cancelled
+
+
+def _current_runs(ctx: Context, chunks: Sequence[ChunkMailing]) -> Sequence[RunItem]:
+    if ctx.now() - min(chunk.run_read_at for chunk in chunks) < JUST_READ_MS:
+        return [chunk.run_item for chunk in chunks]
+    return ctx.ledger.runs.get_many([chunk.run.id for chunk in chunks])
 
 
 def _current_reminders(ctx: Context, claimed: Sequence[ReminderItem]) -> Sequence[ReminderItem]:

@@ -6,7 +6,13 @@ from hookledger.engine import notices, planning, slots, subscriber_redrive, supe
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue, leave_to_scanner
 from hookledger.engine.leases import Step, claim, commit
-from hookledger.engine.mailing import ChunkMailing, Mailing, read_chunk, read_reminder
+from hookledger.engine.mailing import (
+    ChunkMailing,
+    Mailing,
+    due_at_without_mailing,
+    read_chunks,
+    read_reminders,
+)
 from hookledger.engine.scan import scan
 from hookledger.engine.sending import send_all
 from hookledger.ledger.work import Store
@@ -31,22 +37,24 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
     elif message.kind == "notices":
         _take_step(ctx, ledger.outboxes, message.ids, notices.publish_waiting)
     elif message.kind == "chunk":
-        _deliver(ctx, sender, ledger.chunks, message.ids, read_chunk)
+        with slots.for_message(ctx, ledger.chunks, message) as turn:
+            _deliver(ctx, sender, ledger.chunks, turn, read_chunks)
     else:
-        with slots.for_reminders(ctx, message) as ids:
-            _deliver(ctx, sender, ledger.reminders, ids, read_reminder)
+        with slots.for_message(ctx, ledger.reminders, message) as turn:
+            _deliver(ctx, sender, ledger.reminders, turn, read_reminders)
 
 
 def _deliver(
     ctx: Context,
     sender: Sender,
     store: Store[Doc, Progress],
-    ids: Sequence[str],
-    read: Callable[[Context, WorkItem[Doc, Progress]], Mailing[Doc, Progress] | None],
+    turn: slots.Turn,
+    read: Callable[[Context, Sequence[WorkItem[Doc, Progress]]], Sequence[Mailing[Doc, Progress]]],
 ) -> None:
     """Chunks and reminders alike: claim, read, send and record, commit, enqueue."""
-    claimed = [(item, read(ctx, item)) for item in claim(ctx, store, ids)]
-    mailings = [mailing for _, mailing in claimed if mailing]
+    claimed = claim(ctx, store, turn.ids)
+    mailings = read(ctx, claimed)
+    turn.put_off_those_without_slots(mailings)
     chunks = [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]
 
     def hand_on_lanes() -> None:
@@ -58,12 +66,12 @@ def _deliver(
     for chunk in chunks:
         supersede.wake_older_versions(ctx, chunk)
 
-    committed = []
-    for item, mailing in claimed:
-        if mailing:
+    by_ref, committed = {mailing.item.ref: mailing for mailing in mailings}, []
+    for item in claimed:
+        if mailing := by_ref.get(item.ref):
             step = Step(mailing.summary(), due_at=mailing.next_due_at(ctx.now()))
         else:
-            step = Step(item.progress, due_at=None)  # R10: it is purged, so it ends here
+            step = Step(item.progress, due_at=due_at_without_mailing(item.doc, ctx.now()))
         committed.append(commit(ctx, store, item, step))
     enqueue(ctx, committed)
 

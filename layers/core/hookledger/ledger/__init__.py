@@ -1,9 +1,13 @@
 """The ledger: all stored state. DynamoDB keys and expressions appear in this package and nowhere else."""
 
+from hookledger.ledger.appending import Appender
+from hookledger.ledger.audiences import Audiences
 from hookledger.ledger.deliveries import Deliveries
+from hookledger.ledger.logs import Logs
 from hookledger.ledger.notices import Outboxes
 from hookledger.ledger.pacing import Pacing
 from hookledger.ledger.reminders import Reminders
+from hookledger.ledger.run_lists import RunLists
 from hookledger.ledger.runs import Chunks, Runs
 from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.system import System
@@ -19,7 +23,9 @@ class SubscriberRedrives(Store[SubscriberRedrive, SweepProgress]):
 class Ledger:
     def __init__(self, table: Table) -> None:
         self.subscribers = Subscribers(table)
+        self.audiences = Audiences(table)
         self.runs = Runs(table)
+        self.run_lists = RunLists(table)
         self.chunks = Chunks(table)
         self.reminders = Reminders(table)
         self.subscriber_redrives = SubscriberRedrives(table)
@@ -28,3 +34,10 @@ class Ledger:
         self.pacing = Pacing(table)
         self.wake = WakeIndex(table)
         self.system = System(table)
+        self._table = table
+
+    def appender(self, until: int) -> Appender:
+        return Appender(self._table, until)
+
+    def logs(self) -> Logs:
+        return Logs(self._table)

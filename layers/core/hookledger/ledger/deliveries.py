@@ -1,6 +1,6 @@
-"""The one way to deliveries: their states, their acceptances, and each subscriber's log and backlog.
+"""Reading deliveries: their states, their acceptances, and each subscriber's backlog.
 
-Callers never see an item or a key, so the layout in `records.py` can change without them.
+Callers never see an item or a key, nor whether an acceptance is packed. `appending.py` writes them.
 """
 
 from collections import defaultdict
@@ -8,30 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from hookledger.ledger import records
+from hookledger.ledger import packs, records
+from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, Table, sortable
-from hookledger.model.delivery import Delivery, MailingRef, Record, fold
+from hookledger.model.delivery import UNTRIED, Delivery, MailingRef, Record, fold
 from hookledger.model.policy import DeliveryPolicy
-from hookledger.model.run import Roster
+from hookledger.model.reminder import Reminder
+from hookledger.model.run import Chunk, Roster
 from hookledger.model.states import State
-
-
-class NewRecord(Struct, frozen=True):
-    """A record, with what the ledger needs to file it."""
-
-    mailing: MailingRef
-    subscriber_uid: str
-    purge_at: int
-    record: Record
-
-
-class Mark(Struct, frozen=True):
-    """A change to a subscriber's outstanding deliveries."""
-
-    mailing: MailingRef
-    subscriber_uid: str
-    policy: DeliveryPolicy
-    state: State | None  # None: it is no longer outstanding
 
 
 class Marker(Struct, frozen=True):
@@ -50,14 +34,27 @@ class Member(Struct, frozen=True):
     delivery: Delivery
 
 
-class LogEntry(Struct, frozen=True):
-    mailing: MailingRef
-    record: Record
+class Packed(Struct, frozen=True):
+    """A chunk's roster, and those of its acceptances that are in packs."""
 
+    uids: dict[str, str] = {}
+    acceptances: dict[str, Record] = {}
 
-class LogPage(Struct, frozen=True):
-    entries: list[LogEntry]
-    next_cursor: str | None
+    @classmethod
+    def among(cls, rows: Sequence[Row]) -> "Packed":
+        """TTL may have deleted the roster, without which a pack says nothing."""
+        uids = next((records.read_roster(row).members for row in rows if records.is_roster(row)), None)
+        return cls(uids, packs.read_packs(rows, list(uids))) if uids else cls()
+
+    def by(self, subscriber: str, uid: str) -> Record | None:
+        """None too if it was another subscriber with the same id that accepted."""
+        return self.acceptances.get(subscriber) if self.uids.get(subscriber) == uid else None
+
+    def added_to(self, own: Sequence[Record], subscriber: str) -> Delivery:
+        packed = self.acceptances.get(subscriber)
+        if packed is None or any(record.kind == "accepted" for record in own):
+            return fold(own) if own else UNTRIED
+        return fold([*own, packed])
 
 
 class Deliveries:
@@ -73,41 +70,62 @@ class Deliveries:
         row = self._table.get(records.roster_key(chunk))
         return records.read_roster(row) if row else None
 
-    def of_chunk(self, chunk: MailingRef) -> list[Member]:
-        """In order of id. A roster is never empty, so an empty list means that TTL has deleted it."""
-        uids: dict[str, str] = {}
-        by_subscriber = defaultdict(list)
-        values = {"pk": records.partition(chunk)}
-        for row in self._table.query("pk = :pk", values, attributes=("pk", "sk", "doc", "body")):
-            if records.is_roster(row):
-                uids = records.read_roster(row).members
-            else:
+    def uids(self, chunk: Chunk) -> dict[str, str]:
+        """By id. A roster is never empty, so an empty one means that TTL has deleted it."""
+        if chunk.members:
+            return chunk.members
+        roster = self.roster(chunk.mailing)
+        return roster.members if roster else {}
+
+    def of_chunk(self, chunk: Chunk) -> list[Member]:
+        """In the roster's order, which is that of the ids. Empty if TTL has deleted the roster."""
+        values = {"pk": records.partition(chunk.mailing)}
+        rows = self._table.query("pk = :pk", values, attributes=("pk", "sk", "doc", "body"))
+        own = defaultdict(list)
+        for row in rows:
+            if not row["sk"].startswith(SEPARATOR):
                 _, record = records.read_record(row)
-                by_subscriber[record.subscriber].append(record)
-        return [Member(one, uid, fold(by_subscriber.get(one, ()))) for one, uid in uids.items()]
+                own[record.subscriber].append(record)
+        packed = Packed.among(rows)
+        uids = chunk.members or packed.uids
+        return [Member(one, uid, packed.added_to(own.get(one, ()), one)) for one, uid in uids.items()]
 
-    def get(self, mailing: MailingRef, subscriber: str) -> Delivery:
-        """A delivery that has no records is pending. This does not look at the roster."""
+    def get(self, source: Chunk | Reminder, subscriber: str) -> Delivery:
+        """A delivery that has no records is pending, whether or not it is on the roster."""
+        return self.get_many(source, [subscriber])[subscriber]
+
+    def get_many(self, source: Chunk | Reminder, subscribers: Sequence[str]) -> dict[str, Delivery]:
+        own = {
+            one: [records.read_record(row)[1] for row in self._rows(source.mailing, one)]
+            for one in subscribers
+        }
+        all_accepted = all(any(record.kind == "accepted" for record in found) for found in own.values())
+        packed = Packed() if all_accepted else self._packed_in(source)
+        return {one: packed.added_to(found, one) for one, found in own.items()}
+
+    def packed(self, chunk: MailingRef) -> Packed:
+        return Packed.among(self._rows(chunk, subscriber=""))
+
+    def _packed_in(self, source: Chunk | Reminder) -> Packed:
+        return self.packed(source.mailing) if isinstance(source, Chunk) and source.uses_packs else Packed()
+
+    def _rows(self, mailing: MailingRef, subscriber: str) -> list[Row]:
         values = {"pk": records.partition(mailing), "prefix": records.prefix(subscriber)}
-        rows = self._table.query("pk = :pk AND begins_with(sk, :prefix)", values)
-        return fold([records.read_record(row)[1] for row in rows])
+        return self._table.query("pk = :pk AND begins_with(sk, :prefix)", values)
 
-    def accepted_among(self, mailing: MailingRef, uids: Mapping[str, str]) -> set[str]:
+    def accepted_among(self, chunk: Chunk, uids: Mapping[str, str]) -> set[str]:
         """Takes uids by id, and gives ids. What another subscriber with the same id accepted is left out."""
-        accepted = set()
-        for row in self._table.get_many([records.acceptance_key(mailing, one) for one in uids]):
+        packed = self._packed_in(chunk)
+        accepted = {one for one, uid in uids.items() if packed.by(one, uid)}
+        keys = [records.acceptance_key(chunk.mailing, one) for one in uids if one not in accepted]
+        for row in self._table.get_many(keys):
             _, record = records.read_record(row)
             if row["listing_pk"] == records.log_partition(uids[record.subscriber]):
                 accepted.add(record.subscriber)
         return accepted
 
-    def log(self, subscriber_uid: str, after: str, limit: int, *, newest_first: bool) -> LogPage:
-        """One subscriber's attempts, and its skips that can be redriven, in order of time. It can lag."""
-        partitions = [records.log_partition(subscriber_uid)]
-        listed = self._table.listed("listing", partitions, after, limit, descending=newest_first)
-        return LogPage([LogEntry(*records.read_record(row)) for row in listed.rows], listed.cursor)
-
-    def accepted_of(self, subscriber: str, mailings: Sequence[MailingRef]) -> set[MailingRef]:
+    def surely_accepted(self, subscriber: str, mailings: Sequence[MailingRef]) -> set[MailingRef]:
+        """Quicker than `get` for each, but it leaves out packed acceptances."""
         rows = self._table.get_many([records.acceptance_key(one, subscriber) for one in mailings], ["doc"])
         return {records.read_record(row)[0] for row in rows}
 
@@ -126,34 +144,3 @@ class Deliveries:
         """Whether any of these subscribers has this mailing outstanding and still to come."""
         rows = self._table.get_many([records.marker_key(mailing, uid, policy.due_at) for uid in uids])
         return any(records.read_marker(row)[1] == "pending" for row in rows)
-
-    def append(
-        self, new_records: Sequence[NewRecord], writer: str, until: int, marks: Sequence[Mark] = ()
-    ) -> None:
-        """`writer` is random for each invocation, so that workers do not overwrite each other's records.
-
-        A marker is put before its record and deleted after it, so a crash cannot hide a delivery.
-        """
-        puts, deletes = [], []
-        for mark in {(mark.mailing, mark.subscriber_uid): mark for mark in marks}.values():
-            if mark.state:
-                puts.append(records.marker_row(mark.mailing, mark.subscriber_uid, mark.policy, mark.state))
-            else:
-                deletes.append(records.marker_key(mark.mailing, mark.subscriber_uid, mark.policy.due_at))
-        self._table.write_many(puts, until=until)
-        self._table.write_many([_row(one, writer) for one in new_records], until=until)
-        self._table.write_many([], deletes, until=until)
-
-    def mark_if_absent(self, mark: Mark) -> None:
-        assert mark.state is not None
-        row = records.marker_row(mark.mailing, mark.subscriber_uid, mark.policy, mark.state)
-        self._table.put(row, "attribute_not_exists(pk)")
-
-    def put_intent_if_absent(self, intent: NewRecord) -> bool:
-        return self._table.put(_row(intent, writer=""), "attribute_not_exists(pk)").applied
-
-
-def _row(new: NewRecord, writer: str) -> Row:
-    return records.record_row(
-        new.mailing, new.record, subscriber_uid=new.subscriber_uid, purge_at=new.purge_at, writer=writer
-    )

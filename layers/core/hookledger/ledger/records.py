@@ -1,7 +1,7 @@
-"""How rosters, records and markers are laid out in the table. Only `deliveries.py` uses this.
+"""How rosters, records and markers are laid out in the table.
 
     pk            sk                                  listing_pk
-    records#ID    ␟roster
+    records#ID    ␟roster                             rosters#RUN_UID
     records#ID    SUBSCRIBER␟accepted                 log#UID
     records#ID    SUBSCRIBER␟0.1.retry.0.WRITER       log#UID
     outstanding#UID    DUE_AT␟ID
@@ -55,8 +55,23 @@ def is_roster(row: Row) -> bool:
     return bool(row["sk"] == _ROSTER)
 
 
-def roster_row(mailing: MailingRef, roster: Roster, purge_at: int) -> Row:
-    return {**roster_key(mailing), "body": zlib.compress(to_json(roster).encode()), **expiry(purge_at)}
+def run_uid_of(chunk: MailingRef) -> str:
+    return chunk.id.partition(".")[0]
+
+
+def roster_partition(run_uid: str) -> str:
+    return f"rosters#{run_uid}"
+
+
+def roster_row(chunk: MailingRef, roster: Roster, purge_at: int) -> Row:
+    """It is indexed by its last id, so that one query finds a subscriber's chunk."""
+    return {
+        **roster_key(chunk),
+        "body": zlib.compress(msgspec.json.encode(roster)),
+        "listing_pk": roster_partition(run_uid_of(chunk)),
+        "sort_key": roster.end,
+        **expiry(purge_at),
+    }
 
 
 def read_roster(row: Row) -> Roster:
@@ -82,8 +97,12 @@ def record_row(
     is_attempt = record.attempt and record.kind not in ("intent", "reopened")
     if is_attempt or record.reason in REDRIVABLE_SKIPS:
         row["listing_pk"] = log_partition(subscriber_uid)
-        row["sort_key"] = SEPARATOR.join([sortable(record.at), mailing.id, name])
+        row["sort_key"] = log_position(mailing, record, writer)
     return row
+
+
+def log_position(mailing: MailingRef, record: Record, writer: str = "") -> str:
+    return SEPARATOR.join([sortable(record.at), mailing.id, _name(record, writer)])
 
 
 def _name(record: Record, writer: str) -> str:

@@ -12,7 +12,7 @@ SEPARATOR = "\x1f"
 # and no secret or payload is copied.
 INDEXES = {
     "wake": ("wake_pk", "wake_at"),  # unfinished work
-    "listing": ("listing_pk", "sort_key"),  # subscribers, runs, reminders by state, a subscriber's records
+    "listing": ("listing_pk", "sort_key"),  # subscribers, runs and reminders by state, logs, rosters
     "owner": ("owner_pk", "sort_key"),  # a topic's runs, a subscriber's reminders, subscribers by condition
     "subject": ("subject_pk", "sort_key"),  # a key's runs
 }

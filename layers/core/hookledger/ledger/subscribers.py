@@ -1,10 +1,4 @@
-"""Subscribers, and the memberships by which a planner finds them.
-
-A subscriber that follows whole topics has one membership in each, changed in the same transaction as the
-subscriber itself. One that follows keys may have more memberships than a transaction holds. Those are
-written before the subscriber and removed after it, so they are only ever too many, and the planner
-checks each against the subscriber.
-"""
+"""Subscribers, their lists, and changing one together with its memberships."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -13,22 +7,20 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hookledger.ledger import memberships
 from hookledger.ledger.notices import fact_row
-from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import LISTING_SHARDS, Row, Table, shard, to_json
+from hookledger.model.memberships import Membership
 from hookledger.model.notices import Fact
-from hookledger.model.subscriber import PreviousSecret, Subscriber, takes_type
+from hookledger.model.subscriber import PreviousSecret, Subscriber
 
 # A subscriber that is filed as `held` may be held no longer, as nothing is written when a hold ends.
 Condition = Literal["ok", "failing", "held", "disabled"]
 
 _UNINDEXED, _INDEXED = "subscribers", "all-subscribers"  # the first is where the first release listed all
-PAGE_FOLLOWERS = 1000  # each is read whole, and can be 150 KB
 TRANSACTION_ITEMS = 100
 TRANSACTION_BYTES = 4_000_000
-_AFTER_SEPARATOR = chr(ord(SEPARATOR) + 1)
 _decode_subscriber = msgspec.json.Decoder(Subscriber).decode
-_decode_membership = msgspec.json.Decoder(tuple[str, tuple[str, ...]]).decode
 
 
 class Change(Struct, frozen=True):
@@ -36,11 +28,6 @@ class Change(Struct, frozen=True):
 
     old: Subscriber | None
     new: Subscriber | None
-
-
-class Audience(Struct, frozen=True):
-    members: dict[str, str]  # each subscriber's uid by its id, in order of id
-    end: str | None  # every id up to this one was considered; None if every id was
 
 
 class _Transaction(Struct):
@@ -75,14 +62,6 @@ def _key(subscriber_id: str) -> Row:
     return {"pk": f"subscriber#{subscriber_id}", "sk": "subscriber"}
 
 
-def _topic_partition(topic: str) -> str:
-    return f"topic#{topic}"
-
-
-def _some_keys_partition(topic: str) -> str:
-    return f"some-keys#{topic}"
-
-
 def _shards(name: str) -> list[str]:
     return [f"{name}#{number}" for number in range(LISTING_SHARDS)]
 
@@ -95,30 +74,13 @@ def _condition(subscriber: Subscriber) -> Condition:
     return "ok" if subscriber.failing_since is None else "failing"
 
 
-def _key_partition(topic: str, key: str) -> str:
-    return f"topic#{topic}{SEPARATOR}{key}"
+class _Write(Struct):
+    """The steps of one change."""
 
-
-def _topic_memberships(subscriber: Subscriber | None) -> dict[str, str]:
-    if subscriber is None:
-        return {}
-    if subscriber.keys:  # these are for the list of a topic's subscribers, and no planner reads them
-        return {_some_keys_partition(topic): "{}" for topic in subscriber.topics if subscriber.is_indexed}
-    doc = to_json([subscriber.uid, subscriber.event_types])
-    return {_topic_partition(topic): doc for topic in subscriber.topics}
-
-
-def _key_memberships(subscriber: Subscriber | None) -> list[Row]:
-    if subscriber is None:
-        return []
-    # No two changes share a revision, so removing an old membership can never remove a newer one.
-    name = subscriber.id + SEPARATOR + subscriber.follows_revision
-    return [{"pk": _key_partition(t, k), "sk": name} for t in subscriber.topics for k in subscriber.keys]
-
-
-def _follows_differ(change: Change) -> bool:
-    old, new = change.old, change.new
-    return old is None or new is None or (old.topics, old.keys) != (new.topics, new.keys)
+    before: list[Row]  # memberships that do not fit in the transaction
+    actions: list[Row]
+    retired: list[Row]  # to delete once it is applied
+    lingers: bool
 
 
 class Subscribers:
@@ -150,7 +112,10 @@ class Subscribers:
             partitions = [partition for one in conditions for partition in _shards(f"subscribers#{one}")]
             ids += self._listed_ids("owner", partitions, after, limit + 1)
         elif topic is not None:
-            for partition in (_topic_partition(topic), _some_keys_partition(topic)):
+            for partition in (
+                memberships.partition(Membership(topic)),
+                memberships.filtered_partition(topic),
+            ):
                 start = {"pk": partition, "sk": after} if after else None
                 rows = self._table.query("pk = :pk", {"pk": partition}, limit=limit + 1, after=start)
                 ids += [row["sk"] for row in rows]
@@ -164,53 +129,56 @@ class Subscribers:
 
     def apply_if_unchanged(self, changes: Sequence[Change]) -> list[bool]:
         """Changes share transactions, so one that loses its race fails others with it."""
-        changes = [self._stamped(change) for change in changes]
-        self._table.write_many([m for c in changes if _follows_differ(c) for m in _key_memberships(c.new)])
+        writes = [self._write_of(change) for change in changes]
+        self._table.write_many([row for write in writes for row in write.before])
         applied: list[bool] = []
-        for transaction in self._transactions(changes):
+        for transaction in _transactions(writes):
             applied += [self._table.transact(transaction.actions)] * transaction.changes
-        unused_memberships = [
-            membership
-            for change, was_applied in zip(changes, applied, strict=True)
-            if _follows_differ(change)
-            for membership in _key_memberships(change.old if was_applied else change.new)
+        outcomes = list(zip(writes, applied, strict=True))
+        if any(write.lingers and was_applied for write, was_applied in outcomes):
+            self._table.clock.sleep(memberships.LINGER_MS)
+        unused = [
+            row for write, was_applied in outcomes for row in (write.retired if was_applied else write.before)
         ]
-        self._table.write_many(puts=[], deletes=unused_memberships)
+        self._table.write_many(puts=[], deletes=unused)
         return applied
 
-    def _transactions(self, changes: Sequence[Change]) -> list[_Transaction]:
-        """As few as DynamoDB's limits allow. No change is split between two."""
-        transactions: list[_Transaction] = []
-        for change in changes:
-            actions = self._actions(change)
-            size = len(to_json(actions).encode())
-            if not transactions or not transactions[-1].has_room(len(actions), size):
-                transactions.append(_Transaction())
-            transactions[-1].add(actions, size)
-        return transactions
+    def _write_of(self, change: Change) -> _Write:
+        table, old = self._table, change.old
+        new = change.new and replace(change.new, revision=table.token(), is_indexed=True)
+        was, will_be = memberships.layout(old), memberships.layout(new)
+        subscriber = new or old
+        assert subscriber is not None
 
-    def _stamped(self, change: Change) -> Change:
-        if change.new is None:
-            return change
-        revision = self._table.token()
-        follows_revision = revision if _follows_differ(change) else change.new.follows_revision
-        return Change(
-            change.old,
-            replace(change.new, revision=revision, follows_revision=follows_revision, is_indexed=True),
-        )
+        puts = [
+            {"pk": name, "sk": subscriber.id, "doc": doc}
+            for name, doc in will_be.of_topics.items()
+            if was.of_topics.get(name) != doc
+        ]
+        deletes = [
+            {"pk": name, "sk": subscriber.id} for name in was.of_topics if name not in will_be.of_topics
+        ]
+        before, retired = [], []
+        if old and was.of_filters != will_be.of_filters:
+            retired = [memberships.filter_key(name, old) for name in was.of_filters]
+            # They lose their docs at once, so that nobody trusts them.
+            puts += [key for key in retired if was.of_filters[key["pk"]]]
+        if new and was.of_filters != will_be.of_filters:
+            new = replace(new, follows_revision=new.revision)
+            for name, filter_doc in will_be.of_filters.items():
+                if filter_doc:
+                    puts.append({**memberships.filter_key(name, new), "doc": filter_doc})
+                else:
+                    before.append(memberships.filter_key(name, new))
 
-    def _actions(self, change: Change) -> list[Row]:
-        table, old, new = self._table, change.old, change.new
         unchanged = ("revision = :seen", {"seen": old.revision}) if old else ("attribute_not_exists(pk)", {})
-        if new:
-            subscriber_id, first = new.id, table.put_action(_row(new), *unchanged)
-        else:
-            assert old is not None
-            subscriber_id, first = old.id, table.delete_action(_key(old.id), *unchanged)
-        before, after = _topic_memberships(old), _topic_memberships(new)
-        joined = [{"pk": pk, "sk": subscriber_id, "doc": d} for pk, d in after.items() if before.get(pk) != d]
-        left = [{"pk": pk, "sk": subscriber_id} for pk in before if pk not in after]
-        return [first, *map(table.put_action, joined), *map(table.delete_action, left)]
+        first = (
+            table.put_action(_row(new), *unchanged)
+            if new
+            else table.delete_action(_key(subscriber.id), *unchanged)
+        )
+        actions = [first, *map(table.put_action, puts), *map(table.delete_action, deletes)]
+        return _Write(before, actions, retired, lingers=bool(retired) and new is not None)
 
     def amend_if_unchanged(self, amended: Subscriber) -> bool:
         """For a change that leaves alone what the subscriber follows. It needs no transaction."""
@@ -223,42 +191,16 @@ class Subscribers:
         amend = table.put_action(row, "revision = :seen", {"seen": amended.revision})
         return table.transact([amend, table.put_action(fact_row(fact, purge_at))])
 
-    def audience(self, topic: str, key: str, event_type: str, after: str, limit: int) -> Audience:
-        """The next part of an event's audience, from at most `limit` memberships of each kind."""
 
-        ends = []  # the last id of each read that was cut short
-
-        def read(partition: str, comparison: str, bound: str, most: int) -> list[Row]:
-            condition, values = "pk = :pk", {"pk": partition}
-            if after:
-                condition, values = f"{condition} AND sk {comparison} :bound", values | {"bound": bound}
-            rows = self._table.query(condition, values, limit=most, attributes=("sk", "doc"))
-            if len(rows) == most:
-                ends.append(rows[-1]["sk"].partition(SEPARATOR)[0])
-            return rows
-
-        def read_key_followers() -> list[Row]:
-            return read(
-                _key_partition(topic, key), ">=", after + _AFTER_SEPARATOR, min(limit, PAGE_FOLLOWERS)
-            )
-
-        # Key followers are read before and after the topic's, so that a subscriber who is switching from
-        # one way of following to the other is found at least once.
-        key_followers = read_key_followers()
-        topic_followers = read(_topic_partition(topic), ">", after, limit)
-        key_followers += read_key_followers()
-        end = min(ends, default=None)
-
-        members = {}
-        for row in topic_followers:
-            uid, event_types = _decode_membership(row["doc"])
-            if takes_type(event_types, event_type):
-                members[row["sk"]] = uid
-        followers = (row["sk"].partition(SEPARATOR)[0] for row in key_followers)
-        for follower in self.get_many(one for one in followers if end is None or one <= end).values():
-            if follower.takes(topic, key, event_type):
-                members[follower.id] = follower.uid
-        return Audience({one: members[one] for one in sorted(members) if end is None or one <= end}, end)
+def _transactions(writes: Sequence[_Write]) -> list[_Transaction]:
+    """As few as DynamoDB's limits allow. No change is split between two."""
+    transactions: list[_Transaction] = []
+    for write in writes:
+        size = len(to_json(write.actions).encode())
+        if not transactions or not transactions[-1].has_room(len(write.actions), size):
+            transactions.append(_Transaction())
+        transactions[-1].add(write.actions, size)
+    return transactions
 
 
 def _row(subscriber: Subscriber) -> Row:

@@ -1,9 +1,11 @@
 """What is true of the whole installation: ticks, the pause, and probes of the queue."""
 
-from hookledger.ledger.table import Table, expiry
+from hookledger.ledger.table import Row, Table, expiry
 from hookledger.model.times import DAY
 
 _PAUSE = {"pk": "system#pause", "sk": "pause"}
+# Every worker reads the pause, and one partition gives 3,000 reads a second.
+_PAUSE_COPIES = [{"pk": f"system#pause#{number}", "sk": "pause"} for number in range(8)]
 _TICKS = "system#ticks"
 
 
@@ -22,14 +24,20 @@ class System:
         return {row["sk"]: row["seen_at"] for row in self._table.query("pk = :pk", {"pk": _TICKS})}
 
     def paused_at(self) -> int | None:
-        row = self._table.get(_PAUSE)
-        return row["paused_at"] if row else None
+        row = self._table.get(self._table.random.choice(_PAUSE_COPIES)) or self._table.get(_PAUSE)
+        return row.get("paused_at") if row else None
 
-    def pause_if_running(self, now: int) -> None:
-        self._table.put({**_PAUSE, "paused_at": now}, "attribute_not_exists(pk)")
+    def set_pause(self, paused_at: int | None) -> bool:
+        """None resumes. False if another writer got in the way."""
+        rows = [_pause_row(key, paused_at) for key in (_PAUSE, *_PAUSE_COPIES)]
+        return self._table.transact([self._table.put_action(row) for row in rows])
 
-    def resume(self) -> None:
-        self._table.write_many([], [_PAUSE])
+    def copy_pause_if_absent(self) -> None:
+        """For a table that has never been paused or resumed by this release."""
+        if self._table.get(_PAUSE_COPIES[-1]) is None:
+            paused_at = (self._table.get(_PAUSE) or {}).get("paused_at")
+            for key in _PAUSE_COPIES:
+                self._table.put(_pause_row(key, paused_at), "attribute_not_exists(pk)")
 
     def note(self, name: str) -> str | None:
         row = self._table.get({"pk": "system#notes", "sk": name})
@@ -45,6 +53,10 @@ class System:
     def probe_seen_at(self, name: str) -> int | None:
         row = self._table.get(_probe_key(name))
         return row["seen_at"] if row else None
+
+
+def _pause_row(key: Row, paused_at: int | None) -> Row:
+    return key if paused_at is None else {**key, "paused_at": paused_at}
 
 
 def _probe_key(name: str) -> dict[str, str]:

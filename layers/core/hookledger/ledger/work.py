@@ -2,6 +2,8 @@
 
 Some attributes have shorter names than their fields: `gen` is the revision, `orders` holds the
 instructions, `claims` counts the claims since the last commit, and `started` counts all claims.
+
+The wake index has two halves. The second holds the runs and chunks that are unlisted: `run_lists.py` has why.
 """
 
 from collections.abc import Sequence
@@ -12,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from hookledger.ledger.schema import TTL_ATTRIBUTE
-from hookledger.ledger.table import Row, Table, Written, expiry, shard, to_json
+from hookledger.ledger.table import LISTING_SHARDS, Row, Table, Written, expiry, shard, to_json
 from hookledger.model import limits
 from hookledger.model.identity import RUN_ID
 from hookledger.model.instructions import Cause, Instruction, Recheck, Redrive
@@ -39,15 +41,20 @@ HEADER = (
     "work_ref",
     "gen",
     "due_at",
+    "wake_pk",
     "wake_at",
     "messages",
     "lease_token",
     "lease_until",
     "lease_gen",
     "claims",
+    "recipients",
 )
 WITHOUT_BODY = (*HEADER, "dormant", "doc", "progress", "orders", "started")
 _NO_LEASE = {"lease_token": None, "lease_until": None, "lease_gen": None, "claims": 0}
+_HALF = WAKE_SHARDS // 2
+UNLISTED_PARTITIONS = tuple(f"wake#{number}" for number in range(_HALF, WAKE_SHARDS))
+RUNNING = "runs#running"
 
 
 def key_of(ref: WorkRef) -> Row:
@@ -64,15 +71,18 @@ def key_of(ref: WorkRef) -> Row:
     return {"pk": f"{ref.kind}#{ref.id}", "sk": ref.kind}
 
 
-def _scheduled(ref: WorkRef, schedule: Schedule | None) -> Row:
+def _wake_partition(ref: WorkRef, *, is_unlisted: bool) -> Row:
+    return {"wake_pk": f"wake#{shard(ref.id, _HALF) + (_HALF if is_unlisted else 0)}"}
+
+
+def listed_as_running(ref: WorkRef) -> Row:
+    return {"listing_pk": f"{RUNNING}#{shard(ref.id, LISTING_SHARDS)}"}
+
+
+def scheduled(ref: WorkRef, schedule: Schedule | None, *, is_unlisted: bool = False) -> Row:
     if schedule is None:
         return {"wake_pk": None, "wake_at": None, "due_at": None, "messages": None}
-    return {
-        "wake_pk": f"wake#{shard(ref.id, WAKE_SHARDS)}",
-        "wake_at": schedule.wake_at,
-        "due_at": schedule.due_at,
-        "messages": schedule.messages,
-    }
+    return _wake_partition(ref, is_unlisted=is_unlisted) | asdict(schedule)
 
 
 def _header(row: Row) -> WorkHeader:
@@ -85,6 +95,8 @@ def _header(row: Row) -> WorkHeader:
         else None,
         dormant="dormant" in row,
         claims_since_commit=row["claims"],
+        recipients=1 if row["work_ref"].startswith("reminder:") else row.get("recipients"),
+        is_unlisted=row.get("wake_pk") in UNLISTED_PARTITIONS,
     )
 
 
@@ -146,9 +158,12 @@ class WakeIndex:
             same_lease, seen["token"] = LEASE_IS_MINE, work.lease.token
         else:
             same_lease = "attribute_not_exists(lease_token)"
+        changes = asdict(schedule)
+        if work.is_unlisted and schedule.due_at <= self._table.clock.now():
+            changes |= _wake_partition(work.ref, is_unlisted=False) | listed_as_running(work.ref)
         written = self._table.update(
             key_of(work.ref),
-            _scheduled(work.ref, schedule),
+            changes,
             f"{SAME_REVISION} AND wake_at = :wake_at AND due_at = :due_at AND {same_lease}",
             seen,
         )
@@ -174,9 +189,9 @@ class Store(Generic[Doc, Progress]):
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def _indexed(self, doc: Doc, progress: Progress) -> Row:
-        """The attributes by which the item is listed."""
-        return {}
+    def _filed(self, ref: WorkRef, doc: Doc, progress: Progress, schedule: Schedule | None) -> Row:
+        """The attributes by which the item is woken and listed. None removes one."""
+        return scheduled(ref, schedule)
 
     def _item(self, row: Row) -> WorkItem[Doc, Progress]:
         return WorkItem(
@@ -191,13 +206,11 @@ class Store(Generic[Doc, Progress]):
     def _applied(self, written: Written) -> WorkItem[Doc, Progress] | None:
         return self._item(written.row) if written.applied and written.row else None
 
-    def _stored(self, doc: Doc, progress: Progress) -> Row:
-        return {"doc": to_json(doc), "progress": to_json(progress), **self._indexed(doc, progress)}
-
     def _fresh(self, ref: WorkRef, content: ItemContent[Doc, Progress], schedule: Schedule | None) -> Row:
         return {
-            **self._stored(content.doc, content.progress),
-            **_scheduled(ref, schedule),
+            "doc": to_json(content.doc),
+            "progress": to_json(content.progress),
+            **self._filed(ref, content.doc, content.progress, schedule),
             **expiry(content.purge_at),
             "body": content.body,
             "gen": self._table.token(),
@@ -217,10 +230,12 @@ class Store(Generic[Doc, Progress]):
     def create_if_absent(
         self, work_id: str, content: ItemContent[Doc, Progress], schedule: Schedule | None
     ) -> WorkItem[Doc, Progress] | None:
-        """Without a schedule, the item is dormant. A purged item that TTL has not deleted is replaced."""
+        """A purged item that TTL has not deleted is replaced."""
         ref = WorkRef(self.kind, work_id)
-        row = {**key_of(ref), **self._fresh(ref, content, schedule), "claims": 0}
-        row |= {"work_ref": f"{ref.kind}:{ref.id}", "dormant": None if schedule else 1}
+        return self._create(ref, self._fresh(ref, content, schedule))
+
+    def _create(self, ref: WorkRef, attributes: Row) -> WorkItem[Doc, Progress] | None:
+        row = {**key_of(ref), **attributes, "claims": 0, "work_ref": f"{ref.kind}:{ref.id}"}
         written = self._table.put(
             {name: value for name, value in row.items() if value is not None},
             f"attribute_not_exists(pk) OR {TTL_ATTRIBUTE} <= :now_s",
@@ -228,16 +243,14 @@ class Store(Generic[Doc, Progress]):
         )
         return self._applied(written)
 
-    def open_if_dormant(self, work_id: str, schedule: Schedule) -> WorkItem[Doc, Progress] | None:
-        ref = WorkRef(self.kind, work_id)
-        changes = {**_scheduled(ref, schedule), "dormant": None}
-        return self._applied(self._table.update(key_of(ref), changes, "attribute_exists(dormant)"))
-
     def claim_if_due(self, work_id: str, token: str, now: int, until: int) -> WorkItem[Doc, Progress] | None:
-        """Gives the item as it now stands. The claim succeeded if its lease has `token`."""
+        """Gives the item as it now stands. The claim succeeded if its lease has `token`.
+
+        It leaves `wake_at` alone, which saves two write units. A scan that finds the item leased puts it off.
+        """
         written = self._table.update(
             key_of(WorkRef(self.kind, work_id)),
-            {"lease_token": token, "lease_until": until, "wake_at": until, "messages": 1},
+            {"lease_token": token, "lease_until": until, "messages": 1},
             f"{DUE} AND {UNLEASED}",
             {"now": now, "one": 1},
             {"lease_gen": "gen", "claims": "claims + :one", "started": "started + :one"},
@@ -261,8 +274,7 @@ class Store(Generic[Doc, Progress]):
         changes = {
             "progress": to_json(progress),
             "orders": _stored_instructions(instructions) if instructions else None,
-            **self._indexed(item.doc, progress),
-            **_scheduled(item.ref, schedule),
+            **self._filed(item.ref, item.doc, progress, schedule),
             **_NO_LEASE,
         }
         values = {"token": item.lease.token, "gen": item.lease.revision}
@@ -274,7 +286,7 @@ class Store(Generic[Doc, Progress]):
         self, item: WorkItem[Doc, Progress], schedule: Schedule | None
     ) -> WorkItem[Doc, Progress] | None:
         assert item.lease is not None
-        changes = {**_scheduled(item.ref, schedule), **_NO_LEASE}
+        changes = {**self._filed(item.ref, item.doc, item.progress, schedule), **_NO_LEASE}
         values = {"token": item.lease.token, "gen": item.revision}
         return self._applied(
             self._table.update(key_of(item.ref), changes, f"{LEASE_IS_MINE} AND {SAME_REVISION}", values)
@@ -295,7 +307,7 @@ class Store(Generic[Doc, Progress]):
         if isinstance(instruction, Recheck):  # one does the work of several
             kept = [waiting for waiting in kept if isinstance(waiting, Redrive)]
         changes = {"doc": to_json(doc), "orders": _stored_instructions([*kept, instruction])}
-        return self._change(item, changes | _scheduled(item.ref, schedule))
+        return self._change(item, changes | self._filed(item.ref, doc, item.progress, schedule))
 
     def replace_if_unchanged(
         self, item: WorkItem[Doc, Progress], content: ItemContent[Doc, Progress], schedule: Schedule | None

@@ -17,7 +17,7 @@ YEARS_AHEAD = 100
 # Requests a second. One ledger item counts them, and an item takes at most 1,000 writes a second.
 LOWEST_RATE_LIMIT, HIGHEST_RATE_LIMIT = 0.001, 1000
 
-# A subscriber changes in one transaction of at most 100 items: itself, 40 topics left and 40 joined.
+# A subscriber changes in one transaction of at most 100 items: itself, the topics left and those joined.
 TOPICS = 40
 FOLLOWS = 1000  # topics times keys, for one subscriber
 

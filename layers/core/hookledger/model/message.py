@@ -10,9 +10,9 @@ from hookledger.model.signing import is_among, seal
 from hookledger.model.work import Kind
 
 FORMAT = 1
-MAX_REMINDERS = 100
-# Chunks of a few subscribers share a message when they are woken together, as in a catch-up.
-MAX_SMALL_CHUNKS, SMALL_CHUNK_SIZE = 25, 10
+# Reminders, or small chunks, that are due together share a message. A worker may hold a connection for each
+# recipient, so a message has no more of those than the largest chunk.
+MAX_ITEMS, MAX_RECIPIENTS = 100, 500
 
 
 class Message(Struct, frozen=True):
@@ -21,7 +21,7 @@ class Message(Struct, frozen=True):
     ids: tuple[str, ...]
     cursor: dict[str, Any] | None = None  # where a scan goes on
     format: int = FORMAT
-    slots_missed: int = 0  # how often these reminders have been put back for want of a slot
+    slots_missed: int = 0  # how often these items have been put back for want of a slot
 
 
 def pack(message: Message, key: str) -> dict[str, str]:

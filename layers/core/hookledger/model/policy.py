@@ -15,7 +15,7 @@ from hookledger.model.times import DAY, rfc3339
 PURGE_MARGIN_MS = 7 * DAY
 
 
-class DeliveryPolicy(Struct, frozen=True):
+class DeliveryPolicy(Struct, frozen=True, omit_defaults=True):
     guarantee: Guarantee
     due_at: int
     closes_at: int

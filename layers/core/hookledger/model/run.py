@@ -11,6 +11,9 @@ from hookledger.model.pace import StoredPace
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.work import WorkItem
 
+# An audience of up to this many is planned as the event is published. Above it, packs are the cheaper way.
+SMALL_AUDIENCE = 10
+
 
 def chunk_id(run_uid: str, number: int) -> str:
     return f"{run_uid}.{number:07d}"
@@ -25,7 +28,7 @@ class Cohort(Struct, frozen=True):
         return subscriber in self.subscribers or percentile < self.percent
 
 
-class Run(Struct, frozen=True):
+class Run(Struct, frozen=True, omit_defaults=True):
     id: str
     # Random at creation. It keys the chunks and records, so that an event that is published again after
     # its retention does not find the records that TTL has yet to delete.
@@ -43,6 +46,11 @@ class Run(Struct, frozen=True):
     shadow: bool = False
     cohort: Cohort | None = None
     cancelled: bool = False
+    # False for a run that the first release stored. It is not filed by state, and has no packs.
+    is_indexed: bool = field(default=False, name="indexed")
+
+    def is_scheduled(self, plan: "Plan", now: int) -> bool:
+        return not plan.complete and not self.cancelled and self.policy.due_at > now
 
     def chunk_id(self, number: int) -> str:
         return chunk_id(self.uid, number)
@@ -51,7 +59,7 @@ class Run(Struct, frozen=True):
         return MailingRef(self.chunk_id(number), run=self.id)
 
 
-class Plan(Struct, frozen=True):
+class Plan(Struct, frozen=True, omit_defaults=True):
     """How far the run's audience has been cut into chunks."""
 
     cursor: str = ""  # every subscriber up to this id has been considered
@@ -69,13 +77,32 @@ class Roster(Struct, frozen=True):
     end: str  # R4: the audience cursor after this chunk
 
 
-class Chunk(Struct, frozen=True):
+class Chunk(Struct, frozen=True, omit_defaults=True):
     run_id: str
     run_uid: str = field(name="instance")
     number: int
     first: str  # the lowest and the highest subscriber id in its roster
     last: str
     size: int
+    run_created_at: int | None = None  # None unless the run `is_indexed`
+    members: dict[str, str] | None = None  # a small chunk holds its own roster
+
+    @classmethod
+    def of(cls, run: Run, number: int, members: dict[str, str]) -> "Chunk":
+        return cls(
+            run_id=run.id,
+            run_uid=run.uid,
+            number=number,
+            first=min(members),
+            last=max(members),
+            size=len(members),
+            run_created_at=run.created_at if run.is_indexed else None,
+            members=members if len(members) <= SMALL_AUDIENCE else None,
+        )
+
+    @property
+    def uses_packs(self) -> bool:
+        return self.members is None and self.run_created_at is not None
 
     @property
     def mailing(self) -> MailingRef:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from hookledger.model.memberships import FEW, Membership, Span
 from hookledger.model.states import WaitReason
 from hookledger.model.times import MINUTE, SECOND
 
@@ -63,7 +64,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     disabled_reason: str | None = None
     failing_since: int | None = None
     previous_secrets: tuple[PreviousSecret, ...] = ()  # the newest first
-    # The ledger sets these: a new random token for each write, and one for each change of topics or keys.
+    # The ledger sets these: a new random token for each write, and one for each change of memberships.
     revision: str = ""
     follows_revision: str = ""
     rate_limit: float | None = None  # requests a second
@@ -74,8 +75,9 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     resumed_at: int | None = None  # when an acceptance last ended a run of failures
     catch_up_at: int | None = None  # when its latest catch-up began, which takes over from earlier ones
     is_reported_failing: bool = False  # so a `subscriber.recovered` notice is owed
-    # The defaults of these two are for a subscriber that the first release stored. It is in none of the
-    # lists by status, health and topic, and its outstanding deliveries are only in its log.
+    changed_spans: tuple[Span, ...] | None = None  # None until its memberships first change
+    # The defaults of these two are for a subscriber that the first release stored. It is filed under its
+    # topics and keys only, and its outstanding deliveries are only in its log.
     is_indexed: bool = False
     backfill_cursor: str | None = ""  # how far that log has been read; None when there is no more to read
 
@@ -102,3 +104,27 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     def takes(self, topic: str, key: str, event_type: str) -> bool:
         takes_key = not self.keys or key in self.keys
         return topic in self.topics and takes_key and takes_type(self.event_types, event_type)
+
+    def memberships(self) -> list[Membership]:
+        """It has one for every event that it takes. With keys, the event's type must be checked as well."""
+        if self.keys:
+            return [Membership(topic, key=key) for topic in self.topics for key in self.keys]
+        if self.event_types and "*" not in self.event_types:
+            return [Membership(topic, type=one) for topic in self.topics for one in self.event_types]
+        return [Membership(topic) for topic in self.topics]
+
+    def spans(self) -> tuple[Span, ...]:
+        """The memberships under which its log looks for packs, past ones included."""
+        if self.changed_spans is not None:
+            return self.changed_spans
+        if len(self.topics) * (len(self.keys) or len(self.event_types) or 1) > FEW:
+            return ()
+        return tuple(Span(one, self.created_at) for one in self.memberships())
+
+    def packs_under(self, matching: Sequence[Membership]) -> Membership | None:
+        """Takes an event's memberships. None if its log would not find a pack of that event."""
+        if self.changed_spans is None and not (self.keys or self.event_types):  # nearly every subscriber
+            return matching[0]
+        return next(
+            (s.membership for s in self.spans() if s.until is None and s.membership in matching), None
+        )

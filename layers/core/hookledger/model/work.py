@@ -12,7 +12,7 @@ Doc = TypeVar("Doc")
 Progress = TypeVar("Progress")
 
 MAX_GRACE_MS = HOUR
-WAKE_SHARDS = 8
+WAKE_SHARDS = 16
 
 
 class WorkRef(Struct, frozen=True, order=True):
@@ -45,6 +45,8 @@ class WorkHeader(Struct, frozen=True):
     lease: Lease | None
     dormant: bool  # a chunk that its lane has not reached
     claims_since_commit: int  # more than one means that a worker died
+    recipients: int | None  # if they are few, so that the item can share a message
+    is_unlisted: bool  # it belongs to a run, and is not yet filed in the list of running runs
 
     def leased(self, now: int) -> bool:
         return self.lease is not None and self.lease.until > now

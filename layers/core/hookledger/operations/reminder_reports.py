@@ -29,7 +29,7 @@ def get(ctx: Context, reminder_id: str) -> ReminderItem:
 def current_delivery(ctx: Context, item: ReminderItem) -> Delivery:
     """From the records, and so never behind, as the item's own summary can be."""
     reminder = item.doc
-    stored = ctx.ledger.deliveries.get(reminder.mailing, reminder.subscriber) if item.started else UNTRIED
+    stored = ctx.ledger.deliveries.get(reminder, reminder.subscriber) if item.started else UNTRIED
     delivery = as_of_now(
         ctx, stored, subscriber=reminder.subscriber, work=item, instructions=item.instructions
     )

@@ -39,7 +39,7 @@ def _reasons(chunks: Sequence[ChunkItem]) -> list[views.Reason]:
 def run_view(ctx: Context, item: RunItem) -> views.Run:
     run, chunks = item.doc, ctx.ledger.chunks.of(item)
     state: RunState = "running"
-    if not item.progress.complete and not run.cancelled and run.policy.due_at > ctx.now():
+    if run.is_scheduled(item.progress, ctx.now()):
         state = "scheduled"
     elif item.schedule is None and not any(chunk.schedule or chunk.dormant for chunk in chunks):
         state = "finished"
@@ -71,12 +71,15 @@ def runs(
     """Newest first."""
     found: list[views.Run] = []
     cursor: str | None = after
+    wake_by = ctx.now() + 2 * ctx.settings.wake_policy.grace_ms  # twice, for a clock that is ahead of ours
     for _ in range(RUN_PAGES):
         if cursor is None or len(found) == limit or not ctx.has_time():
             break
-        items, cursor = ctx.ledger.runs.newest(topic, key, cursor, limit - len(found))
+        items, cursor = ctx.ledger.run_lists.newest(
+            cursor, limit - len(found), topic=topic, key=key, state=state, wake_by=wake_by
+        )
         for item in items:
-            if topic in (None, item.doc.topic) and not item.doc.policy.is_purged(ctx.now()):
+            if not item.doc.policy.is_purged(ctx.now()):
                 view = run_view(ctx, item)
                 if state in (None, view.state):
                     found.append(view)
@@ -84,7 +87,7 @@ def runs(
 
 
 def body(ctx: Context, run: RunItem) -> views.RunBody:
-    return views.RunBody((ctx.ledger.runs.payload(run.doc) or b"").decode())
+    return views.RunBody(ctx.ledger.runs.payloads([run.doc]).get(run.doc.uid, b"").decode())
 
 
 def chunks(ctx: Context, run: RunItem, after: str, limit: int) -> views.Page[views.Chunk]:
@@ -126,7 +129,7 @@ def deliveries(
         if chunks_read == CHUNKS_READ:
             return views.Page(found, str(chunk.doc.number))
         chunks_read += 1
-        for member in ctx.ledger.deliveries.of_chunk(chunk.doc.mailing):
+        for member in ctx.ledger.deliveries.of_chunk(chunk.doc):
             if member.id <= last_given:
                 continue
             delivery = _as_of_now(ctx, run, chunk, member.id, member.delivery)
@@ -169,9 +172,8 @@ def delivery_detail(ctx: Context, run: RunItem, subscriber: str) -> views.Delive
 
 def _find(ctx: Context, run: RunItem, subscriber: str) -> tuple[ChunkItem, Delivery] | None:
     for chunk in ctx.ledger.chunks.covering(run, subscriber, subscriber):
-        roster = ctx.ledger.deliveries.roster(chunk.doc.mailing)
-        if roster and subscriber in roster.members:
-            stored = ctx.ledger.deliveries.get(chunk.doc.mailing, subscriber)
+        if subscriber in ctx.ledger.deliveries.uids(chunk.doc):
+            stored = ctx.ledger.deliveries.get(chunk.doc, subscriber)
             return chunk, _as_of_now(ctx, run, chunk, subscriber, stored)
     return None
 
@@ -195,7 +197,7 @@ def count_selected(ctx: Context, run: RunItem, redrive: Redrive) -> int:
     count = 0
     for chunk in chunks:
         if not chunk.dormant and chunk.progress.count("accepted") < chunk.doc.size:
-            for subscriber in sorted(filter(chunk.doc.covers, redrive.subscribers)):
-                stored = ctx.ledger.deliveries.get(chunk.doc.mailing, subscriber)
+            named = sorted(filter(chunk.doc.covers, redrive.subscribers))
+            for subscriber, stored in ctx.ledger.deliveries.get_many(chunk.doc, named).items():
                 count += redrive.selects(subscriber, _as_of_now(ctx, run, chunk, subscriber, stored))
     return count

@@ -1,4 +1,4 @@
-"""Publishing an event, and changing its run."""
+"""Changing a run."""
 
 from collections.abc import Callable
 
@@ -7,31 +7,15 @@ from msgspec.structs import asdict, replace
 from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
-from hookledger.engine.publishing import Event, find, new_run, store_unless_published
-from hookledger.model import limits, notices
-from hookledger.model.errors import Busy, Conflict, Invalid, NotFound
+from hookledger.engine.publishing import find
+from hookledger.model import limits
+from hookledger.model.errors import Busy, Conflict, NotFound
 from hookledger.model.instructions import Instruction, Recheck, Redrive
 from hookledger.model.run import Cohort, Run, RunItem
 from hookledger.model.states import State
 from hookledger.operations.races import tries
 from hookledger.operations.run_reports import count_selected, run_view
 from hookledger.operations.subscribers import refuse_redrive_if_disabled
-
-
-def publish(ctx: Context, event: Event) -> tuple[RunItem, bool]:
-    """Gives the run, and whether this call made it."""
-    if event.topic == notices.TOPIC:
-        raise Invalid("topic", f"{notices.TOPIC} is reserved for the notices that hookledger publishes")
-    if event.expires_at is not None and event.deliver_at is not None and event.expires_at <= event.deliver_at:
-        raise Invalid("expires_at", "must be after deliver_at")
-    run = new_run(ctx, event)
-    for _ in tries(ctx, "version"):
-        if item := store_unless_published(ctx, run, event.data):
-            break
-    assert item is not None
-    if item.doc.content_hash != run.content_hash:
-        raise Conflict("version", f"{run.id} has this topic, key and version with other content or options")
-    return item, item.doc.uid == run.uid
 
 
 def get(ctx: Context, run_id: str) -> RunItem:

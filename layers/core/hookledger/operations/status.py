@@ -8,6 +8,7 @@ from hookledger.model.message import Message
 from hookledger.model.times import SECOND, to_datetime
 from hookledger.model.work import WAKE_SHARDS
 from hookledger.operations.history import moment
+from hookledger.operations.races import tries
 
 SOURCES = ("infrai", "signed", "backstop")
 
@@ -34,12 +35,16 @@ def _oldest_overdue(ctx: Context) -> views.Overdue | None:
 
 
 def pause(ctx: Context) -> views.Status:
-    ctx.ledger.system.pause_if_running(ctx.now())
+    for _ in tries(ctx, "pause"):
+        if ctx.ledger.system.paused_at() is not None or ctx.ledger.system.set_pause(ctx.now()):
+            break
     return status(ctx)
 
 
 def resume(ctx: Context) -> views.Status:
-    ctx.ledger.system.resume()
+    for _ in tries(ctx, "pause"):
+        if ctx.ledger.system.set_pause(None):
+            break
     for shard in range(WAKE_SHARDS):  # so that what was held goes now, and not at the next tick
         send_message(ctx, Message("scan", (str(shard),)))
     return status(ctx)

@@ -29,12 +29,11 @@ def attempts(
 ) -> views.Page[views.Attempt]:
     """Newest first."""
     subscriber = get(ctx, subscriber_id)
-    log = ctx.ledger.deliveries.log(subscriber.uid, after, limit, newest_first=True)
+    log = ctx.ledger.logs().newest(subscriber, after, limit, since=since)
     run_ids = [entry.mailing.run for entry in log.entries if entry.mailing.run]
     runs = {item.doc.id: item.doc for item in ctx.ledger.runs.get_many(run_ids)}
-    recent = [entry for entry in log.entries if entry.record.at >= since]
     items = []
-    for entry in (entry for entry in recent if entry.record.attempt):
+    for entry in (entry for entry in log.entries if entry.record.attempt):
         run = runs.get(entry.mailing.run or "")
         items.append(
             views.Attempt(
@@ -46,8 +45,7 @@ def attempts(
                 webhook_id=entry.mailing.webhook_id(subscriber.id),
             )
         )
-    has_passed_since = len(recent) < len(log.entries)
-    return views.Page(items, None if has_passed_since else log.next_cursor)
+    return views.Page(items, log.next_cursor)
 
 
 def outstanding(
@@ -59,7 +57,7 @@ def outstanding(
     markers = ctx.ledger.deliveries.markers(subscriber.uid, after, asked, newest_first=True)
     for marker, source in _with_sources(ctx, markers):
         if state in (None, marker.state) or not source.confirms(marker.state):
-            delivery = _as_it_stands(ctx, subscriber, marker.mailing, source)
+            delivery = _as_it_stands(ctx, subscriber, source)
             if delivery.state != "accepted" and state in (None, delivery.state):
                 found.append(_outstanding_view(subscriber, marker.mailing, source, delivery))
         if len(found) == limit or not ctx.has_time():
@@ -82,8 +80,8 @@ def _with_markers(ctx: Context, subscriber_id: str) -> Subscriber:
     return subscriber
 
 
-def _as_it_stands(ctx: Context, subscriber: Subscriber, mailing: MailingRef, source: Source) -> Delivery:
-    stored = ctx.ledger.deliveries.get(mailing, subscriber.id)
+def _as_it_stands(ctx: Context, subscriber: Subscriber, source: Source) -> Delivery:
+    stored = ctx.ledger.deliveries.get(source.item.doc, subscriber.id)
     return as_of_now(
         ctx, stored, subscriber=subscriber.id, work=source.item, instructions=source.instructions
     )
@@ -137,7 +135,7 @@ def _selectable(ctx: Context, subscriber: Subscriber, instruction: Redrive, sinc
             if source.confirms(marker.state) and not may_be_booked:
                 counts[marker.state] += marker.state in instruction.states
             else:
-                delivery = _as_it_stands(ctx, subscriber, marker.mailing, source)
+                delivery = _as_it_stands(ctx, subscriber, source)
                 counts[delivery.state] += instruction.selects(subscriber.id, delivery)
         after = markers[-1].position
     return views.Counts(total=sum(counts.values()), **counts)

@@ -14,6 +14,8 @@ from hookledger.ledger.subscribers import Change, Condition
 from hookledger.model import limits
 from hookledger.model.errors import Conflict, Invalid, NotFound, PreconditionFailed, Refusal
 from hookledger.model.identity import URL_SUBSCRIBER_ID, url_subscriber_id
+from hookledger.model.memberships import spans_after_change
+from hookledger.model.policy import PURGE_MARGIN_MS
 from hookledger.model.signing import new_secret
 from hookledger.model.subscriber import Health, PreviousSecret, Subscriber
 from hookledger.model.times import SECOND, to_datetime
@@ -104,12 +106,12 @@ def _catch_up_if_freed(ctx: Context, old: Subscriber, new: Subscriber) -> None:
 
 
 def _parts(changes: Sequence[Change]) -> Iterator[list[Change]]:
-    """Each small enough to finish in a second or two, however many topics and keys its subscribers follow."""
+    """Each small enough to finish in a second or two, however many memberships its subscribers have."""
     part: list[Change] = []
     writes = 0
     for change in changes:
         part.append(change)
-        writes += sum(len(one.topics) * max(1, len(one.keys)) for one in (change.old, change.new) if one)
+        writes += sum(len(one.memberships()) for one in (change.old, change.new) if one)
         if writes >= PART_WRITES:
             yield part
             part, writes = [], 0
@@ -122,6 +124,7 @@ def _merged(ctx: Context, old: Subscriber | None, draft: SubscriberDraft) -> Sub
         raise PreconditionFailed("id", "a subscriber has this id already")
     if draft.url is not None and (old is None or draft.url != old.url):
         _check_new_url(old, draft, draft.url)
+    is_new = old is None
     if old is None:
         if draft.url is None or draft.topics is None:
             raise Invalid("url" if draft.url is None else "topics", "is required for a new subscriber")
@@ -148,6 +151,10 @@ def _merged(ctx: Context, old: Subscriber | None, draft: SubscriberDraft) -> Sub
         new = _with_new_bookings(ctx, new)
     if len(new.topics) * len(new.keys) > limits.FOLLOWS:
         raise Invalid("keys", f"topics times keys must be at most {limits.FOLLOWS}")
+    if not is_new and (memberships := new.memberships()) != old.memberships():
+        forget_before = ctx.now() - ctx.settings.retention_ms - PURGE_MARGIN_MS
+        spans = spans_after_change(old.spans(), memberships, now=ctx.now(), forget_before=forget_before)
+        new = replace(new, changed_spans=spans)
     return new if draft.active is None else _with_status(ctx, new, active=draft.active)
 
 
@@ -206,7 +213,9 @@ def page(
     )
     if topic or not is_unfiltered:
         # Those of the first release join the indexes here, so that only the first filtered list reads all.
-        ctx.ledger.subscribers.apply_if_unchanged([Change(one, one) for one in found if not one.is_indexed])
+        for part in _parts([Change(one, one) for one in found if not one.is_indexed]):
+            if ctx.has_time():
+                ctx.ledger.subscribers.apply_if_unchanged(part)
     shown = [view(ctx, one) for one in found if topic is None or topic in one.topics]
     return views.Page(
         [one for one in shown if status in (None, one.status) and health in (None, one.health)], cursor

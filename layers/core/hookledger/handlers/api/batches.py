@@ -1,4 +1,4 @@
-"""Batches: each item is judged and stored as a PUT of it would be, whatever becomes of the others."""
+"""Batches: each item is judged and stored as it would be alone, whatever becomes of the others."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
@@ -30,24 +30,27 @@ def carry_out(
     read: Callable[[bytes], Draft],
     save: Callable[[Sequence[Draft]], Sequence[Saved | Refusal]],
     result: Callable[[Saved], Result],
+    *,
+    ids_may_repeat: bool = False,
 ) -> Results:
     texts = [bytes(item) for item in msgspec.json.decode(items, type=list[msgspec.Raw])]
-    drafts: dict[str, Draft] = {}
-    places: dict[str, int] = {}
+    drafts: dict[int, Draft] = {}  # by place, as are the results
     results: dict[int, Result] = {}
+    ids = set()
     for place, text in enumerate(texts):
         try:
             draft = read(text)
-            if draft.id in drafts:
+            if draft.id in ids and not ids_may_repeat:
                 raise Conflict("id", "is used by an earlier item of this batch")
-            drafts[draft.id], places[draft.id] = draft, place
+            drafts[place] = draft
+            ids.add(draft.id)
         except ValidationError as error:
-            results[place] = _refused(text, problem_in(error, "item"))
+            results[place] = _refused(_id_in(text), problem_in(error, "item"))
         except Refusal as refusal:
-            results[place] = _refused(text, problem_of(refusal))
-    for place, saved in zip(places.values(), save(list(drafts.values())), strict=True):
+            results[place] = _refused(_id_in(text), problem_of(refusal))
+    for (place, draft), saved in zip(drafts.items(), save(list(drafts.values())), strict=True):
         results[place] = (
-            _refused(texts[place], problem_of(saved)) if isinstance(saved, Refusal) else result(saved)
+            _refused(draft.id, problem_of(saved)) if isinstance(saved, Refusal) else result(saved)
         )
     return Results([results[place] for place in range(len(texts))])
 
@@ -56,8 +59,12 @@ class _Named(msgspec.Struct):
     id: str
 
 
-def _refused(text: bytes, problem: Problem) -> Result:
+def _id_in(text: bytes) -> str | None:
     try:
-        return Result(msgspec.json.decode(text, type=_Named).id[:256], problem.status, problem)
+        return msgspec.json.decode(text, type=_Named).id[:256]
     except msgspec.DecodeError:
-        return Result(None, problem.status, problem)
+        return None
+
+
+def _refused(item_id: str | None, problem: Problem) -> Result:
+    return Result(item_id, problem.status, problem)

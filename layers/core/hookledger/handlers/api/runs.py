@@ -4,17 +4,18 @@ from functools import partial
 from typing import Annotated, Literal, Self
 
 import msgspec
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, SkipValidation, model_validator
 
 from hookledger import views
 from hookledger.engine.publishing import Event
+from hookledger.handlers.api import batches
 from hookledger.handlers.api.fields import Data, Id, Name, Time, Timezone
-from hookledger.handlers.api.requests import ApiRequest, Body, Paged, data_in
+from hookledger.handlers.api.requests import ApiRequest, Body, Paged, data_in, members
 from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.model import limits
 from hookledger.model.run import Cohort
 from hookledger.model.states import REDRIVABLE_SKIPS
-from hookledger.operations import run_reports, runs
+from hookledger.operations import events, run_reports, runs
 from hookledger.views import Guarantee, RunState, State
 
 routes = Routes()
@@ -59,6 +60,25 @@ class EventBody(Body):
     shadow: bool = False
     cohort: CohortBody | None = None
 
+    def event(self, request: ApiRequest, text: bytes) -> Event:
+        return Event(
+            topic=self.topic,
+            key=self.key,
+            version=self.version,
+            type=self.type,
+            data=data_in(text),
+            deliver_at=request.time("deliver_at", self.deliver_at, self.timezone),
+            expires_at=request.time("expires_at", self.expires_at, self.timezone),
+            guarantee=self.guarantee,
+            supersede=self.supersede,
+            shadow=self.shadow,
+            cohort=self.cohort.cohort() if self.cohort else None,
+        )
+
+
+class EventBatch(batches.Batch):
+    events: Annotated[list[SkipValidation[EventBody]], Field(max_length=limits.BATCH_ITEMS)]
+
 
 RedrivableStates = Annotated[
     list[Literal["failed", "pending", "skipped", "unknown"]],
@@ -98,21 +118,20 @@ class DeliveriesQuery(Paged):
 @routes.add("POST", "/v1/events", {202: views.Run, 200: views.Run})
 def publish_event(request: ApiRequest, body: EventBody) -> WithStatus[views.Run]:
     """Publish an event: 202 if it is new, 200 if it is a repeat"""
-    event = Event(
-        topic=body.topic,
-        key=body.key,
-        version=body.version,
-        type=body.type,
-        data=data_in(request.json),
-        deliver_at=request.time("deliver_at", body.deliver_at, body.timezone),
-        expires_at=request.time("expires_at", body.expires_at, body.timezone),
-        guarantee=body.guarantee,
-        supersede=body.supersede,
-        shadow=body.shadow,
-        cohort=body.cohort.cohort() if body.cohort else None,
-    )
-    run, created = runs.publish(request.ctx, event)
+    run, created = events.publish(request.ctx, body.event(request, request.json))
     return WithStatus(202 if created else 200, run_reports.run_view(request.ctx, run))
+
+
+@routes.add("POST", "/v1/events/batch")
+def publish_events(request: ApiRequest, body: EventBatch) -> views.Results:
+    """Publish up to 500 events"""
+    return batches.carry_out(
+        members(request.json)["events"],
+        lambda text: EventBody.model_validate_json(text).event(request, text),
+        partial(events.publish_all, request.ctx, dry_run=body.dry_run),
+        lambda one: views.Result(one.run_id, 202 if one.created else 200, changed=one.created),
+        ids_may_repeat=True,
+    )
 
 
 @routes.add("GET", "/v1/runs")

@@ -1,0 +1,64 @@
+"""How memberships are laid out in the table.
+
+    pk                    sk             doc
+    topic#TOPIC           ID             [UID, EVENT_TYPES]
+    topic#TOPIC␟KEY       ID␟REVISION    the same, or none
+    type#TOPIC␟TYPE       ID␟REVISION    the same, or none
+    filtered#TOPIC        ID
+
+One with a doc was written in the same transaction as its subscriber, and is true. One without may be left
+over, so a reader checks it against the subscriber. That is how a subscriber can have more than a transaction
+holds: they are written before it, and removed after it. The last row is only for the list by topic.
+"""
+
+from msgspec import Struct
+
+from hookledger.ledger.schema import SEPARATOR
+from hookledger.ledger.table import Row, to_json
+from hookledger.model.memberships import FEW, Membership
+from hookledger.model.subscriber import Subscriber
+
+# A subscriber that moves from one partition to another keeps its old key or type for this long. A reader
+# that takes less time over both therefore cannot miss it.
+LINGER_MS = 250
+
+
+class Layout(Struct, frozen=True):
+    """One subscriber's rows: each partition, with the row's doc."""
+
+    of_topics: dict[str, str] = {}
+    of_filters: dict[str, str | None] = {}
+
+
+def partition(membership: Membership) -> str:
+    topic, key, event_type = membership
+    if event_type:
+        return f"type#{topic}{SEPARATOR}{event_type}"
+    return f"topic#{topic}{SEPARATOR}{key}" if key else f"topic#{topic}"
+
+
+def filtered_partition(topic: str) -> str:
+    return f"filtered#{topic}"
+
+
+def layout(subscriber: Subscriber | None) -> Layout:
+    if subscriber is None:
+        return Layout()
+    doc, memberships = to_json([subscriber.uid, subscriber.event_types]), subscriber.memberships()
+    has_filters = any(one.key or (one.type and subscriber.is_indexed) for one in memberships)
+    if not has_filters:
+        return Layout(of_topics={partition(Membership(topic)): doc for topic in subscriber.topics})
+    if not subscriber.is_indexed:
+        return Layout(of_filters={partition(one): None for one in memberships})
+    fits_transaction = len(subscriber.topics) + len(memberships) <= FEW + 1
+    if not subscriber.keys:
+        doc = to_json([subscriber.uid, []])  # the partition already says that it takes the type
+    return Layout(
+        of_topics={filtered_partition(topic): "{}" for topic in subscriber.topics},
+        of_filters={partition(one): doc if fits_transaction else None for one in memberships},
+    )
+
+
+def filter_key(name: str, subscriber: Subscriber) -> Row:
+    """No two changes share a revision, so removing an old membership can never remove a newer one."""
+    return {"pk": name, "sk": subscriber.id + SEPARATOR + subscriber.follows_revision}

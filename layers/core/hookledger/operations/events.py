@@ -1,0 +1,70 @@
+"""Publishing events."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hookledger.engine import publishing
+from hookledger.engine.context import Context
+from hookledger.engine.publishing import Event
+from hookledger.model import notices
+from hookledger.model.errors import Conflict, Invalid, Refusal
+from hookledger.model.message import MAX_ITEMS
+from hookledger.model.run import Run, RunItem
+from hookledger.operations.races import busy
+
+
+class Published(NamedTuple):
+    run_id: str
+    created: bool
+
+
+def publish(ctx: Context, event: Event) -> tuple[RunItem, bool]:
+    """Gives the run, and whether this call made it."""
+    if refusal := _refusal_of(event):
+        raise refusal
+    run = publishing.new_run(ctx, event)
+    item = publishing.store_unless_published(ctx, run, event.data)
+    outcome = _outcome(run, item.doc if item else None)
+    if isinstance(outcome, Refusal):
+        raise outcome
+    assert item is not None
+    return item, outcome.created
+
+
+def publish_all(ctx: Context, events: Sequence[Event], *, dry_run: bool) -> list[Published | Refusal]:
+    """Each is judged as if it came alone, and in this order. A message's worth is stored at a time."""
+    results: list[Published | Refusal] = []
+    known: dict[str, Run] = {}
+    for start in range(0, len(events), MAX_ITEMS):
+        part = events[start : start + MAX_ITEMS]
+        runs = [_refusal_of(event) or publishing.new_run(ctx, event) for event in part]
+        wanted: dict[str, tuple[Run, bytes]] = {}
+        for event, run in zip(part, runs, strict=True):
+            if isinstance(run, Run) and run.id not in known:
+                wanted.setdefault(run.id, (run, event.data))
+        if start == 0 or ctx.has_time():
+            known |= _docs(publishing.find_many(ctx, list(wanted)))
+            new = [one for run_id, one in wanted.items() if run_id not in known]
+            known |= {run.id: run for run, _ in new} if dry_run else _docs(publishing.store(ctx, new))
+        results += [_outcome(run, known.get(run.id)) if isinstance(run, Run) else run for run in runs]
+    return results
+
+
+def _docs(items: dict[str, RunItem]) -> dict[str, Run]:
+    return {run_id: item.doc for run_id, item in items.items()}
+
+
+def _refusal_of(event: Event) -> Refusal | None:
+    if event.topic == notices.TOPIC:
+        return Invalid("topic", f"{notices.TOPIC} is reserved for the notices that hookledger publishes")
+    if event.expires_at is not None and event.deliver_at is not None and event.expires_at <= event.deliver_at:
+        return Invalid("expires_at", "must be after deliver_at")
+    return None
+
+
+def _outcome(run: Run, stored: Run | None) -> Published | Refusal:
+    if stored is None:
+        return busy("version")
+    if stored.content_hash != run.content_hash:
+        return Conflict("version", f"{run.id} has this topic, key and version with other content or options")
+    return Published(run.id, created=stored.uid == run.uid)
