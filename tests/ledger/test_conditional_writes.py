@@ -15,22 +15,24 @@ from msgspec.structs import replace
 from hookledger.adapters.aws import CLIENT_CONFIG
 from hookledger.adapters.clock import SystemClock
 from hookledger.ledger import Ledger
-from hookledger.ledger.deliveries import NewRecord
+from hookledger.ledger.appending import NewRecord
+from hookledger.ledger.audiences import Subject
 from hookledger.ledger.subscribers import Change
 from hookledger.ledger.table import NewerFormat, Table
 from hookledger.ledger.work import ItemContent
 from hookledger.local import dynamodb
-from hookledger.model.delivery import MailingRef, Record
+from hookledger.model.delivery import Record
 from hookledger.model.instructions import Redrive
+from hookledger.model.memberships import Membership
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.reminder import Reminder, ReminderSummary
-from hookledger.model.run import Roster
+from hookledger.model.run import Chunk, Roster
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.work import WAKE_SHARDS, Schedule
 
 FAR = 4_000_000_000_000
 DUE = Schedule(due_at=1000, wake_at=2000, messages=1)
-CHUNK = MailingRef("chunk", run="run")
+CHUNK = Chunk(run_id="run", run_uid="uid", number=0, first="a", last="z", size=26, run_created_at=1)
 
 
 class OneAtATime:
@@ -85,7 +87,7 @@ def content(name="r", due_at=1000):
 
 
 def entry(kind, subscriber="a", **fields):
-    return NewRecord(CHUNK, "inc", FAR, Record(subscriber, kind, 5, **fields))
+    return NewRecord(CHUNK.mailing, "inc", FAR, Record(subscriber, kind, 5, **fields))
 
 
 def subscriber(name, **fields):
@@ -111,7 +113,7 @@ def test_a_claim_needs_the_item_due_and_unleased(ledger):
     assert store.claim_if_due("r", "first", 1000, 5000).lease.token == "first"
     assert store.claim_if_due("r", "second", 4999, 9000).lease.token == "first"
     taken = store.claim_if_due("r", "third", 5000, 9000)
-    assert (taken.lease.token, taken.claims_since_commit, taken.schedule.wake_at) == ("third", 2, 9000)
+    assert (taken.lease.token, taken.claims_since_commit, taken.schedule) == ("third", 2, DUE)
 
 
 def test_of_many_claims_at_once_one_wins(ledger):
@@ -154,12 +156,12 @@ def test_an_outside_change_keeps_the_lease_and_stops_the_commit(ledger):
 
 
 def test_a_dormant_item_is_unclaimable_until_opened_once(ledger):
-    store = ledger.reminders
-    store.create_if_absent("r", content(), None)
-    assert store.claim_if_due("r", "t", FAR, FAR + 1).lease is None
-    assert store.open_if_dormant("r", DUE).schedule == DUE
-    assert store.open_if_dormant("r", DUE) is None
-    assert store.open_if_dormant("missing", DUE) is None
+    store, chunk_id = ledger.chunks, CHUNK.mailing.id
+    store.create_dormant_if_absent(CHUNK, FAR)
+    assert store.claim_if_due(chunk_id, "t", FAR, FAR + 1).lease is None
+    assert store.open_if_dormant(chunk_id, DUE).schedule == DUE
+    assert store.open_if_dormant(chunk_id, DUE) is None
+    assert store.open_if_dormant("missing.0000000", DUE) is None
 
 
 def test_the_wake_index_has_no_lower_bound_and_one_scan_takes_an_item(ledger):
@@ -171,8 +173,8 @@ def test_the_wake_index_has_no_lower_bound_and_one_scan_takes_an_item(ledger):
 
 
 def test_no_later_record_undoes_an_acceptance(ledger):
-    ledger.deliveries.append([entry("accepted", attempt=1)], "first", FAR)
-    ledger.deliveries.append([entry("failed", attempt=1), entry("skipped", round=1)], "late", FAR)
+    ledger.appender(FAR).append([entry("accepted", attempt=1)])
+    ledger.appender(FAR).append([entry("failed", attempt=1), entry("skipped", round=1)])
     assert len(ledger.deliveries.get(CHUNK, "a").records) == 3
     assert ledger.deliveries.get(CHUNK, "a").state == "accepted"
     uid = entry("accepted").subscriber_uid
@@ -180,33 +182,52 @@ def test_no_later_record_undoes_an_acceptance(ledger):
     assert ledger.deliveries.accepted_among(CHUNK, {"a": "a later one"}) == set()
 
 
+def test_a_packed_acceptance_reads_back_whole_and_no_later_record_undoes_it(ledger):
+    ledger.deliveries.put_roster_if_absent(CHUNK.mailing, Roster({"a": "inc-a", "b": "inc-b"}, "b"), FAR)
+    record = Record("b", "accepted", 5, round=1, attempt=1, intent=2, status=201, duration_ms=7, excerpt="é")
+    ledger.appender(FAR).append([NewRecord(CHUNK.mailing, "inc-b", FAR, record, Membership("t"), position=1)])
+    ledger.appender(FAR).append([entry("failed", "b", attempt=1)])
+
+    assert [one.delivery.state for one in ledger.deliveries.of_chunk(CHUNK)] == ["pending", "accepted"]
+    assert record in ledger.deliveries.get(CHUNK, "b").records
+    assert ledger.deliveries.accepted_among(CHUNK, {"a": "inc-a", "b": "inc-b"}) == {"b"}
+    assert ledger.deliveries.accepted_among(CHUNK, {"b": "a later one"}) == set()
+    logs = [ledger.logs().newest(subscriber(name), "", 9).entries for name in "ab"]
+    assert [[(one.mailing, one.record) for one in log] for log in logs] == [[], [(CHUNK.mailing, record)]]
+
+
 def test_an_intent_and_a_roster_are_stated_once(ledger):
     deliveries = ledger.deliveries
-    assert deliveries.put_intent_if_absent(entry("intent", attempt=1, intent=1))
-    assert not deliveries.put_intent_if_absent(entry("intent", round=3, attempt=1, intent=1))
-    assert deliveries.put_roster_if_absent(CHUNK, Roster({"a": "1"}, "a"), FAR)
-    assert not deliveries.put_roster_if_absent(CHUNK, Roster({"b": "1"}, "b"), FAR)
-    roster = deliveries.roster(CHUNK)
+    assert ledger.appender(FAR).put_intent_if_absent(entry("intent", attempt=1, intent=1))
+    assert not ledger.appender(FAR).put_intent_if_absent(entry("intent", round=3, attempt=1, intent=1))
+    assert deliveries.put_roster_if_absent(CHUNK.mailing, Roster({"a": "1"}, "a"), FAR)
+    assert not deliveries.put_roster_if_absent(CHUNK.mailing, Roster({"b": "1"}, "b"), FAR)
+    roster = deliveries.roster(CHUNK.mailing)
     by_subscriber = {one.id: one.delivery for one in deliveries.of_chunk(CHUNK) if one.delivery.records}
     assert (roster, list(by_subscriber)) == (Roster({"a": "1"}, "a"), ["a"])
 
 
 def test_more_records_than_one_batch_are_stored_and_logged_in_pages(ledger):
-    ledger.deliveries.append([entry("retry", attempt=n) for n in range(1, 61)], "w", FAR)
-    first = ledger.deliveries.log("inc", "", 50, newest_first=True)
-    rest = ledger.deliveries.log("inc", first.next_cursor, 50, newest_first=True)
+    ledger.appender(FAR).append([entry("retry", attempt=n) for n in range(1, 61)])
+    first = ledger.logs().unpacked("inc", "", 50, newest_first=True)
+    rest = ledger.logs().unpacked("inc", first.next_cursor, 50, newest_first=True)
     assert (sorted(one.record.attempt for one in first.entries + rest.entries), rest.next_cursor) == (
         list(range(1, 61)),
         None,
     )
 
 
-def test_the_audience_merges_both_ways_of_following_in_id_order(ledger):
-    people = [subscriber("a"), subscriber("a b", keys=("k",)), subscriber("ab"), subscriber("é", keys=("k",))]
+def test_the_audience_merges_all_ways_of_following_in_id_order(ledger):
+    people = [
+        subscriber("a"),
+        subscriber("a b", keys=("k",)),
+        subscriber("ab", event_types=("type",)),
+        subscriber("é", keys=("k",)),
+    ]
     assert ledger.subscribers.apply_if_unchanged([Change(None, one) for one in people]) == [True] * 4
     found, after = [], ""
     while after is not None:
-        audience = ledger.subscribers.audience("t", "k", "type", after, 1)
+        audience = ledger.audiences.page(Subject("t", "k", "type"), after, 1)
         found, after = [*found, *audience.members], audience.end
     assert found == ["a", "a b", "ab", "é"]
 
@@ -217,9 +238,12 @@ def test_a_subscriber_and_its_memberships_change_together_or_not_at_all(ledger):
     stale = store.get("a")
     assert store.amend_if_unchanged(replace(stale, url="https://new.test/"))
     assert store.apply_if_unchanged([Change(stale, replace(stale, topics=("u",)))]) == [False]
-    assert [list(store.audience(topic, "k", "x", "", 9).members) for topic in "tu"] == [["a"], []]
+    assert [list(ledger.audiences.page(Subject(topic, "k", "x"), "", 9).members) for topic in "tu"] == [
+        ["a"],
+        [],
+    ]
     assert store.apply_if_unchanged([Change(store.get("a"), None)]) == [True]
-    assert (store.get("a"), store.audience("t", "k", "x", "", 9).members) == (None, {})
+    assert (store.get("a"), ledger.audiences.page(Subject("t", "k", "x"), "", 9).members) == (None, {})
 
 
 def test_a_write_that_boto3_repeats_counts_once_and_succeeds(table):

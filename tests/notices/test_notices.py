@@ -166,7 +166,7 @@ def test_with_no_follower_there_is_a_log_line_and_a_metric_and_no_work(world, ca
     lines = [(record.type, record.subscribers) for record in caplog.records if record.message == "notice"]
     assert sorted(lines) == [("deliveries.failed", ["a"]), ("subscriber.disabled", ["a"])]
     assert (world.counts["SubscribersDisabled"], world.counts["DeliveriesFailed"]) == (1, 1)
-    assert [kind for kind, _ in world.invocations] == ["run", "chunk"]
+    assert [kind for kind, _ in world.invocations] == ["chunk"]
 
 
 def test_callers_cannot_publish_to_the_topic(world):

@@ -147,7 +147,6 @@ def test_the_catch_up_is_not_lost_wherever_a_worker_dies(make_world):
         backlog = [world.send(version=version) for version in range(2)]
         world.advance(10 * MINUTE)
         world.send(version=2)
-        world.step()
         with world.before_effect(point, world.die) as died:
             world.drain()
         world.advance(10 * MINUTE)

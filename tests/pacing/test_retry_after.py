@@ -91,7 +91,6 @@ def test_a_hold_that_was_recorded_is_stored_wherever_its_worker_dies(make_world)
         world.subscribe("a")
         world.receivers.script("a", AN_HOUR)
         run = world.send()
-        world.step()
         has_sent = []
 
         def after_the_send(name, request, has_sent=has_sent):
@@ -130,7 +129,6 @@ def test_the_old_urls_retry_after_delays_nothing_at_a_new_one(world, dies):
     world.subscribe("a")
     world.receivers.script("a", Answer(503, retry_after="86400"))
     first = world.send(version=1)
-    world.step()
     with world.before_effect(1 if dies else 0, world.die, is_commit):
         world.step()
     world.advance(SECOND)

@@ -4,6 +4,7 @@ The files in `format_1` are what that release wrote, answered, and went on to se
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from hookledger.adapters.aws import Keyring
 from hookledger.model.times import MINUTE
 from tests.kit import dynamo
-from tests.kit.world import Queued
+from tests.kit.world import Queued, names
 from tests.releases import observing
 
 FOLDER = Path(__file__).with_name("format_1")
@@ -149,3 +150,60 @@ def test_what_it_left_failed_or_retrying_is_outstanding(world):
     }
     assert {"failed", "pending"} == set(troubled.values())
     assert troubled.items() <= listed.items()
+
+
+def test_it_stays_paused_when_a_tick_has_copied_the_switch(world):
+    for _ in range(2):
+        assert all(world.api("GET", "/v1/status").ok()["paused"] for _ in range(30))
+        world.tick()
+
+
+def test_the_lists_by_state_have_its_runs_and_reminders_beside_new_ones(world):
+    def assert_lists_agree():
+        runs, reminders = world.listed("/v1/runs"), world.listed("/v1/reminders")
+        for state in ("scheduled", "running", "finished"):
+            assert world.listed("/v1/runs", state=state, limit=2) == [r for r in runs if r["state"] == state]
+        for name, state in {(one["subscriber"], one["state"]) for one in reminders}:
+            expected = [one for one in reminders if (one["subscriber"], one["state"]) == (name, state)]
+            assert world.listed("/v1/reminders", subscriber=name, state=state, limit=1) == expected
+
+    world.send(topic="mixed", key="new")
+    world.remind("new", MINUTE)
+    assert_lists_agree()
+    world.api("POST", "/v1/resume").ok()
+    for span_ms in (1, 2 * MINUTE, 600 * MINUTE):
+        world.advance(span_ms)
+        assert_lists_agree()
+
+
+def test_its_subscribers_are_in_the_same_audiences_before_and_after_they_are_indexed(world):
+    everyone = world.listed("/v1/subscribers")
+    topics = sorted({topic for one in everyone for topic in one["topics"]} - {"*"})
+
+    def audiences(version):
+        world.api("POST", "/v1/resume").ok()
+        runs = [
+            world.send(topic=topic, version=version + number, type=kind, shadow=True)
+            for topic in topics
+            for number, kind in enumerate(["shipment.updated", "shipment.lost", "order.paid"])
+        ]
+        world.drain()
+        return [list(world.deliveries(run)) for run in runs]
+
+    before = audiences(100)
+    world.listed("/v1/subscribers", status="active")
+    assert any(item["pk"]["S"].startswith("type#") for item in world.items())
+    assert audiences(200) == before
+    assert sum("other-type" in audience for audience in before) == 1
+
+
+def test_a_wide_run_of_its_subscribers_is_packed_and_is_in_their_attempts(world):
+    world.settings = world.settings.model_copy(update={"chunk_size": 500})
+    world.services = replace(world.services, settings=world.settings)
+    world.subscribe(*names(10), topics=["wide"])
+    world.api("POST", "/v1/resume").ok()
+    run = world.send(topic="wide", key="after the upgrade")
+    world.advance(5 * MINUTE)
+    assert any(item["sk"]["S"].startswith("\x1fpack.") for item in world.items())
+    runs = [attempt["run"] for attempt in world.listed("/v1/subscribers/w0/attempts", limit=1)]
+    assert (runs.count(run), len(runs) > 1) == (1, True)

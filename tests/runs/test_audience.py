@@ -24,9 +24,10 @@ def test_the_audience_is_the_topic_and_the_keys_followers_who_take_the_type(make
 def test_planning_pages_through_a_sparse_merged_audience(make_world):
     world = make_world(chunk_size=2)
     everyone = names(330)
-    world.subscribe(*everyone[:100], event_types=["other"])
-    world.subscribe(*everyone[100::2])
-    world.subscribe(*everyone[101::2], keys=["SHP-1"])
+    world.subscribe(*everyone[:100], keys=["SHP-1"], event_types=["other"])
+    world.subscribe(*everyone[100:200:2])
+    world.subscribe(*everyone[101:200:2], event_types=["shipment.*"])
+    world.subscribe(*everyone[200:], keys=["SHP-1"])
     run = world.send()
     world.drain()
 

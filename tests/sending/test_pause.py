@@ -23,3 +23,31 @@ def test_a_pause_holds_everything_and_a_resume_sends_it_without_waiting_for_a_ti
     world.drain()
     assert world.posts() == {"a": 2, "b": 1, "c": 1}
     assert (world.api("GET", "/v1/status").ok()["oldest_overdue"], world.counts["Rescued"]) == (None, 0)
+
+
+def test_workers_spread_their_reads_of_the_pause_and_all_see_the_same(world):
+    def read():
+        world.requests.clear()
+        answers = {world.ledger.system.paused_at() for _ in range(100)}
+        return answers, len({request["Key"]["pk"]["S"] for _, request in world.requests}), len(world.requests)
+
+    world.tick()
+    assert read() == ({None}, 8, 100)
+    world.api("POST", "/v1/pause").ok()
+    paused_at = world.now()
+    world.sleep(MINUTE)
+    world.api("POST", "/v1/pause").ok()
+    assert read() == ({paused_at}, 8, 100)
+    world.api("POST", "/v1/resume").ok()
+    assert read() == ({None}, 8, 100)
+
+
+def test_a_pause_while_the_first_tick_copies_the_switch_is_not_lost(make_world):
+    for point in range(2, 10):
+        world = make_world()
+        with world.before_effect(
+            point, lambda w=world: w.api("POST", "/v1/pause").ok(), lambda name, _: name == "put_item"
+        ) as paused:
+            world.tick()
+        assert paused
+        assert {world.ledger.system.paused_at() for _ in range(100)} == {world.now()}

@@ -17,11 +17,11 @@ class Baseline(NamedTuple):
     messages: int
 
 
-# As these shapes measured them on an engine that did nothing to pace a receiver. Less is welcome.
-EVENTS_FOR_ONE = Baseline(write_units=23_000, messages=2000)
-EVENTS_FOR_THREE = Baseline(write_units=27_000, messages=2000)
-WIDE_RUN_ON_MANY_HOSTS = Baseline(write_units=78_064, messages=81)
-WIDE_RUN_ON_ONE_HOST = Baseline(write_units=78_064, messages=81)
+# What these shapes take today, so that nothing can add to it unnoticed. Less is welcome.
+EVENTS_FOR_ONE = Baseline(write_units=12_000, messages=1000)
+EVENTS_FOR_THREE = Baseline(write_units=16_000, messages=1000)
+WIDE_RUN_ON_MANY_HOSTS = Baseline(write_units=1574, messages=81)
+WIDE_RUN_ON_ONE_HOST = Baseline(write_units=2237, messages=81)
 REMINDERS_DUE_TOGETHER = Baseline(write_units=32_002, messages=24)
 TOLERANCE = 1.02
 

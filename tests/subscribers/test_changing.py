@@ -93,7 +93,7 @@ def test_a_reminder_for_a_url_goes_to_that_url_whatever_is_done_to_its_subscribe
 def test_the_url_is_read_at_send_time_and_a_reused_id_is_someone_else(world):
     world.subscribe("moved", "deleted", "reborn")
     run = world.send()
-    world.step()
+    assert world.run(run)["planned"]
     world.api("PUT", "/v1/subscribers/moved", {"url": "https://new.test/moved"}).ok()
     world.api("DELETE", "/v1/subscribers/deleted").ok()
     world.api("DELETE", "/v1/subscribers/reborn").ok()

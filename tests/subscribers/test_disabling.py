@@ -32,7 +32,6 @@ def test_a_success_whose_worker_died_or_two_stray_failures_disable_nobody(make_w
     world.send(version=0)
     world.advance(HOUR)
     world.send(version=1)
-    world.step()
     with world.before_effect(1, world.die, lambda name, _: name == "put_item"):  # before it clears the mark
         world.drain()
     world.subscribe("unlucky", keys=["SHP-2"])

@@ -64,7 +64,7 @@ def test_a_retry_is_skipped_once_the_subscriber_has_left(world, leaving):
 def test_so_is_a_first_attempt_that_was_already_planned(world, leaving):
     world.subscribe("a")
     run = world.send()
-    world.step()
+    assert world.run(run)["planned"]
     change(world, leaving)
     world.settle()
     assert (world.outcomes(run), world.posts()) == (UNSUBSCRIBED, {})
