@@ -128,3 +128,13 @@ def test_a_scan_that_finds_a_chunk_leased_leaves_it_to_its_worker(make_world):
     assert sum(is_claim(*request) for request in world.requests) == 1
     world.advance(MINUTE)
     assert (world.outcomes(run), world.posts()) == ({"a": ACCEPTED}, {"a": 2})
+
+
+def test_of_two_requests_that_publish_one_event_at_once_the_loser_leaves_no_work(world):
+    world.subscribe("a")
+    with world.before_effect(2, world.send, lambda name, _: name == "put_item") as first:
+        second = world.api("POST", "/v1/events", event())
+    world.advance(2 * MINUTE)
+    assert (second.status, second.json["id"]) == (200, first[0])
+    assert (world.posts(), world.next_wake_at()) == ({"a": 1}, None)
+    assert [run["id"] for run in world.listed("/v1/runs", state="finished")] == first

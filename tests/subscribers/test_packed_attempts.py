@@ -47,7 +47,7 @@ def deliver(world, version, **fields):
         ({"event_types": ["*"]}, True),
         ({"keys": MANY_KEYS}, False),
     ],
-    ids=str,
+    ids=["topic", "key", "types", "star", "many keys"],
 )
 def test_an_acceptance_reads_the_same_packed_or_not(world, follows, is_packed, guarantee):
     world.subscribe(*CROWD)
@@ -102,7 +102,7 @@ def test_the_attempts_are_what_the_receiver_saw_newest_first_in_pages_of_any_siz
 @pytest.mark.parametrize(
     "leaving",
     [{"topics": []}, {"topics": ["orders"]}, {"keys": MANY_KEYS[2:]}, {"event_types": ["x"]}],
-    ids=str,
+    ids=["none", "another topic", "keys", "types"],
 )
 def test_they_stay_after_the_subscriber_has_left_and_come_back(world, leaving):
     world.subscribe("a", *CROWD)
@@ -113,6 +113,14 @@ def test_they_stay_after_the_subscriber_has_left_and_come_back(world, leaving):
     put(world, {"topics": ["shipments"], "keys": None, "event_types": None}).ok()
     deliver(world, 3)
     assert (versions(world), own_acceptances(world)) == ([3, 1], [])
+
+
+def test_they_stay_after_a_change_of_filters_that_changes_nothing(world):
+    world.subscribe("a", *CROWD, topics=["shipments", *names(30)])
+    deliver(world, 1)
+    put(world, {"event_types": ["*", "a.b"]}).ok()
+    deliver(world, 2)
+    assert (versions(world), own_acceptances(world)) == ([2, 1], [])
 
 
 def test_one_that_leaves_as_it_is_being_sent_to_keeps_that_attempt(world):

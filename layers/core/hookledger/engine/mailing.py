@@ -180,11 +180,17 @@ def read_reminders(ctx: Context, items: Sequence[ReminderItem]) -> list[Reminder
     return mailings
 
 
-def due_at_without_mailing(doc: object, now: int) -> int | None:
+def due_at_without_mailing(ctx: Context, doc: object) -> int | None:
     """R10: what is purged ends here. R11: a new chunk waits, as its run may be yet to be stored."""
-    if isinstance(doc, Chunk) and doc.run_created_at and now - doc.run_created_at < RUN_FOLLOWS_WITHIN_MS:
-        return now + max(now - doc.run_created_at, SECOND)
-    return None
+    if not isinstance(doc, Chunk) or doc.run_created_at is None:
+        return None
+    age_ms = ctx.now() - doc.run_created_at
+    if age_ms >= RUN_FOLLOWS_WITHIN_MS:
+        return None
+    run = ctx.ledger.runs.get(doc.run_id)
+    if run and not doc.belongs_to(run.doc) and not run.doc.policy.is_closed(ctx.now()):
+        return None  # another request published the event first
+    return ctx.now() + max(age_ms, SECOND)
 
 
 def by_mailing(recipients: Sequence[Recipient]) -> dict[AnyMailing, list[Recipient]]:

@@ -71,7 +71,7 @@ def _deliver(
         if mailing := by_ref.get(item.ref):
             step = Step(mailing.summary(), due_at=mailing.next_due_at(ctx.now()))
         else:
-            step = Step(item.progress, due_at=due_at_without_mailing(item.doc, ctx.now()))
+            step = Step(item.progress, due_at=due_at_without_mailing(ctx, item.doc))
         committed.append(commit(ctx, store, item, step))
     enqueue(ctx, committed)
 

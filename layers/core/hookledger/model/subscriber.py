@@ -117,14 +117,19 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
         """The memberships under which its log looks for packs, past ones included."""
         if self.changed_spans is not None:
             return self.changed_spans
-        if len(self.topics) * (len(self.keys) or len(self.event_types) or 1) > FEW:
-            return ()
-        return tuple(Span(one, self.created_at) for one in self.memberships())
+        memberships = self.memberships()
+        return tuple(Span(one, self.created_at) for one in memberships) if len(memberships) <= FEW else ()
 
     def packs_under(self, matching: Sequence[Membership]) -> Membership | None:
-        """Takes an event's memberships. None if its log would not find a pack of that event."""
-        if self.changed_spans is None and not (self.keys or self.event_types):  # nearly every subscriber
-            return matching[0]
-        return next(
-            (s.membership for s in self.spans() if s.until is None and s.membership in matching), None
-        )
+        """Takes the memberships of an event that it follows, and gives one that has an open span."""
+        if self.changed_spans is not None:
+            current = {span.membership for span in self.changed_spans if span.until is None}
+            return next((one for one in matching if one in current), None)
+        whole_topic, by_key, *by_type = matching
+        if self.keys:
+            return by_key if len(self.topics) * len(self.keys) <= FEW else None
+        if not self.event_types or "*" in self.event_types:
+            return whole_topic
+        if len(self.topics) * len(self.event_types) > FEW:
+            return None
+        return next((one for one in by_type if one.type in self.event_types), None)

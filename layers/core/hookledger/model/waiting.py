@@ -54,11 +54,11 @@ def wait_for_hold(
 def _outage_wait_ms(breaker: Breaker, delivery: Delivery, now: int) -> int:
     """A recovery wakes the delivery. This wait ends first only if nothing else is sent that could find one.
 
-    Each wake costs about half as much as a delivery, so the waits are long, and each is twice the last.
+    Each wake costs over half as much as a delivery, so the waits are long, and each is three times the last.
     """
     last = delivery.rescheduling
     if last and delivery.waiting_for == "outage":
-        return min(2 * (now - last.at), WAIT_LIMIT_MS)
+        return min(3 * (now - last.at), WAIT_LIMIT_MS)
     if delivery.last_retry:
         return 0  # it may be all there is to test the receiver with, so it comes back for the next test
     return min(now - breaker.opened_at, FIRST_WAIT_LIMIT_MS)
