@@ -1,8 +1,8 @@
 """What one worker knows of the hosts that it sends to: their load, their pace, and their slots."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from hookledger.engine import slots
 from hookledger.engine.context import Context
@@ -15,6 +15,9 @@ from hookledger.model.retry import retry_after_ms
 from hookledger.model.times import SECOND
 
 STRUGGLING_FAILURES = 8
+_HOST_AND_PORT = re.compile(
+    r"[^/]*/*([^/?#]*)"
+)  # of a URL that has been checked. `urlsplit` takes far longer.
 
 
 @dataclass(eq=False, slots=True)
@@ -52,7 +55,8 @@ class Hosts:
         self.with_slots: list[Host] = []
 
     def of(self, url: str) -> Host:
-        name = urlsplit(url).netloc.lower()
+        found = _HOST_AND_PORT.match(url)
+        name = found[1].lower() if found else url
         if name not in self._hosts:
             stored = self._chunk.paces.get(_stored_name(name)) if self._chunk and self._chunk.paces else None
             self._hosts[name] = Host(name, Pace(stored, now=self._ctx.now()) if stored else None)

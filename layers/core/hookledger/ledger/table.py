@@ -73,7 +73,9 @@ def _wire(row: Row) -> Row:
 
 
 def _plain(item: Row) -> Row:
-    row = {name: int(v) if kind == "N" else v for name, typed in item.items() for kind, v in typed.items()}
+    row = {}
+    for name, typed in item.items():
+        row[name] = typed["S"] if "S" in typed else int(typed["N"]) if "N" in typed else typed["B"]
     if row.get("fmt", FORMAT) > FORMAT:
         raise NewerFormat(f"an item has ledger format {row['fmt']}; this release reads up to {FORMAT}")
     return row
@@ -112,7 +114,7 @@ class Table:
             {"ProjectionExpression": ", ".join(["pk", "sk", "fmt", *attributes])} if attributes else {}
         )
         for batch in _slices(keys, 100):
-            wanted = [_wire({"pk": key["pk"], "sk": key["sk"]}) for key in batch]
+            wanted = [{"pk": {"S": key["pk"]}, "sk": {"S": key["sk"]}} for key in batch]
             for _ in self._tries(self.clock.now() + PATIENCE_MS):
                 request = {self.name: {"Keys": wanted, "ConsistentRead": True, **projection}}
                 answer = self.client.batch_get_item(RequestItems=request)

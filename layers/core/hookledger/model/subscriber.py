@@ -99,6 +99,8 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
         return [previous for previous in self.previous_secrets if now < previous.until]
 
     def signing_secrets(self, now: int) -> list[str]:
+        if not self.previous_secrets:
+            return [self.secret]
         return [self.secret, *(previous.secret for previous in self.overlapping_secrets(now))]
 
     def takes(self, topic: str, key: str, event_type: str) -> bool:
