@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import botocore
 import msgspec
 from aws_lambda_powertools.utilities.parameters import GetParameterError, SecretsProvider
 from botocore.config import Config
@@ -24,6 +25,8 @@ CLIENT_CONFIG = Config(
     max_pool_connections=16,
     tcp_keepalive=True,
     parameter_validation=False,  # the service validates too, and doing it here costs CPU on every record
+    # botocore would otherwise build its own, twice for each request.
+    user_agent=f"hookledger Botocore/{botocore.__version__}",
 )
 CACHE_SECONDS = 300
 # A refused caller makes us look for a newly rotated key, but cannot make us look more often than this.

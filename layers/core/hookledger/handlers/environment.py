@@ -13,6 +13,7 @@ from aws_lambda_powertools import Logger
 from hookledger.adapters import infrai
 from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker, SecretsManager
 from hookledger.adapters.clock import SystemClock
+from hookledger.adapters.dynamodb_json import use_msgspec
 from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
@@ -44,9 +45,11 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
     arns = {name: environment[variable] for name, variable in variables.items() if variable in environment}
     secrets = SecretsManager(client("secretsmanager"), arns, clock)
     http = infrai.connection(environment.get("HOOKLEDGER_INFRAI_URL") or infrai.BASE_URL)
+    dynamodb = client("dynamodb")
+    use_msgspec(dynamodb)
     return Services(
         settings=settings,
-        ledger=Ledger(Table(client("dynamodb"), environment["HOOKLEDGER_TABLE"], clock, random)),
+        ledger=Ledger(Table(dynamodb, environment["HOOKLEDGER_TABLE"], clock, random)),
         clock=clock,
         random=random,
         publisher=infrai.InfraiQueue(http, environment["HOOKLEDGER_QUEUE"], secrets, clock, random),
