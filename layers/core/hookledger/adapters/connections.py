@@ -155,5 +155,5 @@ class Connections:
 async def _by(deadline: float, shared: asyncio.Future[T]) -> T:
     if shared.done():
         return shared.result()
-    async with asyncio.timeout_at(deadline):
+    async with asyncio.timeout(deadline - time.monotonic()):
         return await asyncio.shield(shared)

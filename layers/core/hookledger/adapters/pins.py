@@ -5,27 +5,18 @@ is built, which takes some 4 ms, so names that resolve at about the same time sh
 """
 
 import asyncio
-import socket
+import functools
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from ipaddress import ip_address
 
 from pyreqwest.client import Client, ClientBuilder
 
+from hookledger.adapters.lookups import Found, Lookups, Resolver
 from hookledger.adapters.urls import Target
 from hookledger.model.addresses import Address, Guard
 
-Resolver = Callable[[str], Sequence[str]]
-
 GATHER_SECONDS = 0.05  # the longest that a resolved name waits for slower ones
-# A lookup cannot be interrupted, so there is a thread for each host of a chunk: slow names never queue
-# in front of quick ones. Threads start only when needed.
-_lookups = ThreadPoolExecutor(512, "hookledger-dns")
-
-
-def system_resolver(host: str) -> list[str]:
-    return [str(info[4][0]) for info in socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)]
 
 
 class PinnedClients:
@@ -53,9 +44,16 @@ class PinnedClients:
 class Pins:
     """The names and clients of one session. Used on its event loop only."""
 
-    def __init__(self, guard: Guard, resolver: Resolver, builder: Callable[[], ClientBuilder]) -> None:
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        guard: Guard,
+        resolver: Resolver,
+        builder: Callable[[], ClientBuilder],
+    ) -> None:
+        self._loop = loop
         self._guard = guard
-        self._resolver = resolver
+        self._lookups = Lookups(resolver, loop)
         self._builder = builder
         self._addresses: dict[tuple[str, bool], asyncio.Future[list[Address] | OSError]] = {}
         self._clients: dict[tuple[str, Address] | None, asyncio.Future[PinnedClients]] = {}
@@ -68,38 +66,42 @@ class Pins:
         """Those that the guard permits. IPv4 comes first, as Lambda has no IPv6 outside a VPC."""
         key = target.host, target.https
         if key not in self._addresses:
-            self._addresses[key] = asyncio.ensure_future(self._look_up(target))
+            self._addresses[key] = self._loop.create_future()
             self._resolving += 1
+            if target.literal:
+                self._loop.call_soon(self._resolved, target, [str(target.literal)])
+            else:
+                self._lookups.start(target.host, functools.partial(self._resolved, target))
         return self._addresses[key]
 
-    async def _look_up(self, target: Target) -> list[Address] | OSError:
+    def _resolved(self, target: Target, found: Found) -> None:
+        addresses = self._addresses[target.host, target.https]
         try:
-            if target.literal:
-                found = [target.literal]
-            else:
-                names = await asyncio.get_running_loop().run_in_executor(
-                    _lookups, self._resolver, target.host
-                )
-                found = [ip_address(name) for name in dict.fromkeys(names)]
-            permitted = [one for one in found if self._guard.permits(one, https=target.https)]
-            permitted.sort(key=lambda address: address.version)
-            if permitted:
-                self.clients(target, permitted[0])
-            return permitted
+            addresses.set_result(self._vet(target, found))
         except OSError as error:
-            return error
-        finally:
-            self._resolving -= 1
-            if not self._resolving:
-                self._build()
+            addresses.set_result(error)
+        except Exception as error:
+            addresses.set_exception(error)
+        self._resolving -= 1
+        if not self._resolving:
+            self._build()
+
+    def _vet(self, target: Target, found: Found) -> list[Address]:
+        if isinstance(found, Exception):
+            raise found
+        addresses = map(ip_address, dict.fromkeys(found))
+        permitted = [one for one in addresses if self._guard.permits(one, https=target.https)]
+        permitted.sort(key=lambda address: address.version)
+        if permitted:
+            self.clients(target, permitted[0])
+        return permitted
 
     def clients(self, target: Target, address: Address) -> asyncio.Future[PinnedClients]:
         pin = None if target.literal else (target.host, address)
         if pin not in self._clients:
-            loop = asyncio.get_running_loop()
-            self._clients[pin] = loop.create_future()
+            self._clients[pin] = self._loop.create_future()
             self._unbuilt.append(pin)
-            self._timer = self._timer or loop.call_later(GATHER_SECONDS, self._build)
+            self._timer = self._timer or self._loop.call_later(GATHER_SECONDS, self._build)
         return self._clients[pin]
 
     def _build(self) -> None:
@@ -116,6 +118,7 @@ class Pins:
             self._unbuilt = [pin for pin in self._unbuilt if not self._clients[pin].done()]
 
     async def close(self) -> None:
+        self._lookups.close()
         self._unbuilt = []
         for clients in self._built:
             await clients.close()

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,11 +16,18 @@ from pyreqwest.client import ClientBuilder
 
 from hookledger.adapters import urls
 from hookledger.adapters.connections import Connections
-from hookledger.adapters.pins import Pins, Resolver, system_resolver
+from hookledger.adapters.lookups import Resolver, system_resolver
+from hookledger.adapters.pins import Pins
 from hookledger.adapters.replies import Outcome
 from hookledger.model.addresses import Guard
 from hookledger.model.attempt import Reply, Request
 from hookledger.model.times import SECOND
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    # pyreqwest's thread wakes the loop for every reply. With asyncio's loop, that runs Python code there.
+    from uvloop import new_event_loop
 
 
 @dataclass(frozen=True)
@@ -67,9 +75,9 @@ class HttpSender:
 
 class HttpSession:
     def __init__(self, sender: HttpSender) -> None:
-        self._pins = Pins(sender.guard, sender.resolver, sender.client_builder)
+        self._loop = new_event_loop()
+        self._pins = Pins(self._loop, sender.guard, sender.resolver, sender.client_builder)
         self._connections = Connections(self._pins, sender.guard, sender.timeout_ms / SECOND)
-        self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._arrived = threading.Condition()
