@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import math
 import socket
 import time
@@ -50,11 +51,17 @@ class Connections:
         self._step_seconds = timeout_seconds / STEPS
         self._hosts: dict[tuple[str, int | None], _Host] = defaultdict(_Host)
         self._races = asyncio.Semaphore(RACES_AT_ONCE)
+        self._parse = functools.cache(urls.parse)
+
+    def expect(self, url: str) -> None:
+        """Starts the lookup of its name."""
+        with contextlib.suppress(urls.BadUrl):
+            self._pins.addresses(self._parse(url))
 
     async def attempt(self, request: Request, began: float) -> Outcome:
         deadline = began + self._timeout_seconds
         try:
-            target = urls.parse(request.url)
+            target = self._parse(request.url)
             addresses = await _by(deadline, self._pins.addresses(target))
         except urls.BadUrl as error:
             return unsent("invalid_url", str(error))

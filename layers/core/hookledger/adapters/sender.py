@@ -14,7 +14,6 @@ import certifi
 from msgspec.structs import replace
 from pyreqwest.client import ClientBuilder
 
-from hookledger.adapters import urls
 from hookledger.adapters.connections import Connections
 from hookledger.adapters.lookups import Resolver, system_resolver
 from hookledger.adapters.pins import Pins
@@ -111,8 +110,7 @@ class HttpSession:
 
     def _resolve(self, subscriber_urls: list[str]) -> None:
         for url in subscriber_urls:
-            with contextlib.suppress(urls.BadUrl):
-                self._pins.addresses(urls.parse(url))
+            self._connections.expect(url)
 
     def _spawn(self, requests: Sequence[Request], began: float) -> None:
         for request in requests:

@@ -1,8 +1,8 @@
 """Subscribers' URLs, read by the same parser that the sender connects with."""
 
-from dataclasses import dataclass
 from ipaddress import ip_address
 
+from msgspec import Struct
 from pyreqwest.http import Url
 
 from hookledger.model.addresses import Address, Guard
@@ -12,8 +12,7 @@ class BadUrl(ValueError):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     url: Url
     host: str  # in ASCII, as it will be connected to
     https: bool
