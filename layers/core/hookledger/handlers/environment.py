@@ -13,6 +13,7 @@ from aws_lambda_powertools import Logger
 from hookledger.adapters import infrai
 from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker, SecretsManager
 from hookledger.adapters.clock import SystemClock
+from hookledger.adapters.dynamodb_http import use_pyreqwest
 from hookledger.adapters.dynamodb_json import use_msgspec
 from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
@@ -47,6 +48,7 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
     http = infrai.connection(environment.get("HOOKLEDGER_INFRAI_URL") or infrai.BASE_URL)
     dynamodb = client("dynamodb")
     use_msgspec(dynamodb)
+    use_pyreqwest(dynamodb)
     return Services(
         settings=settings,
         ledger=Ledger(Table(dynamodb, environment["HOOKLEDGER_TABLE"], clock, random)),

@@ -1,0 +1,100 @@
+"""A client whose requests pyreqwest carries, against servers on loopback."""
+
+import contextlib
+import re
+import zlib
+
+import boto3
+import pytest
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+
+from hookledger.adapters.aws import CLIENT_CONFIG
+from hookledger.adapters.dynamodb_http import use_pyreqwest
+from hookledger.adapters.dynamodb_json import use_msgspec
+from tests.kit.sending import CA
+from tests.kit.sockets import free_port, listening, reply, reset, stall
+
+FOUND = b'{"Item": {"body": {"B": "/w=="}}}'
+TRIES = 2
+
+
+def client_of(port, scheme="http"):
+    session = boto3.Session("key", "secret", "token", region_name="us-east-1")
+    quick = Config(read_timeout=1, retries={"mode": "standard", "total_max_attempts": TRIES})
+    client = session.client(
+        "dynamodb", endpoint_url=f"{scheme}://127.0.0.1:{port}", config=CLIENT_CONFIG.merge(quick)
+    )
+    use_msgspec(client)
+    use_pyreqwest(client)
+    return client
+
+
+def get(client):
+    return client.get_item(TableName="ledger", Key={"pk": {"S": "ü"}})
+
+
+def test_what_was_signed_arrives_unchanged():
+    signed = []
+    with listening(reply(200, FOUND, x_amz_crc32=zlib.crc32(FOUND))) as listener:
+        client = client_of(listener.port)
+        client.meta.events.register("before-send.dynamodb", lambda request, **_: signed.append(request))
+        assert get(client)["Item"] == {"body": {"B": b"\xff"}}
+    head, _, body = listener.requests[0].partition(b"\r\n\r\n")
+    line, *lines = head.decode().split("\r\n")
+    arrived = {name.lower(): value for name, value in (one.split(": ", 1) for one in lines)}
+    assert (line, body, len(arrived)) == ("POST / HTTP/1.1", signed[0].body, len(lines))
+    assert arrived["host"] == f"127.0.0.1:{listener.port}"
+    names = set(re.search(r"SignedHeaders=([^,]+)", arrived["authorization"])[1].split(";"))
+    assert "x-amz-security-token" in names
+    for name in names - {"host"} | {"authorization"}:
+        assert arrived[name].encode() == signed[0].headers[name]
+
+
+FAULTS = {
+    "closed": [],
+    "reset": [reset],
+    "silent": [stall],
+    "not HTTP": [b"SSH-2.0-OpenSSH\r\n\r\n"],
+    "cut short": [reply(200, b"{", content_length=100)],
+    "a stalled body": [reply(200, b"{", content_length=100), stall],
+}
+
+
+@pytest.mark.parametrize("script", FAULTS.values(), ids=FAULTS)
+def test_a_broken_exchange_is_repeated_and_then_is_botocores_error(script):
+    with listening(*script) as listener, pytest.raises(BotoCoreError):
+        get(client_of(listener.port))
+    assert len(listener.requests) == TRIES
+
+
+def test_a_closed_port_is_botocores_error():
+    with pytest.raises(BotoCoreError):
+        get(client_of(free_port()))
+
+
+def test_nothing_is_sent_to_an_untrusted_certificate():
+    with listening(reply(200, FOUND), certificate=CA.issue_cert("127.0.0.1")) as listener:
+        with pytest.raises(BotoCoreError):
+            get(client_of(listener.port, "https"))
+        assert listener.requests == []
+
+
+def test_a_throttle_is_repeated_and_keeps_its_code():
+    throttle = reply(400, b'{"__type": "x#ThrottlingException"}', connection="close")
+    with listening(throttle) as listener, pytest.raises(ClientError) as raised:
+        get(client_of(listener.port))
+    assert (raised.value.response["Error"]["Code"], len(listener.requests)) == ("ThrottlingException", TRIES)
+
+
+def test_a_wrong_checksum_is_noticed():
+    damaged = reply(200, FOUND, x_amz_crc32=1, connection="close")
+    with listening(damaged) as listener, contextlib.suppress(BotoCoreError):
+        get(client_of(listener.port))
+    assert len(listener.requests) == TRIES
+
+
+def test_a_connection_that_the_server_has_closed_is_replaced():
+    with listening(reply(200, FOUND)) as listener:
+        client = client_of(listener.port)
+        assert all(get(client)["Item"] for _ in range(5))
