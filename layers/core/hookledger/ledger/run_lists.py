@@ -99,9 +99,9 @@ class RunLists:
         excluded = self._filed_as([RUNNING] if state == "finished" else [], size)
 
         keys, cursor = _join(required, excluded, after or _ABOVE_ALL, limit)
-        items = self._runs.get_many([one.partition(SEPARATOR)[2] for one in keys])
+        items = self._runs.get_many([one.split(SEPARATOR)[1] for one in keys])
         # A key can be left from another run with the same id.
-        by_key = {runs.sort_key(item.doc.created_at, item.doc.id): item for item in items}
+        by_key = {runs.sort_key(item.doc): item for item in items}
         return [by_key[one] for one in keys if one in by_key], cursor
 
     def _filed_as(self, names: list[str], page_size: int, also: Iterable[str] = ()) -> _Keys:

@@ -14,8 +14,15 @@ from hookledger.model.work import Schedule, WorkRef
 SCHEDULED, PLANNED, UNINDEXED = "runs#scheduled", "runs#planned", "runs"
 
 
-def sort_key(created_at: int, run_id: str) -> str:
-    return sortable(created_at) + SEPARATOR + run_id
+def sort_key(run: Run) -> str:
+    if not run.is_indexed:
+        return sortable(run.created_at) + SEPARATOR + run.id
+    return _sort_key(run.created_at, run.id, run.uid)
+
+
+def _sort_key(created_at: int, run_id: str, run_uid: str) -> str:
+    """The uid keeps apart the chunk of a request that lost a race to publish, in the same millisecond."""
+    return SEPARATOR.join([sortable(created_at), run_id, run_uid[:8]])
 
 
 def topic_partition(topic: str, listing_shard: int) -> str:
@@ -41,7 +48,7 @@ class Runs(Store[Run, Plan]):
             "listing_pk": f"{filed_as}#{listing_shard}",
             "owner_pk": topic_partition(doc.topic, listing_shard),
             "subject_pk": key_partition(doc.key),
-            "sort_key": sort_key(doc.created_at, doc.id),
+            "sort_key": sort_key(doc),
         }
 
     def put_payloads(self, bodies: Sequence[tuple[Run, bytes]]) -> None:
@@ -84,7 +91,7 @@ class Chunks(Store[Chunk, ChunkSummary]):
         ref = WorkRef(self.kind, chunk.mailing.id)
         row = self._fresh(ref, ItemContent(chunk, ChunkSummary.untried(chunk.size), purge_at), None)
         if chunk.run_created_at is not None:
-            row["sort_key"] = sort_key(chunk.run_created_at, chunk.run_id)
+            row["sort_key"] = _sort_key(chunk.run_created_at, chunk.run_id, chunk.run_uid)
         if chunk.members:
             row["recipients"] = chunk.size
         return self._create(ref, row | attributes)
