@@ -199,6 +199,33 @@ def test_loading_error_and_empty_states(visit, stack):
         expect(page.locator("main")).to_contain_text(text)
 
 
+def test_empty_pages_with_a_cursor_are_not_taken_for_the_end_of_the_attempts(visit, stack):
+    page, cursors = visit(), [str(number) for number in range(25)] + [None]
+
+    def empty_page(route):
+        given = route.request.url.partition("cursor=")[2].partition("&")[0]
+        route.fulfill(json={"items": [], "next_cursor": cursors[int(given or -1) + 1]})
+
+    page.route("**/attempts*", empty_page)
+    page.goto(f"{stack.console}#/subscribers/customer-001")
+    expect(page.locator("main")).to_contain_text("the list goes on")
+    page.get_by_role("link", name="Next page").click()
+    expect(page.locator("main")).to_contain_text("There are no more.")
+
+
+def test_a_small_run_is_on_the_overview_and_in_the_list_of_its_state_only(visit, stack):
+    client = stack.client
+    client.publish("slow", "is-running", 1, "t", {})
+    client.publish("slow", "is-scheduled", 1, "t", {}, deliver_at="2090-01-01T00:00:00Z")
+    client.publish("unfollowed", "is-finished", 1, "t", {})
+    page, states = visit(), ["running", "scheduled", "finished"]
+    for state in states:
+        expect(page.get_by_role("row").filter(has_text=f"is-{state} v1")).to_contain_text(f" {state}")
+    for state in states:
+        page.goto(f"{stack.console}#/runs?state={state}")
+        expect(page.get_by_role("link", name=re.compile("^is-"))).to_have_text([f"is-{state} v1"])
+
+
 def test_polling_stops_in_a_hidden_tab(visit):
     page, requests = visit(), []
     page.clock.install()

@@ -84,6 +84,9 @@ def test_a_subscribers_backlog_is_paged_counted_and_redriven(visit, stack):
     expect(button(page, "Redrive 0 deliveries")).to_be_disabled()
     page.get_by_label("Due since").fill("")
     button(page, "Redrive 12 deliveries").click()
+    expect(page.get_by_text("There are no more.")).to_be_visible()
+    button(page, "Close").click()
+    page.get_by_label("Pages of deliveries").get_by_role("link", name="First page").click()
     expect(page.get_by_text("Nothing has failed or is waiting.")).to_be_visible()
 
 

@@ -119,7 +119,7 @@ def test_explain_gives_each_cause_and_its_remedy_works(world, cli):
     for name, answers in scripts.items():
         world.receivers.script(name, *answers, 200)
     run = world.send(guarantee="at_most_once", cohort={"subscribers": ["ok", "off", *scripts]})
-    assert cli(f"explain {run} ok").out.startswith("Not yet")
+    assert cli(f"explain {run} ok").out.startswith("Pending: its turn has not come")
     world.advance(HOUR)
     world.subscribe("late")
     expected = {
@@ -149,6 +149,13 @@ def test_explain_gives_each_cause_and_its_remedy_works(world, cli):
             cli(command.removeprefix("hookledger ")).ok()
     world.advance(HOUR)
     assert [cli(f"explain {run} {name}").code for name in mended] == [0] * 5
+
+
+def test_a_run_that_is_not_planned_yet_is_not_said_to_have_nobody(world, cli):
+    world.subscribe(*names(11))
+    for run in (world.send(), world.send(version=2, deliver_at=world.in_(HOUR))):
+        assert cli(f"explain {run} s00000").out.startswith("Not yet")
+    assert cli("runs list").ok().count("not planned yet") == 2
 
 
 def test_users_text_is_neither_markup_nor_terminal_codes_nor_a_formula(world, cli, tmp_path, monkeypatch):
@@ -254,7 +261,7 @@ def test_waiting_for_an_event_that_nobody_follows_says_so(world, cli):
 def test_explain_knows_wildcards_and_what_an_unsubscribed_delivery_needs(world, cli):
     world.subscribe("left")
     run = world.send()
-    world.step()
+    assert world.outcomes(run) == {"left": ("pending", None)}
     world.subscribe("joined", event_types=["shipment.*"])
     cli("subscribers put left --key other").ok()
     world.drain()

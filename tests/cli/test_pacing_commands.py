@@ -91,7 +91,6 @@ def test_explain_offers_a_redrive_of_pending_only_where_it_helps(world, cli):
     world.receivers.script("broken", 500, 200)
     world.receivers.script("paused", Answer(503, retry_after="3600"))
     run = world.send()
-    world.step()
     assert "slow or throttling host" in first_line(cli(f"explain {run} broken"))
     assert "slow or throttling host" in cli(f"runs deliveries {run}").err
     world.drain()

@@ -52,7 +52,13 @@ export async function screenOf(route, query, size) {
     items.push(...page.items);
     cursor = page.next_cursor;
   }
-  return { items, next_cursor: cursor };
+  return { items, next_cursor: cursor, continued: Boolean(query.cursor) };
+}
+
+/** What to say of a screen with no items. `none` is true only if the whole list was read. */
+export function whyEmpty(screen, none) {
+  if (screen.next_cursor) return "None found so far, but the list goes on.";
+  return screen.continued ? "There are no more." : none;
 }
 
 export async function* pagesOf(route, query) {

@@ -1,4 +1,4 @@
-import { call, get, screenOf, useLoad } from "./api.js";
+import { call, get, screenOf, useLoad, whyEmpty } from "./api.js";
 import { Action, html, Loaded, span, Title } from "./parts.js";
 import { ReminderTable } from "./reminders.js";
 import { FindRun, runLink, RunTable } from "./runs.js";
@@ -55,11 +55,11 @@ export function Overview() {
     <${Loaded} of=${status}>${(data) => html`<${Health} status=${data} />`}<//>
     <section>
       <div class="heading"><h2>Recent runs</h2><a href="#/runs">All runs</a></div>
-      <${Loaded} of=${runs}>${(page) => html`<${RunTable} runs=${page.items} empty="No event has been published yet." />`}<//>
+      <${Loaded} of=${runs}>${(page) => html`<${RunTable} runs=${page.items} empty=${whyEmpty(page, "No event has been published yet.")} />`}<//>
     </section>
     <section>
       <div class="heading"><h2>Next reminders</h2><a href="#/reminders">All reminders</a></div>
-      <${Loaded} of=${reminders}>${(page) => html`<${ReminderTable} reminders=${page.items} empty="No reminder is waiting." />`}<//>
+      <${Loaded} of=${reminders}>${(page) => html`<${ReminderTable} reminders=${page.items} empty=${whyEmpty(page, "No reminder is waiting.")} />`}<//>
     </section>
   `;
 }

@@ -1,4 +1,4 @@
-import { call, get, path, screenOf, useLoad, withQuery } from "./api.js";
+import { call, get, path, screenOf, useLoad, whyEmpty, withQuery } from "./api.js";
 import {
   Action,
   Badge,
@@ -48,7 +48,7 @@ export function Reminders({ query: { state = "pending", subscriber, cursor } }) 
     <${Tabs} label="State" choices=${choices} chosen=${state} link=${(state) => withQuery("#/reminders", { state, subscriber })} />
     ${subscriber && html`<p>Only for <${SubscriberLink} id=${subscriber} />. <a href=${withQuery("#/reminders", { state })}>Show everyone's</a></p>`}
     <${Loaded} of=${page}>${(page) => html`
-      <${ReminderTable} reminders=${page.items} empty="No reminder is ${choices[state]?.toLowerCase()}." />
+      <${ReminderTable} reminders=${page.items} empty=${whyEmpty(page, `No reminder is ${choices[state]?.toLowerCase()}.`)} />
       <${Pager} page=${page} at="#/reminders" query=${query} />`}<//>
   `;
 }

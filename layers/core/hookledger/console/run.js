@@ -1,5 +1,5 @@
 // One run, and one of its deliveries.
-import { call, get, pagesOf, path, screenOf, useLoad, withQuery } from "./api.js";
+import { call, get, pagesOf, path, screenOf, useLoad, whyEmpty, withQuery } from "./api.js";
 import { exportDeliveries } from "./export.js";
 import {
   Action,
@@ -144,7 +144,7 @@ function Deliveries({ id, counts, query: { state, subscriber, chunk, cursor } })
     </div>
     ${chunk && html`<p>Only chunk ${chunk}. <a href=${withQuery(at, { state })}>Show all chunks</a></p>`}
     <${Loaded} of=${page}>${(page) => html`
-      <${Table} items=${page.items} empty=${empty} columns=${{
+      <${Table} items=${page.items} empty=${whyEmpty(page, empty)} columns=${{
         Subscriber: (one) => html`<a href="${at}/${encodeURIComponent(one.subscriber)}">${one.subscriber}</a>`,
         State: (one) => html`<${Badge} state=${one.state} />`,
         Reason: why,

@@ -1,5 +1,5 @@
 // Finding and listing runs.
-import { path, screenOf, useLoad, withQuery } from "./api.js";
+import { path, screenOf, useLoad, whyEmpty, withQuery } from "./api.js";
 import { Badge, Bar, Find, html, Loaded, number, Pager, Table, Tabs, Time, Title } from "./parts.js";
 
 export const runLink = (id) => path`#/runs/${id}`;
@@ -40,6 +40,6 @@ export function Runs({ query: { key, topic, state, cursor } }) {
   return html`
     <div class="heading"><${Title}>Runs<//><${FindRun} value=${key} /></div>
     <${Tabs} label="State" choices=${choices} chosen=${state} link=${(state) => withQuery("#/runs", { key, topic, state })} />
-    <${Loaded} of=${page}>${(page) => html`<${RunTable} runs=${page.items} empty=${empty} /><${Pager} page=${page} at="#/runs" query=${query} />`}<//>
+    <${Loaded} of=${page}>${(page) => html`<${RunTable} runs=${page.items} empty=${whyEmpty(page, empty)} /><${Pager} page=${page} at="#/runs" query=${query} />`}<//>
   `;
 }

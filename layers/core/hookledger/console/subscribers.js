@@ -1,4 +1,4 @@
-import { call, get, path, screenOf, useLoad, withQuery } from "./api.js";
+import { call, get, path, screenOf, useLoad, whyEmpty, withQuery } from "./api.js";
 import {
   Action,
   Badge,
@@ -51,7 +51,7 @@ export function Subscribers({ query: { status, health, topic, cursor } }) {
       <${Find} label="Topic" region="Filter" value=${topic} link=${(topic) => link({ topic })} />
     </div>
     <${Loaded} of=${page}>${(page) => html`
-      <${Table} items=${page.items} empty=${empty} columns=${{
+      <${Table} items=${page.items} empty=${whyEmpty(page, empty)} columns=${{
         Subscriber: (one) => html`<${SubscriberLink} id=${one.id} />`,
         Status: (one) => html`<${Badge} state=${one.status} />`,
         Health: (one) => html`<${Badge} state=${one.health} />`,
@@ -82,7 +82,7 @@ function Outstanding({ id, query }) {
     () => 5000,
   );
   return html`<${Loaded} of=${page}>${(page) => html`
-    <${Table} items=${page.items} empty="Nothing has failed or is waiting." columns=${{
+    <${Table} items=${page.items} empty=${whyEmpty(page, "Nothing has failed or is waiting.")} columns=${{
       For: (one) => html`<${SourceLink} of=${one} id=${id} />`,
       Due: (one) => html`<${Time} at=${one.due_at} />`,
       State: (one) => html`<${Badge} state=${one.state} />`,
@@ -147,7 +147,7 @@ export function Subscriber({ ids: [id], query: { cursor, owed } }) {
       <section>
         <div class="heading"><h2>Attempts</h2><a href=${path`#/reminders?subscriber=${id}`}>Its reminders</a></div>
         <${Loaded} of=${attempts}>${(page) => html`
-          <${Table} items=${page.items} empty="Nothing has been sent to it yet." columns=${{
+          <${Table} items=${page.items} empty=${whyEmpty(page, "Nothing has been sent to it yet.")} columns=${{
             At: (one) => html`<${Time} at=${one.at} />`,
             For: (one) => html`<${SourceLink} of=${one} id=${id} />`,
             Attempt: (one) => one.attempt,

@@ -188,7 +188,12 @@ def list_(
         limit,
         json,
         ["Run", "Key", "State", "Deliveries"],
-        lambda run: (run.id, run.key, state(run.state), counted(run.counts)),
+        lambda run: (
+            run.id,
+            run.key,
+            state(run.state),
+            counted(run.counts) if run.planned else "not planned yet",
+        ),
     )
 
 
