@@ -16,7 +16,7 @@ from hookledger.handlers.api import app
 from hookledger.local.lambdas import function_url
 from hookledger.local.server import HttpResponse, serving
 from hookledger.model.times import MINUTE
-from tests.kit.world import API_KEY, names
+from tests.kit.world import API_KEY, event, names
 
 
 class Wire:
@@ -85,6 +85,52 @@ def test_a_batch_sends_again_only_what_the_api_had_no_time_for(world, wire):
     assert [request.body.count(b'"id"') for request in wire.requests] == [5, 3, 1]
 
 
+def test_a_batch_of_events_has_a_result_for_each_and_takes_what_publish_takes(world, wire):
+    world.subscribe("a")
+    client = wire.client
+    later = event(
+        key="later",
+        data=msgspec.Raw(b'{"price": 9.90}'),
+        deliver_at=datetime.fromisoformat("2031-01-01T09:00"),
+        timezone="Europe/Berlin",
+    )
+    events = [event(), later, event(), event(type="other"), event(version=-1)]
+    statuses = [202, 202, 200, 409, 422]
+    assert [result.status for result in client.publish_events(events, dry_run=True)] == statuses
+    assert list(client.runs()) == []
+    results = client.publish_events(iter(events))
+    assert [result.status for result in results] == statuses
+    run = client.publish(**later)
+    assert (run.id, run.due_at) == (results[1].id, datetime.fromisoformat("2031-01-01T08:00Z"))
+    assert client.body(run.id).endswith('"data":{"price": 9.90}}')
+    with pytest.raises(ApiError, match=r"422 .*500"):
+        client.publish_events(event(version=version) for version in range(501))
+
+
+def test_a_batch_of_events_sends_each_once_despite_a_lost_answer_and_a_slow_ledger(world, wire):
+    world.subscribe("a")
+    world.ledger_ms = 1000
+    wire.faults.append("lose the answer")
+    results = wire.client.publish_events(event(key=key) for key in names(80))
+    sizes = [request.body.count(b'"key"') for request in wire.requests]
+    assert (sizes[:2], 0 < sizes[-1] < 80) == ([80, 80], True)
+    assert {result.status for result in results} == {200, 202}
+    world.ledger_ms = 0
+    world.advance(5 * MINUTE)
+    assert [wire.client.run(result.id).key for result in results] == names(80)
+    assert world.posts() == {"a": 80}
+
+
+def test_a_list_goes_on_past_an_empty_page_that_has_a_cursor(world, wire):
+    world.subscribe("a")
+    world.send()
+    world.drain()
+    whole = world.api("GET", "/v1/subscribers/a/attempts").ok()
+    pages = [{"items": [], "next_cursor": "more"}, whole]
+    wire.app = lambda request: HttpResponse.json(200, pages.pop(0))
+    assert [attempt.kind for attempt in wire.client.attempts("a")] == ["accepted"]
+
+
 def test_errors_carry_the_problem_and_a_refusal_is_not_retried(wire):
     with pytest.raises(ApiError, match=r"422 .*due_at: has no offset") as raised:
         wire.client.put_reminder(
@@ -99,6 +145,7 @@ def test_errors_carry_the_problem_and_a_refusal_is_not_retried(wire):
 
 
 def test_waiting_ends_at_its_timeout(world, wire):
+    world.subscribe("a")
     with pytest.raises(TimeoutError, match="still running"):
         wire.client.wait(world.send(), timeout=0)
 
@@ -137,6 +184,7 @@ def test_a_number_that_json_cannot_hold_is_an_error_and_nothing_is_sent(wire, nu
     calls = {
         "data.items[1].price": lambda: client.publish("t", "k", 1, "x", {"items": [None, {"price": number}]}),
         "data.value[0]": lambda: client.publish("t", "k", 1, "x", Reading((number,))),
+        "events[1].data": lambda: client.publish_events([event(), event(version=2, data=number)]),
         "data": lambda: client.put_reminder(**reminder, data=number),
         "reminders[0].data[0]": lambda: client.put_reminders([reminder | {"data": {number}}]),
     }

@@ -56,7 +56,7 @@ def emulated(function, layer, overrides, log):
 def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer):
     folder, log_path = tmp_path / "sam", tmp_path / "functions.log"
     with contextlib.ExitStack() as parts:
-        settings = {"HOOKLEDGER_CHUNK_SIZE": "1", "HOOKLEDGER_LANES": "1", "HOOKLEDGER_GRACE_SECONDS": "600"}
+        settings = {"HOOKLEDGER_CHUNK_SIZE": "4", "HOOKLEDGER_LANES": "1", "HOOKLEDGER_GRACE_SECONDS": "600"}
         stack = parts.enter_context(dev("--sam", str(folder), "--sam-host", "127.0.0.1", env=settings))
         overrides, log = (
             json.loads((folder / "env.json").read_text())["Parameters"],
@@ -75,7 +75,7 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer):
         def sample(name):
             return invoke(name.partition("-")[0].title(), folder / f"{name}.json")
 
-        subprocess.run([HOOKLEDGER, "events", folder], check=True, capture_output=True)
+        subprocess.run([HOOKLEDGER, "sample-events", folder], check=True, capture_output=True)
         assert [sample(name)["statusCode"] for name in ("api-subscribe", "api-remind", "api-publish")] == [
             200,
             201,
@@ -89,7 +89,7 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer):
                 invoke(function, folder / path.strip())
             else:
                 received.append(json.loads(line))
-        received.append(json.loads(stack.process.stdout.readline()))
+        received += [json.loads(stack.process.stdout.readline()) for _ in range(3)]  # the last chunk's
         run = json.loads(sample("api-run")["body"])
         assert [
             sample(name)["statusCode"] for name in ("tick-cron", "tick-signed", "tick-backstop", "tick-push")
@@ -98,10 +98,10 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer):
         assert all(stack.client.status().last_ticks.values())
 
     assert steps == ["Tick", "Worker"] * 4
-    assert (run["state"], run["counts"]["accepted"]) == ("finished", 3)
-    assert [(one["verified"], one["repeat"]) for one in received] == [(True, False)] * 3
+    assert (run["state"], run["counts"]["accepted"]) == ("finished", 11)
+    assert [(one["verified"], one["repeat"]) for one in received] == [(True, False)] * 11
     logged = log_path.read_text()
-    assert logged.count('"Accepted":[1.0]') == 3
+    assert (logged.count('"Accepted":[4.0]'), logged.count('"Accepted":[3.0]')) == (2, 1)
     assert "ForLocalUseOnly" not in logged
     assert "whsec_" not in logged
 

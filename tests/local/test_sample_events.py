@@ -36,4 +36,4 @@ def test_replayed_in_order_they_deliver_a_run(make_world):
         "Published": 1
     }
     world.drain()
-    assert json.loads(api("api-run")["body"])["counts"]["accepted"] == len(world.receivers.posts) == 3
+    assert json.loads(api("api-run")["body"])["counts"]["accepted"] == len(world.receivers.posts) == 11

@@ -9,6 +9,7 @@ import typer
 from hookledger.cli.connecting import Stack
 from hookledger.cli.deployment import commands as deployment
 from hookledger.cli.everyday import compare, explain, redrives, reminders, runs, status, subscribers
+from hookledger.cli.imports.events import import_events
 from hookledger.cli.local import commands as local
 from hookledger.cli.local import listen
 
@@ -24,11 +25,14 @@ def main(stack: Stack = None) -> None:
         os.environ["HOOKLEDGER_STACK"] = stack  # so that --stack works before the command as after it
 
 
+events = typer.Typer(no_args_is_help=True, help="Publish many events. `send` publishes one.")
+events.command("import")(import_events)
 runs.app.command()(compare.compare)
 for command in (runs.send, explain.explain, status.status, status.pause, status.resume):
     app.command(rich_help_panel="Every day")(command)
 for name, group in {
     "subscribers": subscribers.app,
+    "events": events,
     "runs": runs.app,
     "reminders": reminders.app,
     "redrives": redrives.app,
@@ -43,5 +47,5 @@ for command in (
     deployment.check_parameters,
 ):
     app.command(rich_help_panel="A deployment")(command)
-for command in (local.demo, local.dev, listen.listen, local.events):
+for command in (local.demo, local.dev, listen.listen, local.sample_events):
     app.command(rich_help_panel="This machine")(command)

@@ -169,6 +169,15 @@ class Client:
         event = {"topic": topic, "key": key, "version": version, "type": type, "data": data, **options}
         return self._api.call(views.Run, "POST", path_of("events"), event)
 
+    def publish_events(
+        self, events: Iterable[Mapping[str, Any]], *, dry_run: bool = False
+    ) -> list[views.Result]:
+        """Up to 500, each with the arguments of `publish`. A result's `id` is its run's.
+
+        A refused one does not raise: look at each result's `error`.
+        """
+        return self._api.batch("events", events, dry_run=dry_run)
+
     def run(self, id: str) -> views.Run:
         return self._api.call(views.Run, "GET", path_of("runs", id))
 

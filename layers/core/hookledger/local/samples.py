@@ -10,6 +10,7 @@ from hookledger.local.lambdas import url_event
 from hookledger.local.server import HttpRequest
 from hookledger.model import identity, message, signing
 from hookledger.model.ports import SecretName
+from hookledger.model.run import SMALL_AUDIENCE
 from hookledger.model.times import DAY, rfc3339
 
 KEYS: Mapping[SecretName, str] = {
@@ -32,7 +33,8 @@ def sample_events(now: int, receiver_url: str = RECEIVER_URL) -> dict[str, Lambd
     """Each name starts with the function that takes the event."""
     bearer = {"authorization": f"Bearer {KEYS['api']}"}
     subscriber = {"url": receiver_url, "topics": ["shipments"], "secret": SUBSCRIBER_SECRET}
-    subscribers = [{"id": f"customer-{number}", **subscriber} for number in range(1, 4)]
+    # One more than the API would plan by itself, so that `worker-plan` has a run to plan.
+    subscribers = [{"id": f"customer-{number + 1}", **subscriber} for number in range(SMALL_AUDIENCE + 1)]
     event = {"topic": "shipments", "key": "SHP-20481", "version": 7, "type": "shipment.updated"}
     reminder = {"due_at": rfc3339(now + 21 * DAY), "type": "pickup.due", "subscriber": "customer-1"}
     run_id = identity.run_id("shipments", "SHP-20481", 7, shadow=False)

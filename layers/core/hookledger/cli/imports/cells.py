@@ -98,7 +98,7 @@ def data(value: Any) -> msgspec.Raw:
 
 
 def payload(value: Any, strings: JsonInString | None) -> msgspec.Raw:
-    """A reminder's `data`. Many databases export a JSON column as a string that holds JSON."""
+    """A row's `data`. Many databases export a JSON column as a string that holds JSON."""
     raw = data(value)
     text = scalar(raw) if bytes(raw).startswith(b'"') else None
     if text is None or strings == JsonInString.keep:
@@ -113,7 +113,8 @@ def payload(value: Any, strings: JsonInString | None) -> msgspec.Raw:
     return raw
 
 
-def headers(value: Any) -> msgspec.Raw:
+def json_object(value: Any) -> msgspec.Raw:
+    """An object, or text that holds one."""
     return data(text) if isinstance(text := scalar(value), str) else value
 
 

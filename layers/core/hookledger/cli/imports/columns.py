@@ -48,6 +48,10 @@ class Columns:
     plural: str = ""  # what a JSON file may call its list of these rows
     bare_ids: bool = False  # whether a file with no header is a list of ids
     units: Mapping[str, str] = field(default_factory=dict)  # of the fields whose cells are numbers
+    id_field: str = "id"  # every row has it, so it tells a header from a title, and a row from an answer
+    descriptive: re.Pattern[str] = _DESCRIPTIVE  # the squashed headings that are safe to leave out
+    risk: str = "narrow, sign or authenticate a delivery"  # what any other unknown column may do
+    only_in_rows: Sequence[str] = ()  # names that are refused beside a JSON file's list of rows
     left_out: set[str] = field(default_factory=set)  # the unknown columns that were met
 
     @functools.cached_property
@@ -69,7 +73,7 @@ class Columns:
             return names
         unknown = [one.strip() for one in headings if one.strip() and squashed(one) not in self._names]
         meanings = {heading: self._may_mean(heading, names) for heading in unknown}
-        doubtful = [heading for heading in unknown if meanings[heading] or not _is_descriptive(heading)]
+        doubtful = [one for one in unknown if meanings[one] or not _is_descriptive(one, self.descriptive)]
         if doubtful:
             raise BadHeading(doubtful[0], self._way_out(doubtful, meanings[doubtful[0]]))
         self.left_out.update(unknown[: LEFT_OUT_KEPT - len(self.left_out)])
@@ -84,6 +88,10 @@ class Columns:
         if value and (names_a_filter or _MORE_THAN_A_DESCRIPTION.search(value)):
             raise BadHeading(heading, self._way_out([heading.strip()], None))
 
+    def is_only_for_rows(self, heading: str) -> bool:
+        name = self._names.get(squashed(heading), heading)
+        return name is not None and squashed(name) in map(squashed, self.only_in_rows)
+
     def _may_mean(self, heading: str, present: Sequence[str | None]) -> str | None:
         hinted = [name for name, hint in (self.hints or {}).items() if re.search(hint, squashed(heading))]
         misspelled = [name for name in self.known if name not in present and _resembles(heading, name)]
@@ -91,9 +99,7 @@ class Columns:
 
     def _way_out(self, doubtful: Sequence[str], meant: str | None) -> str:
         first, *others = doubtful[:LEFT_OUT_KEPT]
-        cause = (
-            f"may mean {meant}" if meant else "is not known, and may narrow, sign or authenticate a delivery"
-        )
+        cause = f"may mean {meant}" if meant else f"is not known, and may {self.risk}"
         cause += f", which is in {self.units[meant]}" if meant and meant in self.units else ""
         reading = f"{first}={meant if meant in self.known else 'FIELD'}"
         also = f". The same goes for {', '.join(map(repr, others))}" if others else ""
@@ -103,8 +109,8 @@ class Columns:
 
 
 @functools.lru_cache(1024)
-def _is_descriptive(heading: str) -> bool:
-    return not squashed(heading) or _DESCRIPTIVE.fullmatch(squashed(heading)) is not None
+def _is_descriptive(heading: str, descriptive: re.Pattern[str]) -> bool:
+    return not squashed(heading) or descriptive.fullmatch(squashed(heading)) is not None
 
 
 @functools.lru_cache(1024)

@@ -45,7 +45,8 @@ def csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
         if not any(cells) or (len(cells) == 1 and _PSQL_DECORATION.fullmatch(cells[0])):
             continue
         as_header = [columns.knows(cell) for cell in cells]
-        if "id" in as_header and len(set(filter(None, as_header))) >= min(3, len(set(filter(None, names)))):
+        has_headings = len(set(filter(None, as_header))) >= min(3, len(set(filter(None, names))))
+        if columns.id_field in as_header and has_headings:
             if any(name != again for name, again in itertools.zip_longest(names, as_header)):
                 raise BadFile(f"line {line} is a second header, with other columns or another order")
             continue  # two files were joined
@@ -122,10 +123,13 @@ def _header(head: Sequence[str], columns: Columns) -> tuple[int, str, list[str]]
     for (number, line), delimiter in itertools.product(enumerate(head, 1), DELIMITERS):
         headings = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
         known = {columns.knows(heading) for heading in headings} - {None}
-        if "id" in known and (best is None or len(known) > best[0]):
+        if columns.id_field in known and (best is None or len(known) > best[0]):
             best = len(known), number, delimiter, headings
     if best:
         return best[1:]
     if columns.bare_ids and not any(delimiter in line for line in head for delimiter in DELIMITERS):
         return 0, ",", ["id"]
-    raise BadFile(f"has no header with an id column near its top; the columns are {', '.join(columns.known)}")
+    wanted = "an id" if columns.id_field == "id" else f"a {columns.id_field}"
+    raise BadFile(
+        f"has no header with {wanted} column near its top; the columns are {', '.join(columns.known)}"
+    )

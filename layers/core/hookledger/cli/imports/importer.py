@@ -6,7 +6,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -33,7 +33,17 @@ class RowRejected(Exception):
         self.fault = fault
 
 
-def read_cells(row: Row, readers: Readers) -> Item:
+class Identity(NamedTuple):
+    """The fields that make two rows one item, and the fault if a row differs from the one at `place`."""
+
+    fields: Sequence[str]
+    clash: Fault
+
+
+BY_ID = Identity(("id",), Fault("id", "is also on {place}, with other values; merge the two rows"))
+
+
+def read_cells(row: Row, readers: Readers, required: Sequence[str] = ("id",)) -> Item:
     if row.fault:
         raise RowRejected(row.fault)
     item = {}
@@ -43,9 +53,16 @@ def read_cells(row: Row, readers: Readers) -> Item:
                 item[name] = readers[name](value)
         except (BadCell, msgspec.DecodeError) as error:
             raise RowRejected(Fault(name, str(error))) from None
-    if not item.get("id"):
-        raise RowRejected(Fault("id", "is required"))
+    for name in required:
+        if item.get(name, "") == "":
+            raise RowRejected(Fault(name, "is required"))
     return item
+
+
+def check_offsets(item: Item, *times: str) -> None:
+    for name in times:
+        if name in item and item[name].tzinfo is None and not item["timezone"]:
+            raise RowRejected(Fault(name, "has no offset; add one, or a timezone column, or give --timezone"))
 
 
 def _is_blank(name: str, value: Any) -> bool:
@@ -62,8 +79,10 @@ class Importer:
         *,
         dry_run: bool,
         json: bool,
+        identity: Identity = BY_ID,
     ) -> None:
         self._item_of, self._send, self._dry_run, self._json = item_of, send, dry_run, json
+        self._identity = identity
         self._counts = Counter(created=0, changed=0, unchanged=0, repeated=0, rejected=0)
 
     def run(self, file: Path, file_format: Format | None, encoding: str, columns: Columns) -> None:
@@ -114,7 +133,7 @@ class Importer:
                         raise RowRejected(
                             Fault("row", f"is {len(text):,} bytes, and data may be {limits.DATA_BYTES:,}")
                         )
-                    if _is_repeat(seen, row, item["id"], text):
+                    if _is_repeat(seen, row, self._identity, item, text):
                         self._counts["repeated"] += 1
                         continue
                     batch.append((row, item))
@@ -148,7 +167,7 @@ class Importer:
 
 
 def _outcome(result: Result) -> str:
-    if result.status == 201:
+    if result.status in (201, 202):
         return "created"
     return "changed" if result.changed else "unchanged"
 
@@ -159,12 +178,13 @@ def _with_way_out(fault: Fault, item: Item) -> Fault:
     return fault
 
 
-def _is_repeat(seen: sqlite3.Connection, row: Row, item_id: str, text: bytes) -> bool:
+def _is_repeat(seen: sqlite3.Connection, row: Row, identity: Identity, item: Item, text: bytes) -> bool:
     """Rejects a row that differs from an earlier one with its id, or each import would send both again."""
+    item_id = msgspec.json.encode([item[name] for name in identity.fields])
     content = hashlib.sha256(text).digest()[:12]
     if seen.execute("INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", (item_id, row.place, content)).rowcount:
         return False
     place, earlier = seen.execute("SELECT place, hash FROM seen WHERE id = ?", (item_id,)).fetchone()
     if earlier != content:
-        raise RowRejected(Fault("id", f"is also on {place}, with other values; merge the two rows"))
+        raise RowRejected(Fault(identity.clash.field, identity.clash.cause.format(place=place)))
     return True

@@ -7,6 +7,7 @@ from typing import Any
 import ijson
 
 from hookledger.cli.imports.columns import Columns
+from hookledger.cli.imports.rows import BadFile
 
 Event = tuple[str, str, Any]  # as ijson gives it: a place such as `data.item`, what happens there, a value
 
@@ -25,18 +26,29 @@ class RowsElsewhere(Exception):
 
 def find(start: str, columns: Columns) -> str | None:
     """The place of the rows, if the file's first object is an answer and not itself a row."""
-    lists, fields = [], set()
+    lists, headings, names = [], [], {*_LIST_NAMES, columns.plural} - {""}
     with contextlib.suppress(ijson.JSONError, UnicodeError):  # the start may end anywhere
         for place, event, key in ijson.parse(start.encode(), multiple_values=True):
             if place == "" and event == "end_map":
                 break
             if place == "" and event == "map_key":
-                fields.add(columns.knows(key))
-            if event == "start_array" and place.removeprefix("data.") in _LIST_NAMES:
+                headings.append(key)
+            if event == "start_array" and place.removeprefix("data.") in names:
                 lists.append(place)
-    if columns.plural in lists and "id" not in fields:
+    fields = set(map(columns.knows, headings))
+    if columns.plural in lists and columns.id_field not in fields:
+        for heading in headings:  # now, as one that follows the list would be met after its rows were sent
+            _check_beside_list(heading, columns)
         return f"{columns.plural}.item"
     return f"{lists[0]}.item" if lists and fields.issubset(_ANSWER_FIELDS) else None
+
+
+def _check_beside_list(heading: str, columns: Columns) -> None:
+    if columns.is_only_for_rows(heading):
+        raise BadFile(
+            f"has {heading!r} beside its list, where it would have no effect; put it in each row or on the"
+            f" command line, or give --ignore-column {heading!r}"
+        )
 
 
 class Pages:
@@ -55,6 +67,8 @@ class Pages:
                 pass
             elif place == "" and event in ("start_map", "start_array"):
                 has_list = self.more_follow = False
+            elif place == "" and event == "map_key":
+                _check_beside_list(value, self._columns)
             elif place == self._list and event == "start_array":
                 has_list = True
             elif place == "" and event in ("end_map", "end_array") and not has_list:
@@ -68,4 +82,4 @@ class Pages:
 
     def _is_second_list(self, key: str) -> bool:
         """Beside a list that is named for what is being imported, the others are plainly something else."""
-        return self._columns.knows(key) == "id" and self._list != self._columns.plural
+        return self._columns.knows(key) == self._columns.id_field and self._list != self._columns.plural

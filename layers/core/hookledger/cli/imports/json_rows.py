@@ -7,6 +7,7 @@ import msgspec
 
 from hookledger.cli.imports import json_lists
 from hookledger.cli.imports.columns import BadHeading, Columns
+from hookledger.cli.imports.json_numbers import Spellings
 from hookledger.cli.imports.rows import BadFile, Row, left_out_fault
 from hookledger.cli.output import err
 from hookledger.views import Fault
@@ -26,23 +27,26 @@ class _Feed:
     def __init__(self, pieces: Iterator[str]) -> None:
         self._pieces, self._ended_line = pieces, False
         self.line = 1
+        self.spellings = Spellings()
 
     def read(self, size: int) -> bytes:
         piece = next(self._pieces, "") if size else ""
         if piece:
             self.line += self._ended_line
             self._ended_line = piece.endswith(("\n", "\r"))
+        if size:
+            self.spellings.see(piece)
         return piece.encode()
 
 
 def json_rows(pieces: Iterator[str], prefix: str, columns: Columns) -> Iterator[Row]:
-    feed, encode = _Feed(pieces), msgspec.json.Encoder(decimal_format="number").encode
-    events, pages = ijson.parse(feed, multiple_values=True), json_lists.Pages(prefix, columns)
+    feed, pages = _Feed(pieces), json_lists.Pages(prefix, columns)
+    events = feed.spellings.restored(ijson.parse(feed, multiple_values=True))
     try:
         for number, item in enumerate(
             ijson.items(pages.watching(events) if "." in prefix else events, prefix), 1
         ):
-            yield _object_row(encode(item), columns, feed.line, number)
+            yield _object_row(msgspec.json.encode(item), columns, feed.line, number)
         if pages.more_follow:
             err.print("warning: the file's last page says that more follow; import those too", soft_wrap=True)
     except json_lists.RowsElsewhere as error:

@@ -7,8 +7,10 @@ from typing import Annotated
 
 import typer
 
+from hookledger.cli.imports.cells import DateOrder, JsonInString
 from hookledger.cli.imports.files import Format
 from hookledger.cli.output import Failure
+from hookledger.model.zones import check_zone
 
 
 def _encoding(name: str) -> str:
@@ -36,6 +38,17 @@ Renamed = Annotated[
     list[str] | None,
     typer.Option("--read-column", metavar="COLUMN=FIELD", help="Read a column as this field. Repeatable."),
 ]
+Dates = Annotated[DateOrder | None, typer.Option(help="How to read a date such as 01/02/2030.")]
+Strings = Annotated[
+    JsonInString | None, typer.Option(help="Whether `data` that is a string holds JSON, or is text.")
+]
+
+
+def zone_of(timezone: str | None) -> str | None:
+    try:
+        return check_zone(timezone) if timezone else None
+    except ValueError as error:
+        raise Failure(f"--timezone {error}") from None
 
 
 def renamed_columns(pairs: Sequence[str] | None, fields: Collection[str]) -> dict[str, str]:

@@ -7,23 +7,23 @@ import typer
 
 from hookledger.cli.connecting import Json, with_client
 from hookledger.cli.imports import cells
-from hookledger.cli.imports.cells import DateOrder, JsonInString
 from hookledger.cli.imports.columns import Columns
-from hookledger.cli.imports.importer import Importer, Item, Readers, RowRejected, read_cells
+from hookledger.cli.imports.importer import Importer, Item, Readers, check_offsets, read_cells
 from hookledger.cli.imports.options import (
+    Dates,
     DryRun,
     Encoding,
     File,
     FileFormat,
     Ignored,
     Renamed,
+    Strings,
     renamed_columns,
+    zone_of,
 )
 from hookledger.cli.imports.rows import Row
-from hookledger.cli.output import Failure
+from hookledger.cli.options import Timezone
 from hookledger.client import Client
-from hookledger.model.zones import check_zone
-from hookledger.views import Fault
 
 HINTS = {
     "due_at": "^(time|hour|timeofday|duetime)$",
@@ -41,10 +41,8 @@ def import_reminders(
     client: Client,
     file: File,
     dry_run: DryRun = False,
-    timezone: Annotated[str | None, typer.Option(help="The IANA zone of times that have no offset.")] = None,
-    date_order: Annotated[
-        DateOrder | None, typer.Option(help="How to read a date such as 01/02/2030.")
-    ] = None,
+    timezone: Timezone = None,
+    date_order: Dates = None,
     allow_past: Annotated[
         bool, typer.Option("--allow-past", help="Send at once what is over an hour late.")
     ] = False,
@@ -52,16 +50,11 @@ def import_reminders(
     encoding: Encoding = "utf-8",
     ignore_column: Ignored = None,
     read_column: Renamed = None,
-    json_in_string: Annotated[
-        JsonInString | None, typer.Option(help="Whether `data` that is a string holds JSON, or is text.")
-    ] = None,
+    json_in_string: Strings = None,
     json: Json = False,
 ) -> None:
     """Create or replace reminders from a file. A repeat sends nothing again, and revives nothing."""
-    try:
-        timezone = timezone and check_zone(timezone)
-    except ValueError as error:
-        raise Failure(f"--timezone {error}") from None
+    timezone = zone_of(timezone)
     moment = functools.partial(cells.moment, order=date_order)
     readers: Readers = {
         **dict.fromkeys(["id", "subscriber", "url", "type", "timezone"], cells.name),
@@ -74,11 +67,7 @@ def import_reminders(
 
     def item_of(row: Row) -> Item:
         item: Item = {"data": {}, "allow_past": allow_past, "timezone": timezone} | read_cells(row, readers)
-        for name in ("due_at", "expires_at"):
-            if name in item and item[name].tzinfo is None and not item["timezone"]:
-                raise RowRejected(
-                    Fault(name, "has no offset; add one, or a timezone column, or give --timezone")
-                )
+        check_offsets(item, "due_at", "expires_at")
         return item
 
     send = functools.partial(client.put_reminders, dry_run=dry_run, keep_cancelled=True)

@@ -32,7 +32,7 @@ READERS: Readers = {
     "topics": cells.names,
     "keys": cells.names,
     "event_types": cells.names,
-    "headers": cells.headers,
+    "headers": cells.json_object,
     "status": cells.status,
     "secret": cells.secret,
     "rate_limit": rates.rate_limit,

@@ -1,0 +1,148 @@
+"""`hookledger events import`."""
+
+import functools
+import re
+from typing import Annotated, Any
+
+import typer
+
+from hookledger.cli.connecting import Json, with_client
+from hookledger.cli.imports import cells
+from hookledger.cli.imports.cells import BadCell
+from hookledger.cli.imports.columns import Columns
+from hookledger.cli.imports.importer import (
+    Identity,
+    Importer,
+    Item,
+    Readers,
+    RowRejected,
+    check_offsets,
+    read_cells,
+)
+from hookledger.cli.imports.options import (
+    Dates,
+    DryRun,
+    Encoding,
+    File,
+    FileFormat,
+    Ignored,
+    Renamed,
+    Strings,
+    renamed_columns,
+    zone_of,
+)
+from hookledger.cli.imports.rows import Row
+from hookledger.cli.options import Timezone
+from hookledger.client import Client
+from hookledger.views import Fault
+
+ALIASES = {"event_type": "type", "event_key": "key"}
+# For each field, what the name of an unknown column may contain if it is meant for that field.
+HINTS = {
+    "that an event was sent or cancelled": "stat(us|e)|cancel|sent|published|delivered|processed|delet|done",
+    "timezone": "zone|tz|offset",
+    "expires_at": "expir|until|deadline|ttl",
+    "deliver_at": "deliver|send|publish|due|schedul|delay|notbefore|^(date|time|datetime|hour|when)$",
+    "cohort": "cohort|subscriber|customer|tenant|recipient|audience|percent",
+    "data": "data|payload|body",
+    "guarantee": "guarantee|once",
+    "shadow": "shadow|dryrun|test",
+}
+# Fewer than for subscribers: beside an event, `customer` may say who gets it, and `date` when.
+DESCRIPTIVE = re.compile(
+    r"(notes?|remarks?|comments?|description|memo|internal|(event)?(id|uuid)|row|number|no|index|unnamed"
+    r"|(created|updated|modified|inserted|added)(at|on|by)?|[0-9]){1,8}"
+)
+IDENTITY = Identity(
+    ("topic", "key", "version", "shadow"),
+    Fault("version", "is also on {place} for this topic and key, with other values; give one a new version"),
+)
+
+
+def _whole_number(value: Any) -> int:
+    # A spreadsheet may write 7 as 7.0 or 7,00. With three zeros it could be 7,000.
+    whole = re.fullmatch(r"([0-9]{1,20})([.,]00?)?", str(cells.scalar(value)))
+    if whole is None:
+        raise BadCell("must be a whole number from 0 up, in plain digits, such as 7 or 1000")
+    return int(whole[1])
+
+
+def _cohort(value: Any) -> dict[str, Any]:
+    try:
+        cohort = cells.scalar(cells.json_object(value))
+    except BadCell:
+        cohort = None
+    if not isinstance(cohort, dict):
+        raise BadCell('must be JSON, such as {"percent": 10} or {"subscribers": ["acme"]}')
+    if cohort.get("percent") is not None:
+        try:
+            cohort["percent"] = _whole_number(cohort["percent"])
+        except BadCell:
+            raise BadCell("must have a percent that is a whole number from 1 to 100") from None
+    return cohort
+
+
+@with_client
+def import_events(
+    client: Client,
+    file: File,
+    dry_run: DryRun = False,
+    topic: Annotated[str | None, typer.Option(help="The topic of rows that give none.")] = None,
+    event_type: Annotated[
+        str | None, typer.Option("--type", help="The event type of rows that give none.")
+    ] = None,
+    timezone: Timezone = None,
+    date_order: Dates = None,
+    file_format: FileFormat = None,
+    encoding: Encoding = "utf-8",
+    ignore_column: Ignored = None,
+    read_column: Renamed = None,
+    json_in_string: Strings = None,
+    json: Json = False,
+) -> None:
+    """Publish events from a file. A repeat sends nothing again."""
+    moment = functools.partial(cells.moment, order=date_order)
+    readers: Readers = {
+        "topic": cells.name,
+        "key": cells.name,
+        "version": _whole_number,
+        "type": cells.name,
+        "data": functools.partial(cells.payload, strings=json_in_string),
+        "deliver_at": moment,
+        "expires_at": moment,
+        "timezone": cells.name,
+        "guarantee": cells.guarantee,
+        "supersede": cells.flag,
+        "shadow": cells.flag,
+        "cohort": _cohort,
+    }
+    defaults: Item = {
+        "topic": topic,
+        "type": event_type,
+        "timezone": zone_of(timezone),
+        "data": {},
+        "shadow": False,
+    }
+
+    def item_of(row: Row) -> Item:
+        item: Item = defaults | read_cells(row, readers, required=("key", "version"))
+        for name in ("topic", "type"):
+            if not item[name]:
+                raise RowRejected(Fault(name, f"is required; --{name} gives one to rows that have none"))
+        check_offsets(item, "deliver_at", "expires_at")
+        return item
+
+    columns = Columns(
+        list(readers),
+        ALIASES | renamed_columns(read_column, readers),
+        ignore_column or (),
+        HINTS,
+        plural="events",
+        id_field="key",
+        descriptive=DESCRIPTIVE,
+        risk="narrow or delay an event, or belong in its data",
+        only_in_rows=[*(name for name in readers if name not in ("data", "type")), "dry_run"],
+    )
+    send = functools.partial(client.publish_events, dry_run=dry_run)
+    importer = Importer(item_of, send, dry_run=dry_run, json=json, identity=IDENTITY)
+    importer.run(file, file_format, encoding, columns)
