@@ -75,7 +75,7 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer):
         def sample(name):
             return invoke(name.partition("-")[0].title(), folder / f"{name}.json")
 
-        subprocess.run([HOOKLEDGER, "sample-events", folder], check=True, capture_output=True)
+        subprocess.run([HOOKLEDGER, "events", folder], check=True, capture_output=True)
         assert [sample(name)["statusCode"] for name in ("api-subscribe", "api-remind", "api-publish")] == [
             200,
             201,

@@ -1,4 +1,4 @@
-"""`hookledger events import`: each row is published once and as it was written, or is refused by name."""
+"""`hookledger runs import`: each row is published once and as it was written, or is refused by name."""
 
 import json
 from random import Random
@@ -19,7 +19,7 @@ ROW = "shipments,SHP-1,1,shipment.updated"
 def run(world, tmp_path):
     world.subscribe("a")
     with importing(world, tmp_path) as run:
-        yield lambda text, name="rows.csv", flags="": run(f"events import {flags}", text, name)
+        yield lambda text, name="rows.csv", flags="": run(f"runs import {flags}", text, name)
 
 
 def runs(world):
@@ -177,7 +177,7 @@ def test_an_import_that_was_cut_short_is_finished_by_a_repeat(world, tmp_path, m
 
     text = lines(event(key=key, data="x" * 900) for key in names(10))
     with importing(world, tmp_path, refuses_the_third) as run:
-        assert run("events import", text, "rows.jsonl").code == 3
-        assert run("events import", text, "rows.jsonl").ok().startswith("6 created, 0 changed, 4 unchanged")
+        assert run("runs import", text, "rows.jsonl").code == 3
+        assert run("runs import", text, "rows.jsonl").ok().startswith("6 created, 0 changed, 4 unchanged")
     world.drain()
     assert (world.posts(), max(sizes) < 4000) == ({"a": 10}, True)

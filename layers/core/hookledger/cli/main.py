@@ -25,14 +25,12 @@ def main(stack: Stack = None) -> None:
         os.environ["HOOKLEDGER_STACK"] = stack  # so that --stack works before the command as after it
 
 
-events = typer.Typer(no_args_is_help=True, help="Publish many events. `send` publishes one.")
-events.command("import")(import_events)
+runs.app.command("import")(import_events)
 runs.app.command()(compare.compare)
 for command in (runs.send, explain.explain, status.status, status.pause, status.resume):
     app.command(rich_help_panel="Every day")(command)
 for name, group in {
     "subscribers": subscribers.app,
-    "events": events,
     "runs": runs.app,
     "reminders": reminders.app,
     "redrives": redrives.app,
@@ -47,5 +45,5 @@ for command in (
     deployment.check_parameters,
 ):
     app.command(rich_help_panel="A deployment")(command)
-for command in (local.demo, local.dev, listen.listen, local.sample_events):
+for command in (local.demo, local.dev, listen.listen, local.events):
     app.command(rich_help_panel="This machine")(command)

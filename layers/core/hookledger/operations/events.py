@@ -7,10 +7,9 @@ from hookledger.engine import publishing
 from hookledger.engine.context import Context
 from hookledger.engine.publishing import Event
 from hookledger.model import notices
-from hookledger.model.errors import Conflict, Invalid, Refusal
+from hookledger.model.errors import Busy, Conflict, Invalid, Refusal
 from hookledger.model.message import MAX_ITEMS
 from hookledger.model.run import Run, RunItem
-from hookledger.operations.races import busy
 
 
 class Published(NamedTuple):
@@ -64,7 +63,7 @@ def _refusal_of(event: Event) -> Refusal | None:
 
 def _outcome(run: Run, stored: Run | None) -> Published | Refusal:
     if stored is None:
-        return busy("version")
+        return Busy("event", "was not stored, as the request ran out of time or lost a race; send it again")
     if stored.content_hash != run.content_hash:
         return Conflict("version", f"{run.id} has this topic, key and version with other content or options")
     return Published(run.id, created=stored.uid == run.uid)

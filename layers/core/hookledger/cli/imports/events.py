@@ -1,4 +1,4 @@
-"""`hookledger events import`."""
+"""`hookledger runs import`."""
 
 import functools
 import re

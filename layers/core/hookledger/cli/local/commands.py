@@ -117,7 +117,7 @@ def _serve_containers(settings: "Settings", options: "Options", folder: Path, ho
         until_stopped()
 
 
-def sample_events(
+def events(
     folder: Annotated[Path, typer.Argument(help="The folder given to `hookledger dev --sam`.")],
 ) -> None:
     """Write the sample events again, freshly signed. A signed tick is good for five minutes."""
