@@ -10,6 +10,7 @@ from hookledger.engine import (
     mailing,
     notices,
     planning,
+    publishing,
     recorder,
     sending,
     subscriber_redrive,
@@ -17,10 +18,19 @@ from hookledger.engine import (
     worker,
 )
 from hookledger.engine.permits import Permits
+from hookledger.ledger.appending import Appender
+from hookledger.ledger.audiences import Audiences
+from hookledger.ledger.deliveries import Deliveries, Packed
+from hookledger.ledger.logs import Logs
 from hookledger.ledger.pacing import RateLimit
+from hookledger.ledger.reminders import Reminders
+from hookledger.ledger.run_lists import RunLists
+from hookledger.ledger.runs import Chunks
+from hookledger.ledger.subscribers import Subscribers
+from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
 from hookledger.ledger.work import Store
-from hookledger.model import attempt, delivery, health, instructions, retry, waiting
+from hookledger.model import attempt, delivery, health, instructions, memberships, retry, waiting
 from hookledger.model.subscriber import Subscriber
 from hookledger.operations import reminders, runs, subscriber_deliveries, subscribers
 
@@ -86,6 +96,19 @@ MUTATIONS = {
         {"mailing.policy.purge_at": "mailing.policy.due_at"},
     ),
     "R10 work is sent after the close": (delivery.Delivery.expires_at, {"policy.closes_at": "2**60"}),
+    "R11 a small run is stored before its chunk": (
+        publishing._create,
+        {
+            "    chunk = None\n": "    chunk, plan = None, Plan('', int(bool(members)), True, True)\n"
+            "    made = runs.create_if_absent(run.id, ItemContent(run, plan, purge_at), None)\n",
+            "runs.create_if_absent(run.id, ItemContent(run, plan, purge_at), schedule=None)": "made",
+        },
+    ),
+    "R11 a chunk does not wait for its run": (
+        mailing.due_at_without_mailing,
+        {">= RUN_FOLLOWS_WITHIN_MS": ">= 0"},
+    ),
+    "R11 a chunk waits for ever": (mailing.due_at_without_mailing, {">= RUN_FOLLOWS_WITHIN_MS": ">= 2**60"}),
 }
 # Ways of sending what the caller no longer wants, which the simulation's checker must notice.
 MISDELIVERIES = {
@@ -221,10 +244,66 @@ MISPACINGS = {
     "a failed notice is reported": (notices.report_failed, {"not recipient.mailing.is_notice": "True"}),
 }
 
+# Ways of losing track of packs, memberships, lists or the pause, which seeds with a crowd must show.
+MISFILINGS = {
+    "a pack has no pointer": (Appender.append, {"if pointer not in self._pointed and": "if False and"}),
+    "a chunk is read without its packs": (
+        Deliveries.of_chunk,
+        {"Packed.among(rows)": "Packed(Packed.among(rows).uids)"},
+    ),
+    "one delivery is read without its pack": (Deliveries.get_many, {"if all_accepted": "if True"}),
+    "supersede reads no packs": (Deliveries.accepted_among, {"self._packed_in(chunk)": "Packed()"}),
+    "a log reads no packs": (Logs.newest, {"in subscriber.spans()": "in ()"}),
+    "a log skips the rest of a second": (
+        Logs._pointers,
+        {"int(at) + bool(is_within_millisecond)": "packs.second_of(int(at))"},
+    ),
+    "a pack counts for a later owner of the id": (Packed.by, {"self.uids.get(subscriber) == uid": "True"}),
+    "a span is forgotten on leaving": (memberships.spans_after_change, {">= forget_before": "> now"}),
+    "a subscriber with no spans is packed": (
+        Subscriber.packs_under,
+        {"<= FEW": "<= 1000", "> FEW": "> 1000"},
+    ),
+    "an audience leaves out wildcards": (memberships.matching, {"[event_type, *wildcards]": "[event_type]"}),
+    "an audience trusts a key whatever the type": (
+        Audiences._among,
+        {"takes_type(event_types, subject.type)": "True"},
+    ),
+    "a running chunk is not filed": (Chunks._filed, {"if schedule else": "if False else"}),
+    "a new small run is not listed as running": (RunLists.newest, {"self._unlisted(wake_by)": "()"}),
+    "a reminder stays filed as pending": (
+        Reminders._filed,
+        {"{progress.state}#{doc.subscriber}": "pending#{doc.subscriber}"},
+    ),
+    "a pause misses its copies": (System.set_pause, {"(_PAUSE, *_PAUSE_COPIES)": "(_PAUSE,)"}),
+}
+
+# Ways of breaking what shows only at one point of a timeline, which a test that tries each point must notice.
+MISORDERINGS = {
+    "a pointer is written after its pack": (
+        Appender.append,
+        {
+            "write_many(first,": "write_many([row for row in first if 'packs#' not in row['pk']],",
+            "write_many([], deletes": "write_many([row for row in first if 'packs#' in row['pk']], deletes",
+        },
+    ),
+    "a membership does not linger": (Subscribers.apply_if_unchanged, {"memberships.LINGER_MS": "0"}),
+    "a slow reader counts on the linger": (Audiences.if_small, {"< memberships.LINGER_MS": "< 2**60"}),
+    "a planner reads filters only once": (
+        Audiences.page,
+        {"(*filters, whole, *filters)": "(*filters, whole)"},
+    ),
+    "a retired membership stays trusted": (
+        Subscribers._write_of,
+        {'if was.of_filters[key["pk"]]': "if False"},
+    ),
+}
+ALL = MUTATIONS | MISDELIVERIES | MISPACINGS | MISFILINGS | MISORDERINGS
+
 
 @contextlib.contextmanager
 def broken(name):
-    parts = (MUTATIONS | MISDELIVERIES | MISPACINGS)[name]
+    parts = ALL[name]
     with contextlib.ExitStack() as swaps:
         for function, changes in zip(parts[::2], parts[1::2], strict=True):
             swaps.callback(setattr, function, "__code__", function.__code__)

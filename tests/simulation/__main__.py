@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 
-from tests.kit.mutations import MISDELIVERIES, MISPACINGS, MUTATIONS
+from tests.kit.mutations import ALL
 from tests.simulation.run import verdict
 
 
@@ -20,7 +20,7 @@ def main():
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.seeds)
     began, reached, failures = time.monotonic(), Counter(), 0
-    for mutation in MUTATIONS | MISDELIVERIES | MISPACINGS if options.mutations else [None]:
+    for mutation in ALL if options.mutations else [None]:
         with multiprocessing.get_context("spawn").Pool(options.jobs) as pool:
             verdicts = pool.imap(functools.partial(verdict, mutation), seeds, chunksize=5)
             if mutation:

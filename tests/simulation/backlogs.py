@@ -6,6 +6,7 @@ import itertools
 from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit.receivers import Answer
 from tests.kit.world import event
+from tests.simulation.listings import read_lists
 from tests.simulation.notes import Sent
 from tests.simulation.operator_calls import OperatorCalls
 from tests.simulation.platform import FAULTS, Platform
@@ -83,19 +84,22 @@ class Backlogs(Scenario):
             world.spawn(self._around_recovery)
         world.run_until(began + random.randint(1, random.choice([1, 1, 7])) * MINUTE)
         survey(self, with_filters=True)
+        read_lists(self)
         world.run_until(began + FAULTY_MS)
         self.end_faults()
         world.run_until(world.now() + BOUND_MS)
         survey(self, with_filters=True)
 
     def _cast(self, now):
-        """On a wide run's host everyone has the one temper, except that a stubborn one may be alone in it."""
+        """On a wide run's host everyone has the one temper, except where that is stubborn."""
         random, tempers = self.random, self.receivers.tempers
         temper = self._temper(now)
         is_shared = self.is_wide and not (self.plot == "stubborn" and random.random() < 0.5)
         tempers |= dict.fromkeys(self.subscribers if is_shared else [MAIN], temper)
         if self.is_wide and not is_shared:
             tempers |= dict.fromkeys(self.subscribers[1:], Quota(1, "", 20))
+        elif self.is_wide and self.plot == "stubborn":  # so that a chunk is long both failed and pending
+            tempers[self.subscribers[1]] = Stubborn(Answer(503, retry_after="600"))
         if self.plot in ("outage", "stubborn", "moody") or random.random() < 0.2:
             troubled = [Stubborn(Answer(500)), Outage(random.choice(ABSENCES), now + 30 * MINUTE)]
             self.follow_notices(random.choice([Moody(random, MOODS[0])] * 4 + troubled))

@@ -3,9 +3,9 @@
 import functools
 from random import Random
 
-from hookledger.model.times import DAY, HOUR, MINUTE, SECOND, rfc3339
-from tests.kit.world import event
-from tests.simulation.notes import Sent
+from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
+from tests.simulation.event_calls import EventCalls
+from tests.simulation.listings import read_lists
 from tests.simulation.platform import Platform
 from tests.simulation.reminder_calls import ReminderCalls, act_after_one_batch
 from tests.simulation.scenario import FAULTY_MS, Scenario
@@ -48,6 +48,8 @@ class Changes(Scenario):
         else:
             actors += [ReminderCalls(self, name).act for name in ["r", "s"][: random.randint(0, 2)]]
         actors += [SubscriberCalls(self, name).act for name in random.sample(self.subscribers, 2)]
+        is_listed = random.random() < 0.15  # it takes a hundred queries
+        actors += [self._look] if is_listed else []
         for actor in actors:
             world.spawn(
                 actor, random.choice([0, 0, random.randint(0, 5 * SECOND), random.randint(0, MINUTE)])
@@ -56,44 +58,13 @@ class Changes(Scenario):
         self.end_faults()
         world.run_until(world.now() + BOUND_MS)
         survey(self, with_filters=False)
+        if is_listed:
+            read_lists(self)
 
     def _run(self, version):
-        random = self.random
-        due_at, expires_at, terms = self.terms([0, 0, 0, 40 * SECOND])
-        percent = random.choice([100] * 5 + [40])
-        request = event(
-            version=version,
-            data=version,
-            deliver_at=rfc3339(due_at),
-            supersede=random.random() < 0.4,
-            **terms,
-        )
-        call = self.call(
-            "POST", "/v1/events", request | ({"cohort": {"percent": percent}} if percent < 100 else {})
-        )
-        run_id = call.answer["id"]
-        sent = self.runs[run_id] = Sent(request, due_at, expires_at, call, percent=percent)
-        for _ in range(random.randint(0, 3)):
-            self.wait()
-            act = random.choice(["redrive"] * 5 + ["cancel", "widen", "widen", "pause"])
-            if act == "cancel":
-                sent.ended_by = self.call("POST", f"/v1/runs/{run_id}/cancel")
-                return
-            if act == "widen":
-                if self.call("PUT", f"/v1/runs/{run_id}/cohort", {"percent": 100}).status == 200:
-                    sent.percent = 100
-            elif act == "pause":
-                self.pauses.append(self.call("POST", "/v1/pause"))
-                self.wait()
-                self.resumes.append(self.call("POST", "/v1/resume"))
-            else:
-                states, named = self.states(), random.choice([None, random.sample(self.subscribers, 1)])
-                for _ in range(4):  # an operator mostly redrives when something has failed
-                    if owed := self.redrivable(run_id, states, named or random.sample(self.subscribers, 2)):
-                        break
-                    self.wait()
-                call = self.call(
-                    "POST", f"/v1/runs/{run_id}/redrive", {"states": states, "subscribers": named}
-                )
-                self.redrives.append((call, states, sent, named))
-                sent.redrives.append((call, states, owed if call.status == 200 else {}))
+        events = EventCalls(self)
+        events.act_on(events.publish(events.draft(version)))
+
+    def _look(self):
+        self.wait()
+        read_lists(self)

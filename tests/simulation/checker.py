@@ -9,7 +9,8 @@ import itertools
 from collections import Counter, defaultdict
 
 from hookledger.model.times import DAY
-from tests.simulation.judging import current, heard, instant, knew_of, require, took
+from tests.simulation.check_audiences import check_audience
+from tests.simulation.judging import current, heard, instant, knew_of, require, takes, took
 
 # A redriven delivery's state, and a reason for which it must not then be skipped.
 HIDDEN = [("failed", "disabled"), ("unknown", "disabled"), ("unknown", "unsubscribed")]
@@ -46,6 +47,9 @@ class Checker:
             require(
                 all(stored[name] == request[name] for name in fields), "a PUT was undone", request, stored
             )
+        versions = {sent.request["version"] for sent in self.scenario.runs.values()}
+        for what, _ in self.tries:
+            require(isinstance(what, str) or what in versions, "sent, but never published", what)
         for run_id, sent in self.scenario.runs.items():
             self._run(run_id, sent)
         for name, versions in self.scenario.reminders.items():
@@ -73,6 +77,7 @@ class Checker:
             require(len({attempt.owner for attempt in tries}) <= 1, "P2: two owners of one id got it", name)
             for attempt in tries:
                 self._as_last_told(attempt)
+                self._not_superseded(sent, attempt)
         if found.status == 404:
             require(world.now() > sent.due_at + 8 * DAY, "P1: an acknowledged run is gone", run_id)
             return
@@ -83,13 +88,8 @@ class Checker:
         require(run["state"] == "finished", "P1: a run never finished", run)
         require(len(set(audience)) == len(audience) == counts.pop("total") == sum(counts.values()), "P2", run)
         require(self.stalled or +Counter(counts) == states, "P2: counts differ from deliveries", run, states)
-        for name, lives in self.scenario.lives.items():
-            always_there = len(lives) == 1 and all(follows for _, follows in lives[0].follows)
-            is_for_it = sent.request["topic"] in lives[0].topics
-            require(is_for_it or name not in audience, "P2: in the audience of another topic", name)
-            require(
-                name in audience or not (always_there and is_for_it), "P1: a subscriber was left out", name
-            )
+        self.reached += check_audience(self.scenario, run_id, audience)
+        for name in self.scenario.lives:
             require(name in audience or not self.tries[version, name], "P2: sent outside the audience", name)
         for name in audience:
             delivery = world.api("GET", f"/v1/runs/{run_id}/deliveries/{name}").ok()
@@ -123,7 +123,10 @@ class Checker:
         """A run's delivery goes only to someone who follows it, as the last acknowledged calls have it."""
         life = self._life(attempt)
         require(not (life.deleted and knew_of(life.deleted.ended, attempt)), "sent to the deleted", attempt)
-        require(any(current(life.follows, attempt)), "sent to someone who does not follow it", attempt)
+        is_followed = "reminder" in attempt.body or any(
+            takes(filters, attempt.body) for filters in current(life.filters, attempt)
+        )
+        require(is_followed, "sent to someone who does not follow it", attempt)
         require(any(current(life.enabled, attempt)), "sent to the disabled", attempt)
         require(attempt.url in current(life.urls, attempt), "sent to an old URL", attempt)
         require(attempt.headers["X-Token"] == attempt.host, "another host's header was sent", attempt)
@@ -135,6 +138,22 @@ class Checker:
             for secrets in current(life.secrets, attempt)
         )
         require(rightly_signed, "signed with the wrong secrets", attempt)
+
+    def _superseding(self, sent, name):
+        """The attempts of newer versions that supersede this one."""
+        return [
+            attempt
+            for other in self.scenario.runs.values()
+            if all(other.request[field] == sent.request.get(field) for field in ("topic", "key"))
+            and other.request["supersede"]
+            and other.request["version"] > sent.request["version"]
+            for attempt in self.tries[other.request["version"], name]
+        ]
+
+    def _not_superseded(self, sent, attempt):
+        for newer in self._superseding(sent, attempt.subscriber):
+            if newer.owner == attempt.owner and newer.stored and newer.stored.kind == "accepted":
+                require(attempt.invoked_at <= newer.stored.at, "sent though superseded", attempt, newer)
 
     def _not_paused(self, attempt):
         for pause in (pause for pause in self.scenario.pauses if knew_of(pause.ended, attempt)):
@@ -241,19 +260,13 @@ class Checker:
         gone = any(
             attempt.answer.status == 410 for attempt in scenario.receivers.tries if attempt.subscriber == name
         )
-        newer = [
-            other.request["version"]
-            for other in scenario.runs.values()
-            if other.request["supersede"] and other.request["version"] > sent.request.get("version", 99)
-        ]
-        accepted_newer = [
-            self._life(one) for version in newer for one in self.tries[version, name] if heard(one)
-        ]
+        accepted_newer = [self._life(one) for one in self._superseding(sent, name) if heard(one)]
         return {
             "cancelled": sent.ended_by,
             "deleted": any(life.deleted for life in lives),
             "disabled": gone or any(len(life.enabled) > 1 for life in lives) or scenario.outage_ms > 5 * DAY,
-            "unsubscribed": any(not follows for life in lives for _, follows in life.follows),
+            "unsubscribed": "topic" in sent.request
+            and any(not takes(filters, sent.request) for life in lives for _, filters in life.filters),
             "expired": sent.expires_at or scenario.outage_ms > DAY,
             "cohort": sent.percent < 100 or sent.ended_by,
             "superseded": any(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime
+from fnmatch import fnmatchcase
 
 from hookledger.model.times import SECOND
 from tests.kit.receivers import HANGS
@@ -25,6 +26,14 @@ def grouped(items, key):
     for item in items:
         groups[key(item)].append(item)
     return groups
+
+
+def takes(filters, event):
+    return (
+        event["topic"] in filters["topics"]
+        and event["key"] in (filters["keys"] or [event["key"]])
+        and any(fnmatchcase(event["type"], pattern) for pattern in filters["event_types"] or ["*"])
+    )
 
 
 def took(attempt):

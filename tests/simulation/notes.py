@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from hookledger.model.attempt import Reply
 from tests.kit.receivers import Answer
 
 NOTICES = "hookledger"  # the topic
@@ -16,6 +17,7 @@ class Running:
 
     began: int
     deadline: int | None  # None once it has stalled
+    is_worker: bool = False
     delayed: bool = False
     waits: list = field(default_factory=list)  # (from, to), for receivers or for a time to come
     calls: list = field(default_factory=list)  # to the ledger since it last sent: (when, the item's key)
@@ -39,7 +41,18 @@ class Stored:
     reason: str | None
     attempt_at: int | None
     is_reply: bool
+    has_intent: bool
+    is_packed: bool
+    number: int  # how many records were stored before it
     worker: Running = field(repr=False, compare=False)
+
+
+@dataclass
+class Planning:
+    """The write that first said that a run's plan is complete."""
+
+    at: int
+    by_api: bool
 
 
 @dataclass
@@ -48,8 +61,13 @@ class Observed:
 
     recorded: dict = field(default_factory=dict)  # webhook-id: when its acceptance was first stored
     records: dict = field(default_factory=lambda: defaultdict(list))  # by webhook-id
+    records_stored: int = 0
+    plannings: dict = field(default_factory=dict)  # by the run's id
+    run_uids: set = field(default_factory=set)  # of the runs that were stored
+    early_chunks: set = field(default_factory=set)  # the run's uid, for each that was committed without it
     writers: dict = field(default_factory=dict)  # by run or reminder, and chunk: who last wrote of it
     writes: Counter = field(default_factory=Counter)  # by the kind of item
+    shared_messages: int = 0  # that named several chunks
     overran: list = field(default_factory=list)
     faults: Counter = field(default_factory=Counter)
 
@@ -63,6 +81,7 @@ class Call:
     status: int
     answer: dict
     tries: int
+    results: list = field(default_factory=list, repr=False)  # of a batch, whose `answer` is the worst
 
 
 @dataclass
@@ -78,6 +97,7 @@ class Try:
     worker: Running = field(repr=False, compare=False)
     permit_ms: int = 0  # what its worker spent just before it on the rate limit's item and on its intent
     heard_at: int | None = None  # when its worker took the reply
+    reply: Reply | None = None
     stored: Stored | None = None  # its outcome
 
     @property
@@ -129,9 +149,8 @@ class Life:
     """One subscriber, from creation to deletion. Each list has (call, value) for every change, in order."""
 
     owner: str
-    topics: list
     urls: list = field(default_factory=list)
-    follows: list = field(default_factory=list)  # whether it takes the scenario's events
+    filters: list = field(default_factory=list)  # its topics, keys and event types
     enabled: list = field(default_factory=list)
     secrets: list = field(default_factory=list)  # each with the earliest and the latest end of its signing
     rate_limits: list = field(default_factory=list)
@@ -161,6 +180,28 @@ class Survey:
     filtered: list  # (query, the ids listed)
     dry_runs: dict  # by the id of a subscriber or run: how many of its deliveries are said to be failed
     dry_run_writes: int
+
+
+@dataclass
+class Lists:
+    """The runs and reminders at one instant, by id and as they were listed."""
+
+    is_paused: bool
+    runs: dict
+    reminders: dict
+    unsettled: set  # the ids of those that had a lease or an instruction
+    of_runs: list  # (query, what was listed)
+    of_reminders: list  # the same: all of one subscriber's, and then those in each state
+
+
+@dataclass
+class Log:
+    """A subscriber's attempts at one instant."""
+
+    at: int
+    records_stored: int
+    subscriber: dict
+    entries: list
 
 
 def is_redrivable(delivery, states):

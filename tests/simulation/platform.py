@@ -27,7 +27,8 @@ from hookledger.model.delivery import MailingRef
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.world import Context, World
-from tests.simulation.notes import Observed, Running, Stored
+from tests.simulation.decoding import Decoder, is_pack, items_put, key_of
+from tests.simulation.notes import Observed, Planning, Running, Stored
 
 INDEX_LAG_MS = 20 * SECOND
 _UNREAD = object()
@@ -35,6 +36,9 @@ _UNREAD = object()
 FAULTS = {
     "death": 0.02,
     "stall": 0.01,
+    # These two come just before a run is stored, when a small run's chunk is already in the wake index.
+    "slow publish": 0.3,
+    "death in a publish": 0.3,
     "repeated write": 0.15,
     "lost response": 0.02,
     "throttle": 0.04,
@@ -59,6 +63,7 @@ class Platform(World):
             f: self.random.random() * most for f, most in FAULTS.items() if self.random.random() < 0.5
         }
         self.observed = Observed()
+        self._decoder = Decoder()
         self.frozen = False  # an outage: no tick and no push
         self._agenda, self._order = [], itertools.count()
         self._main = greenlet.getcurrent()
@@ -171,7 +176,9 @@ class Platform(World):
         if self.running is None:
             return (self._write if operation in dynamo.WRITES else dynamo.send)(operation, request)
         item = request.get("Item") or request.get("Key")
-        self.running.calls.append((self.time, _key(item) if item else ("", "")))
+        self.running.calls.append((self.time, key_of(item) if item else ("", "")))
+        if operation == "put_item" and key_of(item)[0].startswith("run#") and not self.running.is_worker:
+            self._trouble_publish()
         if self.strikes("throttle"):
             raise dynamo.error("ThrottlingException")
         # boto3 repeats a write whose response was lost. A transaction has a token, and is applied once.
@@ -186,6 +193,13 @@ class Platform(World):
             raise ReadTimeoutError(endpoint_url="dynamodb")
         return answer
 
+    def _trouble_publish(self):
+        if self.strikes("slow publish"):
+            self.running.deadline = None  # so that a scan has time to find the chunk
+            self.sleep(self.random.randint(MINUTE, 4 * MINUTE))
+        if self.strikes("death in a publish"):
+            raise Killed
+
     def _write(self, operation, request):
         left, self._next_wake_at = [], _UNREAD
         if operation == "batch_write_item":
@@ -194,24 +208,21 @@ class Platform(World):
                 left = self.random.sample(writes, self.random.randrange(1, len(writes)))
             writes = [write for write in writes if write not in left]
             request = {"RequestItems": {self.table: writes}}
-            items = [write["PutRequest"]["Item"] for write in writes if "PutRequest" in write]
-        else:
-            items = [request.get("Item") or request["Key"]] if operation != "transact_write_items" else []
         answer = dynamo.send(operation, request)
-        for item in items:
-            self._written_at[_key(item)] = self.time
+        for item in [answer["Attributes"]] if operation == "update_item" else items_put(operation, request):
+            self._written_at[key_of(item)] = self.time
             self._observe(item)
         return answer | {"UnprocessedItems": {self.table: left}} if left else answer
 
     def _observe(self, item):
-        partition, name = _key(item)
-        family, _, mailing = partition.partition("#")
+        family = key_of(item)[0].partition("#")[0]
         self.observed.writes[family] += 1
+        if family in ("run", "chunk"):
+            self._observe_work(family, item)
         if family == "outstanding":  # a marker, which is written before its record
             marked, _ = json.loads(item["doc"]["S"])
             self.observed.writers[marked["run"] or marked["reminder"], marked["id"]] = self.running
-        if family == "records" and "doc" in item:
-            doc, subscriber = json.loads(item["doc"]["S"]), name.partition("\x1f")[0]
+        for mailing, subscriber, doc in self._decoder.records_in(item):
             stored = Stored(
                 at=self.time,
                 webhook_id=MailingRef(mailing, doc.get("run")).webhook_id(subscriber),
@@ -221,12 +232,26 @@ class Platform(World):
                 reason=doc.get("reason"),
                 attempt_at=doc["at"] if doc.get("attempt") else None,
                 is_reply="duration_ms" in doc,
+                has_intent=bool(doc.get("intent")),
+                is_packed=is_pack(item),
+                number=self.observed.records_stored,
                 worker=self.running,
             )
+            self.observed.records_stored += 1
             self.observed.records[stored.webhook_id].append(stored)
             self.observed.writers[stored.source, mailing] = self.running
             if stored.kind == "accepted":
                 self.observed.recorded.setdefault(stored.webhook_id, self.time)
+
+    def _observe_work(self, family, item):
+        observed, doc = self.observed, json.loads(item["doc"]["S"])
+        was_claimed = item["started"]["N"] != "0"
+        if family == "run":
+            observed.run_uids.add(doc["instance"])
+            if json.loads(item["progress"]["S"]).get("complete"):
+                observed.plannings.setdefault(doc["id"], Planning(self.time, by_api=not was_claimed))
+        elif was_claimed and "lease_token" not in item and doc["instance"] not in observed.run_uids:
+            observed.early_chunks.add(doc["instance"])
 
     def _read(self, operation, request):
         if operation == "batch_get_item":
@@ -252,19 +277,19 @@ class Platform(World):
         items = [
             i
             for i in answer["Items"]
-            if "pk" in i and self._written_at.get(_key(i), 0) < self.time - INDEX_LAG_MS
+            if "pk" in i and self._written_at.get(key_of(i), 0) < self.time - INDEX_LAG_MS
         ]
         if request.get("IndexName") == "wake" and "ExclusiveStartKey" not in request:
             shard = request["ExpressionAttributeValues"][":shard"]["S"]
             ghosts, self._ghosts[shard] = self._ghosts.get(shard, []), answer["Items"]
             if "LastEvaluatedKey" not in answer:
-                items = list({_key(item): item for item in ghosts + items}.values())[: request["Limit"]]
+                items = list({key_of(item): item for item in ghosts + items}.values())[: request["Limit"]]
         return answer | {"Items": items}
 
     def expire(self):
         """TTL: any of the items whose time has passed, in any order."""
         self._next_wake_at = _UNREAD
-        for item in sorted(self.items(), key=_key):
+        for item in sorted(self.items(), key=key_of):
             if (
                 "purge_s" in item
                 and int(item["purge_s"]["N"]) * SECOND <= self.time
@@ -307,13 +332,11 @@ class Platform(World):
     def invoke(self, message):
         def work():
             with self.invocation(self.settings.worker_timeout_ms):
+                self.running.is_worker = True
+                self.observed.shared_messages += message.kind == "chunk" and len(message.ids) > 1
                 context = Context(self.settings.worker_timeout_ms)
                 self.counts.update(
                     worker.handle(self.services, self.receivers, msgspec.to_builtins(message), context)
                 )
 
         self.effect("invoke", lambda: self.spawn(work, self.random.randint(1, 300)))
-
-
-def _key(item):
-    return item["pk"]["S"], item["sk"]["S"]

@@ -1,8 +1,11 @@
 """The subscribers' side of a seed: each answers by its temper, and notes every attempt."""
 
 import contextlib
+import itertools
 from collections import defaultdict
 from dataclasses import replace
+
+from msgspec import structs
 
 from tests.kit.receivers import STALE, Receivers
 from tests.simulation.notes import Try
@@ -16,6 +19,7 @@ class Witnesses(Receivers):
         self.random, self.tries = random, []
         self.tempers = defaultdict(choose_temper)
         self._in_flight = {}  # by worker and ticket
+        self._numbers = itertools.count()
         world.services = replace(world.services, clock=_Clock(self))
 
     def wait(self, span_ms):
@@ -47,14 +51,18 @@ class Witnesses(Receivers):
     def session(self):
         with super().session() as session:
             collect = session.collect
-            session.collect = lambda count, timeout_ms: self._hand_over(collect(count, timeout_ms))
+            session.collect = lambda count, timeout_ms: list(map(self._hand_over, collect(count, timeout_ms)))
             yield session
 
-    def _hand_over(self, replies):
-        for reply in replies:
-            if attempt := self._in_flight.pop((self.world.running, reply.ticket), None):
-                attempt.heard_at = self.world.now()
-        return replies
+    def _hand_over(self, reply):
+        """Replies are made to differ, so that the checker can tell one from another in a log."""
+        if attempt := self._in_flight.pop((self.world.running, reply.ticket), None):
+            if reply.accepted:
+                reply = structs.replace(reply, status=self.random.choice([200, 202, 204]))
+            if reply.status not in (None, 204):
+                reply = structs.replace(reply, excerpt=f"réponse {next(self._numbers)}")
+            attempt.heard_at, attempt.reply = self.world.now(), reply
+        return reply
 
     def find_outcomes(self):
         """Gives each attempt the record that its worker stored for it, if any."""

@@ -8,14 +8,17 @@ from functools import partial
 from tests.kit.mutations import broken
 from tests.simulation.backlogs import PLOTS, Backlogs
 from tests.simulation.changes import Changes
+from tests.simulation.check_listings import check_logs, check_states
 from tests.simulation.check_lists import check_lists
 from tests.simulation.check_notices import NoticeChecks
 from tests.simulation.check_pace import check_pace
 from tests.simulation.check_retries import RetryChecks
 from tests.simulation.checker import Checker
+from tests.simulation.crowds import Crowds
 from tests.simulation.judging import Broken
 
 BACKLOG_EVERY = 7
+CROWD_EVERY = 2 * BACKLOG_EVERY  # a multiple, so that no seed is of both kinds
 
 
 def plot_of(seed):
@@ -24,7 +27,13 @@ def plot_of(seed):
     return PLOTS[turn % len(PLOTS)] if place == BACKLOG_EVERY - 1 else None
 
 
+def has_crowd(seed):
+    return seed % CROWD_EVERY == 3
+
+
 def scenario_of(seed):
+    if has_crowd(seed):
+        return Crowds(seed)
     return Backlogs(seed, plot) if (plot := plot_of(seed)) else Changes(seed)
 
 
@@ -32,6 +41,7 @@ def judge(scenario):
     world, checker = scenario.world, Checker(scenario)
     scenario.receivers.find_outcomes()
     checks = [checker.check, partial(check_pace, scenario), partial(check_lists, scenario)]
+    checks += [partial(check_states, scenario), partial(check_logs, scenario)]
     checks.append(RetryChecks(scenario, checker.outcomes).check)
     if scenario.has_follower:
         checks.append(NoticeChecks(scenario, checker.outcomes).check)
@@ -45,6 +55,10 @@ def judge(scenario):
         raise Broken("\n".join(faults))
     reached["slot taken"] += world.observed.writes["slots"]
     reached["slot missed"] += world.counts["SlotsMissed"]
+    early, stored = world.observed.early_chunks, world.observed.run_uids
+    reached["a chunk waited for its run"] += len(early & stored)
+    reached["a chunk never had a run"] += len(early - stored)
+    reached["small runs shared a message"] += world.observed.shared_messages
     reached["attempts"] += len(scenario.receivers.tries)
     return reached + world.observed.faults + scenario.routes + scenario.situations
 

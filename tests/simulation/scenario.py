@@ -6,6 +6,7 @@ from random import Random
 from hookledger.handlers.api.app import ROUTES
 from hookledger.handlers.api.routing import match
 from hookledger.model.times import MINUTE, SECOND, rfc3339
+from tests.simulation.listings import read_lists
 from tests.simulation.notes import NOTICES, Call, is_redrivable
 from tests.simulation.receivers import Witnesses
 
@@ -28,7 +29,7 @@ class Scenario:
         self.followed = []
         self.pauses, self.resumes = [], []
         self.read_back = []  # (what a reminder's PUT had, what a later GET gave)
-        self.surveys = []
+        self.surveys, self.lists, self.logs = [], [], []
         self.routes = Counter()  # those that were called with success
         self.situations = Counter()
         self.outage_ms = 0
@@ -71,14 +72,15 @@ class Scenario:
             with world.invocation(MINUTE):
                 response = world.api(method, path, body, headers=headers)
             if response:
-                status, answer = response.status, response.json
+                status, answer, results = response.status, response.json, []
                 if status == 200 and path.endswith("/batch"):
-                    answer = max(answer["items"], key=lambda result: result["status"])
+                    results = answer["items"]
+                    answer = max(results, key=lambda result: result["status"])
                     status = answer["status"]
                 if status not in (429, 503):
                     assert status < 300 or status in (404, 409, 412) or (refusable and status == 422), answer
                     self.routes[route_of(method, path)] += status < 300
-                    return Call(began, world.now(), status, answer, tries)
+                    return Call(began, world.now(), status, answer, tries, results)
             world.sleep(self.random.randint(0, 2 * SECOND))
 
     def put(self, kind, name, body, refusable=False):
@@ -87,11 +89,11 @@ class Scenario:
             return self.call("PUT", f"/v1/{kind}/{name}", body, refusable=refusable)
         return self.call("POST", f"/v1/{kind}/batch", {kind: [body | {"id": name}]}, refusable=refusable)
 
-    def at_once(self, *functions):
+    def at_once(self, *functions, within_ms=100):
         """Runs them side by side, and gives their results."""
         results = {}
         for function in functions:
-            self.world.spawn(lambda f=function: results.update({f: f()}), self.random.randint(0, 100))
+            self.world.spawn(lambda f=function: results.update({f: f()}), self.random.randint(0, within_ms))
         while len(results) < len(functions):
             self.world.sleep(SECOND)
         return [results[function] for function in functions]
@@ -101,6 +103,12 @@ class Scenario:
         self.world.sleep(
             self.random.randint(0, self.random.choice([SECOND, 3 * SECOND, 20 * SECOND, 2 * MINUTE]))
         )
+
+    def pause(self):
+        self.pauses.append(self.call("POST", "/v1/pause"))
+        self.wait()
+        read_lists(self)
+        self.resumes.append(self.call("POST", "/v1/resume"))
 
     def terms(self, ahead):
         due_at = self.world.now() + self.random.choice(ahead)

@@ -2,7 +2,8 @@
 
 import base64
 
-from hookledger.model.times import SECOND, rfc3339
+from hookledger.model.times import MINUTE, SECOND, rfc3339
+from tests.simulation.listings import read_logs
 from tests.simulation.notes import Life
 
 STILL_FOLLOWING = [{}, {"keys": ["SHP-1"]}, {"keys": ["SHP-1", "SHP-2"]}, {"event_types": ["shipment.*"]}]
@@ -11,11 +12,11 @@ FOR_EVER = 2**62
 
 
 class SubscriberCalls:
-    def __init__(self, scenario, name, *, topics=("shipments",), shared_host=None):
+    def __init__(self, scenario, name, *, topics=("shipments",), shared_host=None, ways=STILL_FOLLOWING):
         self.scenario, self.name, self.random = scenario, name, scenario.random
         self.path, self.lives = f"/v1/subscribers/{name}", scenario.lives[name]
         self.everything = {"topics": list(topics), "keys": None, "event_types": None}
-        self.shared_host = shared_host
+        self.shared_host, self.ways = shared_host, ways
 
     def act(self):
         acts = [self.remake, self.disable, self.follow, self.leave, self.leave, self.move, self.redrive]
@@ -23,19 +24,35 @@ class SubscriberCalls:
             self.scenario.wait()
             self.random.choice([*acts, self.rotate, self.rotate_and_move])()
 
+    def wander(self):
+        """Changes what it follows in quick succession, and once more when it may have accepted something."""
+        for _ in range(self.random.randint(0, 3)):
+            self.random.choice([self.follow] * 6 + [self.leave, self.remake])()
+            self.scenario.world.sleep(self.random.randint(0, self.random.choice([0, SECOND])))
+        self.scenario.world.sleep(self.random.randint(0, self.random.choice([10 * SECOND, 5 * MINUTE])))
+        self.random.choice([self.follow, self.follow, self.leave, self.remake])()
+
     def create(self):
-        life = Life(f"{self.name}{len(self.lives)}", self.everything["topics"])
-        self.lives.append(life)
-        address, secret = self._address(life), self._secret()
-        body = self.everything | self.random.choice(STILL_FOLLOWING) | address | {"secret": secret}
+        body = self.begin_life()
         call = self.scenario.call("PUT", self.path, body, headers={"if-none-match": "*"})
         assert call.status == 201 or call.tries > 1, call
-        life.urls.append((call, address["url"]))
-        life.follows.append((call, True))
+        self.note_creation(call, body)
+
+    def begin_life(self):
+        """Gives the request that creates it."""
+        self.lives.append(Life(f"{self.name}{len(self.lives)}"))
+        address, secret = self._address(self.lives[-1]), self._secret()
+        return self.everything | self.random.choice(self.ways) | address | {"secret": secret}
+
+    def note_creation(self, call, body):
+        life = self.lives[-1]
+        life.urls.append((call, body["url"]))
+        life.filters.append((call, {field: body[field] for field in self.everything}))
         life.enabled.append((call, True))
-        life.secrets.append((call, [(secret, FOR_EVER, FOR_EVER)]))
+        life.secrets.append((call, [(body["secret"], FOR_EVER, FOR_EVER)]))
 
     def remake(self):
+        read_logs(self.scenario, [self.name])
         self.lives[-1].deleted = self.scenario.call("DELETE", self.path)
         self.scenario.wait()
         self.create()
@@ -46,12 +63,10 @@ class SubscriberCalls:
         self.lives[-1].enabled.append((self.scenario.call("POST", f"{self.path}/enable"), True))
 
     def follow(self):
-        self.lives[-1].follows.append(
-            (self._put(self.everything | self.random.choice(STILL_FOLLOWING)), True)
-        )
+        self._filter(self.everything | self.random.choice(self.ways))
 
     def leave(self):
-        self.lives[-1].follows.append((self._put(self.random.choice(LEAVING)), False))
+        self._filter(self.random.choice(LEAVING))
         if self.random.random() < 0.5:
             self.scenario.wait()
             self.follow()
@@ -91,6 +106,10 @@ class SubscriberCalls:
                     (call, [s for s in states if s != "unknown"], deliveries)
                 )
 
+    def _filter(self, changes):
+        filters = self.lives[-1].filters
+        filters.append((self._put(changes), filters[-1][1] | changes))
+
     def _put(self, body, refusable=False):
         return self.scenario.put("subscribers", self.name, body, refusable=refusable)
 
@@ -100,3 +119,11 @@ class SubscriberCalls:
 
     def _secret(self):
         return "whsec_" + base64.b64encode(self.random.randbytes(24)).decode()
+
+
+def create_together(scenario, callers):
+    bodies = [caller.begin_life() | {"id": caller.name} for caller in callers]
+    call = scenario.call("POST", "/v1/subscribers/batch", {"subscribers": bodies})
+    assert call.status == 201, call
+    for caller, body in zip(callers, bodies, strict=True):
+        caller.note_creation(call, body)

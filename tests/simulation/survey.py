@@ -1,5 +1,7 @@
 """Asks the API about everything at one instant. No time passes, and no fault strikes."""
 
+from tests.kit.world import event
+from tests.simulation.listings import read_logs
 from tests.simulation.notes import Survey
 
 STATES = ["pending", "failed", "skipped", "unknown"]
@@ -22,6 +24,7 @@ def survey(scenario, *, with_filters):
         for _ in range(2):
             query = _like(random, random.choice(list(subscribers.values())))
             filtered.append((query, [one["id"] for one in world.listed("/v1/subscribers", **query)]))
+    read_logs(scenario, subscribers)
     scenario.surveys.append(
         Survey(
             at=world.now(),
@@ -48,6 +51,7 @@ def _dry_runs(scenario):
     paths |= {run_id: f"/v1/runs/{run_id}/redrive" for run_id in scenario.runs}
     body = {"states": ["failed"], "dry_run": True}
     answers = {one: scenario.world.api("POST", path, body) for one, path in paths.items()}
+    scenario.world.api("POST", "/v1/events/batch", {"events": [event(key="new")], "dry_run": True}).ok()
     return {one: answer.ok()["count"] for one, answer in answers.items() if answer.status != 409}
 
 

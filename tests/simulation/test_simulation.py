@@ -7,10 +7,11 @@ import pytest
 from hookledger.handlers.api.app import ROUTES
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.model.times import HOUR, MINUTE
-from tests.kit.mutations import MISDELIVERIES, MISPACINGS, broken
+from tests.kit.mutations import MISDELIVERIES, MISFILINGS, MISPACINGS, broken
+from tests.kit.receivers import Answer
 from tests.simulation.judging import Broken
 from tests.simulation.platform import FAULTS
-from tests.simulation.run import plot_of, simulate, verdict
+from tests.simulation.run import has_crowd, plot_of, simulate, verdict
 
 OUTCOMES = [
     "accepted",
@@ -90,6 +91,45 @@ CAUGHT_BY = {
     "every recovery is reported": ("outage", "a false notice"),
     "a failed notice is reported": ("moody", "a notice is about a notice"),
 }
+IN_CROWDS = [
+    "several wide chunks",
+    "small run planned by the API",
+    "small run planned by a worker",
+    "small runs shared a message",
+    "nobody follows",
+    "a chunk waited for its run",
+    "a chunk never had a run",
+    "published twice at once",
+    "published by rivals",
+    "switched while planned",
+    "slot taken",
+    "slot missed",
+    "skipped: superseded",
+    "throttled by a shared quota",
+    "runs listed in a pause",
+    *(f"batch: {result}" for result in [202, 200, 409, "dry run"]),
+    *(f"log: {what}" for what in ["packed", "packed, and has left", "an earlier owner's pack"]),
+    *(f"runs listed: {state}" for state in ["scheduled", "running", "finished"]),
+    *(f"reminders listed: {state}" for state in ["pending", "accepted"]),
+]
+# What the checker must say of each.
+COMPLAINTS = {
+    "a pack has no pointer": "missing from its subscriber's log",
+    "a chunk is read without its packs": "P4: an acceptance was resent",
+    "one delivery is read without its pack": "P4: an acceptance was undone",
+    "supersede reads no packs": "sent though superseded",
+    "a log reads no packs": "missing from its subscriber's log",
+    "a log skips the rest of a second": "missing from its subscriber's log",
+    "a pack counts for a later owner of the id": "or of another subscriber",
+    "a span is forgotten on leaving": "missing from its subscriber's log",
+    "a subscriber with no spans is packed": "missing from its subscriber's log",
+    "an audience leaves out wildcards": "a subscriber was left out",
+    "an audience trusts a key whatever the type": "an audience that it never joined",
+    "a running chunk is not filed": "a list of runs disagrees",
+    "a new small run is not listed as running": "a list of runs disagrees",
+    "a reminder stays filed as pending": "a list of reminders disagrees",
+    "a pause misses its copies": "sent during a pause",
+}
 ROUTES_THAT_WRITE = [f"{route.method} {route.path}" for route in ROUTES if route.method != "GET"]
 
 
@@ -116,6 +156,11 @@ def test_no_backlog_breaks_a_promise_and_every_situation_is_reached():
     assert [name for name in SITUATIONS if not reached[name]] == []
 
 
+def test_no_crowd_breaks_a_promise_and_every_way_of_publishing_and_filing_is_reached():
+    reached = reached_by(filter(has_crowd, range(300, 900)))
+    assert [name for name in IN_CROWDS if not reached[name]] == []
+
+
 def test_a_seed_plays_the_same_way_twice():
     seeds = [*range(5), *filter(plot_of, range(21))]
     assert [simulate(seed) for seed in seeds] == [simulate(seed) for seed in seeds]
@@ -135,29 +180,40 @@ def test_the_checker_catches_a_broken_rule(mutation):
         list(map(simulate, range(300)))
 
 
-@pytest.mark.parametrize("mutation", MISPACINGS)
-def test_the_right_check_catches_a_broken_pace_list_or_notice(mutation):
+def is_caught(mutation, complaint, seeds):
     """On a seed where that check passes without the mutation."""
-    plot, complaint = CAUGHT_BY[mutation]
 
     def complains(change, seed):
         return complaint in (verdict(change, seed)[1] or "")
 
-    seeds = (seed for seed in range(5000) if plot_of(seed) == plot)
-    assert any(complains(mutation, seed) and not complains(None, seed) for seed in seeds)
+    return any(complains(mutation, seed) and not complains(None, seed) for seed in seeds)
+
+
+@pytest.mark.parametrize("mutation", MISPACINGS)
+def test_the_right_check_catches_a_broken_pace_list_or_notice(mutation):
+    plot, complaint = CAUGHT_BY[mutation]
+    assert is_caught(mutation, complaint, (seed for seed in range(5000) if plot_of(seed) == plot))
+
+
+@pytest.mark.parametrize("mutation", MISFILINGS)
+def test_the_right_check_catches_what_is_misfiled(mutation):
+    assert is_caught(mutation, COMPLAINTS[mutation], filter(has_crowd, range(2000)))
 
 
 def test_a_worker_that_reads_after_its_lease_reopens_nothing(world):
     """Its record would make a delivery pending in a chunk that its successor has finished."""
     world.subscribe("a")
+    world.receivers.script("a", Answer(503, retry_after="600"))  # a chunk's first worker reads no records
     run = world.send(expires_at=world.in_(MINUTE))
     world.step()
     world.api("POST", f"/v1/runs/{run}/redrive", {"states": ["skipped"]}).ok()
-    world.work(world.published[-1].message)
+    world.step()
     stall = world.before_effect(1, lambda: world.advance(HOUR), lambda name, _: name == "query")
     with stall, pytest.raises(LedgerUnavailable):
         world.step()
     assert world.outcomes(run) == {"a": ("skipped", "expired")}
+    history = world.api("GET", f"/v1/runs/{run}/deliveries/a").ok()["history"]
+    assert [entry["kind"] for entry in history] == ["retry", "skipped"]
 
 
 def test_a_redrive_reaches_a_failure_that_was_recorded_after_its_chunk_was_counted(make_world):
@@ -165,7 +221,6 @@ def test_a_redrive_reaches_a_failure_that_was_recorded_after_its_chunk_was_count
     world.subscribe("a")
     world.receivers.script("a", 500, 200)
     run = world.send(expires_at=world.in_(MINUTE))
-    world.step()
     with world.before_effect(1, lambda: world.advance(HOUR), lambda name, _: name == "batch_write_item"):
         world.step()
     assert (world.tally(run)[1], world.outcomes(run)["a"][0]) == ({"skipped": 1}, "failed")

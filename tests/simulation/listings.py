@@ -1,0 +1,50 @@
+"""Reads lists and logs at one instant, in small pages. No time passes, and no fault strikes."""
+
+from tests.simulation.notes import Lists, Log
+
+RUN_STATES = ["scheduled", "running", "finished"]
+REMINDER_STATES = ["pending", "accepted", "failed", "skipped", "unknown"]
+
+
+def read_lists(scenario):
+    """What exists is taken from the table, so that a list cannot hide it."""
+    world, random = scenario.world, scenario.random
+    runs, reminders, unsettled = {}, {}, set()
+    for item in sorted((i for i in world.items() if "work_ref" in i), key=lambda i: i["work_ref"]["S"]):
+        kind, _, name = item["work_ref"]["S"].partition(":")
+        if kind in ("run", "reminder") and (found := world.api("GET", f"/v1/{kind}s/{name}")).status == 200:
+            (runs if kind == "run" else reminders)[name] = found.json
+            unsettled |= {name} if "lease_token" in item or "orders" in item else set()
+
+    def listed(path, queries):
+        return [(query, world.listed(path, limit=random.choice([2, 25]), **query)) for query in queries]
+
+    of_runs = [{"state": state} for state in RUN_STATES]
+    if runs:
+        one = random.choice(list(runs.values()))
+        fields = random.choice([["topic"], ["key"], ["topic", "key"]])
+        of_runs.append({field: one[field] for field in ["state", *fields]})
+    of_reminders = []
+    if reminders:
+        subscriber = random.choice(list(reminders.values()))["subscriber"]
+        of_reminders = [{"subscriber": subscriber}]
+        of_reminders += [{"subscriber": subscriber, "state": state} for state in REMINDER_STATES]
+    scenario.lists.append(
+        Lists(
+            is_paused=world.ledger.system.paused_at() is not None,
+            runs=runs,
+            reminders=reminders,
+            unsettled=unsettled,
+            of_runs=listed("/v1/runs", of_runs),
+            of_reminders=listed("/v1/reminders", of_reminders),
+        )
+    )
+
+
+def read_logs(scenario, names):
+    world = scenario.world
+    for name in names:
+        if (found := world.api("GET", f"/v1/subscribers/{name}")).status == 200:
+            limit = scenario.random.choice([1, 2, 3, 50])
+            entries = world.listed(f"/v1/subscribers/{name}/attempts", limit=limit)
+            scenario.logs.append(Log(world.now(), world.observed.records_stored, found.json, entries))
