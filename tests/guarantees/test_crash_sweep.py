@@ -2,12 +2,17 @@
 
 import contextlib
 import itertools
+from collections import Counter
 
 import pytest
 
 from hookledger.local.lambdas import Killed
 from hookledger.model.times import HOUR
-from tests.kit.world import names
+from tests.kit.mutations import broken
+from tests.kit.world import event, names
+from tests.simulation.decoding import Decoder, is_pack, items_put
+
+# Each scenario gives a function that reads how its runs and reminders ended, and whom each was for.
 
 
 def fan_out(world, guarantee):
@@ -20,7 +25,7 @@ def fan_out(world, guarantee):
     world.advance(HOUR)
     until_answered(lambda: world.api("POST", f"/v1/runs/{run}/redrive").ok())
     world.advance(HOUR)
-    return lambda: (world.deliveries(run), world.tally(run)[0] == "finished"), names(5)
+    return lambda: [deliveries_if_finished(world, run)], [names(5)]
 
 
 def reminder(world, guarantee):
@@ -32,7 +37,32 @@ def reminder(world, guarantee):
     world.advance(2 * HOUR - 1)
     assert world.receivers.posts == []
     world.advance(HOUR)
-    return lambda: ({"a": world.reminder("r")}, True), ["a"]
+    return lambda: [{"a": world.reminder("r")}], [["a"]]
+
+
+def mixed_batch(world, guarantee):
+    """A wide run that packs all but one acceptance, two small runs, one that nobody follows, and a repeat."""
+    everyone = names(11)
+    world.receivers.script(everyone[5], 429, 200)
+    until_answered(lambda: world.subscribe(*everyone[2:], event_types=["shipment.*"]))
+    until_answered(lambda: world.subscribe(*everyone[:2], topics=["shipments", "returns"]))
+    subjects = [{"topic": "returns"}, {}, {"type": "order.paid", "key": "ORD-1"}, {"topic": "unfollowed"}]
+    events = [event(guarantee=guarantee, **subject) for subject in [*subjects, subjects[0]]]
+    results = until_answered(lambda: world.api("POST", "/v1/events/batch", {"events": events}).ok())["items"]
+    assert [result["error"] for result in results] == [None] * len(events)
+    world.advance(HOUR)
+    runs = [result["id"] for result in results[:-1]]
+    return lambda: [deliveries_if_finished(world, run) for run in runs], [
+        everyone[:2],
+        everyone,
+        everyone[:2],
+        [],
+    ]
+
+
+def deliveries_if_finished(world, run):
+    assert world.tally(run)[0] == "finished"
+    return world.deliveries(run)
 
 
 def until_answered(call):
@@ -41,44 +71,85 @@ def until_answered(call):
             return call()
 
 
-@pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])
-@pytest.mark.parametrize("scenario", [fan_out, reminder])
-@pytest.mark.parametrize("when", ["before", "after"])
-def test_a_death_at_each_effect_in_turn(make_world, scenario, guarantee, when):
-    gaps = 0
+class Death:
+    """A watcher that dies at one effect, and notes each acceptance that reaches the ledger."""
+
+    def __init__(self, world, point, when):
+        self.world, self.moment, self.decoder = world, (point, when), Decoder()
+        self.effects, self.packs = 0, 0
+        self.posts_when_recorded = {}  # by run or reminder, and subscriber
+
+    def __call__(self, name, apply, request):
+        self.effects += 1
+        if (self.effects, "before") == self.moment:
+            raise Killed
+        answer = apply()
+        for item in items_put(name, request):
+            self.packs += is_pack(item)
+            for _, subscriber, record in self.decoder.records_in(item):
+                if record["kind"] == "accepted":
+                    whose = record.get("run"), subscriber
+                    self.posts_when_recorded.setdefault(whose, len(self.world.receivers.posts))
+        if (self.effects, "after") == self.moment:
+            raise Killed
+        return answer
+
+
+def sweep(make_world, scenario, guarantee, when):
+    reached = Counter()
     for point in itertools.count(1):
-        world, effects, recorded = make_world(chunk_size=2, lanes=2, retry_schedule=[5, 5]), [], {}
-
-        def watcher(name, apply, request, world=world, effects=effects, recorded=recorded, point=point):
-            effects.append(name)
-            if (len(effects), when) == (point, "before"):
-                raise Killed
-            answer = apply()
-            for write in request["RequestItems"][world.table] if name == "batch_write_item" else ():
-                item = write["PutRequest"]["Item"] if "PutRequest" in write else write["DeleteRequest"]["Key"]
-                subscriber, _, kind = item["sk"]["S"].partition("\x1f")
-                if kind == "accepted":
-                    recorded.setdefault(subscriber, len(world.receivers.to(subscriber)))
-            if (len(effects), when) == (point, "after"):
-                raise Killed
-            return answer
-
-        with world.watching(watcher):
-            account, audience = scenario(world, guarantee)
-        deliveries, finished = account()
-        assert (list(deliveries), finished, world.next_wake_at()) == (audience, True, None), point
-        for name, delivery in deliveries.items():
-            posts = world.receivers.to(name)
-            taken = sum(post.answer.status == 200 for post in posts)
-            assert len({(post.webhook_id, post.raw) for post in posts}) <= 1, point
-            if delivery["state"] == "accepted":
-                assert taken >= 1, point
-                assert recorded[name] == len(posts), point
-            else:
-                assert (guarantee, delivery["state"]) == ("at_most_once", "unknown"), point
-            assert taken <= (1 if guarantee == "at_most_once" else 2), point
-            gaps += taken > 1 or delivery["state"] == "unknown"
-        if len(effects) < point:
+        world = make_world(chunk_size=11 if scenario is mixed_batch else 2, lanes=2, retry_schedule=[5, 5])
+        with world.watching(death := Death(world, point, when)):
+            account, audiences = scenario(world, guarantee)
+        mailings = account()
+        assert ([list(one) for one in mailings], world.next_wake_at()) == (audiences, None), point
+        deliveries = [one for mailing in mailings for one in mailing.values()]
+        ids = {delivery["webhook_id"] for delivery in deliveries}
+        assert {post.webhook_id for post in world.receivers.posts} <= ids, point
+        logs = {name: accepted_in_log(world, name) for name in set().union(*audiences)}
+        for delivery in deliveries:
+            reached["gaps"] += check(death, delivery, logs[delivery["subscriber"]], guarantee)
+        reached["packs"] += death.packs
+        if death.effects < point:
             break
     print(f"{point - 1} effects")
-    assert gaps, "no death fell between a send and its record"
+    return reached
+
+
+def accepted_in_log(world, name):
+    entries = world.listed(f"/v1/subscribers/{name}/attempts")
+    return [entry for entry in entries if entry["kind"] == "accepted"]
+
+
+def check(death, delivery, log, guarantee):
+    """Gives whether the death fell between a send and its record."""
+    webhook_id, all_posts = delivery["webhook_id"], death.world.receivers.posts
+    posts = [post for post in all_posts if post.webhook_id == webhook_id]
+    taken = sum(post.answer.status == 200 for post in posts)
+    entries = [entry for entry in log if entry["webhook_id"] == webhook_id]
+    assert {(post.subscriber, post.raw) for post in posts} <= {
+        (delivery["subscriber"], post.raw) for post in posts[:1]
+    }, death.moment
+    assert len(entries) == (delivery["state"] == "accepted"), (death.moment, "in the log")
+    if delivery["state"] == "accepted":
+        assert taken >= 1, death.moment
+        since_recorded = all_posts[death.posts_when_recorded[entries[0]["run"], delivery["subscriber"]] :]
+        assert all(post.webhook_id != webhook_id for post in since_recorded), death.moment
+    else:
+        assert (guarantee, delivery["state"]) == ("at_most_once", "unknown"), death.moment
+    assert taken <= (1 if guarantee == "at_most_once" else 2), death.moment
+    return taken > 1 or delivery["state"] == "unknown"
+
+
+@pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])
+@pytest.mark.parametrize("scenario", [fan_out, reminder, mixed_batch])
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_death_at_each_effect_in_turn(make_world, scenario, guarantee, when):
+    reached = sweep(make_world, scenario, guarantee, when)
+    assert reached["gaps"], "no death fell between a send and its record"
+    assert bool(reached["packs"]) == (scenario is mixed_batch)
+
+
+def test_the_sweep_catches_a_pointer_that_follows_its_pack(make_world):
+    with broken("a pointer is written after its pack"), pytest.raises(AssertionError, match="in the log"):
+        sweep(make_world, mixed_batch, "at_least_once", "after")

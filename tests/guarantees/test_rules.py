@@ -1,4 +1,4 @@
-"""Rules R1 to R10, each with the timeline that it is there for, and proof that breaking it is caught."""
+"""Rules R1 to R11, each with the timeline that it is there for, and proof that breaking it is caught."""
 
 import contextlib
 import itertools
@@ -6,12 +6,14 @@ import itertools
 import pytest
 from botocore.exceptions import ClientError
 
-from hookledger.model.times import DAY, HOUR, SECOND
+from hookledger.local.lambdas import Killed
+from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.calls import redrive
 from tests.kit.mutations import MUTATIONS, broken
 from tests.kit.receivers import Answer
 from tests.kit.world import is_claim, is_commit, is_send, names, once_each
+from tests.simulation.decoding import is_pack
 
 
 def data_sent(world):
@@ -50,21 +52,27 @@ def test_r2_a_claim_that_is_repeated_after_a_replace_sends_nothing_unclaimed(mak
     assert (data_sent(world), cancels[0]["too_late"]) == (["new"], True)
 
 
+def is_acceptance(item):
+    return item["sk"]["S"].endswith("accepted") or is_pack(item)
+
+
 def test_r3_a_read_that_decides_a_send_sees_every_acceptance(make_world):
-    world = make_world()
-    world.subscribe("a", "b")
-    world.receivers.script("b", 500, 200)
-    world.send()
+    for others in (names(1), names(11)):  # the second are packed
+        world = make_world()
+        world.subscribe("b", *others)
+        world.receivers.script("b", 500, 200)
+        world.send()
 
-    def stale_unless_consistent(name, apply, request):
-        answer = apply()
-        if name == "query" and "IndexName" not in request and not request["ConsistentRead"]:
-            answer["Items"] = [item for item in answer["Items"] if not item["sk"]["S"].endswith("accepted")]
-        return answer
+        def stale_unless_consistent(name, apply, request):
+            answer = apply()
+            if name == "query" and "IndexName" not in request and not request["ConsistentRead"]:
+                answer["Items"] = [item for item in answer["Items"] if not is_acceptance(item)]
+            return answer
 
-    with world.watching(stale_unless_consistent):
-        world.advance(HOUR)
-    assert world.posts() == {"a": 1, "b": 2}
+        with world.watching(stale_unless_consistent):
+            world.advance(HOUR)
+        assert world.posts() == once_each(others) | {"b": 2}
+        assert any(map(is_pack, world.items())) == (len(others) > 1)
 
 
 def test_r3_every_outcome_is_stored_before_the_commit(make_world):
@@ -230,12 +238,51 @@ def test_r10_nothing_is_sent_after_the_close(make_world):
     assert (world.posts(), world.outcomes(run)) == ({}, {"a": ("skipped", "expired")})
 
 
+def is_put_of_run(name, request):
+    return name == "put_item" and request["Item"]["pk"]["S"].startswith("run#")
+
+
+def test_r11_the_api_may_die_at_any_point_and_a_repeat_is_sent_once(make_world):
+    for point in itertools.count(1):
+        world = make_world()
+        world.subscribe("a")
+        with world.before_effect(point, world.die) as died, contextlib.suppress(Killed):
+            world.send()
+        run = world.send()
+        world.advance(HOUR)
+        assert (world.posts(), world.tally(run)) == ({"a": 1}, ("finished", {"accepted": 1})), point
+        if not died:
+            break
+
+
+def test_r11_a_chunk_that_a_scan_finds_first_waits_for_its_run(make_world):
+    world = make_world()
+    world.subscribe("a")
+    with world.before_effect(
+        1, lambda: (world.advance(14 * MINUTE), world.posts())[1], is_put_of_run
+    ) as sent:
+        run = world.send()
+    assert (sent, len(world.invocations) > 1) == ([{}], True)
+    world.advance(HOUR)
+    assert (world.posts(), world.tally(run)) == ({"a": 1}, ("finished", {"accepted": 1}))
+
+
+def test_r11_a_chunk_whose_run_never_comes_ends_unsent(make_world):
+    world = make_world()
+    world.subscribe("a")
+    with world.before_effect(1, world.die, is_put_of_run), pytest.raises(Killed):
+        world.send()
+    assert world.next_wake_at() is not None
+    world.advance(HOUR)
+    assert (world.posts(), world.next_wake_at(), world.listed("/v1/runs")) == ({}, None, [])
+
+
 def rule_tests(rule):
     return [test for name, test in globals().items() if name.startswith(f"test_{rule.lower()}_")]
 
 
 def test_every_rule_has_a_way_of_being_broken():
-    assert {name.split()[0] for name in MUTATIONS} == {f"R{number}" for number in range(1, 11)}
+    assert {name.split()[0] for name in MUTATIONS} == {f"R{number}" for number in range(1, 12)}
 
 
 @pytest.mark.parametrize("mutation", MUTATIONS)
