@@ -2,9 +2,10 @@ from collections import Counter
 
 import pytest
 
-from hookledger.model.times import HOUR, MINUTE
+from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.calls import refusal
+from tests.kit.receivers import Answer
 from tests.kit.world import event, is_claim, names
 
 
@@ -139,3 +140,36 @@ def test_a_subscriber_with_no_free_slot_waits_and_holds_up_no_other(make_world):
     assert world.posts() == {"other": 20}
     world.advance(5 * MINUTE)
     assert world.posts() == {"other": 20, "busy": 40}
+
+
+def test_a_slow_table_slows_a_batch_in_proportion_and_leaves_few_unused_payloads(world):
+    world.subscribe("a")
+    world.ledger_ms = 100
+    stored = statuses(batch(world, numbered(100))).count(202)
+    payloads = sum(item["pk"]["S"].startswith("payload#") for item in world.items())
+    assert 30 <= stored <= payloads < stored + 25
+
+
+def test_on_a_slow_table_a_worker_claims_only_what_it_has_time_to_send(world):
+    world.subscribe("a")
+    batch(world, numbered(100)).ok()
+    world.ledger_ms = 200
+    world.drain()
+    assert list(arrived(world).values()) == [1] * 100
+    assert max(elapsed_ms for _, elapsed_ms in world.invocations) < MINUTE
+
+
+def test_a_subscribers_slot_is_free_while_its_worker_still_waits_for_another(make_world):
+    world = make_world(lanes=1)
+    world.subscribe("quick")
+    world.subscribe("slow", topics=["slow"])
+    world.receivers.script("slow", Answer(takes_ms=14 * SECOND))
+    batch(world, [*numbered(19), event(topic="slow")]).ok()
+    batch(world, [event(key=f"later {number}") for number in range(19)]).ok()
+
+    def is_slows_record(name, request):
+        return name == "batch_write_item" and "slow\\x1f" in str(request)
+
+    with world.before_effect(1, world.step, is_slows_record) as stepped:
+        world.step()
+    assert (stepped, world.posts()) == ([True], {"quick": 38, "slow": 1})

@@ -55,3 +55,26 @@ def test_a_chunk_of_newly_failing_subscribers_delays_no_record_and_ends_in_time(
     operations = [operation for operation, _ in world.requests]
     assert "batch_write_item" not in operations[operations.index("put_item") :]
     assert world.invocations[-1][1] < 56 * SECOND
+
+
+@pytest.mark.parametrize("count", [10, 40], ids=["items of their own", "packs"])
+def test_each_outcome_is_in_the_ledger_within_200_ms_of_its_reply(world, count):
+    world.subscribe(*names(count))
+    for number, name in enumerate(names(count)):
+        world.receivers.script(name, Answer(takes_ms=10 + 150 * number))
+    run, recorded_at = world.send(), {}
+    world.ledger_ms = 5
+
+    def note_who_is_recorded(name, apply, request):
+        answer, now = apply(), world.time
+        if name == "batch_write_item":
+            for subscriber in world.deliveries(run, state="accepted"):
+                recorded_at.setdefault(subscriber, now)
+            world.time = now  # looking takes no time
+        return answer
+
+    with world.watching(note_who_is_recorded):
+        world.drain()
+    lags = [recorded_at[post.subscriber] - post.at - post.answer.takes_ms for post in world.receivers.posts]
+    assert len(lags) == count
+    assert max(lags) <= 200

@@ -3,10 +3,13 @@
 import itertools
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hookledger.ledger import audiences, memberships
 from hookledger.local.lambdas import Killed
-from hookledger.model.memberships import FEW
+from hookledger.model.memberships import FEW, matching
+from hookledger.model.subscriber import Subscriber
 from tests.kit.calls import put
 from tests.kit.world import event, names, once_each
 
@@ -72,7 +75,14 @@ def test_subscribers_that_must_be_checked_are_planned_a_page_at_a_time(make_worl
 
 
 def test_the_most_topics_and_types_can_be_swapped_for_as_many_others(world):
-    for letter, topics, types in [("a", 40, 100), ("b", 24, 1), ("c", 1, FEW), ("d", 1, FEW), ("e", 40, 1)]:
+    for letter, topics, types in [
+        ("a", 40, 100),
+        ("many", 10, 100),
+        ("b", 24, 1),
+        ("c", 1, FEW),
+        ("d", 1, FEW),
+        ("e", 40, 1),
+    ]:
         body = {
             "url": "https://a.test/a",
             "topics": [f"{letter}{number}" for number in range(topics)],
@@ -125,3 +135,25 @@ def test_a_membership_that_a_dead_request_left_behind_reaches_nobody(world, old)
     with pytest.raises(Killed):
         put(world, {"keys": None, "event_types": ["something else"]})
     assert world.deliveries(world.send()) == {}
+
+
+def test_a_subscriber_with_thousands_of_topics_times_types_takes_few_items_and_only_its_types(world):
+    world.subscribe("a", topics=names(40), event_types=names(100))
+    assert len(world.items()) == 41
+    assert list(world.deliveries(world.send(topic="s00001", type="s00099"))) == ["a"]
+    assert world.deliveries(world.send(topic="s00002", type="other")) == {}
+
+
+@given(
+    topics=st.sampled_from([1, 2, 40]),
+    keys=st.sampled_from([0, 1, 24, 25]),
+    types=st.sampled_from(
+        [(), ("a.b",), ("a.*", "a.b"), ("*", "x"), ("a.*", *names(23)), ("a.*", *names(24))]
+    ),
+)
+def test_an_acceptance_is_packed_only_under_a_membership_that_its_log_reads(topics, keys, types):
+    follows = {"topics": tuple(names(topics)), "keys": tuple(names(keys)), "event_types": types}
+    subscriber = Subscriber("a", "uid", "https://a.test/", "whsec_", 0, **follows)
+    offered = matching("s00000", "s00000", "a.b")
+    read = [span.membership for span in subscriber.spans() if span.membership in offered]
+    assert subscriber.packs_under(offered) in (read or [None])

@@ -208,3 +208,23 @@ def test_a_packed_success_keeps_the_breaker_closed(make_world):
     world.send(topic="small", version=3)
     world.drain()
     assert world.api("GET", "/v1/subscribers/a").ok()["health"] == "held"
+
+
+def test_a_dead_subscriber_is_disabled_however_many_wide_runs_pass_it_by(make_world, monkeypatch):
+    monkeypatch.setattr(logs, "MOST_RUNS", 2)
+    world = make_world(retry_schedule=[])
+    world.subscribe("a", *CROWD[:11])
+    world.receivers.script("a", 500)
+    for version in range(7):
+        world.send(version=version)
+        world.advance(DAY)
+    assert world.api("GET", "/v1/subscribers/a").ok()["disabled_reason"] == "failing"
+
+
+def test_a_page_that_runs_out_of_time_is_short_and_the_next_goes_on(world):
+    world.subscribe("a", *CROWD[:11])
+    for version in range(20):
+        deliver(world, version)
+    world.ledger_ms = SECOND
+    assert 0 < len(world.api("GET", "/v1/subscribers/a/attempts").ok()["items"]) < 20
+    assert versions(world) == list(reversed(range(20)))

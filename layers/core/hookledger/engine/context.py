@@ -37,13 +37,21 @@ class Context:
     def token(self) -> str:
         return token(self.random)
 
+    @property
+    def reserve_at(self) -> int:
+        return self.deadline - self.settings.reserve_ms
+
+    @property
+    def spare_until(self) -> int:
+        """Something optional may use the first half of the reserve."""
+        return self.deadline - self.settings.reserve_ms // 2
+
     def has_time(self, for_ms: int = 0) -> bool:
         """Whether something of this length, started now, would end before the reserve."""
-        return self.now() + for_ms + self.settings.reserve_ms <= self.deadline
+        return self.now() + for_ms <= self.reserve_at
 
     def can_spare_time(self) -> bool:
-        """Whether to do something optional, which may use the first half of the reserve."""
-        return self.now() + self.settings.reserve_ms // 2 < self.deadline
+        return self.now() < self.spare_until
 
     def is_paused(self) -> bool:
         if self._unpaused_at is not None and self.now() - self._unpaused_at < JUST_READ_MS:

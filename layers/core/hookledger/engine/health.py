@@ -20,11 +20,13 @@ from hookledger.model.health import (
     needs_catching_up,
 )
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.times import SECOND
 
 LONGEST_BACK_OFF_MS = 200
 SUBSCRIBERS_AT_ONCE = 25
 MANY_RECOVERING = 5
 LOG_READ, LOG_READ_TO_DISABLE = 25, 100
+KNOWN_TO_ALL_MS = 5 * SECOND  # after a change to a subscriber, no worker starts an attempt without it
 
 
 class Health:
@@ -148,10 +150,14 @@ class Health:
         ctx, is_disabling = self._ctx, new.disabled_reason == "failing"
         since = old.failing_since - (ctx.settings.lease_ms if is_disabling else 0)
         limit = LOG_READ_TO_DISABLE if is_disabling else LOG_READ
-        log = self._logs.newest(old, "", limit, since=since - ctx.settings.attempt_timeout_ms)
-        records = [entry.record for entry in log.entries]
-        attempts = [one for one in records if one.attempt and one.at + (one.duration_ms or 0) >= since]
-        if any(record.kind == "accepted" for record in attempts):
+        records = [
+            entry.record for entry in self._logs.unpacked(old.uid, "", limit, newest_first=True).entries
+        ]
+        attempts = [one for one in records if one.attempt and one.ended_at >= since]
+        # Nothing is packed for a subscriber that is known to be failing, so later packs need no search.
+        start, end = since - ctx.settings.attempt_timeout_ms, old.failing_since + KNOWN_TO_ALL_MS
+        packed = self._logs.packed_between(old, start, end, until=ctx.spare_until)
+        if any(one.kind == "accepted" and one.ended_at >= since for one in itertools.chain(attempts, packed)):
             return replace(
                 old, failing_since=ctx.now(), resumed_at=ctx.now(), retry_after_at=new.retry_after_at
             )

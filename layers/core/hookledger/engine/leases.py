@@ -33,11 +33,12 @@ def claim(ctx: Context, store: Store[Doc, Progress], ids: Sequence[str]) -> list
     """Claims those of the items that are due and unleased. If one is due in a moment, this waits for it."""
     settings = ctx.settings
     wait_until = ctx.now() + min(EARLY_MS, settings.reserve_ms)
-    claimed = []
+    stop_at, claimed = wait_until + settings.reserve_ms // 2, []
     for position, work_id in enumerate(ids):
         # Claiming stops while there is still time to send. Otherwise, on a slow ledger, each worker would
-        # claim the same items and send none.
-        if position > 0 and not ctx.has_time(settings.attempt_timeout_ms + settings.reserve_ms):
+        # claim the same items and send none. Each claim also implies reads, and a commit in the reserve.
+        is_late = ctx.now() >= stop_at or not ctx.has_time(settings.attempt_timeout_ms + settings.reserve_ms)
+        if position > 0 and is_late:
             send_message(ctx, Message(store.kind, tuple(ids[position:])))
             break
         token = ctx.token()

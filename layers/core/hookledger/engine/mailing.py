@@ -126,7 +126,9 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
         return subscriber.takes(self.run.topic, self.run.key, self.run.type)
 
     def packs_under(self, subscriber: Subscriber) -> Membership | None:
-        return subscriber.packs_under(self._memberships) if self._memberships else None
+        if not self._memberships or subscriber.failing_since is not None:
+            return None  # its health is judged from its log, which finds an item of its own at once
+        return subscriber.packs_under(self._memberships)
 
 
 class ReminderMailing(Mailing[Reminder, ReminderSummary]):

@@ -1,6 +1,6 @@
 """Turning an event into a stored run. The API does it for callers, and the worker for notices."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
@@ -14,6 +14,8 @@ from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.run import SMALL_AUDIENCE, Chunk, Cohort, Plan, Run, RunItem
 from hookledger.model.states import Guarantee
 from hookledger.model.work import WorkHeader
+
+PREPARED_AT_ONCE = 25  # one ledger request
 
 
 class Event(Struct, frozen=True):
@@ -87,31 +89,37 @@ def store(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> dict[str, RunItem]:
     Gives the run that now has each id, which is another request's if that won a race. If time ran out, some
     are left out.
     """
-    due = [run for run, _ in new if run.policy.due_at <= ctx.now()]
-    audiences = ctx.ledger.audiences.if_small(
-        [Subject(run.topic, run.key, run.type) for run in due],
-        most=min(SMALL_AUDIENCE, ctx.settings.chunk_size),
-        until=ctx.deadline - ctx.settings.reserve_ms,
-    )
-    small = {run.id: members for run, members in zip(due, audiences, strict=True)}
-    # The payloads first: a run must never exist without one.
-    ctx.ledger.runs.put_payloads([(run, _body(run, data)) for run, data in new])
-
     stored: dict[str, RunItem] = {}
     to_enqueue: list[WorkHeader | None] = []
     try:
-        for position, (run, _) in enumerate(new):
-            if position > 0 and not ctx.has_time():
-                break
-            made, work = _create(ctx, run, small.get(run.id))
+        for run, members in _prepared(ctx, new):
+            made, work = _create(ctx, run, members)
             if item := made or find(ctx, run.id):
                 stored[run.id] = item
                 to_enqueue += [work] if item.doc.uid == run.uid else []
+            if not ctx.has_time():
+                break
     except FAILURES:
         enqueue(ctx, to_enqueue)  # what was stored need not wait for the scanner
         raise
     enqueue(ctx, to_enqueue)
     return stored
+
+
+def _prepared(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> Iterator[tuple[Run, dict[str, str] | None]]:
+    """Gives each run once its payload is stored, with its members if it is due and they are few."""
+    for start in range(0, len(new), PREPARED_AT_ONCE):
+        part, now = new[start : start + PREPARED_AT_ONCE], ctx.now()
+        due = [run for run, _ in part if run.policy.due_at <= now]
+        audiences = ctx.ledger.audiences.if_small(
+            [Subject(run.topic, run.key, run.type) for run in due],
+            most=min(SMALL_AUDIENCE, ctx.settings.chunk_size),
+            until=now + (ctx.reserve_at - now) // 3,  # on a slow table, a worker plans the rest
+        )
+        small = {run.id: members for run, members in zip(due, audiences, strict=True)}
+        # The payloads first: a run must never exist without one.
+        ctx.ledger.runs.put_payloads([(run, _body(run, data)) for run, data in part])
+        yield from ((run, small.get(run.id)) for run, _ in part)
 
 
 def _body(run: Run, data: bytes) -> bytes:

@@ -10,7 +10,7 @@ from hookledger.model.memberships import Membership
 from hookledger.model.states import State
 
 BATCH_RECORDS = 25  # one ledger request, or one pack. A worker that dies may send these again.
-MAX_WAIT_MS = 200
+MAX_WAIT_MS = 180  # so that, with the write itself, an outcome is in the ledger within 200 ms
 _METRICS = {"accepted": "Accepted", "retry": "Retried", "failed": "Failed", "unknown": "Unknown"}
 
 
@@ -26,6 +26,8 @@ class Recorder:
         """The recipient's delivery changes at once. The ledger follows at the next flush."""
         if not self._unwritten:
             self._oldest_at = self._ctx.now()
+        if record.duration_ms is not None:  # the reply has waited to be collected
+            self._oldest_at = min(self._oldest_at, record.ended_at)
         marked_as = _outstanding_state(recipient.delivery)
         recipient.apply(record)
         state, mailing = _outstanding_state(recipient.delivery), recipient.mailing

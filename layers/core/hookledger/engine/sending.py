@@ -25,11 +25,17 @@ from hookledger.model.signing import signed_headers
 
 
 def send_all(
-    ctx: Context, sender: Sender, mailings: Sequence[AnyMailing], *, when_nearly_done: Callable[[], None]
+    ctx: Context,
+    sender: Sender,
+    mailings: Sequence[AnyMailing],
+    *,
+    when_nearly_done: Callable[[], None],
+    between_replies: Callable[[], None],
 ) -> None:
     """Makes every attempt that is due, and returns when every outcome is in the ledger (R3).
 
     It calls `when_nearly_done` once, when all attempts have started and only stragglers are in flight.
+    It calls `between_replies` several times a second.
     """
     if ctx.now() >= ctx.deadline:
         # Another worker may have finished the item since. A delivery reopened now would stay pending.
@@ -58,7 +64,7 @@ def send_all(
                 hosts=hosts,
                 retries=retries,
             )
-            loop.run(when_nearly_done)
+            loop.run(when_nearly_done, between_replies)
     else:
         recorder.flush()
         when_nearly_done()
@@ -111,14 +117,16 @@ class SendLoop:
         self._in_flight: dict[int, tuple[Candidate, Attempt]] = {}  # by ticket
         self._last_429s: list[tuple[Candidate, Attempt, Reply]] = []
 
-    def run(self, when_nearly_done: Callable[[], None]) -> None:
+    def run(self, when_nearly_done: Callable[[], None], between_replies: Callable[[], None]) -> None:
         try:
             while not self._dispatcher.is_nearly_done():
                 self._turn()
+                between_replies()
             self._recorder.flush()  # the caller may wait for the queue, and outcomes must not wait with it
             when_nearly_done()
             while self._dispatcher.has_waiting or self._in_flight:
                 self._turn()
+                between_replies()
         except Exception:
             # The invocation is failing, but each acceptance that it still records saves a duplicate.
             self._collect(len(self._in_flight), self._ctx.settings.attempt_timeout_ms)

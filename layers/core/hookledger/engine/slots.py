@@ -8,8 +8,8 @@ back later.
 import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
@@ -54,11 +54,13 @@ def chunk_wait_ms(ctx: Context, chunk: ChunkMailing) -> int:
     return round(mean_ms * ctx.random.uniform(0.5, 1.5))
 
 
-class Turn(Struct, frozen=True):
+@dataclass
+class Turn:
     """What a worker may do with a message."""
 
     ids: Sequence[str]  # the items that it may claim
-    without_slots: frozenset[str] = frozenset()  # uids of subscribers that share one of those with others
+    slots: dict[str, Slot] = field(default_factory=dict)  # by the subscriber's uid
+    without_slots: frozenset[str] = frozenset()  # uids of subscribers that share an item with others
     come_back_at: int = 0
 
     def put_off_those_without_slots(self, mailings: Sequence[AnyMailing]) -> None:
@@ -66,6 +68,14 @@ class Turn(Struct, frozen=True):
             for recipient in (one for mailing in mailings for one in mailing.recipients):
                 if recipient.uid in self.without_slots:
                     recipient.not_before = self.come_back_at
+
+    def release_an_idle_slot(self, ctx: Context, mailings: Sequence[AnyMailing]) -> None:
+        """So that a subscriber's slot does not wait for a slower subscriber in the same message."""
+        if self.slots:
+            now, recipients = ctx.now(), (one for mailing in mailings for one in mailing.recipients)
+            busy = {one.uid for one in recipients if one.delivery.state == "pending" and one.due_at <= now}
+            if idle := next((uid for uid in self.slots if uid not in busy), None):
+                ctx.ledger.pacing.release_slot(self.slots.pop(idle))
 
 
 @contextlib.contextmanager
@@ -96,8 +106,10 @@ def for_message(ctx: Context, store: Store[Doc, Progress], message: Message) -> 
         )
     # What was claimed and put off costs writes each time, so it waits longer.
     come_back_at = ctx.now() + (SHARED_WAIT_SECONDS + delay_seconds) * SECOND
-    yield Turn([one for one in uids_by_item if one not in put_back], missed, come_back_at)
-    for slot in filter(None, taken.values()):
+    held = {uid: slot for uid, slot in taken.items() if slot}
+    turn = Turn([one for one in uids_by_item if one not in put_back], held, missed, come_back_at)
+    yield turn
+    for slot in turn.slots.values():
         ctx.ledger.pacing.release_slot(slot)
 
 

@@ -1,5 +1,7 @@
 """Judges a 429: is the receiver setting a pace, or accepting nothing? Only the second uses up a retry."""
 
+import itertools
+
 from hookledger.engine.context import Context
 from hookledger.engine.dispatcher import Candidate
 from hookledger.engine.health import Health
@@ -74,8 +76,12 @@ class Throttling:
         subscriber = ledger.subscribers.get(candidate.subscriber.id)
         if subscriber and subscriber.uid == uid and self._has_accepted(subscriber, attempt):
             return True
-        log = self._logs.newest(candidate.subscriber, "", LOG_READ, since=self._since(attempt))
-        return any(entry.record.kind == "accepted" for entry in log.entries)
+        since, now = self._since(attempt), self._ctx.now()
+        records = [
+            entry.record for entry in self._logs.unpacked(uid, "", LOG_READ, newest_first=True).entries
+        ]
+        packed = self._logs.packed_between(candidate.subscriber, since, now, until=self._ctx.spare_until)
+        return any(one.kind == "accepted" and one.at >= since for one in itertools.chain(records, packed))
 
     def _has_accepted(self, subscriber: Subscriber, attempt: Attempt) -> bool:
         return self._health.has_accepted(subscriber.id) or (subscriber.resumed_at or 0) >= self._since(

@@ -1,5 +1,6 @@
 """The worker: one message, one bounded piece of work."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 from hookledger.engine import notices, planning, slots, subscriber_redrive, supersede
@@ -62,7 +63,8 @@ def _deliver(
             _hand_on_lane(ctx, chunk)
 
     if mailings:
-        send_all(ctx, sender, mailings, when_nearly_done=hand_on_lanes)
+        free_slot = functools.partial(turn.release_an_idle_slot, ctx, mailings)
+        send_all(ctx, sender, mailings, when_nearly_done=hand_on_lanes, between_replies=free_slot)
     for chunk in chunks:
         supersede.wake_older_versions(ctx, chunk)
 

@@ -5,9 +5,10 @@ as the log is read: from the subscriber's memberships to their pointers, from ea
 subscriber's chunk, and from that to its packs.
 """
 
+import functools
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from msgspec import Struct
@@ -15,7 +16,7 @@ from msgspec import Struct
 from hookledger.ledger import packs, records
 from hookledger.ledger.deliveries import Deliveries, Packed
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import Row, Table, sortable
+from hookledger.ledger.table import ABOVE_ALL, Row, Table, sortable
 from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.memberships import Span
 from hookledger.model.subscriber import Subscriber
@@ -24,9 +25,9 @@ from hookledger.model.times import MINUTE, SECOND
 # An attempt can lie outside its span by as long as an API request and a worker take together.
 SPAN_SLACK_MS = 10 * MINUTE
 PAGE_POINTERS = 200
-# What one page may read. It is then short, and has a cursor.
-MOST_POINTERS, MOST_RUNS = 10_000, 200
-CHUNKS_KEPT = 32
+# What one page may read. It is then short, and has a cursor. The runs of one second are read together.
+MOST_SECONDS, MOST_RUNS = 5000, 200
+CHUNKS_KEPT, PAGES_KEPT = 32, 32
 
 
 class LogEntry(Struct, frozen=True):
@@ -45,7 +46,7 @@ class Logs:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._first_pointers: dict[str, list[Row]] = {}  # by partition
+        self._pointer_rows = functools.lru_cache(PAGES_KEPT)(self._read_pointer_rows)
         self._chunks: dict[str, tuple[MailingRef, Packed]] = {}  # the last that was read of each run
 
     def unpacked(self, subscriber_uid: str, after: str, limit: int, *, newest_first: bool) -> LogPage:
@@ -56,52 +57,50 @@ class Logs:
             [LogEntry(*records.read_record(row), row["sort_key"]) for row in listed.rows], listed.cursor
         )
 
-    def newest(self, subscriber: Subscriber, after: str, limit: int, *, since: int = 0) -> LogPage:
-        """The entries from `since` on."""
-        unpacked = self.unpacked(subscriber.uid, after, limit, newest_first=True)
-        start = sortable(since)
-        entries, floor = unpacked.entries, max(unpacked.next_cursor or "", start)  # below it, some are unread
+    def newest(self, subscriber: Subscriber, after: str, limit: int, *, since: int, until: int) -> LogPage:
+        """The entries from `since` on. If reading takes past `until`, the page is short."""
+        unpacked, start = self.unpacked(subscriber.uid, after, limit, newest_first=True), sortable(since)
+        entries = unpacked.entries
+        floor = max(unpacked.next_cursor or "", start)  # below this position, some entries are unread
 
-        looked_at, pointers_read = set[str](), 0
-        streams = [self._pointers(span, after) for span in subscriber.spans()]
-        for second_at, pointers in itertools.groupby(
-            heapq.merge(*streams, reverse=True), attrgetter("second_at")
-        ):
-            unread_below = sortable(second_at + SECOND)
-            if unread_below <= floor:
+        looked_at: set[str] = set()
+        seconds = itertools.groupby(self._pointers(subscriber, _bound_of(after)), attrgetter("second_at"))
+        for number, (second_at, pointers) in enumerate(seconds):
+            end = sortable(second_at + SECOND)
+            if end <= floor:
                 break
-            is_full = sum(entry.position >= unread_below for entry in entries) >= limit
-            if is_full or len(looked_at) >= MOST_RUNS or pointers_read >= MOST_POINTERS:
-                floor = unread_below
+            is_full = sum(entry.position >= end for entry in entries) >= limit
+            has_read_enough = len(looked_at) >= MOST_RUNS or number >= MOST_SECONDS
+            if is_full or has_read_enough or (number > 0 and self._table.clock.now() >= until):
+                floor = end
                 break
-            for pointer in pointers:
-                pointers_read += 1
-                if pointer.run_uid not in looked_at:
-                    looked_at.add(pointer.run_uid)
-                    entry = self._acceptance(subscriber, pointer)
-                    if entry and (not after or entry.position < after):
-                        entries.append(entry)
+            found = self._acceptances(subscriber, pointers, looked_at)
+            entries += [entry for entry in found if not after or entry.position < after]
 
-        # A worker that stalled can have given a packed acceptance an item too.
-        by_mailing = {
-            (entry.mailing, entry.record.kind == "accepted" or entry.position): entry for entry in entries
-        }
-        found = sorted(
-            (one for one in by_mailing.values() if one.position >= floor),
-            key=attrgetter("position"),
-            reverse=True,
-        )
-        if len(found) > limit:
-            return LogPage(found[:limit], found[limit - 1].position)
-        return LogPage(found, floor if floor > start else None)
+        entries = _newest_first([entry for entry in entries if entry.position >= floor])
+        if len(entries) > limit:
+            return LogPage(entries[:limit], entries[limit - 1].position)
+        return LogPage(entries, floor if floor > start else None)
 
-    def _pointers(self, span: Span, after: str) -> Iterator[packs.Pointer]:
-        """Of the seconds that begin before the cursor, from the latest."""
+    def packed_between(self, subscriber: Subscriber, start: int, end: int, *, until: int) -> Iterator[Record]:
+        """Its packed acceptances that began in this time, as far as they can be read by `until`."""
+        looked_at: set[str] = set()
+        for pointer in self._pointers(subscriber, sortable(packs.second_of(end) + SECOND)):
+            is_over = len(looked_at) >= MOST_RUNS or self._table.clock.now() >= until
+            if is_over or pointer.second_at + SECOND <= start:
+                return
+            for entry in self._acceptances(subscriber, [pointer], looked_at):
+                if start <= entry.record.at <= end:
+                    yield entry.record
+
+    def _pointers(self, subscriber: Subscriber, below: str) -> Iterator[packs.Pointer]:
+        """From the latest."""
+        return heapq.merge(*(self._pointers_of(span, below) for span in subscriber.spans()), reverse=True)
+
+    def _pointers_of(self, span: Span, below: str) -> Iterator[packs.Pointer]:
         partition = packs.pointer_partition(span.membership)
-        below = sortable(span.until + SPAN_SLACK_MS) if span.until else ""
-        if after:
-            at, is_within_millisecond, _ = after.partition(SEPARATOR)
-            below = min(below or "~", sortable(int(at) + bool(is_within_millisecond)))
+        if span.until:
+            below = min(below, sortable(span.until + SPAN_SLACK_MS))
         while True:
             rows = self._pointer_rows(partition, below)
             for pointer in map(packs.read_pointer, rows):
@@ -112,15 +111,19 @@ class Logs:
                 return
             below = rows[-1]["sk"]
 
-    def _pointer_rows(self, partition: str, below: str) -> list[Row]:
-        if below:
-            values = {"pk": partition, "below": below}
-            return self._table.query("pk = :pk AND sk < :below", values, limit=PAGE_POINTERS, descending=True)
-        if partition not in self._first_pointers:
-            self._first_pointers[partition] = self._table.query(
-                "pk = :pk", {"pk": partition}, limit=PAGE_POINTERS, descending=True
-            )
-        return self._first_pointers[partition]
+    def _read_pointer_rows(self, partition: str, below: str) -> list[Row]:
+        values = {"pk": partition, "below": below}
+        return self._table.query("pk = :pk AND sk < :below", values, limit=PAGE_POINTERS, descending=True)
+
+    def _acceptances(
+        self, subscriber: Subscriber, pointers: Iterable[packs.Pointer], looked_at: set[str]
+    ) -> Iterator[LogEntry]:
+        """A run has a pointer for each of its seconds, and is added to `looked_at` at the first."""
+        for pointer in pointers:
+            if pointer.run_uid not in looked_at:
+                looked_at.add(pointer.run_uid)
+                if entry := self._acceptance(subscriber, pointer):
+                    yield entry
 
     def _acceptance(self, subscriber: Subscriber, pointer: packs.Pointer) -> LogEntry | None:
         kept = self._chunks.get(pointer.run_uid)
@@ -138,3 +141,16 @@ class Logs:
         chunk, packed = kept
         record = packed.by(subscriber.id, subscriber.uid)
         return LogEntry(chunk, record, records.log_position(chunk, record)) if record else None
+
+
+def _bound_of(cursor: str) -> str:
+    """The pointers below this are those of the seconds that begin before the cursor."""
+    at, is_within_millisecond, _ = cursor.partition(SEPARATOR)
+    return sortable(int(at) + bool(is_within_millisecond)) if cursor else ABOVE_ALL
+
+
+def _newest_first(entries: list[LogEntry]) -> list[LogEntry]:
+    """A worker that stalled can have given a packed acceptance an item too. It is shown once."""
+    acceptances = {entry.mailing: entry for entry in entries if entry.record.kind == "accepted"}
+    others = [entry for entry in entries if entry.record.kind != "accepted"]
+    return sorted([*acceptances.values(), *others], key=attrgetter("position"), reverse=True)

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, to_json
+from hookledger.model import limits
 from hookledger.model.memberships import FEW, Membership
 from hookledger.model.subscriber import Subscriber
 
@@ -45,7 +46,9 @@ def layout(subscriber: Subscriber | None) -> Layout:
     if subscriber is None:
         return Layout()
     doc, memberships = to_json([subscriber.uid, subscriber.event_types]), subscriber.memberships()
-    has_filters = any(one.key or (one.type and subscriber.is_indexed) for one in memberships)
+    # With very many types, it is cheaper to read it for every event than to write them all at each change.
+    is_filed_by_type = subscriber.is_indexed and len(memberships) <= limits.FOLLOWS
+    has_filters = any(one.key or (one.type and is_filed_by_type) for one in memberships)
     if not has_filters:
         return Layout(of_topics={partition(Membership(topic)): doc for topic in subscriber.topics})
     if not subscriber.is_indexed:

@@ -16,14 +16,13 @@ from dataclasses import dataclass, field
 
 from hookledger.ledger import runs
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import LISTING_SHARDS, Table
+from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Table
 from hookledger.ledger.work import RUNNING, UNLISTED_PARTITIONS
 from hookledger.model.run import RunItem
 from hookledger.model.states import RunState
 
 MOST_KEYS_READ = 20_000  # for one page, which is then short
 LARGEST_QUERY = 1000
-_ABOVE_ALL = "~"
 
 
 @dataclass
@@ -98,7 +97,7 @@ class RunLists:
             required.append(self._filed_as([runs.SCHEDULED, RUNNING, runs.PLANNED, runs.UNINDEXED], size))
         excluded = self._filed_as([RUNNING] if state == "finished" else [], size)
 
-        keys, cursor = _join(required, excluded, after or _ABOVE_ALL, limit)
+        keys, cursor = _join(required, excluded, after or ABOVE_ALL, limit)
         items = self._runs.get_many([one.split(SEPARATOR)[1] for one in keys])
         # A key can be left from another run with the same id.
         by_key = {runs.sort_key(item.doc): item for item in items}

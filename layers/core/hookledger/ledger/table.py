@@ -17,6 +17,7 @@ from hookledger.model.times import SECOND, Clock, seconds_up
 Row = dict[str, Any]
 
 LISTING_SHARDS = 4
+ABOVE_ALL = "~"  # sorts after every `sortable` time
 PATIENCE_MS = 10 * SECOND
 _THROTTLED = {"ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"}
 _WORTH_REPEATING = {*_THROTTLED, "InternalServerError", "ServiceUnavailable"}

@@ -70,6 +70,10 @@ class Record(Struct, frozen=True):
     retry_after_at: int | None = None
     place: Place = NO_PLACE
 
+    @property
+    def ended_at(self) -> int:
+        return self.at + (self.duration_ms or 0)
+
 
 class Delivery(Struct, frozen=True):
     """What the records of one delivery add up to. `fold` makes it."""

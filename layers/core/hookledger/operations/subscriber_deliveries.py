@@ -29,7 +29,7 @@ def attempts(
 ) -> views.Page[views.Attempt]:
     """Newest first."""
     subscriber = get(ctx, subscriber_id)
-    log = ctx.ledger.logs().newest(subscriber, after, limit, since=since)
+    log = ctx.ledger.logs().newest(subscriber, after, limit, since=since, until=ctx.reserve_at)
     run_ids = [entry.mailing.run for entry in log.entries if entry.mailing.run]
     runs = {item.doc.id: item.doc for item in ctx.ledger.runs.get_many(run_ids)}
     items = []
