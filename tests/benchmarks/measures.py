@@ -99,7 +99,7 @@ def against_peers(ours, scratch):
         f"{own / celery:.2f}",
         own <= celery / 4,
     )
-    yield "The same, against BullMQ", "as near as can be", f"{own / bull:.2f}", None
+    yield "The same, against BullMQ", "at most 1.0", f"{own / bull:.2f}", own <= bull
     descriptors = max(found["hookledger"].descriptors for found in results.values())
     memory = max(found["hookledger"].memory_mb for found in results.values())
     yield (
@@ -149,7 +149,7 @@ def scale(ours, scratch):
     longest = max(small.longest_seconds, large.longest_seconds)
     yield "Longest invocation", "under 60 s", f"{longest:.1f} s", longest < Settings().worker_timeout_seconds
     units = per_thousand(small, "write units") / 1000
-    yield "Write units per first-try delivery", "at most 2.1", f"{units:.3f}", units <= 2.1
+    yield "Write units per first-try delivery", "at most 0.25", f"{units:.3f}", units <= 0.25
 
 
 def hanging(ours, scratch):
