@@ -18,6 +18,7 @@ from hookledger.engine import (
     worker,
 )
 from hookledger.engine.permits import Permits
+from hookledger.ledger import logs
 from hookledger.ledger.appending import Appender
 from hookledger.ledger.audiences import Audiences
 from hookledger.ledger.deliveries import Deliveries, Packed
@@ -253,9 +254,9 @@ MISFILINGS = {
     ),
     "one delivery is read without its pack": (Deliveries.get_many, {"if all_accepted": "if True"}),
     "supersede reads no packs": (Deliveries.accepted_among, {"self._packed_in(chunk)": "Packed()"}),
-    "a log reads no packs": (Logs.newest, {"in subscriber.spans()": "in ()"}),
+    "a log reads no packs": (Logs._pointers, {"in subscriber.spans()": "in ()"}),
     "a log skips the rest of a second": (
-        Logs._pointers,
+        logs._bound_of,
         {"int(at) + bool(is_within_millisecond)": "packs.second_of(int(at))"},
     ),
     "a pack counts for a later owner of the id": (Packed.by, {"self.uids.get(subscriber) == uid": "True"}),

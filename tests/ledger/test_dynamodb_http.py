@@ -19,9 +19,9 @@ FOUND = b'{"Item": {"body": {"B": "/w=="}}}'
 TRIES = 2
 
 
-def client_of(port, scheme="http"):
+def client_of(port, scheme="http", tries=TRIES):
     session = boto3.Session("key", "secret", "token", region_name="us-east-1")
-    quick = Config(read_timeout=1, retries={"mode": "standard", "total_max_attempts": TRIES})
+    quick = Config(read_timeout=1, retries={"mode": "standard", "total_max_attempts": tries})
     client = session.client(
         "dynamodb", endpoint_url=f"{scheme}://127.0.0.1:{port}", config=CLIENT_CONFIG.merge(quick)
     )
@@ -97,4 +97,10 @@ def test_a_wrong_checksum_is_noticed():
 def test_a_connection_that_the_server_has_closed_is_replaced():
     with listening(reply(200, FOUND)) as listener:
         client = client_of(listener.port)
+        assert all(get(client)["Item"] for _ in range(5))
+
+
+def test_one_that_it_closes_as_a_request_comes_uses_none_of_botocores_tries():
+    with listening(reply(200, FOUND), stall) as listener:
+        client = client_of(listener.port, tries=1)
         assert all(get(client)["Item"] for _ in range(5))

@@ -6,7 +6,7 @@ from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.calls import refusal
 from tests.kit.receivers import Answer
-from tests.kit.world import event, is_claim, names
+from tests.kit.world import event, is_claim, is_send, names
 
 
 def batch(world, events, **options):
@@ -173,3 +173,47 @@ def test_a_subscribers_slot_is_free_while_its_worker_still_waits_for_another(mak
     with world.before_effect(1, world.step, is_slows_record) as stepped:
         world.step()
     assert (stepped, world.posts()) == ([True], {"quick": 38, "slow": 1})
+
+
+def is_slot_release(name, request):
+    return name == "update_item" and request["Key"]["pk"]["S"].startswith("slots#")
+
+
+@pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])
+def test_a_slot_is_held_until_its_subscribers_replies_are_in(world, guarantee):
+    world.subscribe("a")
+    world.receivers.script("a", Answer(takes_ms=10 * SECOND))
+    began = world.now()
+    batch(world, [one | {"guarantee": guarantee} for one in numbered(40)]).ok()
+    with world.before_effect(1, world.now, is_slot_release) as released_at:
+        world.step()
+    assert released_at[0] >= began + 10 * SECOND
+
+
+def test_a_slot_that_cannot_be_released_stops_nothing(world):
+    def refuse():
+        raise dynamo.error("InternalServerError")
+
+    world.subscribe("quick")
+    world.subscribe("slow", topics=["slow"])
+    world.receivers.script("slow", Answer(takes_ms=3 * SECOND))
+    batch(world, [*numbered(10), *(one | {"topic": "slow"} for one in numbered(90))]).ok()
+    with world.before_effect(1, refuse, is_slot_release) as refused:
+        world.step()
+    assert (len(refused), world.posts(), world.next_wake_at()) == (1, {"quick": 10, "slow": 90}, None)
+
+
+def test_events_that_wait_in_line_are_superseded_meanwhile(world):
+    world.subscribe("a")
+    world.receivers.script(
+        "a", *[Answer(takes_ms=10 * SECOND)] * 63, *[200] * 36, Answer(takes_ms=10 * SECOND), 200
+    )
+    batch(world, numbered(100)).ok()
+
+    def deliver_newer_versions():
+        batch(world, [one | {"version": 2, "supersede": True} for one in numbered(100)[64:]]).ok()
+        world.step()
+
+    with world.before_effect(64, deliver_newer_versions, is_send):
+        world.step()
+    assert Counter(post.body["version"] for post in world.receivers.posts) == {1: 64, 2: 36}

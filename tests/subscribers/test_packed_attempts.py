@@ -228,3 +228,24 @@ def test_a_page_that_runs_out_of_time_is_short_and_the_next_goes_on(world):
     world.ledger_ms = SECOND
     assert 0 < len(world.api("GET", "/v1/subscribers/a/attempts").ok()["items"]) < 20
     assert versions(world) == list(reversed(range(20)))
+
+
+def test_the_last_429_of_a_failing_subscriber_searches_no_later_packs_and_shares_a_write(make_world):
+    def requests_of_the_last_attempt(later_runs):
+        world = make_world(retry_schedule=[3000])
+        world.subscribe(*CROWD)
+        for name in CROWD[:12]:
+            world.receivers.script(name, 429)
+        run, due_at = world.send(), world.now() + 3000 * SECOND
+        for version in range(later_runs):
+            world.advance(MINUTE)
+            world.send(version=2 + version, cohort={"subscribers": CROWD[12:]})
+        world.advance(due_at - world.now() - SECOND)
+        world.requests.clear()
+        world.advance(10 * MINUTE)
+        assert world.tally(run) == ("finished", {"accepted": 18, "failed": 12})
+        return [name for name, request in world.requests if "records#" in str(request)]
+
+    few = requests_of_the_last_attempt(1)
+    assert requests_of_the_last_attempt(20) == few
+    assert few.count("batch_write_item") == 1

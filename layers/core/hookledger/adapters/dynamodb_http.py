@@ -24,7 +24,7 @@ IDLE_SECONDS = 20
 def use_pyreqwest(client: Any) -> None:
     config = client.meta.config
     http = _http(config.connect_timeout, config.read_timeout)
-    client.meta.events.register("before-send.dynamodb", functools.partial(_send, http))
+    client.meta.events.register("before-send.dynamodb", _Transport(http).send)
 
 
 @functools.cache
@@ -63,13 +63,28 @@ class _Body:
         yield self.content
 
 
-def _send(http: SyncClient, request: Any, **_: Any) -> Any:
-    headers = {
-        name: value.decode() if isinstance(value, bytes) else value for name, value in request.headers.items()
-    }
-    try:
-        response = http.post(request.url).headers(headers).body_bytes(request.body).build().send()
+class _Transport:
+    def __init__(self, http: SyncClient) -> None:
+        self._http = http
+        self._has_kept_connection = False
+
+    def send(self, request: Any, **_: Any) -> Any:
+        """A kept connection may have closed during a freeze, and botocore would wait before it retries."""
+        was_kept, self._has_kept_connection = self._has_kept_connection, False
+        try:
+            response = self._post(request)
+        except PyreqwestError as error:
+            if was_kept and not isinstance(error, TimeoutError):
+                return self.send(request)
+            raise HTTPClientError(error=error) from error  # which botocore retries
+        self._has_kept_connection = True
+        return response
+
+    def _post(self, request: Any) -> Any:
+        headers = {
+            name: value.decode() if isinstance(value, bytes) else value
+            for name, value in request.headers.items()
+        }
+        response = self._http.post(request.url).headers(headers).body_bytes(request.body).build().send()
         body = _Body(response.bytes().to_bytes())
-    except PyreqwestError as error:
-        raise HTTPClientError(error=error) from error  # which botocore retries
-    return AWSResponse(request.url, response.status, dict(response.headers.items()), body)
+        return AWSResponse(request.url, response.status, dict(response.headers.items()), body)

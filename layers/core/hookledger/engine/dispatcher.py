@@ -17,7 +17,7 @@ from hookledger.engine.hosts import Host, Hosts
 from hookledger.engine.mailing import Recipient
 from hookledger.engine.permits import Permits
 from hookledger.engine.recorder import Recorder
-from hookledger.engine.triage import triage
+from hookledger.engine.triage import too_many_to_compare, triage
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 
@@ -261,8 +261,10 @@ class Dispatcher:
             limit_with_line = min(limit, len(taken) + READ_AHEAD * self._room_at(line.host))
             while len(taken) < limit_with_line and self._is_ready(line) and not self._is_fresh(line):
                 taken.append(line.candidates.popleft().recipient)
-        taken, self._to_reread = taken + self._to_reread, []
-        return taken
+        taken += self._to_reread
+        later = too_many_to_compare(taken, self._ctx.now())
+        self._to_reread = [one for one in taken if one in later]
+        return [one for one in taken if one not in later]
 
     def _has_time(self) -> bool:
         return self._ctx.has_time(self._ctx.settings.attempt_timeout_ms)

@@ -20,13 +20,11 @@ from hookledger.model.health import (
     needs_catching_up,
 )
 from hookledger.model.subscriber import Subscriber
-from hookledger.model.times import SECOND
 
 LONGEST_BACK_OFF_MS = 200
 SUBSCRIBERS_AT_ONCE = 25
 MANY_RECOVERING = 5
 LOG_READ, LOG_READ_TO_DISABLE = 25, 100
-KNOWN_TO_ALL_MS = 5 * SECOND  # after a change to a subscriber, no worker starts an attempt without it
 
 
 class Health:
@@ -154,9 +152,7 @@ class Health:
             entry.record for entry in self._logs.unpacked(old.uid, "", limit, newest_first=True).entries
         ]
         attempts = [one for one in records if one.attempt and one.ended_at >= since]
-        # Nothing is packed for a subscriber that is known to be failing, so later packs need no search.
-        start, end = since - ctx.settings.attempt_timeout_ms, old.failing_since + KNOWN_TO_ALL_MS
-        packed = self._logs.packed_between(old, start, end, until=ctx.spare_until)
+        packed = self._logs.packed_since(old, since - ctx.settings.attempt_timeout_ms, until=ctx.spare_until)
         if any(one.kind == "accepted" and one.ended_at >= since for one in itertools.chain(attempts, packed)):
             return replace(
                 old, failing_since=ctx.now(), resumed_at=ctx.now(), retry_after_at=new.retry_after_at

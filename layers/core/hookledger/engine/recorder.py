@@ -8,6 +8,7 @@ from hookledger.ledger.appending import Mark, NewRecord
 from hookledger.model.delivery import Delivery, Record
 from hookledger.model.memberships import Membership
 from hookledger.model.states import State
+from hookledger.model.subscriber import Subscriber
 
 BATCH_RECORDS = 25  # one ledger request, or one pack. A worker that dies may send these again.
 MAX_WAIT_MS = 180  # so that, with the write itself, an outcome is in the ledger within 200 ms
@@ -26,8 +27,6 @@ class Recorder:
         """The recipient's delivery changes at once. The ledger follows at the next flush."""
         if not self._unwritten:
             self._oldest_at = self._ctx.now()
-        if record.duration_ms is not None:  # the reply has waited to be collected
-            self._oldest_at = min(self._oldest_at, record.ended_at)
         marked_as = _outstanding_state(recipient.delivery)
         recipient.apply(record)
         state, mailing = _outstanding_state(recipient.delivery), recipient.mailing
@@ -41,6 +40,15 @@ class Recorder:
             self._ctx.counts[_METRICS[record.kind]] += 1
             if record.kind in ("failed", "unknown"):
                 self.given_up.append(recipient)
+
+    def add_reply(self, recipient: Recipient, subscriber: Subscriber, record: Record) -> None:
+        """For a reply that has just been collected. The time that it waited for that counts."""
+        is_first_try_acceptance = record.kind == "accepted" and record.attempt == 1
+        self.add(
+            recipient, record, recipient.mailing.packs_under(subscriber) if is_first_try_acceptance else None
+        )
+        if record.duration_ms is not None:
+            self._oldest_at = min(self._oldest_at, record.ended_at)
 
     def mend_markers(self, recipients: Sequence[Recipient]) -> None:
         """After a crash, a marker may be left from a delivery that has been accepted since."""
@@ -57,6 +65,10 @@ class Recorder:
         if written:
             recipient.apply(intent)
         return written
+
+    @property
+    def is_flushed(self) -> bool:
+        return not self._unwritten
 
     @property
     def room_in_batch(self) -> int:

@@ -30,12 +30,12 @@ def send_all(
     mailings: Sequence[AnyMailing],
     *,
     when_nearly_done: Callable[[], None],
-    between_replies: Callable[[], None],
+    when_recorded: Callable[[], None],
 ) -> None:
     """Makes every attempt that is due, and returns when every outcome is in the ledger (R3).
 
     It calls `when_nearly_done` once, when all attempts have started and only stragglers are in flight.
-    It calls `between_replies` several times a second.
+    It calls `when_recorded` between replies, when all that have come are in the ledger.
     """
     if ctx.now() >= ctx.deadline:
         # Another worker may have finished the item since. A delivery reopened now would stay pending.
@@ -64,7 +64,7 @@ def send_all(
                 hosts=hosts,
                 retries=retries,
             )
-            loop.run(when_nearly_done, between_replies)
+            loop.run(when_nearly_done, when_recorded)
     else:
         recorder.flush()
         when_nearly_done()
@@ -117,16 +117,14 @@ class SendLoop:
         self._in_flight: dict[int, tuple[Candidate, Attempt]] = {}  # by ticket
         self._last_429s: list[tuple[Candidate, Attempt, Reply]] = []
 
-    def run(self, when_nearly_done: Callable[[], None], between_replies: Callable[[], None]) -> None:
+    def run(self, when_nearly_done: Callable[[], None], when_recorded: Callable[[], None]) -> None:
         try:
             while not self._dispatcher.is_nearly_done():
-                self._turn()
-                between_replies()
+                self._turn(when_recorded)
             self._recorder.flush()  # the caller may wait for the queue, and outcomes must not wait with it
             when_nearly_done()
             while self._dispatcher.has_waiting or self._in_flight:
-                self._turn()
-                between_replies()
+                self._turn(when_recorded)
         except Exception:
             # The invocation is failing, but each acceptance that it still records saves a duplicate.
             self._collect(len(self._in_flight), self._ctx.settings.attempt_timeout_ms)
@@ -135,12 +133,14 @@ class SendLoop:
         self._tell_other_workers()
         self._judge_last_429s()
 
-    def _turn(self) -> None:
+    def _turn(self, when_recorded: Callable[[], None]) -> None:
         self._start_ready()
         to_reread = self._dispatcher.take_for_reread()
         self._wait(is_busy=bool(to_reread))
         self._recorder.flush_if_due()
         self._tell_other_workers()
+        if self._recorder.is_flushed:
+            when_recorded()
         self._dispatcher.line_up(to_reread)
 
     def _wait(self, *, is_busy: bool) -> None:
@@ -222,11 +222,8 @@ class SendLoop:
         record = record_of(attempt, reply, self._retries, self._ctx.now(), is_excused=is_excused)
         if reply.status == 429 and record.kind == "failed":
             self._last_429s.append((candidate, attempt, reply))
-        elif record.kind == "accepted" and record.attempt == 1:
-            packed_under = candidate.recipient.mailing.packs_under(candidate.subscriber)
-            self._recorder.add(candidate.recipient, record, packed_under)
         else:
-            self._recorder.add(candidate.recipient, record)
+            self._recorder.add_reply(candidate.recipient, candidate.subscriber, record)
         if attempt.mode != "shadow":
             self._ctx.counts["Attempts"] += 1
             self._health.observe(candidate.subscriber, candidate.recipient, record)

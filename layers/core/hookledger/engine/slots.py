@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import send_message
 from hookledger.engine.leases import EARLY_MS
-from hookledger.engine.mailing import AnyMailing, ChunkMailing
+from hookledger.engine.mailing import AnyMailing, ChunkMailing, Recipient
 from hookledger.ledger.pacing import Slot
 from hookledger.ledger.work import Store
 from hookledger.model.identity import digest
@@ -28,6 +28,7 @@ from hookledger.model.work import Doc, Progress
 # Fewer deliveries than this need no slot. Its two writes then add about 1% to theirs.
 MANY = 10
 LONGEST_WAIT_SECONDS, SHARED_WAIT_SECONDS = 30, 5
+RELEASED_AT_ONCE = 10  # as replies are not recorded meanwhile
 # The chunks that wait for a slot come back at about one a second in all, however many they are.
 WAIT_FOR_EACH_CHUNK_MS = SECOND
 
@@ -69,13 +70,19 @@ class Turn:
                 if recipient.uid in self.without_slots:
                     recipient.not_before = self.come_back_at
 
-    def release_an_idle_slot(self, ctx: Context, mailings: Sequence[AnyMailing]) -> None:
+    def release_idle_slots(self, ctx: Context, mailings: Sequence[AnyMailing]) -> None:
         """So that a subscriber's slot does not wait for a slower subscriber in the same message."""
         if self.slots:
             now, recipients = ctx.now(), (one for mailing in mailings for one in mailing.recipients)
-            busy = {one.uid for one in recipients if one.delivery.state == "pending" and one.due_at <= now}
-            if idle := next((uid for uid in self.slots if uid not in busy), None):
-                ctx.ledger.pacing.release_slot(self.slots.pop(idle))
+            busy = {one.uid for one in recipients if _is_unfinished(one, now)}
+            for uid in [uid for uid in self.slots if uid not in busy][:RELEASED_AT_ONCE]:
+                ctx.ledger.pacing.release_slot(self.slots.pop(uid))
+
+
+def _is_unfinished(recipient: Recipient, now: int) -> bool:
+    """Whether it is in line or in flight."""
+    delivery = recipient.delivery
+    return delivery.open_intent is not None or (delivery.state == "pending" and recipient.due_at <= now)
 
 
 @contextlib.contextmanager

@@ -74,13 +74,15 @@ class Throttling:
         if not self._ctx.can_spare_time():
             return False
         subscriber = ledger.subscribers.get(candidate.subscriber.id)
-        if subscriber and subscriber.uid == uid and self._has_accepted(subscriber, attempt):
+        if subscriber is None or subscriber.uid != uid:
+            subscriber = candidate.subscriber
+        if self._has_accepted(subscriber, attempt):
             return True
-        since, now = self._since(attempt), self._ctx.now()
+        since = self._since(attempt)
         records = [
             entry.record for entry in self._logs.unpacked(uid, "", LOG_READ, newest_first=True).entries
         ]
-        packed = self._logs.packed_between(candidate.subscriber, since, now, until=self._ctx.spare_until)
+        packed = self._logs.packed_since(subscriber, since, until=self._ctx.spare_until)
         return any(one.kind == "accepted" and one.at >= since for one in itertools.chain(records, packed))
 
     def _has_accepted(self, subscriber: Subscriber, attempt: Attempt) -> bool:

@@ -15,7 +15,7 @@ from hookledger.model.times import SECOND
 
 # Comparing with newer versions can take many reads, and the API does not promise how soon it takes effect.
 COMPARE_EVERY_MS = 5 * SECOND
-MOST_COMPARED_AGAIN = 5  # runs at a time, as replies are not recorded meanwhile
+MOST_COMPARED_AGAIN = 5  # runs at a time
 _WHY_NOT_REDRIVEN = {
     "disabled": "not redriven, as the subscriber was disabled; enable it, and redrive again",
     "unsubscribed": "not redriven, as the subscriber no longer followed it",
@@ -40,9 +40,7 @@ def triage(
     now = ctx.now()  # taken before the reads, so that a redrive made after this instant finds these skips
     groups = by_mailing(pending)
     # What a caller can change is read last, so that it is as fresh as can be when sending starts.
-    superseded = {
-        one for mailing, group in _to_compare(groups, now) for one in _superseded(ctx, mailing, group)
-    }
+    superseded = {one for mailing, group in groups.items() for one in _superseded(ctx, mailing, group)}
     subscribers = ctx.ledger.subscribers.get_many(one.id for one in pending if one.due_at <= now)
     cancelled = _cancelled(ctx, groups)
 
@@ -101,24 +99,25 @@ def _skip_record(recipient: Recipient, subscriber: Subscriber | None, reason: st
     return Record(recipient.id, "skipped", now, delivery.round, reason=reason)
 
 
-def _to_compare(
-    groups: dict[AnyMailing, list[Recipient]], now: int
-) -> list[tuple[ChunkMailing, list[Recipient]]]:
-    first: list[tuple[ChunkMailing, list[Recipient]]] = []
-    again = first.copy()
-    for mailing, recipients in groups.items():
-        due = [one for one in recipients if now - one.compared_at >= COMPARE_EVERY_MS]
-        if due and isinstance(mailing, ChunkMailing):
-            (again if due[0].compared_at else first).append((mailing, due))
-    return first + again[:MOST_COMPARED_AGAIN]
+def too_many_to_compare(recipients: Sequence[Recipient], now: int) -> set[Recipient]:
+    """Of those that are read again, the ones to leave until the replies so far are recorded."""
+    stale = by_mailing([one for one in recipients if one.compared_at and _is_due_for_comparing(one, now)])
+    return {one for group in list(stale.values())[MOST_COMPARED_AGAIN:] for one in group}
 
 
-def _superseded(ctx: Context, mailing: ChunkMailing, recipients: Sequence[Recipient]) -> list[Recipient]:
+def _is_due_for_comparing(recipient: Recipient, now: int) -> bool:
+    return now - recipient.compared_at >= COMPARE_EVERY_MS
+
+
+def _superseded(ctx: Context, mailing: AnyMailing, recipients: Sequence[Recipient]) -> list[Recipient]:
     now = ctx.now()
-    found = supersede.superseded(ctx, mailing.run, {one.id: one.uid for one in recipients})
-    for recipient in recipients:
+    to_compare = [one for one in recipients if _is_due_for_comparing(one, now)]
+    if not isinstance(mailing, ChunkMailing) or not to_compare:
+        return []
+    found = supersede.superseded(ctx, mailing.run, {one.id: one.uid for one in to_compare})
+    for recipient in to_compare:
         recipient.compared_at = now
-    return [one for one in recipients if one.id in found]
+    return [one for one in to_compare if one.id in found]
 
 
 def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing]:

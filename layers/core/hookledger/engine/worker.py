@@ -63,8 +63,8 @@ def _deliver(
             _hand_on_lane(ctx, chunk)
 
     if mailings:
-        free_slot = functools.partial(turn.release_an_idle_slot, ctx, mailings)
-        send_all(ctx, sender, mailings, when_nearly_done=hand_on_lanes, between_replies=free_slot)
+        free_slots = functools.partial(turn.release_idle_slots, ctx, mailings)
+        send_all(ctx, sender, mailings, when_nearly_done=hand_on_lanes, when_recorded=free_slots)
     for chunk in chunks:
         supersede.wake_older_versions(ctx, chunk)
 

@@ -24,6 +24,7 @@ from hookledger.model.times import MINUTE, SECOND
 
 # An attempt can lie outside its span by as long as an API request and a worker take together.
 SPAN_SLACK_MS = 10 * MINUTE
+KNOWN_TO_ALL_MS = 5 * SECOND  # after a change to a subscriber, no worker starts an attempt without it
 PAGE_POINTERS = 200
 # What one page may read. It is then short, and has a cursor. The runs of one second are read together.
 MOST_SECONDS, MOST_RUNS = 5000, 200
@@ -82,15 +83,20 @@ class Logs:
             return LogPage(entries[:limit], entries[limit - 1].position)
         return LogPage(entries, floor if floor > start else None)
 
-    def packed_between(self, subscriber: Subscriber, start: int, end: int, *, until: int) -> Iterator[Record]:
-        """Its packed acceptances that began in this time, as far as they can be read by `until`."""
+    def packed_since(self, subscriber: Subscriber, start: int, *, until: int) -> Iterator[Record]:
+        """Its packed acceptances that began from `start` on, as far as they can be read by `until`."""
+        end = self._table.clock.now()
+        if subscriber.failing_since is not None:  # nothing is packed for one that is known to be failing
+            end = min(end, subscriber.failing_since + KNOWN_TO_ALL_MS)
+        if end < start:
+            return
         looked_at: set[str] = set()
         for pointer in self._pointers(subscriber, sortable(packs.second_of(end) + SECOND)):
             is_over = len(looked_at) >= MOST_RUNS or self._table.clock.now() >= until
             if is_over or pointer.second_at + SECOND <= start:
                 return
             for entry in self._acceptances(subscriber, [pointer], looked_at):
-                if start <= entry.record.at <= end:
+                if entry.record.at >= start:
                     yield entry.record
 
     def _pointers(self, subscriber: Subscriber, below: str) -> Iterator[packs.Pointer]:

@@ -130,7 +130,7 @@ class Pacing:
         return None
 
     def release_slot(self, slot: Slot) -> None:
-        with contextlib.suppress(LedgerBusy):  # its lease ends by itself
+        with contextlib.suppress(*FAILURES):  # its lease ends by itself
             self._table.update(slot.key, {"lease_until": 0}, "lease_token = :token", {"token": slot.token})
 
     def host_relented_at(self, host: str) -> int:
