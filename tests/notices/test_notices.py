@@ -171,3 +171,23 @@ def test_with_no_follower_there_is_a_log_line_and_a_metric_and_no_work(world, ca
 
 def test_callers_cannot_publish_to_the_topic(world):
     assert refusal(world.api("POST", "/v1/events", event(topic="hookledger"))) == (422, "topic")
+
+
+def test_a_stalled_workers_failure_does_not_replace_the_notice_of_an_unknown_outcome(world):
+    world.subscribe("operator", topics=["hookledger"])
+    world.subscribe("a")
+    world.receivers.script("a", 400)
+    world.send(guarantee="at_most_once")
+
+    def stall_until_another_worker_has_finished():
+        world.sleep(3 * MINUTE)
+        world.tick()
+        world.step()
+
+    with world.before_effect(1, stall_until_another_worker_has_finished, lambda name, _: name == "send"):
+        world.step()
+    world.advance(HOUR)
+    assert sorted(post.body["data"]["state"] for post in world.receivers.to("operator")) == [
+        "failed",
+        "unknown",
+    ]

@@ -107,7 +107,7 @@ def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
             part = group[start : start + FACT_SUBSCRIBERS]
             facts.append(
                 Fact(
-                    id=digest(mailing.id, sorted((one.id, one.delivery.attempts) for one in part)),
+                    id=digest(mailing.id, state, sorted((one.id, one.delivery.attempts) for one in part)),
                     type="deliveries.failed",
                     at=ctx.now(),
                     subscribers=tuple(one.id for one in part),
