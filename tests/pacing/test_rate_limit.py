@@ -114,3 +114,15 @@ def test_a_limit_that_is_cleared_while_the_subscriber_is_disabled_frees_the_back
     world.api("POST", "/v1/subscribers/a/enable").ok()
     world.advance(5 * SECOND)
     assert world.posts() == {"a": 5}
+
+
+def test_disabling_and_enabling_allows_no_extra_request(world):
+    world.subscribe("a", rate_limit=0.05)
+    for version in range(3):
+        world.send(version=version)
+    world.advance(5 * SECOND)
+    world.api("POST", "/v1/subscribers/a/disable").ok()
+    world.api("POST", "/v1/subscribers/a/enable").ok()
+    world.advance(120 * SECOND)
+    first, second, third = (post.at for post in world.receivers.posts)
+    assert min(second - first, third - second) >= 20 * SECOND

@@ -44,3 +44,18 @@ def test_a_subscribers_redrive_finds_a_record_that_no_index_shows_yet(make_world
     ):
         world.drain()
     assert world.outcomes(run) == {"a": ACCEPTED}
+
+
+def test_a_redrive_that_a_scan_took_before_its_write_was_repeated_is_still_answered(world):
+    def repeat_after_a_scan(name, apply, request):
+        if name == "put_item":
+            apply()
+            world.sleep(61_000)
+            world.tick()
+        return apply()
+
+    world.subscribe("a")
+    with world.watching(repeat_after_a_scan):
+        redrive = world.api("POST", "/v1/subscribers/a/redrive", {}).ok()
+    world.drain()
+    assert world.api("GET", f"/v1/redrives/{redrive['id']}").ok()["state"] == "finished"

@@ -15,8 +15,8 @@ STORAGE_GB_MONTH = 0.25
 RECOVERY_GB_MONTH = 0.20  # point-in-time recovery, which is billed on the table and not on its indexes
 MONTHS_KEPT = 97 / 30  # the default retention, and the week for which TTL waits after it
 
-# Handlers take no CPU time on the virtual clock, so these are added to their running time. A delivery's is
-# the benchmark's 0.85 ms over HTTPS, on the 0.58 vCPU that comes with 1 GB. The others are assumptions.
+# Handlers take no CPU time on the virtual clock, so these are added to their running time. They are
+# assumptions. A delivery's is 0.87 ms of the 0.58 vCPU that comes with 1 GB: more than the benchmark finds.
 INVOCATION_CPU_MS = 10
 EVENT_CPU_MS = 1.5
 DELIVERY_CPU_MS = 1.5

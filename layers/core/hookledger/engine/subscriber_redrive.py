@@ -30,8 +30,10 @@ def store(
     """The caller enqueues it."""
     doc = SubscriberRedrive(subscriber.id, subscriber.uid, since, instruction)
     content = ItemContent(doc, SweepProgress(), purge_at=instruction.at + ctx.settings.retention_ms)
-    return ctx.ledger.subscriber_redrives.create_if_absent(
-        instruction.id, content, ctx.schedule(instruction.at)
+    redrives = ctx.ledger.subscriber_redrives
+    # R2: its id is new, so if it is there, boto3 repeated the write after a scan or a worker had changed it.
+    return redrives.create_if_absent(instruction.id, content, ctx.schedule(instruction.at)) or redrives.get(
+        instruction.id
     )
 
 

@@ -38,6 +38,7 @@ class RateLimit:
         assert per_second is not None
         self._table = table
         self._key = {"pk": f"rate#{subscriber.uid}", "sk": str(subscriber.rate_limit_since)}
+        self._rests_until = subscriber.rate_limit_rests_until
         self._interval = math.ceil(SECOND * _MICROSECONDS / per_second)
         # One less than a second's worth, which allows for the time between the write and the request.
         burst = max(1, math.ceil(per_second) - 1)
@@ -45,6 +46,8 @@ class RateLimit:
 
     def admit(self, now: int, *, has_booking: bool) -> Admission:
         """Counts one request, if it may start now. One without a booking may not pass those who have one."""
+        if now < self._rests_until:
+            return Admission(is_admitted=False, next_at=self._rests_until)
         now_us = now * _MICROSECONDS
         changes: Row = {"free_at": now_us + self._interval}
         if has_booking:

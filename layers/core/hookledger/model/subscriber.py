@@ -69,6 +69,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     follows_revision: str = ""
     rate_limit: float | None = None  # requests a second
     rate_limit_since: int = 0  # bookings made before this time no longer count
+    rate_limit_rests_until: int = 0  # no request starts before this, as earlier ones are no longer counted
     moved_at: int | None = None  # when its URL last changed
     retry_after_at: int | None = None  # it asked for nothing to be sent before this
     breaker: Breaker | None = None

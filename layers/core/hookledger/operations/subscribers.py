@@ -1,5 +1,6 @@
 """Making, changing and listing subscribers."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from msgspec import Struct
@@ -173,8 +174,14 @@ def _check_new_url(old: Subscriber | None, draft: SubscriberDraft, url: str) -> 
         )
 
 
-def _with_new_bookings(ctx: Context, subscriber: Subscriber) -> Subscriber:
-    return replace(subscriber, rate_limit_since=max(ctx.now(), subscriber.rate_limit_since + 1))
+def _with_new_bookings(ctx: Context, subscriber: Subscriber, *, rests: bool = False) -> Subscriber:
+    """This starts the count of requests afresh. If it `rests` first, that allows no extra burst."""
+    limit, now = subscriber.rate_limit, ctx.now()
+    return replace(
+        subscriber,
+        rate_limit_since=max(now, subscriber.rate_limit_since + 1),
+        rate_limit_rests_until=now + math.ceil(SECOND / min(limit, 1)) if rests and limit else 0,
+    )
 
 
 def _with_status(ctx: Context, subscriber: Subscriber, *, active: bool) -> Subscriber:
@@ -182,7 +189,7 @@ def _with_status(ctx: Context, subscriber: Subscriber, *, active: bool) -> Subsc
         return subscriber
     if active:
         enabled = replace(subscriber, disabled_reason=None, failing_since=None, breaker=None)
-        return _with_new_bookings(ctx, enabled) if enabled.rate_limit_since else enabled
+        return _with_new_bookings(ctx, enabled, rests=True) if enabled.rate_limit_since else enabled
     return replace(subscriber, disabled_reason="operator")
 
 
