@@ -1,5 +1,6 @@
 """Planning finds everyone who follows an event."""
 
+from hookledger.local import dynamodb
 from tests.kit.world import names, once_each
 
 
@@ -58,3 +59,12 @@ def test_an_event_that_nobody_follows_finishes_empty(world):
     run = world.send()
     world.drain()
     assert world.tally(run) == ("finished", {})
+
+
+def test_the_planners_queries_are_those_that_the_local_stack_speeds_up(make_world):
+    world = make_world(chunk_size=1)
+    world.subscribe(*names(30))
+    world.send()
+    world.drain()
+    queries = [request for name, request in world.requests if name == "query" and "topic#" in str(request)]
+    assert {query["KeyConditionExpression"] for query in queries} == set(dynamodb.KEY_CONDITIONS)

@@ -20,9 +20,9 @@ REGION = "us-east-1"
 
 _one_at_a_time = threading.Lock()  # the engine was written for one thread
 # The conditions that are used on partitions as large as a topic, with what each compares.
-_KEY_CONDITIONS = {
+KEY_CONDITIONS = {
     "pk = :pk": [("pk", "EQ", ":pk")],
-    "pk = :pk AND sk > :bound": [("pk", "EQ", ":pk"), ("sk", "GT", ":bound")],
+    "pk = :pk AND sk >= :bound": [("pk", "EQ", ":pk"), ("sk", "GE", ":bound")],
 }
 
 
@@ -47,7 +47,7 @@ def _with_key_conditions(body: bytes) -> bytes:
     topic of 38,400 that takes a second, and this form takes a seventh of that.
     """
     query = msgspec.json.decode(body)
-    comparisons = _KEY_CONDITIONS.get(query.get("KeyConditionExpression"))
+    comparisons = KEY_CONDITIONS.get(query.get("KeyConditionExpression"))
     if comparisons is None:
         return body
     del query["KeyConditionExpression"]
