@@ -27,7 +27,7 @@ def test_the_local_stacks_quick_form_of_a_query_gives_what_the_expression_gives(
     table.write_many(
         [{"pk": pk, "sk": sk, "doc": sk, "more": 1} for pk in "pq" for sk in ("a", "a b", "b", "é", "ü")]
     )
-    quick = "pk = :pk AND sk > :bound" if after else "pk = :pk"
+    quick = "pk = :pk AND sk >= :bound" if after else "pk = :pk"
     values = {"pk": "p", "bound": after} if after else {"pk": "p"}
 
     def rows(condition):
