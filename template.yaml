@@ -62,6 +62,12 @@ Parameters:
     MinValue: 1
     MaxValue: 3650
     Description: How long after its due time a delivery can be sent, read or redriven.
+  AuditRetentionDays:
+    Type: Number
+    Default: 365
+    MinValue: 1
+    MaxValue: 3650
+    Description: How long the audit log keeps an entry.
   AllowedNetworks:
     Type: String
     Default: ""
@@ -116,6 +122,9 @@ Globals:
         HOOKLEDGER_GRACE_SECONDS: !Ref GraceSeconds
         HOOKLEDGER_HORIZON_SECONDS: !Ref HorizonSeconds
         HOOKLEDGER_RETENTION_DAYS: !Ref RetentionDays
+        HOOKLEDGER_AUDIT_RETENTION_DAYS: !Ref AuditRetentionDays
+        # The Timeout above. An erasure outwaits every request that began before it.
+        HOOKLEDGER_API_TIMEOUT_SECONDS: 60
         HOOKLEDGER_ALLOWED_NETWORKS: !Ref AllowedNetworks
         # Empty in AWS. `sam local invoke` can only set variables that the template names.
         HOOKLEDGER_AWS_ENDPOINT: ""
@@ -168,6 +177,16 @@ Resources:
     Type: AWS::SecretsManager::Secret
     Properties:
       Description: The bearer key of the API
+      GenerateSecretString:
+        SecretStringTemplate: "{}"
+        GenerateStringKey: current
+        PasswordLength: 48
+        ExcludePunctuation: true
+
+  MacKey:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: Marks the keys that the API makes. If it changes, they all stop working
       GenerateSecretString:
         SecretStringTemplate: "{}"
         GenerateStringKey: current
@@ -276,7 +295,7 @@ Resources:
                 # No subscriber, and so no signing secret, is within its reach.
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "reminder#*", "redrive#*", "notices#*"]
+                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "reminder#*", "redrive#*", "notices#*", "erasure#*"]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub ${Table.Arn}/index/wake
@@ -336,6 +355,7 @@ Resources:
                   - dynamodb:Query
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
+                  - dynamodb:DeleteItem
                   - dynamodb:BatchWriteItem
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
@@ -343,6 +363,8 @@ Resources:
                 Resource:
                   - !Sub ${Table.Arn}/index/wake
                   - !Sub ${Table.Arn}/index/listing
+                  - !Sub ${Table.Arn}/index/owner
+                  - !Sub ${Table.Arn}/index/subject
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource:
@@ -361,6 +383,7 @@ Resources:
       Environment:
         Variables:
           HOOKLEDGER_API_SECRET: !Ref ApiKey
+          HOOKLEDGER_MAC_SECRET: !Ref MacKey
 
   ApiLogs:
     Type: AWS::Logs::LogGroup
@@ -405,6 +428,7 @@ Resources:
                 Action: secretsmanager:GetSecretValue
                 Resource:
                   - !Ref ApiKey
+                  - !Ref MacKey
                   - !Ref MessageKey
                   - !Ref InfraiKey
 
@@ -675,6 +699,7 @@ Resources:
             ["hookledger", "ReminderElapsed", "service", "${AWS::StackName}"],
             ["hookledger", "RunElapsed", "service", "${AWS::StackName}"],
             ["hookledger", "NoticesElapsed", "service", "${AWS::StackName}"],
+            ["hookledger", "ErasureElapsed", "service", "${AWS::StackName}"],
             ["hookledger", "TickElapsed", "service", "${AWS::StackName}"],
             ["hookledger", "ApiElapsed", "service", "${AWS::StackName}"]]}},
           {"type": "metric", "width": 12, "height": 6, "properties": {

@@ -33,7 +33,7 @@ from hookledger.ledger.table import Table
 from hookledger.ledger.work import Store
 from hookledger.model import attempt, delivery, health, instructions, memberships, retry, waiting
 from hookledger.model.subscriber import Subscriber
-from hookledger.operations import reminders, runs, subscriber_deliveries, subscribers
+from hookledger.operations import reminders, runs, subscriber_deliveries, subscriber_drafts, subscribers
 
 # Name: a function, and each piece of its source with what replaces it. A second such pair may follow.
 MUTATIONS = {
@@ -117,8 +117,8 @@ MISDELIVERIES = {
         reminders._save,
         {"= read(try_number)": "= (draft, *read(try_number)[1:]) if try_number else read(try_number)"},
     ),
-    "a retry ignores what is followed": (mailing.ChunkMailing.is_followed_by, {"return ": "return True or "}),
-    "headers follow a URL anywhere": (subscribers._check_new_url, {"draft.headers is None": "False"}),
+    "a retry ignores what is followed": (triage._skip_reason, {"if is_unsubscribed:": "if False:"}),
+    "headers follow a URL anywhere": (subscriber_drafts._check_new_url, {"draft.headers is None": "False"}),
     "a rotation keeps one previous secret": (
         subscribers.rotate_secret,
         {"(outgoing, *previous)": "(outgoing,)"},
@@ -202,7 +202,7 @@ MISPACINGS = {
         {"ctx, stored,": "ctx, Delivery().after(*stored.records[:1]),"},
     ),
     "a filter trusts its index": (subscribers.page, {" and health in (None, one.health)": ""}),
-    "a dry run redrives": (runs.redrive, {"if not dry_run and": "if"}),
+    "a dry run redrives": (runs.place_redrive, {"if not dry_run and": "if"}),
     "a dry run counts every state": (
         subscriber_deliveries._selectable,
         {"+= marker.state in instruction.states": "+= 1"},
@@ -254,7 +254,7 @@ MISFILINGS = {
     ),
     "one delivery is read without its pack": (Deliveries.get_many, {"if all_accepted": "if True"}),
     "supersede reads no packs": (Deliveries.accepted_among, {"self._packed_in(chunk)": "Packed()"}),
-    "a log reads no packs": (Logs._pointers, {"in subscriber.spans()": "in ()"}),
+    "a log reads no packs": (Logs.pointers, {"in spans": "in ()"}),
     "a log skips the rest of a second": (
         logs._bound_of,
         {"int(at) + bool(is_within_millisecond)": "packs.second_of(int(at))"},
@@ -263,7 +263,7 @@ MISFILINGS = {
     "a span is forgotten on leaving": (memberships.spans_after_change, {">= forget_before": "> now"}),
     "a subscriber with no spans is packed": (
         Subscriber.packs_under,
-        {"<= FEW": "<= 1000", "> FEW": "> 1000"},
+        {"(span.membership for span in self.spans() if span.until is None)": "self.memberships()"},
     ),
     "an audience leaves out wildcards": (memberships.matching, {"[event_type, *wildcards]": "[event_type]"}),
     "an audience trusts a key whatever the type": (
@@ -271,10 +271,10 @@ MISFILINGS = {
         {"takes_type(event_types, subject.type)": "True"},
     ),
     "a running chunk is not filed": (Chunks._filed, {"if schedule else": "if False else"}),
-    "a new small run is not listed as running": (RunLists.newest, {"self._unlisted(wake_by)": "()"}),
+    "a new small run is not listed as running": (RunLists.newest, {"self._unlisted(wake_by, tenant)": "()"}),
     "a reminder stays filed as pending": (
         Reminders._filed,
-        {"{progress.state}#{doc.subscriber}": "pending#{doc.subscriber}"},
+        {"(progress.state, doc.subscriber,": "('pending', doc.subscriber,"},
     ),
     "a pause misses its copies": (System.set_pause, {"(_PAUSE, *_PAUSE_COPIES)": "(_PAUSE,)"}),
 }
@@ -292,7 +292,7 @@ MISORDERINGS = {
     "a slow reader counts on the linger": (Audiences.if_small, {"< memberships.LINGER_MS": "< 2**60"}),
     "a planner reads filters only once": (
         Audiences.page,
-        {"(*filters, whole, *filters)": "(*filters, whole)"},
+        {"(*filters, *whole, *filters)": "(*filters, *whole)"},
     ),
     "a retired membership stays trusted": (
         Subscribers._write_of,

@@ -16,14 +16,13 @@ from hookledger.adapters.aws import CLIENT_CONFIG
 from hookledger.adapters.clock import SystemClock
 from hookledger.ledger import Ledger
 from hookledger.ledger.appending import NewRecord
-from hookledger.ledger.audiences import Subject
 from hookledger.ledger.subscribers import Change
 from hookledger.ledger.table import NewerFormat, Table
 from hookledger.ledger.work import ItemContent
 from hookledger.local import dynamodb
 from hookledger.model.delivery import Record
 from hookledger.model.instructions import Redrive
-from hookledger.model.memberships import Membership
+from hookledger.model.memberships import Membership, Subject
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.reminder import Reminder, ReminderSummary
 from hookledger.model.run import Chunk, Roster

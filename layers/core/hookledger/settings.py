@@ -32,10 +32,12 @@ class Settings(BaseModel):
     grace_seconds: float = Field(60, gt=0, le=3600)
     horizon_seconds: int = Field(3600, ge=1, le=limits.QUEUE_DELAY_SECONDS)
     retention_days: int = Field(90, ge=1, le=3650)
+    audit_retention_days: int = Field(365, ge=1, le=3650)
     allowed_networks: tuple[Network, ...] = ()
     in_flight: int = Field(256, ge=1, le=500)
     in_flight_per_host: int = Field(64, ge=1, le=500)
     tick_seconds: float = Field(60, gt=0)
+    api_timeout_seconds: float = Field(0, ge=0)  # the template gives it. The local stack has none.
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self:
@@ -85,6 +87,11 @@ class Settings(BaseModel):
         return self.worker_timeout_ms * 5 // 4
 
     @property
+    def outwait_ms(self) -> int:
+        """After this long, every request and worker that had begun has ended."""
+        return max(self.lease_ms, round(self.api_timeout_seconds * SECOND) * 5 // 4)
+
+    @property
     def reserve_ms(self) -> int:
         """The end of an invocation, kept free for the last records, the commit and the publish."""
         return self.worker_timeout_ms // 6
@@ -92,6 +99,10 @@ class Settings(BaseModel):
     @property
     def retention_ms(self) -> int:
         return self.retention_days * DAY
+
+    @property
+    def audit_retention_ms(self) -> int:
+        return self.audit_retention_days * DAY
 
     @property
     def wake_policy(self) -> WakePolicy:

@@ -17,6 +17,7 @@ SubscriberStatus = Literal["active", "disabled"]
 SubscriberHealth = Literal["ok", "failing", "held"]
 RunState = Literal["scheduled", "running", "finished"]
 ChunkState = Literal["dormant", "queued", "sending", "waiting", "finished"]
+Role = Literal["publish", "read", "operate", "admin"]
 
 MASK = "********"
 
@@ -45,6 +46,7 @@ class Problem(Struct, frozen=True):
 
 class Subscriber(Struct, frozen=True):
     id: str
+    tenant: str | None
     url: str
     topics: list[str]
     keys: list[str] | None
@@ -67,6 +69,19 @@ class NewSubscriber(Subscriber, frozen=True):
 class Secret(Struct, frozen=True):
     secret: str
     previous_expires_at: Instant | None
+
+
+class Follow(Struct, frozen=True):
+    topic: str
+    key: str
+
+
+class Follows(Struct, frozen=True):
+    """What a request has added or removed, whether or not it was there before."""
+
+    subscriber: str
+    topic: str
+    keys: list[str]
 
 
 class Result(Struct, frozen=True):
@@ -108,6 +123,8 @@ class Cohort(Struct, frozen=True):
 
 class Run(Struct, frozen=True):
     id: str
+    tenant: str | None
+    broadcast: bool
     topic: str
     key: str
     version: int
@@ -129,6 +146,10 @@ class Run(Struct, frozen=True):
 
 class RedrivenRun(Run, frozen=True):
     count: int  # how many deliveries the redrive selects
+
+
+class ErasedRun(Run, frozen=True):
+    erasure: str  # the body is gone. This goes on to erase the replies, which may quote it.
 
 
 class RunBody(Struct, frozen=True):
@@ -195,6 +216,7 @@ class OutstandingDelivery(Delivery, frozen=True):
 
 class Reminder(Struct, frozen=True):
     id: str
+    tenant: str | None
     subscriber: str
     type: str
     state: State
@@ -204,6 +226,7 @@ class Reminder(Struct, frozen=True):
     waiting_for: WaitReason | None
     too_late: bool
     cancelled: bool
+    erasure: str | None  # the one that removed its data
     guarantee: Guarantee
     webhook_id: str
     due_at: Instant
@@ -215,7 +238,7 @@ class Reminder(Struct, frozen=True):
 
 class ReminderDetail(Reminder, frozen=True):
     data: Any
-    body: str  # all that the subscriber is sent, as text
+    body: str  # all that the subscriber is sent, as text. Empty if it was erased.
     history: list[Happening]
 
 
@@ -233,6 +256,48 @@ class Redrive(Struct, frozen=True):
     state: Literal["dry_run", "running", "finished"]
     count: int  # how many deliveries it selects. This grows while it is running.
     counts: Counts  # those deliveries, each as it stood after the redrive's attempt
+
+
+class Tenant(Struct, frozen=True):
+    id: str
+    name: str | None
+    topics: list[str]
+    max_subscribers: int
+    erasure: str | None  # set while it is being erased
+    created_at: Instant
+
+
+class Key(Struct, frozen=True):
+    id: str
+    name: str
+    role: Role
+    tenant: str | None
+    created_at: Instant
+    expires_at: Instant | None
+
+
+class NewKey(Key, frozen=True):
+    key: str
+
+
+class AuditEntry(Struct, frozen=True):
+    at: Instant
+    key: str  # its id, or `stack`
+    tenant: str | None  # the key's
+    address: str
+    action: str  # the operation's id in the OpenAPI document
+    target: str | None
+    outcome: Literal["done", "unknown"]  # unknown: it failed or died after it had begun, or is still going
+
+
+class Erasure(Struct, frozen=True):
+    id: str
+    kind: Literal["tenant", "subscriber", "run", "reminder"]
+    target: str
+    tenant: str | None
+    state: Literal["running", "finished"]
+    created_at: Instant
+    finished_at: Instant | None
 
 
 class Overdue(Struct, frozen=True):

@@ -49,7 +49,7 @@ class Connections:
         self._guard = guard
         self._timeout_seconds = timeout_seconds
         self._step_seconds = timeout_seconds / STEPS
-        self._hosts: dict[tuple[str, int | None], _Host] = defaultdict(_Host)
+        self._hosts: dict[tuple[str, int | None, bool], _Host] = defaultdict(_Host)
         self._races = asyncio.Semaphore(RACES_AT_ONCE)
         self._parse = functools.cache(urls.parse)
 
@@ -69,11 +69,16 @@ class Connections:
             return unsent("dns", "the name did not resolve in time")
         if isinstance(addresses, OSError):
             return unsent("dns", addresses.strerror or "the name did not resolve")
+        guard = self._guard
+        if request.is_for_tenant:
+            guard = guard.for_tenants()
+            addresses = [one for one in addresses if guard.permits(one, https=target.https)]
         if not addresses:
-            return unsent("forbidden_address", urls.refusal(self._guard, https=target.https))
+            return unsent("forbidden_address", urls.refusal(guard, https=target.https))
         if request.body is None:
             return Outcome(sent=False)
-        host = self._hosts[target.host, target.url.port_or_known_default]
+        # A race may be won by a private address, so tenants' requests have races of their own.
+        host = self._hosts[target.host, target.url.port_or_known_default, request.is_for_tenant]
         if len(addresses) == 1:
             return await self._send(request, target, host, addresses[0], deadline)
         return await self._search(request, target, host, addresses, deadline)

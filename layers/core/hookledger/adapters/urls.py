@@ -46,12 +46,15 @@ def check(text: str, guard: Guard) -> None:
     """Refuses what could never be sent to. A name is judged when it is resolved, at each send."""
     target = parse(text)
     if not target.https and not guard.allowed_networks:
-        raise BadUrl("must use https; plain HTTP is only for HOOKLEDGER_ALLOWED_NETWORKS")
+        advice = "" if guard.is_for_tenant else "; plain HTTP is only for HOOKLEDGER_ALLOWED_NETWORKS"
+        raise BadUrl(f"must use https{advice}")
     if target.literal and not guard.permits(target.literal, https=target.https):
         raise BadUrl(refusal(guard, https=target.https))
 
 
 def refusal(guard: Guard, *, https: bool) -> str:
+    if guard.is_for_tenant:
+        return "must be a public address, reached with https"
     if not https:
         return "plain HTTP is only for addresses in HOOKLEDGER_ALLOWED_NETWORKS"
     if not guard.allow_public:

@@ -11,7 +11,7 @@ export const RunBadges = ({ run }) => html`
 
 export const FindRun = ({ value }) => html`
   <${Find} label="Find a run by its key" hint="Key, such as SHP-20481" value=${value}
-    link=${(text) => (/^run_[0-9a-f]{24}_\d/.test(text) ? runLink(text) : withQuery("#/runs", { key: text }))} />
+    link=${(text) => (/^run_[0-9a-f]{24,32}_\d/.test(text) ? runLink(text) : withQuery("#/runs", { key: text }))} />
 `;
 
 function Progress({ run: { counts, planned } }) {

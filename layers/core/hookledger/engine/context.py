@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from random import Random
 
 from hookledger.ledger import Ledger
+from hookledger.model.access import Caller
+from hookledger.model.addresses import Guard
 from hookledger.model.identity import token
 from hookledger.model.ports import Invoker, Publisher
+from hookledger.model.tenant import Tenant
 from hookledger.model.times import Clock
 from hookledger.model.work import Schedule
 from hookledger.settings import Settings
@@ -24,12 +27,24 @@ class Context:
     clock: Clock
     random: Random
     publisher: Publisher
+    guard: Guard
     deadline: int
+    caller: Caller | None = None  # only in the API
     invoker: Invoker | None = None  # only the tick has one, so no loop of invocations can form
     counts: Counter[str] = field(default_factory=Counter)
     spans_ms: dict[str, int] = field(default_factory=dict)
     queue_down: bool = False
     _unpaused_at: int | None = None
+
+    def act_for(self, caller: Caller) -> None:
+        self.caller = caller
+        if caller.tenant:
+            self.ledger, self.guard = self.ledger.bound_to(caller.tenant.ref), self.guard.for_tenants()
+
+    @property
+    def tenant(self) -> Tenant | None:
+        """If the caller has a tenant's key."""
+        return self.caller.tenant if self.caller else None
 
     def now(self) -> int:
         return self.clock.now()

@@ -11,12 +11,13 @@ from hookledger.engine.context import Context
 from hookledger.ledger.deliveries import Member
 from hookledger.model import notices
 from hookledger.model.delivery import UNTRIED, Delivery, MailingRef, Record
-from hookledger.model.memberships import Membership, matching
+from hookledger.model.memberships import Membership, Subject, matching
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary
 from hookledger.model.retry import shared_due_at
 from hookledger.model.run import Chunk, ChunkItem, ChunkSummary, RunItem
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.tenant import TenantRef
 from hookledger.model.times import MINUTE, SECOND
 from hookledger.model.work import Doc, Progress, WorkItem
 
@@ -55,6 +56,9 @@ class Recipient:
 class Mailing(ABC, Generic[Doc, Progress]):
     shadow = False
     is_notice = False
+    is_broadcast = False
+    tenant: TenantRef | None = None
+    subject: Subject | None = None  # a reminder is addressed to its subscriber, whatever that one follows
 
     def __init__(
         self, item: WorkItem[Doc, Progress], *, ref: MailingRef, policy: DeliveryPolicy, body: bytes
@@ -62,7 +66,7 @@ class Mailing(ABC, Generic[Doc, Progress]):
         self.item = item  # as it stood at the claim
         self.ref = ref
         self.policy = policy
-        self.body = body
+        self.body = body  # empty if it was erased
         self.recipients: list[Recipient] = []
         self.newly_accepted: list[Recipient] = []
 
@@ -76,10 +80,6 @@ class Mailing(ABC, Generic[Doc, Progress]):
         """What the commit stores on the item."""
 
     def is_in_cohort(self, subscriber: str) -> bool:
-        return True
-
-    def is_followed_by(self, subscriber: Subscriber) -> bool:
-        """A reminder is addressed to its subscriber, whatever that subscriber follows."""
         return True
 
     def packs_under(self, subscriber: Subscriber) -> Membership | None:
@@ -103,11 +103,11 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
         self.run_read_at = read_at
         self.shadow = run.doc.shadow
         self.is_notice = run.doc.topic == notices.TOPIC
+        self.tenant, self.is_broadcast = run.doc.tenant, run.doc.broadcast
         self.paces = dict(chunk.progress.paces)
         self.slots_missed = 0
-        self._memberships = (
-            matching(self.run.topic, self.run.key, self.run.type) if chunk.doc.uses_packs else []
-        )
+        self.subject = run.doc.subject
+        self._memberships = frozenset(matching(self.subject) if chunk.doc.uses_packs else ())
 
     @property
     def chunks_in_run(self) -> int:
@@ -122,9 +122,6 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
     def is_in_cohort(self, subscriber: str) -> bool:
         return self.run.cohort is None or self.run.cohort.admits(subscriber)
 
-    def is_followed_by(self, subscriber: Subscriber) -> bool:
-        return subscriber.takes(self.run.topic, self.run.key, self.run.type)
-
     def packs_under(self, subscriber: Subscriber) -> Membership | None:
         if not self._memberships or subscriber.failing_since is not None:
             return None  # its health is judged from its log, which finds an item of its own at once
@@ -134,6 +131,7 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
 class ReminderMailing(Mailing[Reminder, ReminderSummary]):
     def __init__(self, reminder: ReminderItem) -> None:
         super().__init__(reminder, ref=reminder.doc.mailing, policy=reminder.doc.policy, body=reminder.body)
+        self.tenant = reminder.doc.tenant
 
     def summary(self) -> ReminderSummary:
         (recipient,) = self.recipients
@@ -144,12 +142,12 @@ def read_chunks(ctx: Context, chunks: Sequence[ChunkItem]) -> list[ChunkMailing]
     """Leaves out those whose run is purged, or is not there."""
     read_at = ctx.now()
     runs = {run.doc.uid: run for run in ctx.ledger.runs.get_many([chunk.doc.run_id for chunk in chunks])}
-    bodies = ctx.ledger.runs.payloads([run.doc for run in runs.values()])
+    bodies = ctx.ledger.payloads.of([run.doc for run in runs.values()])
     mailings = []
     for chunk in chunks:
-        run, body = runs.get(chunk.doc.run_uid), bodies.get(chunk.doc.run_uid)
+        run, body = runs.get(chunk.doc.run_uid), bodies.get(chunk.doc.run_uid, b"")
         members = _members(ctx, chunk) if run else []
-        if run is None or body is None or not members or run.doc.policy.is_purged(ctx.now()):
+        if run is None or not members or run.doc.policy.is_purged(ctx.now()):
             continue
         mailing = ChunkMailing(chunk, run, body, read_at=read_at)
         mailing.recipients = [

@@ -13,12 +13,12 @@ from hookledger.engine.enqueuing import enqueue
 from hookledger.engine.leases import Step
 from hookledger.engine.mailing import Recipient
 from hookledger.engine.publishing import Event, new_run, store_unless_published
-from hookledger.ledger.audiences import Subject
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.ledger.work import ItemContent
 from hookledger.model.health import Findings
 from hookledger.model.identity import digest
 from hookledger.model.instructions import Recheck
+from hookledger.model.memberships import Subject
 from hookledger.model.notices import (
     TOPIC,
     Fact,
@@ -31,6 +31,7 @@ from hookledger.model.notices import (
     notices_of,
 )
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.tenant import id_of
 from hookledger.model.times import DAY, SECOND
 
 log = logging.getLogger("hookledger")
@@ -85,7 +86,7 @@ def _fact_of(old: Subscriber, new: Subscriber, findings: Findings, now: int) -> 
         kind, reason = "subscriber.recovered", "accepted"
     else:
         return None
-    return Fact(f"{now:015d} {old.uid} {kind}", kind, now, (old.id,), reason)
+    return Fact(f"{now:015d} {old.uid} {kind}", kind, now, (old.id,), reason, id_of(old.tenant))
 
 
 def wake_for_dead_worker(ctx: Context) -> None:
@@ -96,13 +97,15 @@ def wake_for_dead_worker(ctx: Context) -> None:
 
 def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
     """Takes deliveries that have become `failed` or `unknown`."""
-    groups = defaultdict(list)
+    groups, tenants = defaultdict(list), _tenants_of(ctx, recipients)
     for recipient in recipients:
         if not recipient.mailing.is_notice:
             delivery = recipient.delivery
-            groups[recipient.mailing.ref, delivery.state, delivery.reason].append(recipient)
+            groups[recipient.mailing.ref, delivery.state, delivery.reason, tenants[recipient]].append(
+                recipient
+            )
     facts = []
-    for (mailing, state, reason), group in groups.items():
+    for (mailing, state, reason, tenant), group in groups.items():
         for start in range(0, len(group), FACT_SUBSCRIBERS):
             part = group[start : start + FACT_SUBSCRIBERS]
             facts.append(
@@ -112,6 +115,7 @@ def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
                     at=ctx.now(),
                     subscribers=tuple(one.id for one in part),
                     reason=reason,
+                    tenant=tenant,
                     state=state,
                     run=mailing.run,
                     reminder=mailing.reminder,
@@ -121,6 +125,15 @@ def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
     if facts and _is_followed(ctx, "deliveries.failed"):
         ctx.ledger.outboxes.add(facts, purge_at=ctx.now() + ctx.settings.retention_ms)
         _wake(ctx, "deliveries")
+
+
+def _tenants_of(ctx: Context, recipients: Sequence[Recipient]) -> dict[Recipient, str | None]:
+    """For a broadcast, only the subscriber says whose it is."""
+    ids = {one.id for one in recipients if one.mailing.is_broadcast}
+    by_uid = {one.uid: one.tenant for one in ctx.ledger.subscribers.get_many(sorted(ids)).values()}
+    for deleted in (one for one in recipients if one.mailing.is_broadcast and one.uid not in by_uid):
+        by_uid |= {one.uid: one.tenant for one in ctx.ledger.formers.with_id(deleted.id)}
+    return {one: id_of(one.mailing.tenant or by_uid.get(one.uid)) for one in recipients}
 
 
 def _log(ctx: Context, facts: Sequence[Fact]) -> None:
@@ -177,9 +190,9 @@ def publish_waiting(ctx: Context, item: OutboxItem) -> Step[Spacing] | None:
 
 
 def _publish(ctx: Context, notice: Notice) -> None:
-    """The version is the notice's time, so a worker that publishes it again makes no second run."""
+    """The version follows from the notice's time, so a worker that publishes it again makes no second run."""
     data = msgspec.json.encode(notice.data)
-    for version in itertools.count(notice.at):
+    for version in itertools.count(notice.first_version):
         run = new_run(ctx, Event(TOPIC, key=notice.type, version=version, type=notice.type, data=data))
         stored = store_unless_published(ctx, run, data)
         if stored and stored.doc.content_hash == run.content_hash:

@@ -6,7 +6,6 @@ from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
 from hookledger.engine.instructions import forward_to_chunks
 from hookledger.engine.leases import Step
-from hookledger.ledger.audiences import Subject
 from hookledger.model.run import Chunk, Plan, Roster, Run, RunItem
 
 PAGE_CHUNKS = 20
@@ -32,7 +31,7 @@ def advance(ctx: Context, item: RunItem) -> Step[Plan] | None:
 
 
 def open_chunk(ctx: Context, run: Run, number: int) -> None:
-    enqueue(ctx, [ctx.ledger.chunks.open_if_dormant(run.chunk_id(number), ctx.schedule(ctx.now()))])
+    enqueue(ctx, [ctx.ledger.chunks.open_if_dormant(run, number, ctx.schedule(ctx.now()))])
 
 
 def _plan_page(ctx: Context, run: Run, plan: Plan) -> Plan:
@@ -49,7 +48,7 @@ def _plan_page(ctx: Context, run: Run, plan: Plan) -> Plan:
 
 def _plan_new_chunks(ctx: Context, run: Run, plan: Plan) -> Plan:
     limit = run.chunk_size * PAGE_CHUNKS
-    audience = ctx.ledger.audiences.page(Subject(run.topic, run.key, run.type), plan.cursor, limit)
+    audience = ctx.ledger.audiences.page(run.subject, plan.cursor, limit)
     members = list(audience.members.items())
     for start in range(0, len(members), run.chunk_size):
         part = members[start : start + run.chunk_size]

@@ -6,13 +6,13 @@ from msgspec import Struct
 
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
-from hookledger.ledger.audiences import Subject
 from hookledger.ledger.table import FAILURES
 from hookledger.ledger.work import ItemContent
 from hookledger.model import identity
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.run import SMALL_AUDIENCE, Chunk, Cohort, Plan, Run, RunItem
 from hookledger.model.states import Guarantee
+from hookledger.model.tenant import TenantRef
 from hookledger.model.work import WorkHeader
 
 PREPARED_AT_ONCE = 25  # one ledger request
@@ -30,23 +30,29 @@ class Event(Struct, frozen=True):
     supersede: bool = False
     shadow: bool = False
     cohort: Cohort | None = None
+    tenant: str | None = None
+    broadcast: bool = False
 
     @property
-    def id(self) -> str:
-        """Its run's."""
-        return identity.run_id(self.topic, self.key, self.version, shadow=self.shadow)
+    def id(self) -> str | None:
+        """Its run's, unless that depends on the ledger."""
+        return None if self.tenant else self.run_id(None)
+
+    def run_id(self, tenant_uid: str | None) -> str:
+        return identity.run_id(self.topic, self.key, self.version, shadow=self.shadow, tenant_uid=tenant_uid)
 
     def content_hash(self) -> str:
         cohort = (sorted(self.cohort.subscribers), self.cohort.percent) if self.cohort else None
         options = (self.deliver_at, self.expires_at, self.guarantee, self.supersede, cohort)
-        return identity.digest(self.type, identity.data_digest(self.data), *options)
+        marks = ["broadcast"] if self.broadcast else []  # so that the first release's hashes stand
+        return identity.digest(self.type, identity.data_digest(self.data), *options, *marks)
 
 
-def new_run(ctx: Context, event: Event) -> Run:
+def new_run(ctx: Context, event: Event, tenant: TenantRef | None = None) -> Run:
     now = ctx.now()
     due_at = max(now, event.deliver_at or now)
     return Run(
-        id=event.id,
+        id=event.run_id(tenant.uid if tenant else None),
         uid=ctx.token(),
         topic=event.topic,
         key=event.key,
@@ -66,6 +72,8 @@ def new_run(ctx: Context, event: Event) -> Run:
         shadow=event.shadow,
         cohort=event.cohort,
         is_indexed=True,
+        tenant=tenant,
+        broadcast=event.broadcast,
     )
 
 
@@ -112,13 +120,13 @@ def _prepared(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> Iterator[tuple[
         part, now = new[start : start + PREPARED_AT_ONCE], ctx.now()
         due = [run for run, _ in part if run.policy.due_at <= now]
         audiences = ctx.ledger.audiences.if_small(
-            [Subject(run.topic, run.key, run.type) for run in due],
+            [run.subject for run in due],
             most=min(SMALL_AUDIENCE, ctx.settings.chunk_size),
             until=now + (ctx.reserve_at - now) // 3,  # on a slow table, a worker plans the rest
         )
         small = {run.id: members for run, members in zip(due, audiences, strict=True)}
         # The payloads first: a run must never exist without one.
-        ctx.ledger.runs.put_payloads([(run, _body(run, data)) for run, data in part])
+        ctx.ledger.payloads.put([(run, _body(run, data)) for run, data in part])
         yield from ((run, small.get(run.id)) for run, _ in part)
 
 
@@ -142,10 +150,6 @@ def _create(
     chunk = None
     if members:
         # R11: the chunk first, as it is all that the wake index will have of this run.
-        chunk = ctx.ledger.chunks.create_unlisted_if_absent(Chunk.of(run, 0, members), purge_at, schedule)
-        if chunk is None:  # R2: this was a repeat, and a scan has changed what the first try made
-            chunk = ctx.ledger.chunks.get(run.chunk_id(0))
-        if chunk is None:
-            return None, None
+        chunk = ctx.ledger.chunks.create_unlisted(Chunk.of(run, 0, members), purge_at, schedule)
     plan = Plan(chunks=1 if members else 0, complete=True, lanes_opened=True)
     return runs.create_if_absent(run.id, ItemContent(run, plan, purge_at), schedule=None), chunk

@@ -243,10 +243,12 @@ class SendLoop:
 
 def _request(ticket: int, candidate: Candidate, attempt: Attempt, now: int) -> Request:
     mailing, subscriber = candidate.recipient.mailing, candidate.subscriber
+    is_for_tenant = subscriber.tenant is not None
     if attempt.mode == "shadow":
-        return Request(ticket, subscriber.url, headers={}, body=None)
+        return Request(ticket, subscriber.url, headers={}, body=None, is_for_tenant=is_for_tenant)
     webhook_id = mailing.ref.webhook_id(subscriber.id)
     headers = subscriber.headers | signed_headers(
         subscriber.signing_secrets(now), webhook_id, now, mailing.body
     )
-    return Request(ticket, subscriber.url, headers, mailing.body, at_most_once=attempt.mode == "at_most_once")
+    at_most_once = attempt.mode == "at_most_once"
+    return Request(ticket, subscriber.url, headers, mailing.body, at_most_once, is_for_tenant)

@@ -24,17 +24,11 @@ MOST_SHARED_CHUNKS = 50
 TOGETHER_AFTER_MS = 10 * SECOND  # by when the worker has closed a chunk's worth of breakers
 
 
-def store(
-    ctx: Context, subscriber: Subscriber, instruction: Redrive, since: int
-) -> SubscriberRedriveItem | None:
+def store(ctx: Context, subscriber: Subscriber, instruction: Redrive, since: int) -> SubscriberRedriveItem:
     """The caller enqueues it."""
-    doc = SubscriberRedrive(subscriber.id, subscriber.uid, since, instruction)
+    doc = SubscriberRedrive(subscriber.id, subscriber.uid, since, instruction, subscriber.tenant)
     content = ItemContent(doc, SweepProgress(), purge_at=instruction.at + ctx.settings.retention_ms)
-    redrives = ctx.ledger.subscriber_redrives
-    # R2: its id is new, so if it is there, boto3 repeated the write after a scan or a worker had changed it.
-    return redrives.create_if_absent(instruction.id, content, ctx.schedule(instruction.at)) or redrives.get(
-        instruction.id
-    )
+    return ctx.ledger.subscriber_redrives.create_or_get(instruction.id, content, ctx.schedule(instruction.at))
 
 
 def store_catch_up(ctx: Context, subscriber: Subscriber, cause: Cause) -> SubscriberRedriveItem | None:

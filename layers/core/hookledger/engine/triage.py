@@ -1,6 +1,6 @@
 """Decides whether a recipient should be sent to at all. `dispatcher.py` decides when."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from hookledger.engine import supersede
 from hookledger.engine.context import JUST_READ_MS, Context
@@ -42,6 +42,7 @@ def triage(
     # What a caller can change is read last, so that it is as fresh as can be when sending starts.
     superseded = {one for mailing, group in groups.items() for one in _superseded(ctx, mailing, group)}
     subscribers = ctx.ledger.subscribers.get_many(one.id for one in pending if one.due_at <= now)
+    unsubscribed = _unsubscribed(ctx, [one for one in pending if one.due_at <= now], subscribers)
     cancelled = _cancelled(ctx, groups)
 
     due = []
@@ -55,7 +56,7 @@ def triage(
         elif recipient.due_at > now:
             continue
         else:
-            reason = _skip_reason(recipient, subscriber, now)
+            reason = _skip_reason(recipient, subscriber, now, is_unsubscribed=recipient in unsubscribed)
         if reason:
             recorder.add(recipient, _skip_record(recipient, subscriber, reason, now))
         else:
@@ -64,12 +65,26 @@ def triage(
     return due
 
 
-def _skip_reason(recipient: Recipient, subscriber: Subscriber | None, now: int) -> str | None:
+def _unsubscribed(
+    ctx: Context, due: Sequence[Recipient], subscribers: Mapping[str, Subscriber]
+) -> set[Recipient]:
+    pairs = {
+        one: (subscribers[one.id], one.mailing.subject)
+        for one in due
+        if one.mailing.subject and one.id in subscribers
+    }
+    found = ctx.ledger.audiences.not_following(list(pairs.values()))
+    return {one for one in pairs if (one.id, one.mailing.subject) in found} if found else set()
+
+
+def _skip_reason(
+    recipient: Recipient, subscriber: Subscriber | None, now: int, *, is_unsubscribed: bool
+) -> str | None:
     if subscriber is None or subscriber.uid != recipient.uid:
         return "deleted"
     if not recipient.mailing.is_in_cohort(recipient.id):
         return "cohort"
-    if not recipient.mailing.is_followed_by(subscriber):
+    if is_unsubscribed:
         return "unsubscribed"
     if now >= recipient.expires_at:
         return "expired"
@@ -121,8 +136,8 @@ def _superseded(ctx: Context, mailing: AnyMailing, recipients: Sequence[Recipien
 
 
 def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing]:
-    """Those whose run was cancelled, or whose reminder was cancelled or replaced."""
-    cancelled: set[AnyMailing] = set()
+    """Those whose body was erased, whose run was cancelled, or whose reminder was cancelled or replaced."""
+    cancelled = {mailing for mailing in mailings if not mailing.body}
     if chunks := [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]:
         live = {run.doc.id for run in _current_runs(ctx, chunks) if not run.doc.cancelled}
         cancelled.update(mailing for mailing in chunks if mailing.run.id not in live)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 
-from hookledger.engine import notices, planning, slots, subscriber_redrive, supersede
+from hookledger.engine import erasing, notices, planning, slots, subscriber_redrive, supersede
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue, leave_to_scanner
 from hookledger.engine.leases import Step, claim, commit
@@ -37,6 +37,8 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
         _take_step(ctx, ledger.subscriber_redrives, message.ids, subscriber_redrive.sweep)
     elif message.kind == "notices":
         _take_step(ctx, ledger.outboxes, message.ids, notices.publish_waiting)
+    elif message.kind == "erasure":
+        _take_step(ctx, ledger.erasures, message.ids, erasing.advance)
     elif message.kind == "chunk":
         with slots.for_message(ctx, ledger.chunks, message) as turn:
             _deliver(ctx, sender, ledger.chunks, turn, read_chunks)

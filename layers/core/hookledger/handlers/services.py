@@ -59,6 +59,7 @@ class Services:
             clock=self.clock,
             random=self.random,
             publisher=self.publisher,
+            guard=self.guard,
             deadline=deadline,
             invoker=invoker,
         )

@@ -1,40 +1,77 @@
 """The ledger: all stored state. DynamoDB keys and expressions appear in this package and nowhere else."""
 
+from hookledger.ledger.api_keys import ApiKeys
 from hookledger.ledger.appending import Appender
 from hookledger.ledger.audiences import Audiences
+from hookledger.ledger.audit import AuditLog
 from hookledger.ledger.deliveries import Deliveries
+from hookledger.ledger.follows import Follows
+from hookledger.ledger.formers import Formers
 from hookledger.ledger.logs import Logs
 from hookledger.ledger.notices import Outboxes
 from hookledger.ledger.pacing import Pacing
+from hookledger.ledger.payloads import Payloads
 from hookledger.ledger.reminders import Reminders
+from hookledger.ledger.replies import Replies
 from hookledger.ledger.run_lists import RunLists
 from hookledger.ledger.runs import Chunks, Runs
 from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
+from hookledger.ledger.tenants import Tenants
 from hookledger.ledger.work import Store, WakeIndex
+from hookledger.model.erasure import Erasure, ErasureProgress
 from hookledger.model.subscriber_redrive import SubscriberRedrive, SweepProgress
+from hookledger.model.tenant import TenantRef
 
 
 class SubscriberRedrives(Store[SubscriberRedrive, SweepProgress]):
     kind, doc_type, progress_type = "redrive", SubscriberRedrive, SweepProgress
 
+    def _concerns(self, doc: SubscriberRedrive, tenant: TenantRef) -> bool:
+        return doc.tenant == tenant
+
+
+class Erasures(Store[Erasure, ErasureProgress]):
+    kind, doc_type, progress_type = "erasure", Erasure, ErasureProgress
+
+    def _concerns(self, doc: Erasure, tenant: TenantRef) -> bool:
+        return doc.tenant == tenant
+
 
 class Ledger:
-    def __init__(self, table: Table) -> None:
-        self.subscribers = Subscribers(table)
-        self.audiences = Audiences(table)
-        self.runs = Runs(table)
-        self.run_lists = RunLists(table)
-        self.chunks = Chunks(table)
-        self.reminders = Reminders(table)
-        self.subscriber_redrives = SubscriberRedrives(table)
+    def __init__(self, table: Table, bound_to: TenantRef | None = None) -> None:
+        # These take ids and filters that a caller gives.
+        self.tenants = Tenants(table, bound_to)
+        self.subscribers = Subscribers(table, bound_to)
+        self.runs = Runs(table, bound_to)
+        self.run_lists = RunLists(table, bound_to)
+        self.chunks = Chunks(table, bound_to)
+        self.reminders = Reminders(table, bound_to)
+        self.subscriber_redrives = SubscriberRedrives(table, bound_to)
+        self.erasures = Erasures(table, bound_to)
+        # These take what one of those gave.
+        self.follows = Follows(table)
+        self.payloads = Payloads(table)
         self.deliveries = Deliveries(table)
+        self.replies = Replies(table)
+        # These are of the whole installation. No route that takes a tenant's key reads them.
+        self.formers = Formers(table)
+        self.audiences = Audiences(table)
+        self.api_keys = ApiKeys(table)
+        self.audit = AuditLog(table)
         self.outboxes = Outboxes(table)
         self.pacing = Pacing(table)
         self.wake = WakeIndex(table)
         self.system = System(table)
         self._table = table
+
+    def bound_to(self, tenant: TenantRef) -> "Ledger":
+        """P10: the ledger as that tenant's key sees it. What is another's is not there.
+
+        Only a broadcast is shared, and `operations/broadcasts.py` gives a tenant its own part of that.
+        """
+        return Ledger(self._table, tenant)
 
     def appender(self, until: int) -> Appender:
         return Appender(self._table, until)

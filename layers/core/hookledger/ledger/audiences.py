@@ -6,24 +6,17 @@ import msgspec
 from msgspec import Struct
 
 from hookledger.ledger import memberships
+from hookledger.ledger.follows import Follow, Follows
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.table import Row, Table
-from hookledger.model.memberships import Membership, matching
-from hookledger.model.subscriber import takes_type
+from hookledger.model.memberships import Membership, Subject, matching
+from hookledger.model.subscriber import Subscriber, takes_type
 
 MOST_CHECKED = 1000  # in one page. Each of those subscribers is read whole, and can be 150 KB.
 REUSE_MS = 100
 _AFTER_SEPARATOR = chr(ord(SEPARATOR) + 1)
 _decode_doc = msgspec.json.Decoder(tuple[str, tuple[str, ...]]).decode
-
-
-class Subject(Struct, frozen=True):
-    """What decides an event's audience."""
-
-    topic: str
-    key: str
-    type: str
 
 
 class Audience(Struct, frozen=True):
@@ -35,14 +28,35 @@ class Audiences:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._subscribers = Subscribers(table)
+        self._follows = Follows(table)
+
+    def not_following(self, pairs: Sequence[tuple[Subscriber, Subject]]) -> set[tuple[str, Subject]]:
+        """Gives, by id, those who take the event neither by their own fields nor by a follow."""
+        doubtful = [
+            (one, subject, (one.uid, Follow(subject.topic, subject.key)))
+            for one, subject in pairs
+            if not one.takes(subject)
+        ]
+        follows = self._follows.existing(
+            follow for one, subject, follow in doubtful if one.would_take(subject)
+        )
+        left = [
+            (one, subject)
+            for one, subject, follow in doubtful
+            if not (follow in follows and one.would_take(subject))
+        ]
+        # It may have been given the topic, and have lost the follow, since it was read.
+        current = {one.uid: one for one in self._subscribers.get_many(one.id for one, _ in left).values()}
+        return {(one.id, subject) for one, subject in left if not current.get(one.uid, one).takes(subject)}
 
     def page(self, subject: Subject, after: str, limit: int) -> Audience:
         """The next part of the audience, from at most `limit` rows of each membership."""
-        whole, *filters = matching(subject.topic, subject.key, subject.type)
+        whole = [one for one in matching(subject) if one.is_whole_topic]
+        filters = [one for one in matching(subject) if not one.is_whole_topic]
         # Filters are read before and after the whole topic, so that a subscriber who is switching from one
         # membership to another is found at least once, however long the reads take.
         return self._among(
-            [self._read(one, after, limit) for one in (*filters, whole, *filters)], subject, limit
+            [self._read(one, after, limit) for one in (*filters, *whole, *filters)], subject, limit
         )
 
     def if_small(self, subjects: Sequence[Subject], *, most: int, until: int) -> list[dict[str, str] | None]:
@@ -60,7 +74,7 @@ class Audiences:
                 continue
             if clock.now() - began_at >= REUSE_MS:
                 reads, began_at = {}, clock.now()
-            wanted = matching(subject.topic, subject.key, subject.type)
+            wanted = matching(subject)
             for one in wanted:
                 if one not in reads:
                     reads[one] = self._read(one, "", limit)
@@ -95,11 +109,9 @@ class Audiences:
         if len(to_check) > MOST_CHECKED:
             ends.append(to_check[MOST_CHECKED - 1])
         end = min(ends, default=None)
-        for subscriber in self._subscribers.get_many(
-            one for one in to_check if end is None or one <= end
-        ).values():
-            if subscriber.takes(subject.topic, subject.key, subject.type):
-                members[subscriber.id] = subscriber.uid
+        checked = self._subscribers.get_many(one for one in to_check if end is None or one <= end).values()
+        left_out = self.not_following([(one, subject) for one in checked])
+        members |= {one.id: one.uid for one in checked if (one.id, subject) not in left_out}
         return Audience({one: members[one] for one in sorted(members) if end is None or one <= end}, end)
 
 

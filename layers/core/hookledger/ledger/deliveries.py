@@ -96,7 +96,7 @@ class Deliveries:
 
     def get_many(self, source: Chunk | Reminder, subscribers: Sequence[str]) -> dict[str, Delivery]:
         own = {
-            one: [records.read_record(row)[1] for row in self._rows(source.mailing, one)]
+            one: [records.read_record(row)[1] for row in self.rows(source.mailing, one)]
             for one in subscribers
         }
         all_accepted = all(any(record.kind == "accepted" for record in found) for found in own.values())
@@ -104,12 +104,13 @@ class Deliveries:
         return {one: packed.added_to(found, one) for one, found in own.items()}
 
     def packed(self, chunk: MailingRef) -> Packed:
-        return Packed.among(self._rows(chunk, subscriber=""))
+        return Packed.among(self.rows(chunk, subscriber=""))
 
     def _packed_in(self, source: Chunk | Reminder) -> Packed:
         return self.packed(source.mailing) if isinstance(source, Chunk) and source.uses_packs else Packed()
 
-    def _rows(self, mailing: MailingRef, subscriber: str) -> list[Row]:
+    def rows(self, mailing: MailingRef, subscriber: str) -> list[Row]:
+        """With an empty id, the roster and the packs."""
         values = {"pk": records.partition(mailing), "prefix": records.prefix(subscriber)}
         return self._table.query("pk = :pk AND begins_with(sk, :prefix)", values)
 

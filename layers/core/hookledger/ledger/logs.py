@@ -65,7 +65,9 @@ class Logs:
         floor = max(unpacked.next_cursor or "", start)  # below this position, some entries are unread
 
         looked_at: set[str] = set()
-        seconds = itertools.groupby(self._pointers(subscriber, _bound_of(after)), attrgetter("second_at"))
+        seconds = itertools.groupby(
+            self.pointers(subscriber.spans(), _bound_of(after)), attrgetter("second_at")
+        )
         for number, (second_at, pointers) in enumerate(seconds):
             end = sortable(second_at + SECOND)
             if end <= floor:
@@ -91,7 +93,7 @@ class Logs:
         if end < start:
             return
         looked_at: set[str] = set()
-        for pointer in self._pointers(subscriber, sortable(packs.second_of(end) + SECOND)):
+        for pointer in self.pointers(subscriber.spans(), sortable(packs.second_of(end) + SECOND)):
             is_over = len(looked_at) >= MOST_RUNS or self._table.clock.now() >= until
             if is_over or pointer.second_at + SECOND <= start:
                 return
@@ -99,9 +101,9 @@ class Logs:
                 if entry.record.at >= start:
                     yield entry.record
 
-    def _pointers(self, subscriber: Subscriber, below: str) -> Iterator[packs.Pointer]:
+    def pointers(self, spans: Iterable[Span], below: str) -> Iterator[packs.Pointer]:
         """From the latest."""
-        return heapq.merge(*(self._pointers_of(span, below) for span in subscriber.spans()), reverse=True)
+        return heapq.merge(*(self._pointers_of(span, below) for span in spans), reverse=True)
 
     def _pointers_of(self, span: Span, below: str) -> Iterator[packs.Pointer]:
         partition = packs.pointer_partition(span.membership)
@@ -134,19 +136,20 @@ class Logs:
     def _acceptance(self, subscriber: Subscriber, pointer: packs.Pointer) -> LogEntry | None:
         kept = self._chunks.get(pointer.run_uid)
         if kept is None or subscriber.id not in kept[1].uids:
-            values = {"run": records.roster_partition(pointer.run_uid), "id": subscriber.id}
-            rosters = self._table.query(
-                "listing_pk = :run AND sort_key >= :id", values, index="listing", limit=1
-            )
-            if not rosters:
+            chunk = self.chunk_covering(subscriber.id, pointer)
+            if chunk is None:
                 return None
-            chunk = MailingRef(rosters[0]["pk"].partition("#")[2], run=pointer.run_id)
             kept = chunk, Deliveries(self._table).packed(chunk)
             if len(self._chunks) < CHUNKS_KEPT or pointer.run_uid in self._chunks:
                 self._chunks[pointer.run_uid] = kept
         chunk, packed = kept
         record = packed.by(subscriber.id, subscriber.uid)
         return LogEntry(chunk, record, records.log_position(chunk, record)) if record else None
+
+    def chunk_covering(self, subscriber_id: str, pointer: packs.Pointer) -> MailingRef | None:
+        values = {"run": records.roster_partition(pointer.run_uid), "id": subscriber_id}
+        rosters = self._table.query("listing_pk = :run AND sort_key >= :id", values, index="listing", limit=1)
+        return MailingRef(rosters[0]["pk"].partition("#")[2], run=pointer.run_id) if rosters else None
 
 
 def _bound_of(cursor: str) -> str:

@@ -5,10 +5,14 @@
     topic#TOPIC␟KEY       ID␟REVISION    the same, or none
     type#TOPIC␟TYPE       ID␟REVISION    the same, or none
     filtered#TOPIC        ID
+    members#TENANT_UID    ID             UID
 
 One with a doc was written in the same transaction as its subscriber, and is true. One without may be left
 over, so a reader checks it against the subscriber. That is how a subscriber can have more than a transaction
-holds: they are written before it, and removed after it. The last row is only for the list by topic.
+holds: they are written before it, and removed after it. The last two rows are only for lists.
+
+A tenant's subscriber has each membership twice: under `for#TENANT_UID#`, and under `for#*#` for broadcasts.
+Even those of whole topics are laid out like the others, as there may be more than a transaction holds.
 """
 
 from msgspec import Struct
@@ -16,7 +20,7 @@ from msgspec import Struct
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, to_json
 from hookledger.model import limits
-from hookledger.model.memberships import FEW, Membership
+from hookledger.model.memberships import FEW, Membership, scopes_of
 from hookledger.model.subscriber import Subscriber
 
 # A subscriber that moves from one partition to another keeps its old key or type for this long. A reader
@@ -32,34 +36,41 @@ class Layout(Struct, frozen=True):
 
 
 def partition(membership: Membership) -> str:
-    topic, key, event_type = membership
+    topic, key, event_type, scope = membership
+    prefix = f"for#{scope}#" if scope else ""
     if event_type:
-        return f"type#{topic}{SEPARATOR}{event_type}"
-    return f"topic#{topic}{SEPARATOR}{key}" if key else f"topic#{topic}"
+        return f"{prefix}type#{topic}{SEPARATOR}{event_type}"
+    return f"{prefix}topic#{topic}{SEPARATOR}{key}" if key else f"{prefix}topic#{topic}"
 
 
 def filtered_partition(topic: str) -> str:
     return f"filtered#{topic}"
 
 
+def members_partition(tenant_uid: str) -> str:
+    return f"members#{tenant_uid}"
+
+
 def layout(subscriber: Subscriber | None) -> Layout:
     if subscriber is None:
         return Layout()
     doc, memberships = to_json([subscriber.uid, subscriber.event_types]), subscriber.memberships()
+    scopes = scopes_of(subscriber.tenant)
     # With very many types, it is cheaper to read it for every event than to write them all at each change.
-    is_filed_by_type = subscriber.is_indexed and len(memberships) <= limits.FOLLOWS
-    has_filters = any(one.key or (one.type and is_filed_by_type) for one in memberships)
-    if not has_filters:
-        return Layout(of_topics={partition(Membership(topic)): doc for topic in subscriber.topics})
-    if not subscriber.is_indexed:
+    is_filed_by_type = subscriber.is_indexed and len(memberships) <= limits.FOLLOWS * len(scopes)
+    if not any(one.key or (one.type and is_filed_by_type) for one in memberships):
+        memberships = [Membership(topic, scope=scope) for topic in subscriber.topics for scope in scopes]
+        if subscriber.tenant is None:
+            return Layout(of_topics={partition(one): doc for one in memberships})
+    elif not subscriber.is_indexed:
         return Layout(of_filters={partition(one): None for one in memberships})
-    fits_transaction = len(subscriber.topics) + len(memberships) <= FEW + 1
-    if not subscriber.keys:
+    elif not subscriber.keys:
         doc = to_json([subscriber.uid, []])  # the partition already says that it takes the type
-    return Layout(
-        of_topics={filtered_partition(topic): "{}" for topic in subscriber.topics},
-        of_filters={partition(one): doc if fits_transaction else None for one in memberships},
-    )
+    for_lists = {filtered_partition(topic): "{}" for topic in subscriber.topics}
+    if subscriber.tenant:
+        for_lists[members_partition(subscriber.tenant.uid)] = subscriber.uid
+    fits_transaction = len(subscriber.topics) + len(memberships) <= FEW + 1
+    return Layout(for_lists, {partition(one): doc if fits_transaction else None for one in memberships})
 
 
 def filter_key(name: str, subscriber: Subscriber) -> Row:

@@ -1,4 +1,4 @@
-"""How packs are laid out in the table. A pack holds many acceptances of one chunk, and never changes.
+"""How packs are laid out. A pack holds many acceptances of one chunk, and only an erasure changes it.
 
     pk                   sk                holds
     records#CHUNK        ␟pack.TOKEN       acceptances, each by its position in the roster
@@ -9,7 +9,7 @@ which says that subscribers with this membership have packed attempts of that ru
 """
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -19,6 +19,7 @@ from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, expiry, sortable
 from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.memberships import Membership
+from hookledger.model.policy import FINDABLE_MS
 from hookledger.model.times import SECOND
 
 _PREFIX = SEPARATOR + "pack."
@@ -31,6 +32,10 @@ class Pointer(NamedTuple):
     second_at: int
     run_uid: str
     run_id: str
+
+    @property
+    def position(self) -> str:
+        return sortable(self.second_at) + SEPARATOR + self.run_uid
 
 
 def is_pack(row: Row) -> bool:
@@ -69,6 +74,15 @@ def read_packs(rows: Iterable[Row], ids: Sequence[str]) -> dict[str, Record]:
     }
 
 
+def without_excerpts(row: Row, positions: Collection[int] | None) -> Row | None:
+    """For those at these positions, or for all. None if the pack has no such excerpt."""
+    packed = _decode(zlib.decompress(row["body"]))
+    erased = [
+        (*one[:4], None, *one[5:]) if positions is None or one[0] in positions else one for one in packed
+    ]
+    return None if erased == packed else {**row, "body": zlib.compress(msgspec.msgpack.encode(erased))}
+
+
 def second_of(at: int) -> int:
     return at - at % SECOND
 
@@ -82,7 +96,7 @@ def pointer_row(mailing: MailingRef, membership: Membership, second_at: int, pur
         "pk": pointer_partition(membership),
         "sk": sortable(second_at) + SEPARATOR + records.run_uid_of(mailing),
         "doc": mailing.run,
-        **expiry(purge_at),
+        **expiry(purge_at + FINDABLE_MS),
     }
 
 

@@ -17,7 +17,7 @@ import msgspec
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, expiry, sortable, to_json
 from hookledger.model.delivery import MailingRef, Record
-from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.policy import FINDABLE_MS, DeliveryPolicy
 from hookledger.model.run import Roster
 from hookledger.model.states import REDRIVABLE_SKIPS, State
 
@@ -70,7 +70,7 @@ def roster_row(chunk: MailingRef, roster: Roster, purge_at: int) -> Row:
         "body": zlib.compress(msgspec.json.encode(roster)),
         "listing_pk": roster_partition(run_uid_of(chunk)),
         "sort_key": roster.end,
-        **expiry(purge_at),
+        **expiry(purge_at + FINDABLE_MS),
     }
 
 
@@ -120,6 +120,13 @@ def read_record(row: Row) -> tuple[MailingRef, Record]:
     mailing = MailingRef(row["pk"].partition("#")[2], run=doc.get("run"), reminder=doc.get("reminder"))
     doc["subscriber"] = row["sk"].partition(SEPARATOR)[0]
     return mailing, msgspec.convert(doc, Record)
+
+
+def without_reply(row: Row) -> Row | None:
+    """None if the record holds nothing that a receiver said."""
+    doc = msgspec.json.decode(row["doc"])
+    kept = {name: value for name, value in doc.items() if name not in ("excerpt", "error")}
+    return None if kept == doc else {**row, "doc": to_json(kept)}
 
 
 def marker_partition(subscriber_uid: str) -> str:

@@ -3,34 +3,87 @@
 from collections.abc import Iterable
 
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import LISTING_SHARDS, Row, shard, sortable
-from hookledger.ledger.work import WITHOUT_BODY, Store, scheduled
+from hookledger.ledger.table import LISTING_SHARDS, Row, expiry, shard, sortable, to_json
+from hookledger.ledger.work import WITHOUT_BODY, ItemContent, Store, key_of, scheduled
+from hookledger.model.delivery import MailingRef
+from hookledger.model.policy import FINDABLE_MS
 from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary
 from hookledger.model.states import State
+from hookledger.model.tenant import TenantRef
 from hookledger.model.work import Schedule, WorkRef
+
+_REPLACED = "replaced" + SEPARATOR
+
+
+def _subscribers_partition(state: State, subscriber: str, tenant: TenantRef | None) -> str:
+    return f"reminders#{state}#{subscriber}" + (SEPARATOR + tenant.uid if tenant else "")
+
+
+def _partition(state: State, listing_shard: int, tenant: TenantRef | None = None) -> str:
+    return f"reminders#{state}#{listing_shard}" + (f"#{tenant.uid}" if tenant else "")
 
 
 class Reminders(Store[Reminder, ReminderSummary]):
     kind, doc_type, progress_type = "reminder", Reminder, ReminderSummary
 
+    def _concerns(self, doc: Reminder, tenant: TenantRef) -> bool:
+        return doc.tenant == tenant
+
     def _filed(
         self, ref: WorkRef, doc: Reminder, progress: ReminderSummary, schedule: Schedule | None
     ) -> Row:
+        listing_shard = shard(doc.id, LISTING_SHARDS)
         return scheduled(ref, schedule) | {
-            "listing_pk": f"reminders#{progress.state}#{shard(doc.id, LISTING_SHARDS)}",
-            "owner_pk": f"reminders#{progress.state}#{doc.subscriber}",
+            "listing_pk": _partition(progress.state, listing_shard),
+            "owner_pk": _subscribers_partition(progress.state, doc.subscriber, doc.tenant),
+            "subject_pk": doc.tenant and _partition(progress.state, listing_shard, doc.tenant),
             "sort_key": sortable(doc.policy.due_at) + SEPARATOR + doc.id,
         }
 
     def soonest(
-        self, states: Iterable[State], subscriber: str | None, after: str, limit: int
+        self,
+        states: Iterable[State],
+        subscriber: str | None,
+        after: str,
+        limit: int,
+        tenant: TenantRef | None,
     ) -> tuple[list[ReminderItem], str | None]:
-        """Without their bodies. The caller must check the state of each."""
+        """Without their bodies. The caller must check the state, the subscriber and the tenant of each.
+
+        A subscriber's are those that it has under this tenant, or under none.
+        """
+        tenant = self._bound_to or tenant
         if subscriber is not None:
-            index, partitions = "owner", [f"reminders#{state}#{subscriber}" for state in states]
-            partitions.append(f"subscriber#{subscriber}")  # the first release's, in any state
+            # The first release filed all of a subscriber's together.
+            index, partitions = "owner", [] if tenant else [f"subscriber#{subscriber}"]
+            partitions += [_subscribers_partition(state, subscriber, tenant) for state in states]
         else:
-            index = "listing"
-            partitions = [f"reminders#{state}#{n}" for state in states for n in range(LISTING_SHARDS)]
+            index = "subject" if tenant else "listing"
+            partitions = [_partition(state, n, tenant) for state in states for n in range(LISTING_SHARDS)]
         listed = self._table.listed(index, partitions, after, limit, attributes=WITHOUT_BODY)
-        return [self._item(row) for row in listed.rows], listed.cursor
+        return self._shown(listed.rows), listed.cursor
+
+    def replace_if_unchanged(
+        self, item: ReminderItem, content: ItemContent[Reminder, ReminderSummary], schedule: Schedule | None
+    ) -> ReminderItem | None:
+        """A delivery that was started is noted first, as its replies may quote the reminder's data."""
+        if item.started:
+            old = item.doc
+            name = _REPLACED + sortable(old.created_at) + SEPARATOR + old.delivery_id
+            self._table.write_many(
+                [{**key_of(item.ref), "sk": name, **expiry(old.policy.purge_at + FINDABLE_MS)}]
+            )
+        return super().replace_if_unchanged(item, content, schedule)
+
+    def replaced_deliveries(self, reminder_id: str, created_by: int) -> list[MailingRef]:
+        """The oldest first."""
+        values = {
+            "pk": key_of(WorkRef(self.kind, reminder_id))["pk"],
+            "first": _REPLACED,
+            "last": _REPLACED + sortable(created_by + 1),
+        }
+        rows = self._table.query("pk = :pk AND sk BETWEEN :first AND :last", values)
+        return [MailingRef(row["sk"].rpartition(SEPARATOR)[2], reminder=reminder_id) for row in rows]
+
+    def erase_finished_if_unchanged(self, item: ReminderItem, doc: Reminder) -> ReminderItem | None:
+        return self._change(item, {"doc": to_json(doc), "body": b""})

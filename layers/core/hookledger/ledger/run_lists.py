@@ -8,21 +8,34 @@ are found in their own half of the wake index:
 - A scheduled run, as nothing is written at the moment when it falls due.
 
 Whatever next changes the schedule of either, once it is due, files it.
+
+A tenant's run is filed by state a second time, among that tenant's, and is not filed by topic. Its id tells
+its topic instead. So a list by topic goes through the keys of the tenant's runs or, if it names no tenant,
+of all runs.
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from hookledger.ledger import runs
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Table
-from hookledger.ledger.work import RUNNING, UNLISTED_PARTITIONS
+from hookledger.ledger.tenants import Tenants
+from hookledger.ledger.work import RUNNING, UNLISTED_PARTITIONS, state_partition
+from hookledger.model import identity, notices
 from hookledger.model.run import RunItem
 from hookledger.model.states import RunState
+from hookledger.model.tenant import TenantRef
 
 MOST_KEYS_READ = 20_000  # for one page, which is then short
 LARGEST_QUERY = 1000
+_FILED_AS: dict[RunState | None, list[str]] = {
+    "scheduled": [runs.SCHEDULED],
+    "running": [RUNNING],
+    "finished": [runs.PLANNED],
+    None: [runs.SCHEDULED, RUNNING, runs.PLANNED],
+}
 
 
 @dataclass
@@ -57,6 +70,9 @@ class _Keys:
     def at_most(self, key: str) -> str | None:
         return self.below(key + SEPARATOR)
 
+    def has(self, key: str) -> bool:
+        return self.at_most(key) == key
+
     def _read_more(self, partition: _Partition, bound: str) -> None:
         size = partition.page_size
         rows = self._table.index_keys(self._index, [partition.name], bound, size, descending=True)
@@ -66,69 +82,99 @@ class _Keys:
 
 
 class RunLists:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, bound_to: TenantRef | None = None) -> None:
         self._table = table
-        self._runs = runs.Runs(table)
+        self._bound_to = bound_to
+        self._runs = runs.Runs(table, bound_to)
 
     def newest(
         self,
         after: str,
         limit: int,
         *,
-        topic: str | None,
-        key: str | None,
-        state: RunState | None,
+        topic: str | None = None,
+        key: str | None = None,
+        state: RunState | None = None,
+        tenant: TenantRef | None = None,
         wake_by: int,
     ) -> tuple[list[RunItem], str | None]:
-        """The caller must check the state of each. No unlisted item that is due wakes after `wake_by`."""
-        size, required = limit + 1, []
-        if key is not None:
-            required.append(_Keys(self._table, "subject", [runs.key_partition(key)], size))
-        if topic is not None:
-            partitions = [runs.topic_partition(topic, number) for number in range(LISTING_SHARDS)]
-            required.append(_Keys(self._table, "owner", partitions, size))
-        if state == "running":
-            required.append(self._filed_as([RUNNING, runs.UNINDEXED], size, self._unlisted(wake_by)))
-        elif state == "scheduled":
-            required.append(self._filed_as([runs.SCHEDULED, runs.UNINDEXED], size))
-        elif state == "finished":
-            required.append(self._filed_as([runs.PLANNED, runs.UNINDEXED], size))
-        elif not required:
-            required.append(self._filed_as([runs.SCHEDULED, RUNNING, runs.PLANNED, runs.UNINDEXED], size))
-        excluded = self._filed_as([RUNNING] if state == "finished" else [], size)
+        """The caller must check each one's state and topic. Due unlisted items wake by `wake_by`."""
+        tenant, size = self._bound_to or tenant, limit + 1
+        shards = (
+            [] if topic is None or tenant else [runs.topic_partition(topic, n) for n in range(LISTING_SHARDS)]
+        )
+        of_topic = _Keys(self._table, "owner", shards, size)
+        tag = identity.topic_tag(topic) if topic is not None and self._may_be_tenants(topic, tenant) else None
 
-        keys, cursor = _join(required, excluded, after or ABOVE_ALL, limit)
-        items = self._runs.get_many([one.split(SEPARATOR)[1] for one in keys])
+        required = [] if key is None else [_Keys(self._table, "subject", [runs.key_partition(key)], size)]
+        if topic is not None and tag is None:
+            required.append(of_topic)
+        if state or tenant or not required:
+            unlisted = self._unlisted(wake_by, tenant) if state == "running" else []
+            names = _FILED_AS[state] + ([] if tenant else [runs.UNINDEXED])
+            required.insert(0, self._filed_as(names, tenant, size, unlisted))
+        running = self._filed_as([RUNNING] if state == "finished" else [], tenant, size)
+
+        def is_wanted(sort_key: str) -> bool:
+            is_of_topic = tag is None or _topic_tag_in(sort_key) == tag or of_topic.has(sort_key)
+            return is_of_topic and not running.has(sort_key)
+
+        keys, cursor = _join(required, is_wanted, after or ABOVE_ALL, limit)
+        items = self._runs.get_many([_run_id_in(one) for one in keys])
         # A key can be left from another run with the same id.
         by_key = {runs.sort_key(item.doc): item for item in items}
         return [by_key[one] for one in keys if one in by_key], cursor
 
-    def _filed_as(self, names: list[str], page_size: int, also: Iterable[str] = ()) -> _Keys:
-        partitions = [f"{name}#{number}" for name in names for number in range(LISTING_SHARDS)]
-        return _Keys(self._table, "listing", partitions, page_size, also)
+    def _may_be_tenants(self, topic: str, tenant: TenantRef | None) -> bool:
+        return tenant is not None or (topic != notices.TOPIC and Tenants(self._table).has_any_been_made())
 
-    def _unlisted(self, wake_by: int) -> list[str]:
+    def _filed_as(
+        self, names: list[str], tenant: TenantRef | None, page_size: int, also: Iterable[str] = ()
+    ) -> _Keys:
+        uid = tenant.uid if tenant else None
+        partitions = [state_partition(name, n, uid) for name in names for n in range(LISTING_SHARDS)]
+        return _Keys(self._table, "owner" if tenant else "listing", partitions, page_size, also)
+
+    def _unlisted(self, wake_by: int, tenant: TenantRef | None) -> list[str]:
         keys = []
         for partition in UNLISTED_PARTITIONS:
             values = {"shard": partition, "by": wake_by}
             keys += self._table.query("wake_pk = :shard AND wake_at <= :by", values, index="wake")
-        return [row["sort_key"] for row in self._table.get_many(keys, ["sort_key"])]
+        rows = self._table.get_many(keys, ["sort_key", "tenant_uid"])
+        return [row["sort_key"] for row in rows if tenant is None or row.get("tenant_uid") == tenant.uid]
 
 
-def _join(required: list[_Keys], excluded: _Keys, bound: str, limit: int) -> tuple[list[str], str | None]:
-    """The keys that are in all of `required`. Each skips ahead to where the others have come."""
+def _run_id_in(sort_key: str) -> str:
+    return sort_key.split(SEPARATOR)[1]
+
+
+def _topic_tag_in(sort_key: str) -> str | None:
+    parts = identity.RUN_ID.fullmatch(_run_id_in(sort_key))
+    return parts["topic"] if parts else None
+
+
+def _join(
+    required: list[_Keys], is_wanted: Callable[[str], bool], bound: str, limit: int
+) -> tuple[list[str], str | None]:
+    """The keys that are in all of `required`. Each skips ahead to where the others have come.
+
+    The cursor is always made from a key of the first, so a tenant's never names another tenant's run.
+    """
+    first, *others = required
     found: list[str] = []
-    while sum(one.read for one in (*required, excluded)) < MOST_KEYS_READ:
-        heads = [one.below(bound) or "" for one in required]
-        lowest = min(heads)
-        if not lowest:
-            return found, None
-        if lowest < max(heads):
+    while candidate := first.below(bound):
+        if sum(one.read for one in required) >= MOST_KEYS_READ:
+            return found, candidate + SEPARATOR
+        lowest = candidate
+        for other in others:
+            if not (lowest := other.at_most(lowest) or ""):
+                return found, None
+        if lowest < candidate:
             bound = lowest + SEPARATOR
             continue
-        if excluded.at_most(lowest) != lowest:
+        if is_wanted(candidate):
             if len(found) == limit:
-                break
-            found.append(lowest)
-        bound = lowest
-    return found, bound
+                return found, candidate + SEPARATOR
+            found.append(candidate)
+        bound = candidate
+    return found, None

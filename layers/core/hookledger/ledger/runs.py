@@ -1,13 +1,13 @@
-"""Runs, their payloads and their chunks."""
+"""Runs and their chunks."""
 
 import bisect
 import functools
-from collections.abc import Sequence
 
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import LISTING_SHARDS, Row, expiry, shard, sortable
-from hookledger.ledger.work import RUNNING, ItemContent, Store, key_of, listed_as_running, scheduled
+from hookledger.ledger.table import LISTING_SHARDS, Row, shard, sortable
+from hookledger.ledger.work import RUNNING, ItemContent, Store, key_of, listed_as, scheduled
 from hookledger.model.run import Chunk, ChunkItem, ChunkSummary, Plan, Run, RunItem
+from hookledger.model.tenant import TenantRef
 from hookledger.model.work import Schedule, WorkRef
 
 # With `RUNNING`, where a run can be filed. The first release filed all of its runs under the last.
@@ -36,6 +36,9 @@ def key_partition(key: str) -> str:
 class Runs(Store[Run, Plan]):
     kind, doc_type, progress_type = "run", Run, Plan
 
+    def _concerns(self, doc: Run, tenant: TenantRef) -> bool:
+        return doc.tenant == tenant or doc.broadcast
+
     def _filed(self, ref: WorkRef, doc: Run, progress: Plan, schedule: Schedule | None) -> Row:
         if not doc.is_indexed:
             filed_as = UNINDEXED
@@ -43,24 +46,14 @@ class Runs(Store[Run, Plan]):
             filed_as = SCHEDULED
         else:
             filed_as = RUNNING if schedule else PLANNED
-        listing_shard = shard(doc.id, LISTING_SHARDS)
-        return scheduled(ref, schedule, is_unlisted=filed_as == SCHEDULED) | {
-            "listing_pk": f"{filed_as}#{listing_shard}",
-            "owner_pk": topic_partition(doc.topic, listing_shard),
+        row = scheduled(ref, schedule, is_unlisted=filed_as == SCHEDULED) | {
+            "owner_pk": topic_partition(doc.topic, shard(doc.id, LISTING_SHARDS)),
             "subject_pk": key_partition(doc.key),
             "sort_key": sort_key(doc),
+            "tenant_uid": doc.tenant_uid,
         }
-
-    def put_payloads(self, bodies: Sequence[tuple[Run, bytes]]) -> None:
-        """A payload has an item of its own, as an update is billed on the size of the whole item."""
-        self._table.write_many(
-            [{**_payload_key(run), "body": body, **expiry(run.policy.purge_at)} for run, body in bodies]
-        )
-
-    def payloads(self, runs: Sequence[Run]) -> dict[str, bytes]:
-        """By the run's uid."""
-        rows = self._table.get_many([_payload_key(run) for run in runs])
-        return {row["pk"].partition("#")[2]: row["body"] for row in rows}
+        # A tenant's list takes the place of the topic's, as a fourth index entry would cost a write unit.
+        return row | listed_as(filed_as, ref, doc.tenant_uid)
 
     def other_versions(self, run: Run, *, newer: bool, limit: int) -> list[RunItem]:
         """Runs of the same topic and key, the highest version first. Shadow runs are kept apart."""
@@ -69,36 +62,38 @@ class Runs(Store[Run, Plan]):
         return [self._item(row) for row in rows]
 
 
-def _payload_key(run: Run) -> Row:
-    return {"pk": f"payload#{run.uid}", "sk": "payload"}
-
-
 class Chunks(Store[Chunk, ChunkSummary]):
     kind, doc_type, progress_type = "chunk", Chunk, ChunkSummary
 
+    def _concerns(self, doc: Chunk, tenant: TenantRef) -> bool:
+        return doc.tenant_uid in (None, tenant.uid)  # only its run says whether it is of a broadcast
+
     def _filed(self, ref: WorkRef, doc: Chunk, progress: ChunkSummary, schedule: Schedule | None) -> Row:
-        return scheduled(ref, schedule) | (listed_as_running(ref) if schedule else {"listing_pk": None})
+        return scheduled(ref, schedule) | listed_as(RUNNING if schedule else None, ref, doc.tenant_uid)
 
     def create_dormant_if_absent(self, chunk: Chunk, purge_at: int) -> ChunkItem | None:
         return self._create_chunk(chunk, purge_at, {"dormant": 1})
 
-    def create_unlisted_if_absent(self, chunk: Chunk, purge_at: int, schedule: Schedule) -> ChunkItem | None:
+    def create_unlisted(self, chunk: Chunk, purge_at: int, schedule: Schedule) -> ChunkItem:
         """For a small run's one chunk, which is open from the start."""
         ref = WorkRef(self.kind, chunk.mailing.id)
-        return self._create_chunk(chunk, purge_at, scheduled(ref, schedule, is_unlisted=True))
+        return self._or_existing(
+            ref.id, self._create_chunk(chunk, purge_at, scheduled(ref, schedule, is_unlisted=True))
+        )
 
     def _create_chunk(self, chunk: Chunk, purge_at: int, attributes: Row) -> ChunkItem | None:
         ref = WorkRef(self.kind, chunk.mailing.id)
         row = self._fresh(ref, ItemContent(chunk, ChunkSummary.untried(chunk.size), purge_at), None)
         if chunk.run_created_at is not None:
             row["sort_key"] = _sort_key(chunk.run_created_at, chunk.run_id, chunk.run_uid)
+        row["tenant_uid"] = chunk.tenant_uid
         if chunk.members:
             row["recipients"] = chunk.size
         return self._create(ref, row | attributes)
 
-    def open_if_dormant(self, chunk_id: str, schedule: Schedule) -> ChunkItem | None:
-        ref = WorkRef(self.kind, chunk_id)
-        changes = {**scheduled(ref, schedule), **listed_as_running(ref), "dormant": None}
+    def open_if_dormant(self, run: Run, number: int, schedule: Schedule) -> ChunkItem | None:
+        ref = WorkRef(self.kind, run.chunk_id(number))
+        changes = {**scheduled(ref, schedule), **listed_as(RUNNING, ref, run.tenant_uid), "dormant": None}
         return self._applied(self._table.update(key_of(ref), changes, "attribute_exists(dormant)"))
 
     def of(self, run: RunItem, start: int = 0, limit: int | None = None) -> list[ChunkItem]:

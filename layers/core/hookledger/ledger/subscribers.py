@@ -1,18 +1,19 @@
 """Subscribers, their lists, and changing one together with its memberships."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hookledger.ledger import memberships
+from hookledger.ledger import formers, memberships, tenants
 from hookledger.ledger.notices import fact_row
 from hookledger.ledger.table import LISTING_SHARDS, Row, Table, shard, to_json
 from hookledger.model.memberships import Membership
 from hookledger.model.notices import Fact
-from hookledger.model.subscriber import PreviousSecret, Subscriber
+from hookledger.model.subscriber import FormerSubscriber, PreviousSecret, Subscriber
+from hookledger.model.tenant import Tenant, TenantRef
 
 # A subscriber that is filed as `held` may be held no longer, as nothing is written when a hold ends.
 Condition = Literal["ok", "failing", "held", "disabled"]
@@ -20,6 +21,7 @@ Condition = Literal["ok", "failing", "held", "disabled"]
 _UNINDEXED, _INDEXED = "subscribers", "all-subscribers"  # the first is where the first release listed all
 TRANSACTION_ITEMS = 100
 TRANSACTION_BYTES = 4_000_000
+PART_WRITES = 1000
 _decode_subscriber = msgspec.json.Decoder(Subscriber).decode
 
 
@@ -28,6 +30,21 @@ class Change(Struct, frozen=True):
 
     old: Subscriber | None
     new: Subscriber | None
+    allowed_by: Tenant | None = None  # if it rests on the tenant's topics or limit, so that they must stand
+
+
+def parts(changes: Sequence[Change]) -> Iterator[list[Change]]:
+    """Each small enough to finish in a second or two, however many memberships its subscribers have."""
+    part: list[Change] = []
+    writes = 0
+    for change in changes:
+        part.append(change)
+        writes += sum(len(one.memberships()) for one in (change.old, change.new) if one)
+        if writes >= PART_WRITES:
+            yield part
+            part, writes = [], 0
+    if part:
+        yield part
 
 
 class _Transaction(Struct):
@@ -84,16 +101,27 @@ class _Write(Struct):
 
 
 class Subscribers:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, bound_to: TenantRef | None = None) -> None:
         self._table = table
+        self._bound_to = bound_to
 
     def get(self, subscriber_id: str) -> Subscriber | None:
         row = self._table.get(_key(subscriber_id))
-        return _decode(row["doc"]) if row else None
+        return self._shown([row]).get(subscriber_id) if row else None
 
     def get_many(self, subscriber_ids: Iterable[str]) -> dict[str, Subscriber]:
-        rows = self._table.get_many([_key(one) for one in subscriber_ids], ["doc"])
-        return {subscriber.id: subscriber for subscriber in (_decode(row["doc"]) for row in rows)}
+        return self._shown(self._table.get_many([_key(one) for one in subscriber_ids], ["doc"]))
+
+    def _shown(self, rows: list[Row]) -> dict[str, Subscriber]:
+        subscribers = (_decode(row["doc"]) for row in rows)
+        return {one.id: one for one in subscribers if self._bound_to in (None, one.tenant)}
+
+    def members(self, tenant: TenantRef, after: str = "", limit: int | None = None) -> dict[str, str]:
+        """The uid of each of a tenant's subscribers, in order of id. This never lags."""
+        partition = memberships.members_partition((self._bound_to or tenant).uid)
+        start = {"pk": partition, "sk": after} if after else None
+        rows = self._table.query("pk = :pk", {"pk": partition}, limit=limit, after=start)
+        return {row["sk"]: row["doc"] for row in rows}
 
     def page(
         self,
@@ -102,13 +130,17 @@ class Subscribers:
         *,
         conditions: Iterable[Condition] | None = None,
         topic: str | None = None,
+        tenant: TenantRef | None = None,
     ) -> tuple[list[Subscriber], str | None]:
-        """In order of id: those in these conditions, or else those of this topic, or else all.
+        """In order of id: the tenant's, or else those in these conditions, or else the topic's, or else all.
 
         Every subscriber that is not `is_indexed` is given too, so the caller must check each.
         """
-        ids = self._listed_ids("listing", _shards(_UNINDEXED), after, limit + 1)
-        if conditions is not None:
+        tenant = self._bound_to or tenant
+        ids = [] if tenant else self._listed_ids("listing", _shards(_UNINDEXED), after, limit + 1)
+        if tenant:
+            ids += self.members(tenant, after, limit + 1)
+        elif conditions is not None:
             partitions = [partition for one in conditions for partition in _shards(f"subscribers#{one}")]
             ids += self._listed_ids("owner", partitions, after, limit + 1)
         elif topic is not None:
@@ -177,7 +209,11 @@ class Subscribers:
             if new
             else table.delete_action(_key(subscriber.id), *unchanged)
         )
+        if new is None:
+            puts += formers.rows_of(FormerSubscriber.of(subscriber, table.clock.now()))
         actions = [first, *map(table.put_action, puts), *map(table.delete_action, deletes)]
+        if change.allowed_by:
+            actions.append(tenants.touch_action(table, change.allowed_by))
         return _Write(before, actions, retired, lingers=bool(retired) and new is not None)
 
     def amend_if_unchanged(self, amended: Subscriber) -> bool:

@@ -19,6 +19,7 @@ from hookledger.model import limits
 from hookledger.model.identity import RUN_ID
 from hookledger.model.instructions import Cause, Instruction, Recheck, Redrive
 from hookledger.model.states import State
+from hookledger.model.tenant import TenantRef
 from hookledger.model.times import SECOND
 from hookledger.model.work import (
     WAKE_SHARDS,
@@ -49,6 +50,7 @@ HEADER = (
     "lease_gen",
     "claims",
     "recipients",
+    "tenant_uid",
 )
 WITHOUT_BODY = (*HEADER, "dormant", "doc", "progress", "orders", "started")
 _NO_LEASE = {"lease_token": None, "lease_until": None, "lease_gen": None, "claims": 0}
@@ -75,8 +77,15 @@ def _wake_partition(ref: WorkRef, *, is_unlisted: bool) -> Row:
     return {"wake_pk": f"wake#{shard(ref.id, _HALF) + (_HALF if is_unlisted else 0)}"}
 
 
-def listed_as_running(ref: WorkRef) -> Row:
-    return {"listing_pk": f"{RUNNING}#{shard(ref.id, LISTING_SHARDS)}"}
+def state_partition(name: str, listing_shard: int, tenant_uid: str | None = None) -> str:
+    return f"{name}#{listing_shard}#{tenant_uid}" if tenant_uid else f"{name}#{listing_shard}"
+
+
+def listed_as(name: str | None, ref: WorkRef, tenant_uid: str | None) -> Row:
+    """Files a run or a chunk by state, among all and among its tenant's. None takes it out of both."""
+    number = shard(ref.id, LISTING_SHARDS)
+    row = {"listing_pk": name and state_partition(name, number)}
+    return row | {"owner_pk": name and state_partition(name, number, tenant_uid)} if tenant_uid else row
 
 
 def scheduled(ref: WorkRef, schedule: Schedule | None, *, is_unlisted: bool = False) -> Row:
@@ -97,6 +106,7 @@ def _header(row: Row) -> WorkHeader:
         claims_since_commit=row["claims"],
         recipients=1 if row["work_ref"].startswith("reminder:") else row.get("recipients"),
         is_unlisted=row.get("wake_pk") in UNLISTED_PARTITIONS,
+        tenant_uid=row.get("tenant_uid"),
     )
 
 
@@ -160,7 +170,9 @@ class WakeIndex:
             same_lease = "attribute_not_exists(lease_token)"
         changes = asdict(schedule)
         if work.is_unlisted and schedule.due_at <= self._table.clock.now():
-            changes |= _wake_partition(work.ref, is_unlisted=False) | listed_as_running(work.ref)
+            changes |= _wake_partition(work.ref, is_unlisted=False) | listed_as(
+                RUNNING, work.ref, work.tenant_uid
+            )
         written = self._table.update(
             key_of(work.ref),
             changes,
@@ -186,8 +198,17 @@ class Store(Generic[Doc, Progress]):
     doc_type: type[Doc]
     progress_type: type[Progress]
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, bound_to: TenantRef | None = None) -> None:
         self._table = table
+        self._bound_to = bound_to
+
+    def _concerns(self, doc: Doc, tenant: TenantRef) -> bool:
+        """Whether a store that is bound to this tenant gives the item."""
+        return False
+
+    def _shown(self, rows: Sequence[Row]) -> list[WorkItem[Doc, Progress]]:
+        items = map(self._item, rows)
+        return [item for item in items if self._bound_to is None or self._concerns(item.doc, self._bound_to)]
 
     def _filed(self, ref: WorkRef, doc: Doc, progress: Progress, schedule: Schedule | None) -> Row:
         """The attributes by which the item is woken and listed. None removes one."""
@@ -220,12 +241,12 @@ class Store(Generic[Doc, Progress]):
 
     def get(self, work_id: str) -> WorkItem[Doc, Progress] | None:
         row = self._table.get(key_of(WorkRef(self.kind, work_id)))
-        return self._item(row) if row else None
+        return next(iter(self._shown([row])), None) if row else None
 
     def get_many(self, work_ids: Sequence[str]) -> list[WorkItem[Doc, Progress]]:
         """Without their bodies."""
         keys = [key_of(WorkRef(self.kind, work_id)) for work_id in work_ids]
-        return [self._item(row) for row in self._table.get_many(keys, WITHOUT_BODY)]
+        return self._shown(self._table.get_many(keys, WITHOUT_BODY))
 
     def create_if_absent(
         self, work_id: str, content: ItemContent[Doc, Progress], schedule: Schedule | None
@@ -233,6 +254,17 @@ class Store(Generic[Doc, Progress]):
         """A purged item that TTL has not deleted is replaced."""
         ref = WorkRef(self.kind, work_id)
         return self._create(ref, self._fresh(ref, content, schedule))
+
+    def create_or_get(
+        self, work_id: str, content: ItemContent[Doc, Progress], schedule: Schedule
+    ) -> WorkItem[Doc, Progress]:
+        return self._or_existing(work_id, self.create_if_absent(work_id, content, schedule))
+
+    def _or_existing(self, work_id: str, made: WorkItem[Doc, Progress] | None) -> WorkItem[Doc, Progress]:
+        """R2: even a new id can be there, if boto3 repeated the write after a scan had changed the item."""
+        item = made or self.get(work_id)
+        assert item is not None  # it is not purged, so nothing deletes it
+        return item
 
     def _create(self, ref: WorkRef, attributes: Row) -> WorkItem[Doc, Progress] | None:
         row = {**key_of(ref), **attributes, "claims": 0, "work_ref": f"{ref.kind}:{ref.id}"}
@@ -300,13 +332,20 @@ class Store(Generic[Doc, Progress]):
         return len(_stored_instructions(item.instructions).encode()) <= limits.WAITING_REDRIVE_BYTES
 
     def instruct_if_unchanged(
-        self, item: WorkItem[Doc, Progress], doc: Doc, instruction: Instruction, schedule: Schedule
+        self,
+        item: WorkItem[Doc, Progress],
+        doc: Doc,
+        instruction: Instruction,
+        schedule: Schedule,
+        body: bytes | None = None,
     ) -> WorkItem[Doc, Progress] | None:
         """R1, R9: one write adds the instruction to those waiting and wakes the item. The lease stays."""
         kept = [waiting for waiting in item.instructions if waiting.id != instruction.id]
         if isinstance(instruction, Recheck):  # one does the work of several
             kept = [waiting for waiting in kept if isinstance(waiting, Redrive)]
-        changes = {"doc": to_json(doc), "orders": _stored_instructions([*kept, instruction])}
+        changes: Row = {"doc": to_json(doc), "orders": _stored_instructions([*kept, instruction])}
+        if body is not None:
+            changes["body"] = body
         return self._change(item, changes | self._filed(item.ref, doc, item.progress, schedule))
 
     def replace_if_unchanged(

@@ -17,6 +17,7 @@ KEYS: Mapping[SecretName, str] = {
     "api": "sampleApiKeyForLocalUseOnly00000",
     "tick": "sampleTickKeyForLocalUseOnly0000",
     "cron": "sampleCronTokenForLocalUseOnly00",
+    "mac": "sampleMacKeyForLocalUseOnly00000",
     "message": "sampleMessageKeyForLocalUseOnly0",
     "infrai": "sampleInfraiKeyForLocalUseOnly00",
 }

@@ -38,6 +38,7 @@ DESCRIPTORS = 10_240
 class LocalSecrets:
     def __init__(self, clock: Clock) -> None:
         self.rings = {name: Keyring(secrets.token_hex(24)) for name in get_args(SecretName)}
+        self.rings["mac"] = Keyring("local")  # so that stored keys last as long as a ledger that is kept
         self._clock = clock
 
     def keys(self, name: SecretName, *, fresh: bool = False) -> Sequence[str]:
@@ -75,7 +76,7 @@ def local_services(
     dynamodb.create_table(client, table)
     ledger = Ledger(Table(client, table, clock, random))
     publisher = infrai.InfraiQueue(http, NAME, keys, clock, random)
-    guard = Guard(settings.allowed_networks, options.allow_public)
+    guard = Guard(settings.allowed_networks, options.allow_public, trusts_tenants=True)
     services = Services(
         settings=settings,
         ledger=ledger,

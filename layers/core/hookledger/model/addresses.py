@@ -29,6 +29,12 @@ def is_public(address: Address) -> bool:
 class Guard(Struct, frozen=True):
     allowed_networks: tuple[Network, ...] = ()
     allow_public: bool = True
+    trusts_tenants: bool = False  # only on the local stack
+    is_for_tenant: bool = False
+
+    def for_tenants(self) -> "Guard":
+        """A customer chooses its URLs, so they must not lead into the operator's networks."""
+        return self if self.trusts_tenants else Guard((), self.allow_public, is_for_tenant=True)
 
     def permits(self, address: Address, *, https: bool) -> bool:
         if any(address in network for network in self.allowed_networks):

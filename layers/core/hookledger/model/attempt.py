@@ -20,6 +20,7 @@ class Request(Struct, frozen=True):
     headers: dict[str, str]
     body: bytes | None  # None: vet the address and send nothing
     at_most_once: bool = False
+    is_for_tenant: bool = False
 
 
 class Reply(Struct, frozen=True):

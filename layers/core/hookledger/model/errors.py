@@ -16,12 +16,20 @@ class Unauthorized(Refusal):
     status = 401
 
 
+class Forbidden(Refusal):
+    status = 403
+
+
 class NotFound(Refusal):
     status = 404
 
 
 class Conflict(Refusal):
     status = 409
+
+
+class Gone(Refusal):
+    status = 410
 
 
 class PreconditionFailed(Refusal):

@@ -10,7 +10,8 @@ import msgspec
 from hookledger.model.times import rfc3339
 
 RUN_ID = re.compile(
-    r"run_(?P<topic_and_key>[0-9a-f]{24})_(?P<version>0|[1-9][0-9]{0,15})(?P<shadow>_shadow)?"
+    r"run_(?P<topic_and_key>(?P<topic>[0-9a-f]{8})?[0-9a-f]{24})"
+    r"_(?P<version>0|[1-9][0-9]{0,15})(?P<shadow>_shadow)?"
 )
 URL_SUBSCRIBER_ID = re.compile(r"url_[0-9a-f]{32}")
 
@@ -30,12 +31,18 @@ def token(random: Random) -> str:
     return f"{random.getrandbits(80):020x}"
 
 
-def run_id(topic: str, key: str, version: int, *, shadow: bool) -> str:
-    return f"run_{digest(topic, key)[:24]}_{version}{'_shadow' if shadow else ''}"
+def run_id(topic: str, key: str, version: int, *, shadow: bool, tenant_uid: str | None = None) -> str:
+    name = topic_tag(topic) + digest(topic, key, tenant_uid)[:24] if tenant_uid else digest(topic, key)[:24]
+    return f"run_{name}_{version}{'_shadow' if shadow else ''}"
 
 
-def url_subscriber_id(url: str) -> str:
-    return f"url_{digest(url)}"
+def topic_tag(topic: str) -> str:
+    """The id of a tenant's run begins with this, so that a list can pick a topic's runs by their ids."""
+    return digest(topic)[:8]
+
+
+def url_subscriber_id(url: str, tenant_id: str | None = None) -> str:
+    return f"url_{digest(url, tenant_id) if tenant_id else digest(url)}"
 
 
 def webhook_body(event_type: str, at: int, data: bytes, **about: str | int) -> bytes:

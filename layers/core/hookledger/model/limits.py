@@ -19,7 +19,8 @@ LOWEST_RATE_LIMIT, HIGHEST_RATE_LIMIT = 0.001, 1000
 
 # A subscriber changes in one transaction of at most 100 items: itself, the topics left and those joined.
 TOPICS = 40
-FOLLOWS = 1000  # topics times keys, for one subscriber
+FOLLOWS = 1000  # topics times keys in a subscriber's own fields, and keys in one request to follow
+TENANT_SUBSCRIBERS = 1_000_000  # the highest `max_subscribers`
 
 # A run is a ledger item, which holds 400 KB: a cohort, the redrives that are waiting, and one more.
 NAMED_BYTES = 132 * 1024

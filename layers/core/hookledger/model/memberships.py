@@ -8,14 +8,33 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from hookledger.model.tenant import TenantRef
+
 # This many fit in a transaction with as many old ones, and take a log one query each.
 FEW = 48
+# A scope is whose subscribers an event is for: those with no tenant, those of the tenant with some uid, or
+# those of every tenant.
+NO_TENANT, EVERY_TENANT = "", "*"
 
 
 class Membership(NamedTuple):
     topic: str
     key: str = ""
     type: str = ""  # as in `event_types`, so perhaps a wildcard
+    scope: str = NO_TENANT
+
+    @property
+    def is_whole_topic(self) -> bool:
+        return not self.key and not self.type
+
+
+class Subject(Struct, frozen=True):
+    """What decides an event's audience."""
+
+    topic: str
+    key: str
+    type: str
+    scopes: tuple[str, ...] = (NO_TENANT,)
 
 
 class Span(Struct, frozen=True, array_like=True):
@@ -26,11 +45,17 @@ class Span(Struct, frozen=True, array_like=True):
     until: int | None = None
 
 
-def matching(topic: str, key: str, event_type: str) -> list[Membership]:
-    """The whole topic comes first. The type `a.b.c` also matches `a.*` and `a.b.*`."""
+def scopes_of(tenant: TenantRef | None) -> tuple[str, ...]:
+    """Those in which a subscriber of this tenant is filed."""
+    return (tenant.uid, EVERY_TENANT) if tenant else (NO_TENANT,)
+
+
+def matching(subject: Subject) -> list[Membership]:
+    """In each scope, the whole topic comes first. The type `a.b.c` also matches `a.*` and `a.b.*`."""
+    event_type = subject.type
     wildcards = [event_type[: end + 1] + "*" for end, letter in enumerate(event_type) if letter == "."]
-    by_type = [Membership(topic, type=one) for one in dict.fromkeys([event_type, *wildcards])]
-    return [Membership(topic), Membership(topic, key=key), *by_type]
+    filters = [("", ""), (subject.key, ""), *(("", one) for one in dict.fromkeys([event_type, *wildcards]))]
+    return [Membership(subject.topic, *one, scope) for scope in subject.scopes for one in filters]
 
 
 def spans_after_change(

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
+from hookledger.model.identity import digest
 from hookledger.model.times import HOUR, MINUTE, SECOND, rfc3339
 from hookledger.model.work import WorkItem
 
@@ -28,6 +29,7 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     at: int
     subscribers: tuple[str, ...]
     reason: str | None
+    tenant: str | None = None  # the subscribers'
     state: str | None = None  # this and the rest are for `deliveries.failed`
     run: str | None = None
     reminder: str | None = None
@@ -66,13 +68,19 @@ class Notice(Struct, frozen=True):
     data: dict[str, Any]
     facts: Sequence[Fact]
 
+    @property
+    def first_version(self) -> int:
+        """Its time. Each tenant's is moved on by up to a minute, as thousands can have the same time."""
+        tenant = self.facts[0].tenant
+        return self.at + (int(digest(tenant), 16) % MINUTE if tenant else 0)
+
 
 def notices_of(facts: Sequence[Fact]) -> Iterator[Notice]:
-    """One for each type and reason, or more if it would name too many subscribers."""
-    groups: dict[tuple[int, str, str], list[Fact]] = {}
+    """One for each type, reason and tenant, or more if it would name too many subscribers."""
+    groups: dict[tuple[int, str, str, str], list[Fact]] = {}
     for fact in facts:
         order = get_args(NoticeType).index(fact.type)
-        groups.setdefault((order, fact.state or "", fact.reason or ""), []).append(fact)
+        groups.setdefault((order, fact.state or "", fact.reason or "", fact.tenant or ""), []).append(fact)
     for _, group in sorted(groups.items()):
         part: list[Fact] = []
         named: set[str] = set()
@@ -91,7 +99,7 @@ def _notice(facts: Sequence[Fact]) -> Notice:
     data: dict[str, Any] = {
         "subscriber": subscribers[0] if len(subscribers) == 1 else None,
         "subscribers": subscribers,
-        "tenant": None,
+        "tenant": first.tenant,
         "reason": first.reason,
         "at": rfc3339(first.at),
     }

@@ -13,6 +13,8 @@ from hookledger.model.times import DAY, rfc3339
 
 # R10: how long records and payloads outlive `closes_at`. Far longer than any invocation.
 PURGE_MARGIN_MS = 7 * DAY
+# TTL deletes days late, in any order. What an erasure needs in order to find an item outlives it by this.
+FINDABLE_MS = 14 * DAY
 
 
 class DeliveryPolicy(Struct, frozen=True, omit_defaults=True):

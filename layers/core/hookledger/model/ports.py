@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from hookledger.model.attempt import Reply, Request
 from hookledger.model.message import Message
 
-SecretName = Literal["api", "tick", "cron", "message", "infrai"]
+SecretName = Literal["api", "mac", "tick", "cron", "message", "infrai"]
 
 
 class PublishError(Exception):

@@ -6,6 +6,7 @@ from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.states import State, WaitReason
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.tenant import TenantRef
 from hookledger.model.work import WorkItem
 
 # Few and short, as every write of a reminder is billed on its size.
@@ -29,7 +30,7 @@ class Replaced(Struct, frozen=True):
         return content_hash[:HASH_CHARS] in self.content_hashes
 
 
-class Reminder(Struct, frozen=True):
+class Reminder(Struct, frozen=True, omit_defaults=True):
     id: str
     # R7: random for each PUT that creates, changes or revives. It keys the records and the webhook-id.
     delivery_id: str
@@ -44,6 +45,8 @@ class Reminder(Struct, frozen=True):
     # R8: the answer to the last change, kept so that a repeat of that change gets the same one.
     too_late: bool = False
     replaced: Replaced | None = None
+    tenant: TenantRef | None = None  # its subscriber's
+    erasure: str | None = None  # the one that cancelled it and removed its body
 
     @property
     def mailing(self) -> MailingRef:

@@ -7,8 +7,10 @@ from msgspec import Struct, field
 
 from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.identity import digest
+from hookledger.model.memberships import EVERY_TENANT, NO_TENANT, Subject
 from hookledger.model.pace import StoredPace
 from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.tenant import TenantRef
 from hookledger.model.work import WorkItem
 
 # An audience of up to this many is planned as the event is published. Above it, packs are the cheaper way.
@@ -48,6 +50,17 @@ class Run(Struct, frozen=True, omit_defaults=True):
     cancelled: bool = False
     # False for a run that the first release stored. It is not filed by state, and has no packs.
     is_indexed: bool = field(default=False, name="indexed")
+    tenant: TenantRef | None = None
+    broadcast: bool = False  # it is for the subscribers of every tenant, and of none
+
+    @property
+    def subject(self) -> Subject:
+        scopes = (NO_TENANT, EVERY_TENANT) if self.broadcast else (self.tenant_uid or NO_TENANT,)
+        return Subject(self.topic, self.key, self.type, scopes)
+
+    @property
+    def tenant_uid(self) -> str | None:
+        return self.tenant.uid if self.tenant else None
 
     def is_scheduled(self, plan: "Plan", now: int) -> bool:
         return not plan.complete and not self.cancelled and self.policy.due_at > now
@@ -86,6 +99,7 @@ class Chunk(Struct, frozen=True, omit_defaults=True):
     size: int
     run_created_at: int | None = None  # None unless the run `is_indexed`
     members: dict[str, str] | None = None  # a small chunk holds its own roster
+    tenant_uid: str | None = None
 
     @classmethod
     def of(cls, run: Run, number: int, members: dict[str, str]) -> "Chunk":
@@ -98,6 +112,7 @@ class Chunk(Struct, frozen=True, omit_defaults=True):
             size=len(members),
             run_created_at=run.created_at if run.is_indexed else None,
             members=members if len(members) <= SMALL_AUDIENCE else None,
+            tenant_uid=run.tenant_uid,
         )
 
     @property

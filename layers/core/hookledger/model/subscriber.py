@@ -1,12 +1,13 @@
 """A subscriber: where deliveries go, and what it follows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from msgspec import Struct, field
 
-from hookledger.model.memberships import FEW, Membership, Span
+from hookledger.model.memberships import FEW, Membership, Span, Subject, scopes_of
 from hookledger.model.states import WaitReason
+from hookledger.model.tenant import TenantRef
 from hookledger.model.times import MINUTE, SECOND
 
 Health = Literal["ok", "failing", "held"]
@@ -57,6 +58,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     url: str
     secret: str
     created_at: int
+    tenant: TenantRef | None = None
     topics: tuple[str, ...] = ()
     keys: tuple[str, ...] = ()
     event_types: tuple[str, ...] = ()
@@ -104,35 +106,59 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
             return [self.secret]
         return [self.secret, *(previous.secret for previous in self.overlapping_secrets(now))]
 
-    def takes(self, topic: str, key: str, event_type: str) -> bool:
-        takes_key = not self.keys or key in self.keys
-        return topic in self.topics and takes_key and takes_type(self.event_types, event_type)
+    def takes(self, subject: Subject) -> bool:
+        """By its own fields. It may also have a follow of the event's key."""
+        takes_key = not self.keys or subject.key in self.keys
+        return subject.topic in self.topics and takes_key and self.would_take(subject)
+
+    def would_take(self, subject: Subject) -> bool:
+        """If it followed the event's topic and key."""
+        is_in_scope = any(scope in subject.scopes for scope in scopes_of(self.tenant))
+        return is_in_scope and takes_type(self.event_types, subject.type)
 
     def memberships(self) -> list[Membership]:
         """It has one for every event that it takes. With keys, the event's type must be checked as well."""
-        if self.keys:
-            return [Membership(topic, key=key) for topic in self.topics for key in self.keys]
-        if self.event_types and "*" not in self.event_types:
-            return [Membership(topic, type=one) for topic in self.topics for one in self.event_types]
-        return [Membership(topic) for topic in self.topics]
+        types = self._filed_types
+        filters = [(key, "") for key in self.keys] or [("", one) for one in types] or [("", "")]
+        scopes = scopes_of(self.tenant)
+        return [
+            Membership(topic, *one, scope) for topic in self.topics for one in filters for scope in scopes
+        ]
+
+    @property
+    def _filed_types(self) -> tuple[str, ...]:
+        return () if "*" in self.event_types else self.event_types
+
+    @property
+    def _has_few_memberships(self) -> bool:
+        for_each_topic = (len(self.keys) or len(self._filed_types) or 1) * len(scopes_of(self.tenant))
+        return len(self.topics) * for_each_topic <= FEW
 
     def spans(self) -> tuple[Span, ...]:
         """The memberships under which its log looks for packs, past ones included."""
         if self.changed_spans is not None:
             return self.changed_spans
-        memberships = self.memberships()
-        return tuple(Span(one, self.created_at) for one in memberships) if len(memberships) <= FEW else ()
+        memberships = self.memberships() if self._has_few_memberships else ()
+        return tuple(Span(one, self.created_at) for one in memberships)
 
-    def packs_under(self, matching: Sequence[Membership]) -> Membership | None:
-        """Takes the memberships of an event that it follows, and gives one that has an open span."""
-        if self.changed_spans is not None:
-            current = {span.membership for span in self.changed_spans if span.until is None}
-            return next((one for one in matching if one in current), None)
-        whole_topic, by_key, *by_type = matching
-        if self.keys:
-            return by_key if len(self.topics) * len(self.keys) <= FEW else None
-        if not self.event_types or "*" in self.event_types:
-            return whole_topic
-        if len(self.topics) * len(self.event_types) > FEW:
-            return None
-        return next((one for one in by_type if one.type in self.event_types), None)
+    def packs_under(self, matching: Collection[Membership]) -> Membership | None:
+        """Takes the memberships of an event, and gives one that has an open span."""
+        current = (span.membership for span in self.spans() if span.until is None)
+        return next((one for one in current if one in matching), None)
+
+
+class FormerSubscriber(Struct, frozen=True):
+    """What is kept of a deleted subscriber, so that an erasure can still find its replies and reminders."""
+
+    id: str
+    uid: str
+    tenant: TenantRef | None
+    created_at: int
+    deleted_at: int
+    spans: tuple[Span, ...]
+
+    @classmethod
+    def of(cls, subscriber: Subscriber, now: int) -> "FormerSubscriber":
+        return cls(
+            subscriber.id, subscriber.uid, subscriber.tenant, subscriber.created_at, now, subscriber.spans()
+        )

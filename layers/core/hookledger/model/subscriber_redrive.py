@@ -5,6 +5,7 @@ from msgspec import Struct, field
 from hookledger.model.delivery import MailingRef
 from hookledger.model.instructions import Redrive
 from hookledger.model.states import State
+from hookledger.model.tenant import TenantRef
 from hookledger.model.work import WorkItem
 
 
@@ -13,6 +14,7 @@ class SubscriberRedrive(Struct, frozen=True):
     subscriber_uid: str = field(name="incarnation")
     since: int
     instruction: Redrive = field(name="order")
+    tenant: TenantRef | None = None
 
 
 class SweepProgress(Struct, frozen=True):

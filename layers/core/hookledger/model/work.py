@@ -1,4 +1,4 @@
-"""Work items: what runs, chunks, reminders, subscriber redrives and outboxes of notices share."""
+"""Work items: what runs, chunks, reminders, subscriber redrives, outboxes of notices and erasures share."""
 
 from typing import Generic, Literal, TypeVar
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 from hookledger.model.instructions import Instruction
 from hookledger.model.times import HOUR
 
-Kind = Literal["run", "chunk", "reminder", "redrive", "notices"]
+Kind = Literal["run", "chunk", "reminder", "redrive", "notices", "erasure"]
 Doc = TypeVar("Doc")
 Progress = TypeVar("Progress")
 
@@ -47,6 +47,7 @@ class WorkHeader(Struct, frozen=True):
     claims_since_commit: int  # more than one means that a worker died
     recipients: int | None  # if they are few, so that the item can share a message
     is_unlisted: bool  # it belongs to a run, and is not yet filed in the list of running runs
+    tenant_uid: str | None  # if it belongs to a tenant's run, and so is filed in that tenant's lists too
 
     def leased(self, now: int) -> bool:
         return self.lease is not None and self.lease.until > now

@@ -1,6 +1,6 @@
 """Publishing events."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from hookledger.engine import publishing
@@ -10,6 +10,8 @@ from hookledger.model import notices
 from hookledger.model.errors import Busy, Conflict, Invalid, Refusal
 from hookledger.model.message import MAX_ITEMS
 from hookledger.model.run import Run, RunItem
+from hookledger.model.tenant import Tenant
+from hookledger.operations import tenants
 
 
 class Published(NamedTuple):
@@ -19,9 +21,9 @@ class Published(NamedTuple):
 
 def publish(ctx: Context, event: Event) -> tuple[RunItem, bool]:
     """Gives the run, and whether this call made it."""
-    if refusal := _refusal_of(event):
-        raise refusal
-    run = publishing.new_run(ctx, event)
+    (run,) = _new_runs(ctx, [event])
+    if isinstance(run, Refusal):
+        raise run
     item = publishing.store_unless_published(ctx, run, event.data)
     outcome = _outcome(run, item.doc if item else None)
     if isinstance(outcome, Refusal):
@@ -36,7 +38,7 @@ def publish_all(ctx: Context, events: Sequence[Event], *, dry_run: bool) -> list
     known: dict[str, Run] = {}
     for start in range(0, len(events), MAX_ITEMS):
         part = events[start : start + MAX_ITEMS]
-        runs = [_refusal_of(event) or publishing.new_run(ctx, event) for event in part]
+        runs = _new_runs(ctx, part)
         wanted: dict[str, tuple[Run, bytes]] = {}
         for event, run in zip(part, runs, strict=True):
             if isinstance(run, Run) and run.id not in known:
@@ -53,12 +55,24 @@ def _docs(items: dict[str, RunItem]) -> dict[str, Run]:
     return {run_id: item.doc for run_id, item in items.items()}
 
 
-def _refusal_of(event: Event) -> Refusal | None:
+def _new_runs(ctx: Context, events: Sequence[Event]) -> list[Run | Refusal]:
+    named = ctx.ledger.tenants.get_many(event.tenant for event in events if event.tenant)
+    return [_new_run(ctx, event, named) for event in events]
+
+
+def _new_run(ctx: Context, event: Event, named: Mapping[str, Tenant]) -> Run | Refusal:
     if event.topic == notices.TOPIC:
         return Invalid("topic", f"{notices.TOPIC} is reserved for the notices that hookledger publishes")
     if event.expires_at is not None and event.deliver_at is not None and event.expires_at <= event.deliver_at:
         return Invalid("expires_at", "must be after deliver_at")
-    return None
+    if event.tenant is None:
+        return publishing.new_run(ctx, event)
+    if event.broadcast:
+        return Invalid("broadcast", "is for an event with no tenant")
+    try:
+        return publishing.new_run(ctx, event, tenants.to_write_for(event.tenant, named).ref)
+    except Refusal as refusal:
+        return refusal
 
 
 def _outcome(run: Run, stored: Run | None) -> Published | Refusal:

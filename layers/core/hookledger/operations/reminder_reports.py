@@ -9,6 +9,7 @@ from hookledger.model.delivery import UNTRIED, Delivery
 from hookledger.model.errors import NotFound
 from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary
 from hookledger.model.states import STATES, State
+from hookledger.model.tenant import TenantRef, id_of
 from hookledger.model.times import to_datetime
 from hookledger.operations.history import as_of_now, history, moment
 
@@ -47,7 +48,7 @@ def detail(ctx: Context, reminder_id: str) -> views.ReminderDetail:
     delivery = current_delivery(ctx, item)
     return views.ReminderDetail(
         **asdict(view(item.doc, ReminderSummary.of(delivery))),
-        data=identity.data_of(item.body),
+        data=identity.data_of(item.body) if item.body else None,
         body=item.body.decode(),
         history=history(delivery),
     )
@@ -57,19 +58,26 @@ def page(
     ctx: Context,
     after: str,
     limit: int,
+    tenant: TenantRef | None,
     *,
     state: State | None,
     subscriber: str | None,
     due_before: int | None,
 ) -> views.Page[views.Reminder]:
     """Soonest first, each as of its last commit."""
+    current = ctx.ledger.subscribers.get(subscriber) if subscriber else None
+    if subscriber and tenant is None:
+        latest = current or next(iter(ctx.ledger.formers.with_id(subscriber, limit=1)), None)
+        tenant = latest.tenant if latest else None
+    if current and current.tenant != tenant:
+        current = None  # the list is of the subscribers that had this id under that tenant
     found: list[views.Reminder] = []
     cursor: str | None = after
     for _ in range(LIST_PAGES):
         if cursor is None or len(found) == limit:
             break
         items, cursor = ctx.ledger.reminders.soonest(
-            [state] if state else STATES, subscriber, cursor, limit - len(found)
+            [state] if state else STATES, subscriber, cursor, limit - len(found), tenant
         )
         early_enough = [item for item in items if due_before is None or item.doc.policy.due_at < due_before]
         if items and not early_enough:
@@ -81,6 +89,8 @@ def page(
             if unless_purged(ctx, item)
             and state in (None, item.progress.state)
             and subscriber in (None, item.doc.subscriber)
+            and tenant in (None, item.doc.tenant)
+            and (current is None or item.doc.is_for(current))
         ]
     return views.Page(found, cursor)
 
@@ -90,6 +100,7 @@ def view(reminder: Reminder, summary: ReminderSummary) -> views.Reminder:
     next_attempt_at = summary.next_attempt_at or policy.due_at
     return views.Reminder(
         id=reminder.id,
+        tenant=id_of(reminder.tenant),
         subscriber=reminder.subscriber,
         type=reminder.type,
         state=summary.state,
@@ -99,6 +110,7 @@ def view(reminder: Reminder, summary: ReminderSummary) -> views.Reminder:
         waiting_for=summary.waiting_for,
         too_late=reminder.too_late,
         cancelled=reminder.cancelled,
+        erasure=reminder.erasure,
         guarantee=policy.guarantee,
         webhook_id=reminder.mailing.webhook_id(reminder.subscriber),
         due_at=to_datetime(policy.due_at),

@@ -7,20 +7,23 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from hookledger import views
+from hookledger.engine.cancelling import cancel_reminder
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
 from hookledger.ledger.work import ItemContent
 from hookledger.model import identity
 from hookledger.model.errors import Busy, Conflict, Invalid, PreconditionFailed, Refusal
-from hookledger.model.instructions import Recheck, Redrive
+from hookledger.model.instructions import Redrive
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary, Replaced
 from hookledger.model.states import Guarantee, State
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.tenant import id_of
 from hookledger.model.times import HOUR
 from hookledger.operations import subscribers
 from hookledger.operations.races import busy, tries
 from hookledger.operations.reminder_reports import current_delivery, current_view, get, unless_purged, view
+from hookledger.operations.subscriber_drafts import SubscriberDraft
 
 PAST_MS = HOUR
 
@@ -34,6 +37,7 @@ class ReminderDraft(Struct, frozen=True):
     data: bytes
     subscriber: str
     url: str | None = None  # if set, the subscriber stands for this URL and is made on first use
+    tenant: str | None = None
     timezone: str | None = None
     expires_at: int | None = None
     guarantee: Guarantee = "at_least_once"
@@ -111,6 +115,7 @@ def _save(
                 "url", f"its subscriber {subscriber.id} was given another URL; give it this one again"
             )
         old, content_hash = unless_purged(ctx, stored), draft.content_hash()
+        _check_tenant(draft, subscriber, old)
         if old and _changes_nothing(ctx, old, draft, content_hash, subscriber):
             unchanged = current_view(ctx, old)
             return SavedReminder(
@@ -136,6 +141,19 @@ def _save(
     return SavedReminder(
         view(written.doc, written.progress), created=old is None, changed=True, written=written
     )
+
+
+def _check_tenant(draft: ReminderDraft, subscriber: Subscriber | None, old: ReminderItem | None) -> None:
+    if subscriber is None and draft.url is None:
+        return  # it is a repeat, or is refused for that
+    tenant = id_of(subscriber.tenant) if subscriber else draft.tenant
+    if draft.tenant not in (None, tenant):
+        raise Conflict("tenant", "is not the subscriber's")
+    # P10: reminders' ids are shared, and one tenant's reminder must not be lost to another's by a clash.
+    if old and old.doc.tenant and old.doc.tenant.id != tenant and not old.doc.cancelled:
+        raise Conflict(
+            "id", f"belongs to a reminder of the tenant {old.doc.tenant.id}; cancel it, or use another id"
+        )
 
 
 def _check_times(ctx: Context, draft: ReminderDraft, old: ReminderItem | None) -> None:
@@ -181,7 +199,7 @@ def _addressee(
         return subscriber
     if draft.url is None:
         raise Invalid("subscriber", "no subscriber has this id")
-    wanted = subscribers.SubscriberDraft(draft.subscriber, draft.url, topics=(), create_only=True)
+    wanted = SubscriberDraft(draft.subscriber, draft.url, topics=(), tenant=draft.tenant, create_only=True)
     (saved,) = subscribers.save(ctx, [wanted], dry_run=dry_run)
     if isinstance(saved, PreconditionFailed):  # another request has just made it, and may have changed it
         made = ctx.ledger.subscribers.get(draft.subscriber)
@@ -220,6 +238,7 @@ def _new(
         timezone=draft.timezone,
         too_late=too_late,
         replaced=replaced,
+        tenant=subscriber.tenant,
     )
     body = identity.webhook_body(draft.type, draft.due_at, draft.data, reminder=draft.id)
     return ItemContent(reminder, ReminderSummary(), reminder.policy.purge_at, body)
@@ -233,6 +252,7 @@ def move(
     def read(try_number: int) -> _Snapshot:
         item = get(ctx, reminder_id)
         old, policy = item.doc, item.doc.policy
+        _refuse_if_erased(old)
         subscriber = ctx.ledger.subscribers.get(old.subscriber)
         if subscriber is None or not old.is_for(subscriber):
             raise Conflict("id", "the reminder's subscriber was deleted; PUT the reminder to choose another")
@@ -254,23 +274,21 @@ def move(
     return saved
 
 
+def _refuse_if_erased(reminder: Reminder) -> None:
+    if reminder.erasure:
+        raise Conflict("id", "the reminder was erased; PUT it again, with its data")
+
+
 def cancel(ctx: Context, reminder_id: str) -> views.Reminder:
-    """R7: the reminder stays as a tombstone, so that a stale message finds it cancelled."""
-    store, too_late = ctx.ledger.reminders, False
+    too_late = False
     for _ in tries(ctx, "id"):
         old = get(ctx, reminder_id)
         too_late = too_late or old.started
-        doc = replace(old.doc, cancelled=True, too_late=too_late)
         if old.doc.cancelled:
             written: ReminderItem | None = old
-        elif old.started:
-            # An attempt may be in flight, so a worker decides the final state from the records.
-            recheck = Recheck(ctx.token(), ctx.now())
-            written = store.instruct_if_unchanged(old, doc, recheck, ctx.schedule(ctx.now()))
-            enqueue(ctx, [written])
         else:
-            tombstone = ItemContent(doc, ReminderSummary("skipped", "cancelled"), doc.policy.purge_at)
-            written = store.replace_if_unchanged(old, tombstone, schedule=None)
+            written = cancel_reminder(ctx, old, replace(old.doc, cancelled=True, too_late=too_late))
+            enqueue(ctx, [written])
         if written:
             break
     assert written is not None
@@ -284,6 +302,7 @@ def redrive(
     is_selected = False
     for _ in tries(ctx, "id"):
         item = get(ctx, reminder_id)
+        _refuse_if_erased(item.doc)
         if item.doc.cancelled:
             # No PUT revives a delivery that may have arrived, so a redrive is the only way to send it.
             redrives_unknown = "unknown" in states and current_delivery(ctx, item).state == "unknown"

@@ -8,10 +8,11 @@ from msgspec.structs import asdict
 from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.model.delivery import Delivery
-from hookledger.model.errors import NotFound
+from hookledger.model.errors import Gone, NotFound
 from hookledger.model.instructions import Redrive
-from hookledger.model.run import ChunkItem, RunItem
+from hookledger.model.run import ChunkItem, Run, RunItem
 from hookledger.model.states import STATES, State, is_redrivable
+from hookledger.model.tenant import TenantRef, id_of
 from hookledger.model.times import to_datetime
 from hookledger.operations.history import as_of_now, delivery_view, history, moment
 from hookledger.views import RunState
@@ -20,6 +21,15 @@ from hookledger.views import RunState
 CHUNKS_READ = 10
 CHUNKS_SEEN = 1000
 RUN_PAGES = 4
+
+
+def is_shown(ctx: Context, item: RunItem) -> bool:
+    """P10: a tenant's key sees its own runs once they are due, if it was or may be subscribed to them."""
+    run, tenant = item.doc, ctx.tenant
+    if tenant is None:
+        return True
+    is_granted = item.progress.chunks > 0 or run.topic in tenant.topics
+    return run.tenant == tenant.ref and is_granted and not run.shadow and run.policy.due_at <= ctx.now()
 
 
 def _counts(chunks: Sequence[ChunkItem]) -> views.Counts:
@@ -43,21 +53,31 @@ def run_view(ctx: Context, item: RunItem) -> views.Run:
         state = "scheduled"
     elif item.schedule is None and not any(chunk.schedule or chunk.dormant for chunk in chunks):
         state = "finished"
+    return view_with(ctx, item, state, _counts(chunks), _reasons(chunks))
+
+
+def view_with(
+    ctx: Context, item: RunItem, state: RunState, counts: views.Counts, reasons: list[views.Reason]
+) -> views.Run:
+    run = item.doc
+    cohort = None if ctx.tenant else run.cohort  # it may name other tenants' subscribers
     return views.Run(
         id=run.id,
+        tenant=id_of(run.tenant),
+        broadcast=run.broadcast,
         topic=run.topic,
         key=run.key,
         version=run.version,
         type=run.type,
         state=state,
         planned=item.progress.complete,
-        counts=_counts(chunks),
-        reasons=_reasons(chunks),
+        counts=counts,
+        reasons=reasons,
         guarantee=run.policy.guarantee,
         supersede=run.supersede,
         shadow=run.shadow,
         cancelled=run.cancelled,
-        cohort=views.Cohort(sorted(run.cohort.subscribers), run.cohort.percent) if run.cohort else None,
+        cohort=views.Cohort(sorted(cohort.subscribers), cohort.percent) if cohort else None,
         created_at=to_datetime(run.created_at),
         due_at=to_datetime(run.policy.due_at),
         expires_at=moment(run.policy.expires_at),
@@ -66,7 +86,14 @@ def run_view(ctx: Context, item: RunItem) -> views.Run:
 
 
 def runs(
-    ctx: Context, after: str, limit: int, *, topic: str | None, key: str | None, state: RunState | None
+    ctx: Context,
+    after: str,
+    limit: int,
+    tenant: TenantRef | None,
+    *,
+    topic: str | None,
+    key: str | None,
+    state: RunState | None,
 ) -> views.Page[views.Run]:
     """Newest first."""
     found: list[views.Run] = []
@@ -76,18 +103,25 @@ def runs(
         if cursor is None or len(found) == limit or not ctx.has_time():
             break
         items, cursor = ctx.ledger.run_lists.newest(
-            cursor, limit - len(found), topic=topic, key=key, state=state, wake_by=wake_by
+            cursor, limit - len(found), topic=topic, key=key, state=state, tenant=tenant, wake_by=wake_by
         )
         for item in items:
-            if not item.doc.policy.is_purged(ctx.now()):
+            if (
+                topic in (None, item.doc.topic)
+                and is_shown(ctx, item)
+                and not item.doc.policy.is_purged(ctx.now())
+            ):
                 view = run_view(ctx, item)
                 if state in (None, view.state):
                     found.append(view)
     return views.Page(found, cursor)
 
 
-def body(ctx: Context, run: RunItem) -> views.RunBody:
-    return views.RunBody(ctx.ledger.runs.payloads([run.doc]).get(run.doc.uid, b"").decode())
+def body(ctx: Context, run: Run) -> views.RunBody:
+    stored = ctx.ledger.payloads.of([run]).get(run.uid)
+    if stored is None:
+        raise Gone("id", "the run's body was erased")
+    return views.RunBody(stored.decode())
 
 
 def chunks(ctx: Context, run: RunItem, after: str, limit: int) -> views.Page[views.Chunk]:
@@ -132,7 +166,7 @@ def deliveries(
         for member in ctx.ledger.deliveries.of_chunk(chunk.doc):
             if member.id <= last_given:
                 continue
-            delivery = _as_of_now(ctx, run, chunk, member.id, member.delivery)
+            delivery = current(ctx, run, chunk, member.id, member.delivery)
             if state in (None, delivery.state):
                 if len(found) == limit:
                     return views.Page(found, f"{chunk.doc.number} {found[-1].subscriber}")
@@ -148,19 +182,17 @@ def _may_hold(ctx: Context, run: RunItem, chunk: ChunkItem, state: State) -> boo
     return may_have_changed or chunk.progress.count(state) > 0
 
 
-def deliveries_to(
-    ctx: Context, run: RunItem, subscriber: str, state: State | None
+def list_of_one(
+    subscriber: str, found: tuple[ChunkItem, Delivery] | None, state: State | None
 ) -> views.Page[views.Delivery]:
-    """A list of one, or of none."""
-    if found := _find(ctx, run, subscriber):
-        chunk, delivery = found
-        if state in (None, delivery.state):
-            return views.Page([delivery_view(chunk.doc.mailing, subscriber, delivery)], None)
+    if found and state in (None, found[1].state):
+        return views.Page([delivery_view(found[0].doc.mailing, subscriber, found[1])], None)
     return views.Page([], None)
 
 
-def delivery_detail(ctx: Context, run: RunItem, subscriber: str) -> views.DeliveryDetail:
-    found = _find(ctx, run, subscriber)
+def detail_of(
+    run: RunItem, subscriber: str, found: tuple[ChunkItem, Delivery] | None
+) -> views.DeliveryDetail:
     if found is None:
         cause = "is not in this run's audience" if run.progress.complete else "the run is not planned yet"
         raise NotFound("subscriber", cause)
@@ -170,15 +202,19 @@ def delivery_detail(ctx: Context, run: RunItem, subscriber: str) -> views.Delive
     )
 
 
-def _find(ctx: Context, run: RunItem, subscriber: str) -> tuple[ChunkItem, Delivery] | None:
+def find(
+    ctx: Context, run: RunItem, subscriber: str, uid: str | None = None
+) -> tuple[ChunkItem, Delivery] | None:
+    """With `uid`, the delivery of another subscriber that had this id is not found."""
     for chunk in ctx.ledger.chunks.covering(run, subscriber, subscriber):
-        if subscriber in ctx.ledger.deliveries.uids(chunk.doc):
+        on_roster = ctx.ledger.deliveries.uids(chunk.doc).get(subscriber)
+        if on_roster and uid in (None, on_roster):
             stored = ctx.ledger.deliveries.get(chunk.doc, subscriber)
-            return chunk, _as_of_now(ctx, run, chunk, subscriber, stored)
+            return chunk, current(ctx, run, chunk, subscriber, stored)
     return None
 
 
-def _as_of_now(ctx: Context, run: RunItem, chunk: ChunkItem, subscriber: str, stored: Delivery) -> Delivery:
+def current(ctx: Context, run: RunItem, chunk: ChunkItem, subscriber: str, stored: Delivery) -> Delivery:
     instructions = (*chunk.instructions, *run.instructions)
     return as_of_now(ctx, stored, subscriber=subscriber, work=chunk, instructions=instructions)
 
@@ -199,5 +235,5 @@ def count_selected(ctx: Context, run: RunItem, redrive: Redrive) -> int:
         if not chunk.dormant and chunk.progress.count("accepted") < chunk.doc.size:
             named = sorted(filter(chunk.doc.covers, redrive.subscribers))
             for subscriber, stored in ctx.ledger.deliveries.get_many(chunk.doc, named).items():
-                count += redrive.selects(subscriber, _as_of_now(ctx, run, chunk, subscriber, stored))
+                count += redrive.selects(subscriber, current(ctx, run, chunk, subscriber, stored))
     return count

@@ -1,10 +1,12 @@
 """Changing a run."""
 
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import asdict, replace
 
 from hookledger import views
+from hookledger.engine.cancelling import cancel_run
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
 from hookledger.engine.publishing import find
@@ -13,25 +15,57 @@ from hookledger.model.errors import Busy, Conflict, NotFound
 from hookledger.model.instructions import Instruction, Recheck, Redrive
 from hookledger.model.run import Cohort, Run, RunItem
 from hookledger.model.states import State
+from hookledger.operations import erasures
 from hookledger.operations.races import tries
-from hookledger.operations.run_reports import count_selected, run_view
+from hookledger.operations.run_reports import count_selected, is_shown, run_view
 from hookledger.operations.subscribers import refuse_redrive_if_disabled
 
 
+def not_found() -> NotFound:
+    return NotFound("id", "no run has this id, or its retention has ended")
+
+
 def get(ctx: Context, run_id: str) -> RunItem:
+    """To a tenant's key, a broadcast is not found here."""
     item = find(ctx, run_id)
-    if item is None:
-        raise NotFound("id", "no run has this id, or its retention has ended")
+    if item is None or not is_shown(ctx, item):
+        raise not_found()
     return item
 
 
 def cancel(ctx: Context, run_id: str) -> RunItem:
-    return _instruct(ctx, run_id, Recheck(ctx.token(), ctx.now()), lambda run: replace(run, cancelled=True))
+    for _ in tries(ctx, "id"):
+        item = get(ctx, run_id)
+        if item.doc.cancelled:
+            break
+        if cancelled := cancel_run(ctx, item):
+            enqueue(ctx, [cancelled])
+            return cancelled
+    return item
+
+
+def erase_body(ctx: Context, run_id: str) -> views.ErasedRun:
+    erasure = erasures.erase_body(ctx, get(ctx, run_id))
+    return views.ErasedRun(**asdict(run_view(ctx, get(ctx, run_id))), erasure=erasure)
 
 
 def redrive(
     ctx: Context, run_id: str, states: tuple[State, ...], subscribers: frozenset[str] | None, *, dry_run: bool
 ) -> views.RedrivenRun:
+    item, count = place_redrive(ctx, partial(get, ctx, run_id), states, subscribers, dry_run=dry_run)
+    return views.RedrivenRun(**asdict(run_view(ctx, item)), count=count)
+
+
+def place_redrive(
+    ctx: Context,
+    read: Callable[[], RunItem],
+    states: tuple[State, ...],
+    subscribers: frozenset[str] | None,
+    *,
+    dry_run: bool,
+) -> tuple[RunItem, int]:
+    """Gives the run, and how many deliveries the redrive selects."""
+
     def checked(run: Run) -> Run:
         if run.shadow:
             raise Conflict("id", "a shadow run sends nothing; publish the event without shadow")
@@ -40,13 +74,13 @@ def redrive(
         return run
 
     named = ctx.ledger.subscribers.get_many(sorted(subscribers)) if subscribers and states else {}
-    instruction, item = Redrive(ctx.token(), ctx.now(), states, subscribers), get(ctx, run_id)
+    instruction, item = Redrive(ctx.token(), ctx.now(), states, subscribers), read()
     checked(item.doc)
     count = count_selected(ctx, item, instruction)
     selects_nobody = not states or subscribers == frozenset()
     if not dry_run and not selects_nobody:
-        item = _instruct(ctx, run_id, instruction, checked)
-    return views.RedrivenRun(**asdict(run_view(ctx, item)), count=count)
+        item = _instruct(ctx, read, instruction, checked)
+    return item, count
 
 
 def widen(ctx: Context, run_id: str, wanted: Cohort) -> RunItem:
@@ -62,7 +96,7 @@ def widen(ctx: Context, run_id: str, wanted: Cohort) -> RunItem:
         wider = Cohort(cohort.subscribers | wanted.subscribers, max(cohort.percent, wanted.percent))
         return replace(run, cohort=wider) if run.cohort else run
 
-    return _instruct(ctx, run_id, Recheck(ctx.token(), ctx.now()), widened)
+    return _instruct(ctx, partial(get, ctx, run_id), Recheck(ctx.token(), ctx.now()), widened)
 
 
 def _refuse_if_over(ctx: Context, run: Run) -> None:
@@ -71,11 +105,13 @@ def _refuse_if_over(ctx: Context, run: Run) -> None:
     run.policy.refuse_if_closed("run", ctx.now())
 
 
-def _instruct(ctx: Context, run_id: str, instruction: Instruction, change: Callable[[Run], Run]) -> RunItem:
+def _instruct(
+    ctx: Context, read: Callable[[], RunItem], instruction: Instruction, change: Callable[[Run], Run]
+) -> RunItem:
     """One write changes the run and stores the instruction. A worker then forwards that to the chunks."""
     runs = ctx.ledger.runs
     for _ in tries(ctx, "id"):
-        item = get(ctx, run_id)
+        item = read()
         run = change(item.doc)
         # Until a run is planned, nothing has been sent, so there is nothing to redrive.
         may_reopen = isinstance(instruction, Redrive) and item.progress.complete
@@ -83,8 +119,7 @@ def _instruct(ctx: Context, run_id: str, instruction: Instruction, change: Calla
             break
         if not runs.has_room(item, instruction):
             raise Busy("id", f"over {limits.WAITING_REDRIVE_BYTES} bytes of redrives are waiting on this run")
-        # A cancelled run is planned at once, so that its counts are complete. Any other keeps its time.
-        due_at = ctx.now() if run.cancelled else max(ctx.now(), run.policy.due_at)
+        due_at = max(ctx.now(), run.policy.due_at)
         if instructed := runs.instruct_if_unchanged(item, run, instruction, ctx.schedule(due_at)):
             enqueue(ctx, [instructed])
             return instructed

@@ -114,7 +114,6 @@ def redrive(
             None, subscriber.id, moment(since), list(states), "dry_run", counts.total, counts
         )
     item = subscriber_redrive.store(ctx, subscriber, instruction, since or 0)
-    assert item is not None  # its id is new
     enqueue(ctx, [item])
     return _redrive_view(item)
 

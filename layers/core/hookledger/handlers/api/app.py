@@ -2,7 +2,7 @@
 
 import logging
 
-from hookledger.handlers.api import console, reminders, runs, status, subscribers
+from hookledger.handlers.api import access, console, reminders, runs, status, subscribers, tenants
 from hookledger.handlers.api.authentication import authenticate
 from hookledger.handlers.api.requests import ApiRequest, FailedValidation
 from hookledger.handlers.api.routing import match
@@ -14,7 +14,14 @@ from hookledger.views import Fault, Health
 
 log = logging.getLogger("hookledger")
 
-ROUTES = [*subscribers.routes, *runs.routes, *reminders.routes, *status.routes]
+ROUTES = [
+    *subscribers.routes,
+    *runs.routes,
+    *reminders.routes,
+    *tenants.routes,
+    *access.routes,
+    *status.routes,
+]
 WORK_MS = 20 * SECOND  # of the function's 60 s; a batch that needs longer answers 429 for the rest
 _NO_ROUTE = "no such route; see /openapi.json"
 
@@ -32,7 +39,6 @@ def handle(services: Services, event: LambdaEvent, context: LambdaContext) -> Ht
             return console.serve(path, event.get("headers") or {})
         if not path.startswith("/v1/"):
             raise NotFound("path", _NO_ROUTE)
-        authenticate(services, event)
         return _serve(services, event, context, method, path)
     except Refusal as refusal:
         return refuse(problem_of(refusal))
@@ -48,20 +54,19 @@ def handle(services: Services, event: LambdaEvent, context: LambdaContext) -> Ht
 def _serve(
     services: Services, event: LambdaEvent, context: LambdaContext, method: str, path: str
 ) -> HttpAnswer:
-    by_method = match(ROUTES, path)
-    if not by_method:
-        raise NotFound("path", _NO_ROUTE)
-    if method not in by_method:
-        allowed = ", ".join(one for one in ("GET", "PUT", "POST", "DELETE") if one in by_method)
-        return refuse(problem(405, [Fault("method", f"must be one of {allowed}")]), allow=allowed)
-    route, path_parameters = by_method[method]
+    credentials, by_method = authenticate(services, event), match(ROUTES, path)
+    route, path_parameters = by_method.get(method, (None, {}))
     budget_ms = WORK_MS + services.settings.reserve_ms
-    with services.invocation(context, "api", budget_ms, route=f"{method} {route.path}") as ctx:
-        request = ApiRequest(
-            ctx=ctx, guard=services.guard, api_keys=services.secrets.keys("api"), event=event
-        )
+    facts = {"route": route and f"{method} {route.path}", "key": credentials.key_id}
+    with services.invocation(context, "api", budget_ms, None, **facts) as ctx:
         try:
-            return route.serve(request, path_parameters)
+            ctx.act_for(credentials.caller(ctx))
+            if route:
+                return route.serve(ApiRequest(ctx, services.secrets, event), path_parameters)
         except LEDGER_ERRORS:
             ctx.counts["LedgerErrors"] += 1
             raise
+    if not by_method:
+        raise NotFound("path", _NO_ROUTE)
+    allowed = ", ".join(one for one in ("GET", "PUT", "POST", "DELETE") if one in by_method)
+    return refuse(problem(405, [Fault("method", f"must be one of {allowed}")]), allow=allowed)

@@ -1,14 +1,30 @@
 """Checks the caller's key. Every request under /v1 passes through here before it is routed."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hookledger.engine.context import Context
 from hookledger.handlers.http import LambdaEvent
 from hookledger.handlers.services import Services
+from hookledger.model import access
 from hookledger.model.errors import Unauthorized
 from hookledger.model.signing import is_among
+from hookledger.operations import api_keys
 
 
-def authenticate(services: Services, event: LambdaEvent) -> None:
-    """The installation has one API key, and it may do everything. A wrong key costs no ledger read."""
+class Credentials(NamedTuple):
+    key_id: str
+    caller: Callable[[Context], access.Caller]  # this may read the ledger
+
+
+def authenticate(services: Services, event: LambdaEvent) -> Credentials:
+    """A wrong key costs no ledger read: it is neither the stack's own, nor has the MAC of a stored one."""
     scheme, _, key = (event.get("headers") or {}).get("authorization", "").partition(" ")
-    is_bearer = scheme.lower() == "bearer"
-    if not (is_bearer and services.check_against_keys("api", lambda keys: is_among(key.strip(), keys))):
-        raise Unauthorized("authorization", "must be Bearer and the API key")
+    key = key.strip()
+    if scheme.lower() == "bearer":
+        if access.has_form_of_key(key):
+            if key_id := access.id_if_genuine(key, list(services.secrets.keys("mac"))):
+                return Credentials(key_id, lambda ctx: api_keys.caller_with(ctx, key_id, key))
+        elif services.check_against_keys("api", lambda keys: is_among(key, keys)):
+            return Credentials(access.STACK.key_id, lambda _: access.STACK)
+    raise Unauthorized("authorization", "must be Bearer and an API key")

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 
 from hookledger.handlers.api.requests import Body, problem_in
 from hookledger.handlers.http import problem_of
+from hookledger.model import limits
 from hookledger.model.errors import Conflict, Refusal
 from hookledger.views import Problem, Result, Results
 
@@ -18,7 +19,7 @@ class Batch(Body):
 
 class HasId(Protocol):
     @property
-    def id(self) -> str: ...
+    def id(self) -> str | None: ...
 
 
 Draft = TypeVar("Draft", bound=HasId)
@@ -57,6 +58,12 @@ def carry_out(
 
 class _Named(msgspec.Struct):
     id: str
+
+
+def ids_in(items: msgspec.Raw) -> list[str]:
+    """Those that could be ids, before the items are judged."""
+    found = (_id_in(bytes(item)) for item in msgspec.json.decode(items, type=list[msgspec.Raw]))
+    return [one for one in found if one and one.isprintable() and len(one.encode()) <= limits.NAME_BYTES]
 
 
 def _id_in(text: bytes) -> str | None:

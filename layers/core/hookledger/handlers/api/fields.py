@@ -1,7 +1,7 @@
 """The kinds of value that requests are made of. A check's message never quotes the value."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -96,6 +96,10 @@ def _shallow(data: Any) -> Any:
     return data
 
 
+def distinct(names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
 def not_empty(everything: str) -> Callable[[list[str]], list[str]]:
     def check(values: list[str]) -> list[str]:
         # A program that found nothing for a customer to follow must not sign them up for everything.
@@ -112,6 +116,7 @@ Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_BYTES), AfterVa
 Id = Annotated[Name, AfterValidator(_id)]
 FollowedTopic = Annotated[Name, AfterValidator(_without_star("list each topic"))]
 FollowedKey = Annotated[Name, AfterValidator(_without_star("null follows every key"))]
+Topics = Annotated[list[FollowedTopic], Field(max_length=limits.TOPICS)]
 FollowedType = Annotated[Name, AfterValidator(_event_type_pattern)]
 Url = Annotated[str, Field(max_length=limits.URL_CHARS, examples=["https://example.com/hooks"])]
 Secret = Annotated[str, Field(max_length=100), AfterValidator(_secret)]

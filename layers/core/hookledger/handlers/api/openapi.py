@@ -14,9 +14,10 @@ from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Que
 
 from hookledger.handlers.api.routing import Route
 from hookledger.model import limits
-from hookledger.views import Problem
+from hookledger.model.access import RIGHTS
+from hookledger.views import Problem, RunBody
 
-_REFUSALS = (400, 401, 404, 409, 413, 422, 429, 503)
+_REFUSALS = (400, 401, 403, 404, 409, 413, 422, 429, 503)
 
 
 @functools.cache
@@ -31,7 +32,8 @@ def document(routes: tuple[Route, ...]) -> dict[str, Any]:
         responses: Any = {
             status: _response(status, "application/json", schemas[v]) for status, v in route.answers.items()
         }
-        refusals = (*_REFUSALS, 412) if "create_only" in route.parameters else _REFUSALS
+        refusals = [*_REFUSALS, *([412] if "create_only" in route.parameters else [])]
+        refusals += [410] if RunBody in route.answers.values() else []
         responses |= {
             status: _response(status, "application/problem+json", schemas[Problem]) for status in refusals
         }
@@ -42,6 +44,7 @@ def document(routes: tuple[Route, ...]) -> dict[str, Any]:
             operation_id=route.function.__name__,
             tags=[route.function.__module__.rpartition(".")[2]],
             responses=responses,
+            openapi_extensions=_rights(route),
         )(_described(route))
     text = resolver.get_openapi_json_schema(
         title="hookledger", version="1", security_schemes={"key": HTTPBearer()}, security=[{"key": []}]
@@ -51,6 +54,11 @@ def document(routes: tuple[Route, ...]) -> dict[str, Any]:
         described["components"]["schemas"].pop(unused, None)
     described["components"]["schemas"] |= components
     return described
+
+
+def _rights(route: Route) -> dict[str, Any]:
+    roles = [role for role, rights in RIGHTS.items() if route.needs in rights]
+    return {"x-roles": roles, "x-tenant-keys": route.for_tenants} if roles else {}
 
 
 def _response(status: int, content_type: str, schema: Any) -> dict[str, Any]:

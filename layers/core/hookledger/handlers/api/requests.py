@@ -2,7 +2,7 @@
 
 import base64
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 from urllib.parse import unquote
@@ -12,12 +12,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hookledger.adapters import urls
 from hookledger.engine.context import Context
-from hookledger.handlers.api.fields import instant
+from hookledger.handlers.api.fields import Id, instant
 from hookledger.handlers.http import LambdaEvent, body_of, problem
 from hookledger.model import limits
-from hookledger.model.addresses import Guard
 from hookledger.model.errors import Invalid, Refusal, TooLarge
+from hookledger.model.ports import Secrets
 from hookledger.model.signing import is_among, seal
+from hookledger.model.tenant import TenantRef
+from hookledger.operations import tenants
 from hookledger.views import Fault, Page, Problem
 
 T = TypeVar("T")
@@ -34,6 +36,16 @@ class Query(BaseModel):
 class Paged(Query):
     limit: Annotated[int, Field(ge=1, le=limits.PAGE_ITEMS)] = 100
     cursor: Annotated[str, Field(max_length=1024)] = ""
+
+
+class PagedByTenant(Paged):
+    tenant: Id | None = None
+
+
+class Erasing(Query):
+    erase: bool = Field(
+        False, description="Also erase what the table holds of it. This needs the role admin."
+    )
 
 
 def problem_in(error: ValidationError, whole: str) -> Problem:
@@ -60,8 +72,7 @@ class FailedValidation(Exception):
 @dataclass(frozen=True)
 class ApiRequest:
     ctx: Context
-    guard: Guard
-    api_keys: Sequence[str]
+    secrets: Secrets
     event: LambdaEvent
 
     @functools.cached_property
@@ -84,7 +95,7 @@ class ApiRequest:
     def url(self, text: str | None) -> str | None:
         try:
             if text is not None:
-                urls.check(text, self.guard)
+                urls.check(text, self.ctx.guard)
         except urls.BadUrl as error:
             raise Invalid("url", str(error)) from None
         return text
@@ -98,20 +109,32 @@ class ApiRequest:
         if page.next_cursor is None:
             return page
         encoded = base64.urlsafe_b64encode(page.next_cursor.encode()).decode().rstrip("=")
-        return Page(page.items, f"{encoded}.{self._cursor_seal(self.api_keys[0], query, encoded)}")
+        return Page(page.items, f"{encoded}.{self._cursor_seal(self.secrets.keys('api')[0], query, encoded)}")
+
+    def page_by_tenant(
+        self, query: PagedByTenant, read: Callable[[str, int, TenantRef | None], Page[T]]
+    ) -> Page[T]:
+        return tenants.filtered(
+            self.ctx,
+            query.tenant,
+            lambda tenant: self.page(query, lambda after, limit: read(after, limit, tenant)),
+        )
 
     def _open_cursor(self, query: Paged) -> str:
         if not query.cursor:
             return ""
         encoded, _, given = query.cursor.partition(".")
-        if not is_among(given, [self._cursor_seal(key, query, encoded) for key in self.api_keys]):
+        if not is_among(given, [self._cursor_seal(key, query, encoded) for key in self.secrets.keys("api")]):
             raise Invalid("cursor", "is not one that this list gave with these filters")
         return base64.urlsafe_b64decode(encoded + "==").decode()
 
     def _cursor_seal(self, key: str, query: Paged, encoded: str) -> str:
-        """It covers the list and its filters too, so an operation can trust the position in a cursor."""
+        """It also covers the caller, the list and its filters, so an operation can trust the position."""
+        caller = self.ctx.caller
+        assert caller is not None
+        who = f"{caller.role} {caller.tenant.uid if caller.tenant else ''}"
         filters = query.model_dump_json(exclude={"cursor", "limit"})
-        return seal(key, f"cursor {unquote(self.event['rawPath'])} {filters}", encoded)[:32]
+        return seal(key, f"cursor {who} {unquote(self.event['rawPath'])} {filters}", encoded)[:32]
 
 
 def members(json: bytes) -> dict[str, msgspec.Raw]:

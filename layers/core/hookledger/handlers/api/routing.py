@@ -15,9 +15,11 @@ from urllib.parse import parse_qsl, unquote
 
 from pydantic import TypeAdapter, ValidationError
 
+from hookledger.handlers.api.auditing import audited
 from hookledger.handlers.api.requests import ApiRequest, Body, FailedValidation, Query
 from hookledger.handlers.http import HttpAnswer, answer
-from hookledger.model.errors import Invalid
+from hookledger.model.access import RIGHTS, Right
+from hookledger.model.errors import Forbidden, Invalid
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,6 +42,9 @@ class Route:
     path: str  # such as /v1/runs/<id>
     function: Callable[..., Any]
     answers: dict[int, Any]  # the view for each status, the usual one first
+    needs: Right | None  # if it declares none, only an admin may call it
+    for_tenants: bool  # whether a tenant's key that has the right may call it
+    reveals_secret: bool
 
     @functools.cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -51,7 +56,12 @@ class Route:
         return {parameter.name: parameter.annotation for parameter in others}
 
     def serve(self, request: ApiRequest, path_parameters: dict[str, str]) -> HttpAnswer:
+        _authorize(request, self.needs or "admin", for_tenants=self.for_tenants)
         arguments = {"query": self._query(request), "create_only": False}
+        action, is_erasure = self.function.__name__, getattr(arguments["query"], "erase", False)
+        if is_erasure:
+            _authorize(request, "admin", for_tenants=False)
+            action = "erase_" + action.partition("_")[2]
         for name, encoded in path_parameters.items():
             arguments[name] = self._path_parameter(name, encoded)
         if self.method != "GET":
@@ -59,10 +69,20 @@ class Route:
                 "body", self.parameters.get("body", Body).model_validate_json, request.json
             )
             arguments["create_only"] = self._is_create_only(request)
-        result = self.function(request, **{name: arguments[name] for name in self.parameters})
-        if isinstance(result, WithStatus):
-            return answer(result.status, result.view)
-        return answer(next(iter(self.answers)), result)
+
+        def act() -> tuple[int, Any]:
+            result = self.function(request, **{name: arguments[name] for name in self.parameters})
+            return (
+                (result.status, result.view)
+                if isinstance(result, WithStatus)
+                else (next(iter(self.answers)), result)
+            )
+
+        return answer(*(audited(request, action, arguments, act) if self.is_audited or is_erasure else act()))
+
+    @property
+    def is_audited(self) -> bool:
+        return self.reveals_secret or (self.method != "GET" and self.needs != "publish")
 
     def _query(self, request: ApiRequest) -> Any:
         """A route that takes no query still checks it, so that an unknown parameter is refused."""
@@ -89,6 +109,17 @@ class Route:
         return condition is not None
 
 
+def _authorize(request: ApiRequest, right: Right, *, for_tenants: bool) -> None:
+    """This comes before any id is looked at, so a refusal says nothing of what exists."""
+    caller = request.ctx.caller
+    assert caller is not None
+    if caller.tenant and not for_tenants:
+        raise Forbidden("authorization", "a tenant's key may not do this")
+    if right not in RIGHTS[caller.role]:
+        roles = " or ".join(role for role, rights in RIGHTS.items() if right in rights)
+        raise Forbidden("authorization", f"this needs the role {roles}, and the key has {caller.role}")
+
+
 def _validated(part: str, validate: Callable[[Any], Any], value: object) -> Any:
     try:
         return validate(value)
@@ -103,10 +134,18 @@ def _adapter(annotation: Any) -> TypeAdapter[Any]:
 
 class Routes(list[Route]):
     def add(
-        self, method: str, path: str, answers: dict[int, Any] | None = None
+        self,
+        method: str,
+        path: str,
+        answers: dict[int, Any] | None = None,
+        *,
+        needs: Right | None = None,
+        for_tenants: bool = False,
+        reveals_secret: bool = False,
     ) -> Callable[[Function], Function]:
         def register(function: Function) -> Function:
-            self.append(Route(method, path, function, answers or {200: function.__annotations__["return"]}))
+            by_status = answers or {200: function.__annotations__["return"]}
+            self.append(Route(method, path, function, by_status, needs, for_tenants, reveals_secret))
             return function
 
         return register

@@ -10,12 +10,13 @@ from hookledger import views
 from hookledger.engine.publishing import Event
 from hookledger.handlers.api import batches
 from hookledger.handlers.api.fields import Data, Id, Name, Time, Timezone
-from hookledger.handlers.api.requests import ApiRequest, Body, Paged, data_in, members
+from hookledger.handlers.api.requests import ApiRequest, Body, Paged, PagedByTenant, data_in, members
 from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.model import limits
+from hookledger.model.errors import Forbidden
 from hookledger.model.run import Cohort
 from hookledger.model.states import REDRIVABLE_SKIPS
-from hookledger.operations import events, run_reports, runs
+from hookledger.operations import broadcasts, events, run_reports, runs
 from hookledger.views import Guarantee, RunState, State
 
 routes = Routes()
@@ -59,6 +60,10 @@ class EventBody(Body):
     supersede: bool = False
     shadow: bool = False
     cohort: CohortBody | None = None
+    tenant: Id | None = Field(None, description="Only this tenant's subscribers get the event.")
+    broadcast: bool = Field(
+        False, description="Tenants' subscribers get it too, and not only those with none."
+    )
 
     def event(self, request: ApiRequest, text: bytes) -> Event:
         return Event(
@@ -73,6 +78,8 @@ class EventBody(Body):
             supersede=self.supersede,
             shadow=self.shadow,
             cohort=self.cohort.cohort() if self.cohort else None,
+            tenant=self.tenant,
+            broadcast=self.broadcast,
         )
 
 
@@ -102,7 +109,7 @@ class RunRedrive(RedriveStates):
     subscribers: Named | None = Field(None, description="An empty list selects nobody.")
 
 
-class RunsQuery(Paged):
+class RunsQuery(PagedByTenant):
     limit: Annotated[int, Field(ge=1, le=limits.PAGE_ITEMS)] = 25
     topic: Name | None = None
     key: Name | None = None
@@ -115,14 +122,14 @@ class DeliveriesQuery(Paged):
     chunk: Annotated[int, Field(ge=0, le=9_999_999)] | None = None
 
 
-@routes.add("POST", "/v1/events", {202: views.Run, 200: views.Run})
+@routes.add("POST", "/v1/events", {202: views.Run, 200: views.Run}, needs="publish")
 def publish_event(request: ApiRequest, body: EventBody) -> WithStatus[views.Run]:
     """Publish an event: 202 if it is new, 200 if it is a repeat"""
     run, created = events.publish(request.ctx, body.event(request, request.json))
     return WithStatus(202 if created else 200, run_reports.run_view(request.ctx, run))
 
 
-@routes.add("POST", "/v1/events/batch")
+@routes.add("POST", "/v1/events/batch", needs="publish")
 def publish_events(request: ApiRequest, body: EventBatch) -> views.Results:
     """Publish up to 500 events"""
     return batches.carry_out(
@@ -134,68 +141,87 @@ def publish_events(request: ApiRequest, body: EventBatch) -> views.Results:
     )
 
 
-@routes.add("GET", "/v1/runs")
+@routes.add("GET", "/v1/runs", needs="read", for_tenants=True)
 def list_runs(request: ApiRequest, query: RunsQuery) -> views.Page[views.Run]:
     """List runs, newest first"""
-    return request.page(
+    return request.page_by_tenant(
         query, partial(run_reports.runs, request.ctx, topic=query.topic, key=query.key, state=query.state)
     )
 
 
-@routes.add("GET", "/v1/runs/<id>")
+@routes.add("GET", "/v1/runs/<id>", needs="watch", for_tenants=True)
 def get_run(request: ApiRequest, id: Id) -> views.Run:
     """Read a run and its counts"""
+    if share := broadcasts.share(request.ctx, id):
+        return share.view()
     return run_reports.run_view(request.ctx, runs.get(request.ctx, id))
 
 
-@routes.add("GET", "/v1/runs/<id>/body")
+@routes.add("GET", "/v1/runs/<id>/body", needs="read", for_tenants=True)
 def get_run_body(request: ApiRequest, id: Id) -> views.RunBody:
     """Read the body that a run's subscribers are sent"""
-    return run_reports.body(request.ctx, runs.get(request.ctx, id))
+    share = broadcasts.share(request.ctx, id)
+    return run_reports.body(request.ctx, (share.run if share else runs.get(request.ctx, id)).doc)
 
 
-@routes.add("GET", "/v1/runs/<id>/chunks")
+@routes.add("DELETE", "/v1/runs/<id>/body", needs="admin")
+def erase_run_body(request: ApiRequest, id: Id) -> views.ErasedRun:
+    """Cancel a run, and erase its body and the replies to it"""
+    return runs.erase_body(request.ctx, id)
+
+
+@routes.add("GET", "/v1/runs/<id>/chunks", needs="read")
 def list_chunks(request: ApiRequest, id: Id, query: Paged) -> views.Page[views.Chunk]:
     """List a run's chunks"""
     run = runs.get(request.ctx, id)
     return request.page(query, partial(run_reports.chunks, request.ctx, run))
 
 
-@routes.add("GET", "/v1/runs/<id>/deliveries")
+@routes.add("GET", "/v1/runs/<id>/deliveries", needs="read", for_tenants=True)
 def list_deliveries(request: ApiRequest, id: Id, query: DeliveriesQuery) -> views.Page[views.Delivery]:
     """List a run's deliveries in order of subscriber id"""
-    run = runs.get(request.ctx, id)
+    ctx, subscriber = request.ctx, query.subscriber
+    if ctx.tenant and query.chunk is not None:
+        raise Forbidden("chunk", "cannot be given with a tenant's key")
+    share = broadcasts.share(ctx, id)
+    run = share.run if share else runs.get(ctx, id)
 
     def read(after: str, limit: int) -> views.Page[views.Delivery]:
-        if query.subscriber is None:
-            return run_reports.deliveries(
-                request.ctx, run, after, limit, state=query.state, only_chunk=query.chunk
-            )
-        return run_reports.deliveries_to(request.ctx, run, query.subscriber, query.state)
+        if subscriber is not None:
+            found = share.find(subscriber) if share else run_reports.find(ctx, run, subscriber)
+            return run_reports.list_of_one(subscriber, found, query.state)
+        if share:
+            return share.deliveries(after, limit, query.state)
+        return run_reports.deliveries(ctx, run, after, limit, state=query.state, only_chunk=query.chunk)
 
     return request.page(query, read)
 
 
-@routes.add("GET", "/v1/runs/<id>/deliveries/<subscriber>")
+@routes.add("GET", "/v1/runs/<id>/deliveries/<subscriber>", needs="read", for_tenants=True)
 def get_delivery(request: ApiRequest, id: Id, subscriber: Id) -> views.DeliveryDetail:
     """Read one delivery and its history"""
-    return run_reports.delivery_detail(request.ctx, runs.get(request.ctx, id), subscriber)
+    if share := broadcasts.share(request.ctx, id):
+        return run_reports.detail_of(share.run, subscriber, share.find(subscriber))
+    run = runs.get(request.ctx, id)
+    return run_reports.detail_of(run, subscriber, run_reports.find(request.ctx, run, subscriber))
 
 
-@routes.add("POST", "/v1/runs/<id>/redrive")
+@routes.add("POST", "/v1/runs/<id>/redrive", needs="operate", for_tenants=True)
 def redrive_run(request: ApiRequest, id: Id, body: RunRedrive) -> views.RedrivenRun:
     """Send a run again to those who have not accepted it"""
     named = None if body.subscribers is None else frozenset(body.subscribers)
+    if share := broadcasts.share(request.ctx, id):
+        return share.redrive(body.selected(), named, dry_run=body.dry_run)
     return runs.redrive(request.ctx, id, body.selected(), named, dry_run=body.dry_run)
 
 
-@routes.add("POST", "/v1/runs/<id>/cancel")
+@routes.add("POST", "/v1/runs/<id>/cancel", needs="operate")
 def cancel_run(request: ApiRequest, id: Id) -> views.Run:
     """Skip a run's pending deliveries"""
     return run_reports.run_view(request.ctx, runs.cancel(request.ctx, id))
 
 
-@routes.add("PUT", "/v1/runs/<id>/cohort")
+@routes.add("PUT", "/v1/runs/<id>/cohort", needs="operate")
 def widen_cohort(request: ApiRequest, id: Id, body: CohortBody) -> views.Run:
     """Widen a run's cohort"""
     return run_reports.run_view(request.ctx, runs.widen(request.ctx, id, body.cohort()))

@@ -8,19 +8,19 @@ from hookledger.operations import status
 routes = Routes()
 
 
-@routes.add("GET", "/v1/status")
+@routes.add("GET", "/v1/status", needs="read")
 def get_status(request: ApiRequest) -> views.Status:
     """Read the last tick from each source and the oldest overdue work"""
     return status.status(request.ctx)
 
 
-@routes.add("POST", "/v1/pause")
+@routes.add("POST", "/v1/pause", needs="operate")
 def pause(request: ApiRequest) -> views.Status:
     """Hold all sending; nothing is lost"""
     return status.pause(request.ctx)
 
 
-@routes.add("POST", "/v1/resume")
+@routes.add("POST", "/v1/resume", needs="operate")
 def resume(request: ApiRequest) -> views.Status:
     """Send what was held"""
     return status.resume(request.ctx)

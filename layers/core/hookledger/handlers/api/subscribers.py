@@ -1,10 +1,9 @@
 """The routes under /v1/subscribers and /v1/redrives."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Literal
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 from pydantic import AfterValidator, Field, SkipValidation
 
 from hookledger import views
@@ -19,16 +18,19 @@ from hookledger.handlers.api.fields import (
     Secret,
     Time,
     Timezone,
+    Topics,
     Url,
+    distinct,
     not_empty,
 )
-from hookledger.handlers.api.requests import ApiRequest, Body, Paged, members
+from hookledger.handlers.api.requests import ApiRequest, Body, Erasing, Paged, PagedByTenant, members
 from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.handlers.api.runs import RedrivableStates, RedriveStates
 from hookledger.model import limits
 from hookledger.model.errors import Refusal
-from hookledger.operations import subscriber_deliveries, subscribers
-from hookledger.operations.subscribers import SavedSubscriber, SubscriberDraft
+from hookledger.operations import erasures, follows, subscriber_deliveries, subscribers
+from hookledger.operations.subscriber_drafts import SubscriberDraft
+from hookledger.operations.subscribers import SavedSubscriber
 
 routes = Routes()
 
@@ -43,7 +45,7 @@ class SubscriberBody(Body):
     """A new subscriber needs `url` and `topics`. On an existing one, a field left out keeps its value."""
 
     url: Url | None = None
-    topics: Annotated[list[FollowedTopic], Field(max_length=limits.TOPICS)] | None = None
+    topics: Topics | None = None
     keys: Keys | None = Field(None, description="Follow only these keys. Null follows every key.")
     event_types: EventTypes | None = Field(
         None,
@@ -57,6 +59,7 @@ class SubscriberBody(Body):
     )
     status: views.SubscriberStatus | None = None
     secret: Secret | None = Field(None, description="Used only when the subscriber is made.")
+    tenant: Id | None = Field(None, description="Fixed when the subscriber is made.")
 
     def draft(self, request: ApiRequest, subscriber_id: str) -> SubscriberDraft:
         given = (
@@ -65,18 +68,15 @@ class SubscriberBody(Body):
         return SubscriberDraft(
             id=subscriber_id,
             url=request.url(self.url),
-            topics=None if self.topics is None else _distinct(self.topics),
-            keys=_distinct(self.keys or ()) if "keys" in given else None,
-            event_types=_distinct(self.event_types or ()) if "event_types" in given else None,
+            topics=None if self.topics is None else distinct(self.topics),
+            keys=distinct(self.keys or ()) if "keys" in given else None,
+            event_types=distinct(self.event_types or ()) if "event_types" in given else None,
             headers=(self.headers or {}) if "headers" in given else None,
             rate_limit=(self.rate_limit or 0) if "rate_limit" in given else None,
             active=None if self.status is None else self.status == "active",
             secret=self.secret,
+            tenant=(self.tenant or "") if "tenant" in given else None,
         )
-
-
-def _distinct(names: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(names))
 
 
 class SubscriberItem(SubscriberBody):
@@ -94,7 +94,16 @@ class Rotation(Body):
     )
 
 
-class SubscribersQuery(Paged):
+class FollowsBody(Body):
+    topic: FollowedTopic
+    keys: Annotated[list[FollowedKey], Field(max_length=limits.FOLLOWS)]
+
+
+class FollowsQuery(Paged):
+    topic: Name | None = None
+
+
+class SubscribersQuery(PagedByTenant):
     status: views.SubscriberStatus | None = None
     health: views.SubscriberHealth | None = None
     topic: Name | None = None
@@ -115,7 +124,7 @@ class SubscriberRedrive(RedriveStates):
     timezone: Timezone | None = None
 
 
-@routes.add("POST", "/v1/subscribers/batch")
+@routes.add("POST", "/v1/subscribers/batch", needs="operate")
 def put_subscribers(request: ApiRequest, body: SubscriberBatch) -> views.Results:
     """Create or change up to 500 subscribers"""
 
@@ -141,7 +150,13 @@ def put_subscribers(request: ApiRequest, body: SubscriberBatch) -> views.Results
     )
 
 
-@routes.add("PUT", "/v1/subscribers/<id>", {200: views.Subscriber, 201: views.NewSubscriber})
+@routes.add(
+    "PUT",
+    "/v1/subscribers/<id>",
+    {200: views.Subscriber, 201: views.NewSubscriber},
+    needs="operate",
+    for_tenants=True,
+)
 def put_subscriber(
     request: ApiRequest, id: Id, body: SubscriberBody, create_only: bool
 ) -> WithStatus[views.Subscriber]:
@@ -149,66 +164,103 @@ def put_subscriber(
     (saved,) = subscribers.save(request.ctx, [replace(body.draft(request, id), create_only=create_only)])
     if isinstance(saved, Refusal):
         raise saved
-    view = subscribers.view(request.ctx, saved.subscriber)
     if saved.created:
-        return WithStatus(201, views.NewSubscriber(**asdict(view), secret=saved.subscriber.secret))
-    return WithStatus(200, view)
+        return WithStatus(201, subscribers.view_with_secret(request.ctx, saved.subscriber))
+    return WithStatus(200, subscribers.view(request.ctx, saved.subscriber))
 
 
-@routes.add("GET", "/v1/subscribers")
+@routes.add("POST", "/v1/subscribers", {201: views.NewSubscriber}, needs="operate", for_tenants=True)
+def create_subscriber(request: ApiRequest, body: SubscriberBody) -> views.NewSubscriber:
+    """Create a subscriber with an id that hookledger chooses; a tenant's has its topics by default"""
+    draft = replace(body.draft(request, f"sub_{request.ctx.token()}"), has_chosen_id=True)
+    (saved,) = subscribers.save(request.ctx, [draft])
+    if isinstance(saved, Refusal):
+        raise saved
+    return subscribers.view_with_secret(request.ctx, saved.subscriber)
+
+
+@routes.add("GET", "/v1/subscribers", needs="read", for_tenants=True)
 def list_subscribers(request: ApiRequest, query: SubscribersQuery) -> views.Page[views.Subscriber]:
     """List subscribers in order of id"""
-    return request.page(
+    return request.page_by_tenant(
         query,
         partial(subscribers.page, request.ctx, status=query.status, health=query.health, topic=query.topic),
     )
 
 
-@routes.add("GET", "/v1/subscribers/<id>")
+@routes.add("GET", "/v1/subscribers/<id>", needs="read", for_tenants=True)
 def get_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Read a subscriber"""
     return subscribers.view(request.ctx, subscribers.get(request.ctx, id))
 
 
-@routes.add("DELETE", "/v1/subscribers/<id>")
-def delete_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
+@routes.add(
+    "DELETE",
+    "/v1/subscribers/<id>",
+    {200: views.Subscriber, 202: views.Erasure},
+    needs="operate",
+    for_tenants=True,
+)
+def delete_subscriber(
+    request: ApiRequest, id: Id, query: Erasing
+) -> WithStatus[views.Subscriber | views.Erasure]:
     """Delete a subscriber; what it has not been sent is skipped"""
-    return subscribers.view(request.ctx, subscribers.delete(request.ctx, id))
+    if query.erase:
+        return WithStatus(202, erasures.erase_subscriber(request.ctx, id))
+    return WithStatus(200, subscribers.view(request.ctx, subscribers.delete(request.ctx, id)))
 
 
-@routes.add("POST", "/v1/subscribers/<id>/disable")
+@routes.add("POST", "/v1/subscribers/<id>/follow", needs="operate")
+def follow(request: ApiRequest, id: Id, body: FollowsBody) -> views.Follows:
+    """Have a subscriber take these keys of a topic, beside all that it takes already"""
+    return follows.follow(request.ctx, id, body.topic, distinct(body.keys))
+
+
+@routes.add("POST", "/v1/subscribers/<id>/unfollow", needs="operate")
+def unfollow(request: ApiRequest, id: Id, body: FollowsBody) -> views.Follows:
+    """Remove follows; what the subscriber's own topics and keys give it stays"""
+    return follows.unfollow(request.ctx, id, body.topic, distinct(body.keys))
+
+
+@routes.add("GET", "/v1/subscribers/<id>/follows", needs="read", for_tenants=True)
+def list_follows(request: ApiRequest, id: Id, query: FollowsQuery) -> views.Page[views.Follow]:
+    """List a subscriber's follows in order of topic and key"""
+    return request.page(query, partial(follows.page, request.ctx, id, topic=query.topic))
+
+
+@routes.add("POST", "/v1/subscribers/<id>/disable", needs="operate", for_tenants=True)
 def disable_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Stop sending to a subscriber; what it misses can be redriven"""
     return subscribers.view(request.ctx, subscribers.set_status(request.ctx, id, active=False))
 
 
-@routes.add("POST", "/v1/subscribers/<id>/enable")
+@routes.add("POST", "/v1/subscribers/<id>/enable", needs="operate", for_tenants=True)
 def enable_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     """Send to a subscriber again"""
     return subscribers.view(request.ctx, subscribers.set_status(request.ctx, id, active=True))
 
 
-@routes.add("GET", "/v1/subscribers/<id>/secret")
+@routes.add("GET", "/v1/subscribers/<id>/secret", needs="operate", for_tenants=True, reveals_secret=True)
 def get_secret(request: ApiRequest, id: Id) -> views.Secret:
     """Read a subscriber's signing secret"""
     return subscribers.secret_view(request.ctx, subscribers.get(request.ctx, id))
 
 
-@routes.add("POST", "/v1/subscribers/<id>/rotate-secret")
+@routes.add("POST", "/v1/subscribers/<id>/rotate-secret", needs="operate", for_tenants=True)
 def rotate_secret(request: ApiRequest, id: Id, body: Rotation) -> views.Secret:
     """Give a subscriber a new secret; each previous one signs until its overlap ends"""
     rotated = subscribers.rotate_secret(request.ctx, id, body.overlap_seconds, body.secret)
     return subscribers.secret_view(request.ctx, rotated)
 
 
-@routes.add("GET", "/v1/subscribers/<id>/attempts")
+@routes.add("GET", "/v1/subscribers/<id>/attempts", needs="read", for_tenants=True)
 def list_attempts(request: ApiRequest, id: Id, query: AttemptsQuery) -> views.Page[views.Attempt]:
     """List a subscriber's attempts, newest first"""
     since = request.time("since", query.since, query.timezone) or 0
     return request.page(query, partial(subscriber_deliveries.attempts, request.ctx, id, since=since))
 
 
-@routes.add("GET", "/v1/subscribers/<id>/deliveries")
+@routes.add("GET", "/v1/subscribers/<id>/deliveries", needs="read", for_tenants=True)
 def list_outstanding(
     request: ApiRequest, id: Id, query: OutstandingQuery
 ) -> views.Page[views.OutstandingDelivery]:
@@ -216,14 +268,14 @@ def list_outstanding(
     return request.page(query, partial(subscriber_deliveries.outstanding, request.ctx, id, state=query.state))
 
 
-@routes.add("POST", "/v1/subscribers/<id>/redrive")
+@routes.add("POST", "/v1/subscribers/<id>/redrive", needs="operate", for_tenants=True)
 def redrive_subscriber(request: ApiRequest, id: Id, body: SubscriberRedrive) -> views.Redrive:
     """Send now what a subscriber has missed or is waiting for"""
     since = request.time("since", body.since, body.timezone)
     return subscriber_deliveries.redrive(request.ctx, id, since, body.selected(), dry_run=body.dry_run)
 
 
-@routes.add("GET", "/v1/redrives/<id>")
+@routes.add("GET", "/v1/redrives/<id>", needs="read", for_tenants=True)
 def get_redrive(request: ApiRequest, id: Id) -> views.Redrive:
     """Read a subscriber's redrive: its state and its counts"""
     return subscriber_deliveries.get_redrive(request.ctx, id)

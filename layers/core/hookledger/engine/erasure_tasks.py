@@ -1,0 +1,185 @@
+"""The tasks that erasures are made of. `erasing.py` has their order.
+
+A task that loses a race gives its own cursor back, and so does that page again.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from hookledger.engine.cancelling import cancel_reminder, cancel_run
+from hookledger.engine.context import Context
+from hookledger.engine.enqueuing import enqueue
+from hookledger.ledger import payloads
+from hookledger.ledger.follows import Follower
+from hookledger.ledger.subscribers import Change, parts
+from hookledger.model.delivery import MailingRef
+from hookledger.model.erasure import Erasure
+from hookledger.model.reminder import ReminderItem
+from hookledger.model.run import chunk_id
+from hookledger.model.states import RunState, State
+from hookledger.model.subscriber import FormerSubscriber
+from hookledger.model.tenant import Tenant, TenantRef
+
+PAGE_ITEMS = 100
+PAGE_FOLLOWS = 500
+# Once its subscriber is gone, a reminder's state only moves down this list, and so ahead of its reader.
+_STATES: tuple[State, ...] = ("pending", "failed", "unknown", "accepted", "skipped")
+
+
+def _tenant_ref(erasure: Erasure) -> TenantRef:
+    return TenantRef(erasure.target, erasure.target_uid)
+
+
+def _tenant(ctx: Context, erasure: Erasure) -> Tenant | None:
+    tenant = ctx.ledger.tenants.get(erasure.target)
+    return tenant if tenant and tenant.uid == erasure.target_uid else None
+
+
+def stop_tenant(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    """The mark refuses its keys and its events. Deleting its subscribers stops all sending."""
+    tenant, store = _tenant(ctx, erasure), ctx.ledger.subscribers
+    is_unmarked = tenant is not None and tenant.erasure is None
+    if (
+        tenant
+        and is_unmarked
+        and not ctx.ledger.tenants.save_if_unchanged(replace(tenant, erasure=erasure.id))
+    ):
+        return cursor
+    members = store.members(_tenant_ref(erasure), limit=PAGE_ITEMS)
+    changes = [Change(one, None) for one in store.get_many(members).values() if one.uid == members[one.id]]
+    deleted = sum(store.apply_if_unchanged(next(parts(changes), [])))
+    return None if deleted == len(members) < PAGE_ITEMS else cursor
+
+
+def stop_subscriber(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    subscriber = ctx.ledger.subscribers.get(erasure.target)
+    if subscriber is None or subscriber.uid != erasure.target_uid:
+        return None
+    return None if all(ctx.ledger.subscribers.apply_if_unchanged([Change(subscriber, None)])) else cursor
+
+
+def stop_run(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    item = ctx.ledger.runs.get(erasure.target)
+    if item is None or item.doc.uid != erasure.target_uid or item.doc.policy.is_purged(ctx.now()):
+        return None  # its id is free, so a body under that id may be a new run's
+    if not item.doc.cancelled:
+        cancelled = cancel_run(ctx, item)
+        if cancelled is None:
+            return cursor
+        enqueue(ctx, [cancelled])
+    return None if ctx.ledger.payloads.erase(item.doc) else cursor
+
+
+def stop_reminder(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    found = ctx.ledger.reminders.get_many([erasure.target])
+    same = [item for item in found if item.doc.delivery_id == erasure.target_uid]
+    return None if _erase_all(ctx, erasure, same) else cursor
+
+
+def erase_reminders(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    """Of the tenant or the subscriber that is erased."""
+    subscriber = None if erasure.kind == "tenant" else erasure.target
+    items, following = ctx.ledger.reminders.soonest(_STATES, subscriber, cursor, PAGE_ITEMS, erasure.tenant)
+    if subscriber is None:
+        own = [item for item in items if item.doc.tenant == erasure.tenant]
+    else:
+        own = [item for item in items if item.doc.subscriber_uid == erasure.target_uid]
+    return following if _erase_all(ctx, erasure, own) else cursor
+
+
+def erase_formers_reminders(
+    ctx: Context, erasure: Erasure, former: FormerSubscriber, cursor: str
+) -> str | None:
+    items, following = ctx.ledger.reminders.soonest(_STATES, former.id, cursor, PAGE_ITEMS, former.tenant)
+    own = [item for item in items if item.doc.subscriber_uid == former.uid]
+    return following if _erase_all(ctx, erasure, own) else cursor
+
+
+def _erase_all(ctx: Context, erasure: Erasure, items: Sequence[ReminderItem]) -> bool:
+    written: list[ReminderItem | None] = []
+    left = [item for item in items if item.doc.erasure is None]
+    for item in left:
+        if written and not ctx.has_time():
+            break
+        too_late = item.doc.too_late if item.doc.cancelled else item.started
+        doc = replace(item.doc, cancelled=True, too_late=too_late, erasure=erasure.id)
+        written.append(cancel_reminder(ctx, item, doc))
+    enqueue(ctx, written)
+    return len(written) == len(left) and all(written)
+
+
+def erase_tenants_payloads(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    """The cursor is a shard's number."""
+    shard = int(cursor or 0)
+    shard += ctx.ledger.payloads.erase_tenants(_tenant_ref(erasure), shard)
+    return str(shard) if shard < payloads.SHARDS else None
+
+
+def cancel_scheduled_runs(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    return _cancel_runs(ctx, erasure, cursor, "scheduled")
+
+
+def cancel_running_runs(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    return _cancel_runs(ctx, erasure, cursor, "running")
+
+
+def _cancel_runs(ctx: Context, erasure: Erasure, cursor: str, state: RunState) -> str | None:
+    """They could send nothing anyway. This ends them now, and not at their next due time."""
+    items, following = ctx.ledger.run_lists.newest(
+        cursor, PAGE_ITEMS // 4, state=state, tenant=erasure.tenant, wake_by=ctx.now()
+    )
+    written = [cancel_run(ctx, item) for item in items if not item.doc.cancelled]
+    enqueue(ctx, written)
+    return following if all(written) else cursor
+
+
+def remove_keys(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    keys, following = ctx.ledger.api_keys.page(cursor, PAGE_ITEMS, _tenant_ref(erasure))
+    ctx.ledger.api_keys.remove(keys)
+    return following
+
+
+def remove_tenant(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    tenant = _tenant(ctx, erasure)
+    return None if tenant is None or ctx.ledger.tenants.delete_if_unchanged(tenant) else cursor
+
+
+def erase_runs_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    """A reply may quote the body. The cursor is a chunk's number, and a place in its records."""
+    text, _, after = cursor.partition(" ")
+    number = int(text or 0)
+    chunk = ctx.ledger.chunks.get(chunk_id(erasure.target_uid, number))
+    if chunk is None:
+        return None
+    following = ctx.ledger.replies.erase_from_mailing(chunk.doc.mailing, after)
+    return str(number + 1) if following is None else f"{number} {following}"
+
+
+def erase_reminders_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    """Those of its earlier deliveries too. The cursor is a delivery's id, and a place in its records."""
+    start, _, after = cursor.partition(" ")
+    replaced = ctx.ledger.reminders.replaced_deliveries(erasure.target, erasure.target_created_at)
+    left = sorted(one for one in {erasure.target_uid, *(one.id for one in replaced)} if one >= start)
+    for delivery_id in left[:PAGE_ITEMS]:
+        mailing = MailingRef(delivery_id, reminder=erasure.target)
+        following = ctx.ledger.replies.erase_from_mailing(mailing, after if delivery_id == start else "")
+        if following is not None:
+            return f"{delivery_id} {following}"
+    return left[PAGE_ITEMS] if left[PAGE_ITEMS:] else None
+
+
+def clear_formers_follows(
+    ctx: Context, erasure: Erasure, former: FormerSubscriber, cursor: str
+) -> str | None:
+    has_more = ctx.ledger.follows.clear_page(Follower(former.id, former.uid, former.tenant), PAGE_FOLLOWS)
+    return cursor if has_more else None
+
+
+def clear_follows_if_deleted(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    """This is stored before the subscriber is deleted, so the request may have died in between."""
+    subscriber = ctx.ledger.subscribers.get(erasure.target)
+    if subscriber and subscriber.uid == erasure.target_uid:
+        return None
+    follower = Follower(erasure.target, erasure.target_uid, erasure.tenant)
+    return cursor if ctx.ledger.follows.clear_page(follower, PAGE_FOLLOWS) else None

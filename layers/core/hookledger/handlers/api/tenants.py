@@ -1,0 +1,65 @@
+"""The routes for tenants and erasures."""
+
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from hookledger import views
+from hookledger.handlers.api.fields import Id, Name, Topics, distinct
+from hookledger.handlers.api.requests import ApiRequest, Body, Paged
+from hookledger.handlers.api.routing import Routes, WithStatus
+from hookledger.model import limits
+from hookledger.operations import erasures, tenants, withdrawing
+
+routes = Routes()
+
+
+class TenantBody(Body):
+    """On an existing tenant, a field left out keeps its value."""
+
+    name: Name | None = Field(None, description="Null clears it.")
+    topics: Topics | None = Field(
+        None,
+        description="What its own keys may subscribe to. Its subscribers lose any that is taken away.",
+    )
+    max_subscribers: Annotated[int, Field(ge=0, le=limits.TENANT_SUBSCRIBERS)] | None = Field(
+        None, description="Once it has this many, its own keys can make no more. The default is 20."
+    )
+
+
+@routes.add("PUT", "/v1/tenants/<id>", {200: views.Tenant, 201: views.Tenant}, needs="operate")
+def put_tenant(request: ApiRequest, id: Id, body: TenantBody) -> WithStatus[views.Tenant]:
+    """Create or change a tenant"""
+    draft = tenants.TenantDraft(
+        id=id,
+        name=(body.name or "") if "name" in body.model_fields_set else None,
+        topics=None if body.topics is None else distinct(body.topics),
+        max_subscribers=body.max_subscribers,
+    )
+    tenant, created = tenants.save(request.ctx, draft)
+    return WithStatus(201 if created else 200, tenants.view(withdrawing.finish(request.ctx, tenant)))
+
+
+@routes.add("GET", "/v1/tenants", needs="read")
+def list_tenants(request: ApiRequest, query: Paged) -> views.Page[views.Tenant]:
+    """List tenants in order of id"""
+    return request.page(query, partial(tenants.page, request.ctx))
+
+
+@routes.add("GET", "/v1/tenants/<id>", needs="read", for_tenants=True)
+def get_tenant(request: ApiRequest, id: Id) -> views.Tenant:
+    """Read a tenant"""
+    return tenants.view(tenants.get(request.ctx, id))
+
+
+@routes.add("DELETE", "/v1/tenants/<id>", {202: views.Erasure}, needs="admin")
+def erase_tenant(request: ApiRequest, id: Id) -> views.Erasure:
+    """Erase a tenant, with its subscribers, payloads, replies and keys"""
+    return erasures.erase_tenant(request.ctx, id)
+
+
+@routes.add("GET", "/v1/erasures/<id>", needs="read")
+def get_erasure(request: ApiRequest, id: Id) -> views.Erasure:
+    """Read whether an erasure has finished"""
+    return erasures.get(request.ctx, id)

@@ -1,0 +1,50 @@
+"""The keys that callers make. Only a hash of each is stored."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from hookledger.ledger.schema import SEPARATOR
+from hookledger.ledger.table import Row, Table, expiry, sortable, to_json
+from hookledger.model.access import ApiKey
+from hookledger.model.policy import PURGE_MARGIN_MS
+from hookledger.model.tenant import TenantRef
+
+
+class ApiKeys:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def get(self, key_id: str) -> ApiKey | None:
+        row = self._table.get(_key(key_id))
+        return _decode(row) if row else None
+
+    def add(self, key: ApiKey) -> None:
+        row = {
+            **_key(key.id),
+            "doc": to_json(key),
+            "listing_pk": "api-keys",
+            "sort_key": sortable(key.created_at) + SEPARATOR + key.id,
+        }
+        if key.tenant:
+            row["owner_pk"] = f"api-keys#{key.tenant.uid}"
+        if key.expires_at is not None:
+            row |= expiry(key.expires_at + PURGE_MARGIN_MS)
+        self._table.write_many([row])
+
+    def remove(self, keys: Iterable[ApiKey]) -> None:
+        self._table.write_many([], [_key(one.id) for one in keys])
+
+    def page(self, after: str, limit: int, tenant: TenantRef | None) -> tuple[list[ApiKey], str | None]:
+        """Newest first."""
+        index, partition = ("owner", f"api-keys#{tenant.uid}") if tenant else ("listing", "api-keys")
+        listed = self._table.listed(index, [partition], after, limit, descending=True)
+        return [_decode(row) for row in listed.rows], listed.cursor
+
+
+def _key(key_id: str) -> Row:
+    return {"pk": f"api-key#{key_id}", "sk": "key"}
+
+
+def _decode(row: Row) -> ApiKey:
+    return msgspec.json.decode(row["doc"], type=ApiKey)

@@ -1,0 +1,92 @@
+"""Follows: single keys of a topic that a subscriber takes, beside what its own fields give it.
+
+    pk                 sk                  is
+    follows#UID        TOPIC␟KEY           the follow
+    topic#TOPIC␟KEY    ID␟follow.UID       a membership with no doc, by which an event finds it
+
+They are written in one transaction, so a follow and an unfollow that race leave both or neither.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from hookledger.ledger import memberships
+from hookledger.ledger.schema import SEPARATOR
+from hookledger.ledger.table import Row, Table
+from hookledger.model.memberships import Membership, scopes_of
+from hookledger.model.tenant import TenantRef
+
+AT_ONCE = 33  # a tenant's follow is three items, and a transaction holds 100
+
+
+class Follower(NamedTuple):
+    id: str
+    uid: str
+    tenant: TenantRef | None
+
+
+class Follow(NamedTuple):
+    topic: str
+    key: str
+
+    @property
+    def position(self) -> str:
+        return self.topic + SEPARATOR + self.key
+
+
+class Follows:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def add(self, follower: Follower, follows: Sequence[Follow]) -> bool:
+        """Up to `AT_ONCE`. False if another writer got in the way."""
+        return self._table.transact([self._table.put_action(key) for key in _keys(follower, follows)])
+
+    def remove(self, follower: Follower, follows: Sequence[Follow]) -> bool:
+        """As `add`."""
+        return self._table.transact([self._table.delete_action(key) for key in _keys(follower, follows)])
+
+    def existing(self, wanted: Iterable[tuple[str, Follow]]) -> set[tuple[str, Follow]]:
+        """Takes and gives each with its subscriber's uid."""
+        rows = self._table.get_many([_key(uid, follow) for uid, follow in wanted])
+        return {(row["pk"].partition("#")[2], _follow_in(row)) for row in rows}
+
+    def page(self, subscriber_uid: str, after: str, limit: int, *, topic: str | None = None) -> list[Follow]:
+        """In order of topic and key."""
+        condition, values = "pk = :pk", {"pk": _partition(subscriber_uid)}
+        if topic is not None:
+            condition, values["prefix"] = "pk = :pk AND begins_with(sk, :prefix)", topic + SEPARATOR
+        start = {"pk": values["pk"], "sk": after} if after else None
+        return [_follow_in(row) for row in self._table.query(condition, values, limit=limit, after=start)]
+
+    def clear_page(self, follower: Follower, limit: int) -> bool:
+        """For a subscriber that is gone, so that nothing races with this. False once none is left."""
+        follows = self.page(follower.uid, "", limit)
+        self._table.write_many([], _membership_keys(follower, follows))
+        self._table.write_many([], [_key(follower.uid, one) for one in follows])
+        return len(follows) == limit
+
+
+def _partition(subscriber_uid: str) -> str:
+    return f"follows#{subscriber_uid}"
+
+
+def _key(subscriber_uid: str, follow: Follow) -> Row:
+    return {"pk": _partition(subscriber_uid), "sk": follow.position}
+
+
+def _follow_in(row: Row) -> Follow:
+    return Follow(*row["sk"].split(SEPARATOR))
+
+
+def _membership_keys(follower: Follower, follows: Sequence[Follow]) -> list[Row]:
+    name = f"{follower.id}{SEPARATOR}follow.{follower.uid}"
+    return [
+        {"pk": memberships.partition(Membership(one.topic, one.key, scope=scope)), "sk": name}
+        for one in follows
+        for scope in scopes_of(follower.tenant)
+    ]
+
+
+def _keys(follower: Follower, follows: Sequence[Follow]) -> list[Row]:
+    return [*(_key(follower.uid, one) for one in follows), *_membership_keys(follower, follows)]

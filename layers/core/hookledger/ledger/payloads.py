@@ -1,0 +1,70 @@
+"""Runs' bodies. Each has an item of its own, as an update is billed on the size of the whole item.
+
+    pk                           sk            for
+    payloads#RUN_ID              UID           a run with no tenant
+    payloads#SHARD#TENANT_UID    RUN_ID␟UID    a tenant's run
+    payload#UID                  payload       a run that the first release stored
+
+A request that dies or loses a race leaves a body with no run. These keys let an erasure find that one too.
+"""
+
+from collections.abc import Sequence
+
+from hookledger.ledger.schema import SEPARATOR
+from hookledger.ledger.table import Row, Table, expiry, shard
+from hookledger.model.run import Run
+from hookledger.model.tenant import TenantRef
+
+SHARDS = 16  # each takes a megabyte a second
+PAGE_BODIES = 100
+
+
+class Payloads:
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def put(self, bodies: Sequence[tuple[Run, bytes]]) -> None:
+        self._table.write_many(
+            [{**_key(run), "body": body, **expiry(run.policy.purge_at)} for run, body in bodies]
+        )
+
+    def of(self, runs: Sequence[Run]) -> dict[str, bytes]:
+        """By the run's uid. One that was erased is left out."""
+        keys = {run.uid: _key(run) for run in runs}
+        bodies = {(row["pk"], row["sk"]): row["body"] for row in self._table.get_many(list(keys.values()))}
+        return {uid: body for uid, key in keys.items() if (body := bodies.get((key["pk"], key["sk"])))}
+
+    def erase(self, run: Run) -> bool:
+        """Its body, and any that another request for the same event left. False if there may be more."""
+        self._table.write_many([], [_key(run)])
+        return self._erase_page(*_place(run))
+
+    def erase_tenants(self, tenant: TenantRef, payload_shard: int) -> bool:
+        """One page. False if the shard may have more."""
+        return self._erase_page(_tenant_partition(tenant, payload_shard), prefix="")
+
+    def _erase_page(self, partition: str, prefix: str) -> bool:
+        condition, values = "pk = :pk", {"pk": partition}
+        if prefix:
+            condition, values["prefix"] = "pk = :pk AND begins_with(sk, :prefix)", prefix
+        rows = self._table.query(condition, values, limit=PAGE_BODIES, attributes=("pk", "sk"))
+        self._table.write_many([], [{"pk": row["pk"], "sk": row["sk"]} for row in rows])
+        return len(rows) < PAGE_BODIES
+
+
+def _tenant_partition(tenant: TenantRef, payload_shard: int) -> str:
+    return f"payloads#{payload_shard}#{tenant.uid}"
+
+
+def _place(run: Run) -> tuple[str, str]:
+    """The partition of the bodies that have this run's id, and what their sort keys begin with."""
+    if run.tenant:
+        return _tenant_partition(run.tenant, shard(run.id, SHARDS)), run.id + SEPARATOR
+    return f"payloads#{run.id}", ""
+
+
+def _key(run: Run) -> Row:
+    if not run.is_indexed:
+        return {"pk": f"payload#{run.uid}", "sk": "payload"}
+    partition, prefix = _place(run)
+    return {"pk": partition, "sk": prefix + run.uid}

@@ -1,0 +1,71 @@
+"""Tenants."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from hookledger.ledger.table import LISTING_SHARDS, Row, Table, shard, to_json
+from hookledger.model.tenant import Tenant, TenantRef
+
+_EVER_MADE = {"pk": "system#tenants", "sk": "tenants"}
+_UNCHANGED = "revision = :seen"
+
+
+class Tenants:
+    def __init__(self, table: Table, bound_to: TenantRef | None = None) -> None:
+        self._table = table
+        self._bound_to = bound_to
+
+    def get(self, tenant_id: str) -> Tenant | None:
+        return self.get_many([tenant_id]).get(tenant_id)
+
+    def get_many(self, tenant_ids: Iterable[str]) -> dict[str, Tenant]:
+        return {one.id: one for one in self._shown(self._table.get_many([_key(one) for one in tenant_ids]))}
+
+    def page(self, after: str, limit: int) -> tuple[list[Tenant], str | None]:
+        """In order of id."""
+        listed = self._table.listed("listing", [f"tenants#{n}" for n in range(LISTING_SHARDS)], after, limit)
+        return self._shown(listed.rows), listed.cursor
+
+    def _shown(self, rows: list[Row]) -> list[Tenant]:
+        tenants = (msgspec.json.decode(row["doc"], type=Tenant) for row in rows)
+        return [one for one in tenants if self._bound_to in (None, one.ref)]
+
+    def has_any_been_made(self) -> bool:
+        return self._table.get(_EVER_MADE) is not None
+
+    def save_if_unchanged(self, tenant: Tenant) -> Tenant | None:
+        """One with no revision is new. Gives it with the revision that it then has."""
+        saved = replace(tenant, revision=self._table.token())
+        if tenant.revision:
+            written = self._table.put(_row(saved), _UNCHANGED, {"seen": tenant.revision})
+        else:
+            if not self.has_any_been_made():
+                self._table.write_many([_EVER_MADE])
+            written = self._table.put(_row(saved), "attribute_not_exists(pk)")
+        return saved if written.applied else None
+
+    def delete_if_unchanged(self, tenant: Tenant) -> bool:
+        table = self._table
+        return table.transact([table.delete_action(_key(tenant.id), _UNCHANGED, {"seen": tenant.revision})])
+
+
+def touch_action(table: Table, tenant: Tenant) -> Row:
+    """Fails its transaction if the tenant has changed. Of two that read the same tenant, one succeeds."""
+    row = _row(replace(tenant, revision=table.token()))
+    return table.put_action(row, _UNCHANGED, {"seen": tenant.revision})
+
+
+def _key(tenant_id: str) -> Row:
+    return {"pk": f"tenant#{tenant_id}", "sk": "tenant"}
+
+
+def _row(tenant: Tenant) -> Row:
+    return {
+        **_key(tenant.id),
+        "doc": to_json(tenant),
+        "revision": tenant.revision,
+        "listing_pk": f"tenants#{shard(tenant.id, LISTING_SHARDS)}",
+        "sort_key": tenant.id,
+    }

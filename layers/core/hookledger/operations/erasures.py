@@ -1,0 +1,110 @@
+"""Starting erasures, and reading them."""
+
+from hookledger import views
+from hookledger.engine import erasing
+from hookledger.engine.context import Context
+from hookledger.engine.enqueuing import enqueue
+from hookledger.ledger.work import ItemContent
+from hookledger.model.erasure import Erasure, ErasureItem, ErasureProgress
+from hookledger.model.errors import NotFound
+from hookledger.model.reminder import ReminderItem
+from hookledger.model.run import RunItem
+from hookledger.model.subscriber import Subscriber
+from hookledger.model.tenant import id_of
+from hookledger.model.times import to_datetime
+from hookledger.operations import reminder_reports, tenants
+from hookledger.operations.history import moment
+from hookledger.operations.races import tries
+from hookledger.operations.subscriber_drafts import NO_SUCH_SUBSCRIBER
+
+
+def erase_tenant(ctx: Context, tenant_id: str) -> views.Erasure:
+    """When this returns, the tenant's keys and events are refused, and its first 100 subscribers are gone."""
+    tenant = tenants.get(ctx, tenant_id)
+    item = _store(ctx, Erasure("tenant", tenant.id, tenant.uid, tenant.created_at, tenant.ref, ctx.now()))
+    for _ in tries(ctx, "id"):
+        if erasing.stop(ctx, item.doc):
+            break
+        current = ctx.ledger.tenants.get(tenant_id)
+        if current is None or current.erasure or current.uid != tenant.uid:
+            break
+    enqueue(ctx, [item])
+    return _view(item)
+
+
+def erase_subscriber(ctx: Context, subscriber_id: str) -> views.Erasure:
+    """It may have been deleted already."""
+    ledger = ctx.ledger
+    found = ledger.subscribers.get(subscriber_id) or next(
+        iter(ledger.formers.with_id(subscriber_id, 1)), None
+    )
+    if found is None:
+        raise NotFound("id", f"{NO_SUCH_SUBSCRIBER}, and none that had it is left to erase")
+    return _view(
+        _begin(ctx, Erasure("subscriber", found.id, found.uid, found.created_at, found.tenant, ctx.now()))
+    )
+
+
+def erase_body(ctx: Context, item: RunItem) -> str:
+    """Gives the erasure's id."""
+    run = item.doc
+    return _begin(ctx, Erasure("run", run.id, run.uid, run.created_at, run.tenant, ctx.now())).doc.id
+
+
+def erase_reminder(ctx: Context, reminder_id: str) -> ReminderItem:
+    """A move that gets in first has the same data under a new delivery id, so this goes on to that one."""
+    item = reminder_reports.get(ctx, reminder_id)
+    for _ in tries(ctx, "id"):
+        if item.doc.erasure is None:
+            doc = item.doc
+            _begin(ctx, Erasure("reminder", doc.id, doc.delivery_id, doc.created_at, doc.tenant, ctx.now()))
+            item = reminder_reports.get(ctx, reminder_id)
+        if item.doc.erasure:
+            break
+    return item
+
+
+def clear_follows_later(ctx: Context, subscriber: Subscriber) -> None:
+    """For one that is about to be deleted. It may have more follows than one request could remove."""
+    if ctx.ledger.follows.page(subscriber.uid, "", limit=1):
+        erasure = Erasure(
+            "follows", subscriber.id, subscriber.uid, subscriber.created_at, subscriber.tenant, ctx.now()
+        )
+        enqueue(ctx, [_store(ctx, erasure)])
+
+
+def _begin(ctx: Context, erasure: Erasure) -> ErasureItem:
+    """R12: it is stored first, so that a worker finishes it wherever this dies."""
+    item = _store(ctx, erasure)
+    for _ in tries(ctx, "id"):
+        if erasing.stop(ctx, item.doc):
+            break
+    enqueue(ctx, [item])
+    return item
+
+
+def _store(ctx: Context, erasure: Erasure) -> ErasureItem:
+    kept_ms = max(ctx.settings.audit_retention_ms, ctx.settings.retention_ms)
+    content = ItemContent(erasure, ErasureProgress(), purge_at=ctx.now() + kept_ms)
+    return ctx.ledger.erasures.create_or_get(erasure.id, content, ctx.schedule(ctx.now()))
+
+
+def get(ctx: Context, erasure_id: str) -> views.Erasure:
+    item = ctx.ledger.erasures.get(erasure_id)
+    if item is None or item.doc.kind == "follows":
+        raise NotFound("id", "no erasure has this id, or its retention has ended")
+    return _view(item)
+
+
+def _view(item: ErasureItem) -> views.Erasure:
+    erasure = item.doc
+    assert erasure.kind != "follows"
+    return views.Erasure(
+        id=erasure.id,
+        kind=erasure.kind,
+        target=erasure.target,
+        tenant=id_of(erasure.tenant),
+        state="running" if item.schedule else "finished",
+        created_at=to_datetime(erasure.created_at),
+        finished_at=moment(item.progress.finished_at),
+    )

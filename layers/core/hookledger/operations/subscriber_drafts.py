@@ -1,0 +1,152 @@
+"""What a request to make or change a subscriber asks for, and the subscriber that results."""
+
+import math
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hookledger.adapters import urls
+from hookledger.engine.context import Context
+from hookledger.ledger.subscribers import Change
+from hookledger.model import limits
+from hookledger.model.errors import Conflict, Forbidden, Invalid, NotFound, PreconditionFailed
+from hookledger.model.identity import URL_SUBSCRIBER_ID, url_subscriber_id
+from hookledger.model.memberships import spans_after_change
+from hookledger.model.policy import FINDABLE_MS, PURGE_MARGIN_MS
+from hookledger.model.signing import new_secret
+from hookledger.model.subscriber import Subscriber
+from hookledger.model.tenant import Tenant, id_of
+from hookledger.model.times import SECOND
+from hookledger.operations import tenants
+
+NO_SUCH_SUBSCRIBER = "no subscriber has this id"
+
+
+class SubscriberDraft(Struct, frozen=True):
+    """What a PUT asks for. A field that is None keeps what an existing subscriber has."""
+
+    id: str
+    url: str | None = None
+    topics: tuple[str, ...] | None = None
+    keys: tuple[str, ...] | None = None
+    event_types: tuple[str, ...] | None = None
+    headers: dict[str, str] | None = None
+    rate_limit: float | None = None  # 0 clears it
+    active: bool | None = None
+    secret: str | None = None  # used only at creation
+    tenant: str | None = None  # empty says that it has none
+    create_only: bool = False
+    has_chosen_id: bool = False  # by hookledger, for a POST
+    without_topics: frozenset[str] = frozenset()
+
+
+def change_for(
+    ctx: Context, old: Subscriber | None, draft: SubscriberDraft, named: Mapping[str, Tenant]
+) -> Change:
+    """`named` has the tenant that the draft or the caller's key names, as it was just read."""
+    tenants.refuse_another(ctx, draft.tenant)
+    if ctx.tenant and old is None and not draft.has_chosen_id:
+        raise NotFound("id", NO_SUCH_SUBSCRIBER)  # or it could tell which ids are taken
+    if old and draft.create_only:
+        raise PreconditionFailed("id", "a subscriber has this id already")
+    if old and draft.tenant not in (None, id_of(old.tenant) or ""):
+        raise Conflict("tenant", "is fixed when a subscriber is made; delete this one, or make another")
+    tenant_id = ctx.tenant.id if ctx.tenant else None if old else draft.tenant
+    tenant = tenants.to_write_for(tenant_id, named) if tenant_id else None
+    new = _merged(ctx, old or _first(ctx, draft, tenant), draft, is_new=old is None)
+    return Change(old, new, _allowed_by(ctx, tenant, old, new) if tenant and ctx.tenant else None)
+
+
+def _allowed_by(ctx: Context, tenant: Tenant, old: Subscriber | None, new: Subscriber) -> Tenant | None:
+    """P10: what a tenant's own key may do. Gives the tenant if the change rests on its topics or limit."""
+    if new.keys != (old.keys if old else ()):
+        raise Forbidden("keys", "cannot be chosen with a tenant's key")
+    added = set(new.topics).difference(old.topics if old else ())
+    if not added.issubset(tenant.topics):
+        raise Forbidden("topics", "may gain only topics that the tenant has been given")
+    most = tenant.max_subscribers
+    if old is None and len(ctx.ledger.subscribers.members(tenant.ref, limit=most or 1)) >= most:
+        raise Conflict("tenant", f"may have at most {most} subscribers; delete one first")
+    return tenant if added or old is None else None
+
+
+def _first(ctx: Context, draft: SubscriberDraft, tenant: Tenant | None) -> Subscriber:
+    has_default_topics = tenant is not None and draft.has_chosen_id
+    if draft.url is None or (draft.topics is None and not has_default_topics):
+        raise Invalid("url" if draft.url is None else "topics", "is required for a new subscriber")
+    return Subscriber(
+        id=draft.id,
+        uid=ctx.token(),
+        url=draft.url,
+        secret=draft.secret or new_secret(ctx.random),
+        created_at=ctx.now(),
+        tenant=tenant.ref if tenant else None,
+        topics=tenant.topics if tenant else (),
+        backfill_cursor=None,
+    )
+
+
+def _merged(ctx: Context, old: Subscriber, draft: SubscriberDraft, *, is_new: bool) -> Subscriber:
+    if draft.url is not None and (is_new or draft.url != old.url):
+        _check_new_url(ctx, old, draft, draft.url)
+    topics = old.topics if draft.topics is None else draft.topics
+    new = replace(
+        old,
+        url=draft.url or old.url,
+        topics=tuple(one for one in topics if one not in draft.without_topics),
+        keys=old.keys if draft.keys is None else draft.keys,
+        event_types=old.event_types if draft.event_types is None else draft.event_types,
+        headers=old.headers if draft.headers is None else draft.headers,
+        rate_limit=old.rate_limit if draft.rate_limit is None else draft.rate_limit or None,
+    )
+    if new.url != old.url:  # what the old URL did says nothing of the new one
+        new = replace(new, failing_since=None, breaker=None, retry_after_at=None, moved_at=ctx.now())
+    if new.rate_limit != old.rate_limit:
+        new = _with_new_bookings(ctx, new)
+    if len(new.topics) * len(new.keys) > limits.FOLLOWS:
+        raise Invalid("keys", f"topics times keys must be at most {limits.FOLLOWS}")
+    if not is_new and (memberships := new.memberships()) != old.memberships():
+        forget_before = ctx.now() - ctx.settings.retention_ms - PURGE_MARGIN_MS - FINDABLE_MS
+        spans = spans_after_change(old.spans(), memberships, now=ctx.now(), forget_before=forget_before)
+        new = replace(new, changed_spans=spans)
+    return new if draft.active is None else with_status(ctx, new, active=draft.active)
+
+
+def _check_new_url(ctx: Context, old: Subscriber, draft: SubscriberDraft, url: str) -> None:
+    if old.tenant:
+        try:
+            urls.check(url, ctx.guard.for_tenants())
+        except urls.BadUrl as error:
+            raise Invalid("url", f"{error}, as the subscriber is a tenant's") from None
+    if URL_SUBSCRIBER_ID.fullmatch(draft.id) and draft.id != url_subscriber_id(url, id_of(old.tenant)):
+        raise Conflict(
+            "url",
+            "an id of this form belongs to the reminders that are put with one URL, and this is another. Put"
+            " them again with the new URL, which has a subscriber and a secret of its own",
+        )
+    if old.headers and draft.headers is None and not urls.same_origin(old.url, url):
+        raise Invalid(
+            "headers",
+            "must be given with a URL on another origin, as the stored ones may hold the old one's"
+            " credentials; give them again, or give {} for none",
+        )
+
+
+def _with_new_bookings(ctx: Context, subscriber: Subscriber, *, rests: bool = False) -> Subscriber:
+    """This starts the count of requests afresh. If it `rests` first, that allows no extra burst."""
+    limit, now = subscriber.rate_limit, ctx.now()
+    return replace(
+        subscriber,
+        rate_limit_since=max(now, subscriber.rate_limit_since + 1),
+        rate_limit_rests_until=now + math.ceil(SECOND / min(limit, 1)) if rests and limit else 0,
+    )
+
+
+def with_status(ctx: Context, subscriber: Subscriber, *, active: bool) -> Subscriber:
+    if active == (subscriber.disabled_reason is None):
+        return subscriber
+    if active:
+        enabled = replace(subscriber, disabled_reason=None, failing_since=None, breaker=None)
+        return _with_new_bookings(ctx, enabled, rests=True) if enabled.rate_limit_since else enabled
+    return replace(subscriber, disabled_reason="operator")
