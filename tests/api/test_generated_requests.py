@@ -33,6 +33,9 @@ def test_no_request_gets_a_server_error(world, operation):
     known = {"subscribers": "a", "reminders": world.remind("r", 0)["id"], "runs": world.send()}
     world.advance(DAY)
     known["redrives"] = world.api("POST", "/v1/subscribers/a/redrive").ok()["id"]
+    known["tenants"] = world.api("PUT", "/v1/tenants/t").ok()["id"]
+    known["keys"] = world.api("POST", "/v1/keys", {"name": "k", "role": "read"}).ok()["id"]
+    known["erasures"] = world.api("DELETE", f"/v1/runs/{world.send(version=2)}/body").ok()["erasure"]
 
     def check(case, url):
         response = case.call(base_url=url, headers={"authorization": f"Bearer {API_KEY}"})

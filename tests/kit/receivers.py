@@ -15,6 +15,7 @@ class Answer:
     failure: str | None = None
     arrives: bool = True
     stale_connection: bool = False
+    excerpt: str | None = None
 
 
 REFUSED = Answer(None, failure="connect", arrives=False)
@@ -102,6 +103,7 @@ class _Session:
                 answer.takes_ms,
                 answer.status,
                 stale_connection=answer.stale_connection,
+                excerpt=answer.excerpt,
                 **outcome,
             )
         self.flying.append((now + reply.duration_ms, reply))

@@ -25,7 +25,7 @@ def captured(name):
 
 @pytest.fixture
 def world(make_world):
-    world = make_world(**FACTS["settings"])
+    world = make_world(seed=1, **FACTS["settings"])  # with the capture's seed, new uids would be old ones
     world.time = FACTS["now"]
     world.secrets.rings["message"] = Keyring(FACTS["message_key"])
     for item in captured("ledger"):

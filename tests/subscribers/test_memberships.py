@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hookledger.ledger import audiences, memberships
 from hookledger.local.lambdas import Killed
-from hookledger.model.memberships import FEW, matching
+from hookledger.model.memberships import FEW, Subject, matching
 from hookledger.model.subscriber import Subscriber
 from tests.kit.calls import put
 from tests.kit.world import event, names, once_each
@@ -139,7 +139,7 @@ def test_a_membership_that_a_dead_request_left_behind_reaches_nobody(world, old)
 
 def test_a_subscriber_with_thousands_of_topics_times_types_takes_few_items_and_only_its_types(world):
     world.subscribe("a", topics=names(40), event_types=names(100))
-    assert len(world.items()) == 41
+    assert len([item for item in world.items() if not item["pk"]["S"].startswith("audit#")]) == 41
     assert list(world.deliveries(world.send(topic="s00001", type="s00099"))) == ["a"]
     assert world.deliveries(world.send(topic="s00002", type="other")) == {}
 
@@ -154,6 +154,6 @@ def test_a_subscriber_with_thousands_of_topics_times_types_takes_few_items_and_o
 def test_an_acceptance_is_packed_only_under_a_membership_that_its_log_reads(topics, keys, types):
     follows = {"topics": tuple(names(topics)), "keys": tuple(names(keys)), "event_types": types}
     subscriber = Subscriber("a", "uid", "https://a.test/", "whsec_", 0, **follows)
-    offered = matching("s00000", "s00000", "a.b")
+    offered = matching(Subject("s00000", "s00000", "a.b"))
     read = [span.membership for span in subscriber.spans() if span.membership in offered]
     assert subscriber.packs_under(offered) in (read or [None])

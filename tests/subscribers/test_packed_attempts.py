@@ -7,6 +7,7 @@ import pytest
 
 from hookledger.ledger import logs
 from hookledger.model.memberships import FEW
+from hookledger.model.policy import FINDABLE_MS
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND, rfc3339, to_datetime
 from tests.kit import dynamo
 from tests.kit.calls import put
@@ -141,7 +142,7 @@ def test_a_subscriber_that_keeps_moving_loses_none_and_its_item_stays_small(worl
     assert 0 < len(own_acceptances(world)) <= 20
     assert len(world.ledger.subscribers.get("a").spans()) <= FEW + 1
 
-    world.sleep(100 * DAY)
+    world.sleep(100 * DAY + FINDABLE_MS)
     put(world, {"keys": None}).ok()
     assert len(world.ledger.subscribers.get("a").spans()) == 1
 

@@ -31,7 +31,8 @@ def advance(ctx: Context, item: RunItem) -> Step[Plan] | None:
 
 
 def open_chunk(ctx: Context, run: Run, number: int) -> None:
-    enqueue(ctx, [ctx.ledger.chunks.open_if_dormant(run, number, ctx.schedule(ctx.now()))])
+    opened = ctx.ledger.chunks.open_if_dormant(run.chunk_id(number), ctx.schedule(ctx.now()), run.tenant_uid)
+    enqueue(ctx, [opened])
 
 
 def _plan_page(ctx: Context, run: Run, plan: Plan) -> Plan:

@@ -154,16 +154,16 @@ def _topic_tag_in(sort_key: str) -> str | None:
 
 
 def _join(
-    required: list[_Keys], is_wanted: Callable[[str], bool], bound: str, limit: int
+    required: list[_Keys], is_wanted: Callable[[str], bool], start: str, limit: int
 ) -> tuple[list[str], str | None]:
     """The keys that are in all of `required`. Each skips ahead to where the others have come.
 
     The cursor is always made from a key of the first, so a tenant's never names another tenant's run.
     """
-    first, *others = required
+    (first, *others), bound = required, start
     found: list[str] = []
     while candidate := first.below(bound):
-        if sum(one.read for one in required) >= MOST_KEYS_READ:
+        if bound < start and sum(one.read for one in required) >= MOST_KEYS_READ:
             return found, candidate + SEPARATOR
         lowest = candidate
         for other in others:

@@ -91,9 +91,11 @@ class Chunks(Store[Chunk, ChunkSummary]):
             row["recipients"] = chunk.size
         return self._create(ref, row | attributes)
 
-    def open_if_dormant(self, run: Run, number: int, schedule: Schedule) -> ChunkItem | None:
-        ref = WorkRef(self.kind, run.chunk_id(number))
-        changes = {**scheduled(ref, schedule), **listed_as(RUNNING, ref, run.tenant_uid), "dormant": None}
+    def open_if_dormant(
+        self, chunk_id: str, schedule: Schedule, tenant_uid: str | None = None
+    ) -> ChunkItem | None:
+        ref = WorkRef(self.kind, chunk_id)
+        changes = {**scheduled(ref, schedule), **listed_as(RUNNING, ref, tenant_uid), "dormant": None}
         return self._applied(self._table.update(key_of(ref), changes, "attribute_exists(dormant)"))
 
     def of(self, run: RunItem, start: int = 0, limit: int | None = None) -> list[ChunkItem]:
