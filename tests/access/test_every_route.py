@@ -48,7 +48,7 @@ TENANTS_OPERATE = {
     *("create_subscriber", "put_subscriber", "delete_subscriber", "disable_subscriber", "enable_subscriber"),
     *("get_secret", "rotate_secret", "redrive_subscriber", "redrive_run", "redrive_reminder"),
 }
-READ = TENANTS_READ | {"list_chunks", "list_tenants", "get_erasure", "get_status"}
+READ = TENANTS_READ | {"list_chunks", "list_tenants", "list_erasures", "get_erasure", "get_status"}
 OPERATE = TENANTS_OPERATE | {
     *("put_subscribers", "follow", "unfollow", "cancel_run", "widen_cohort", "put_tenant", "pause", "resume"),
 }
@@ -194,6 +194,7 @@ def test_no_answer_count_or_cursor_tells_a_tenant_of_another(world, name):
     bearer, own, theirs = key(world, tenant="acme"), world.ids["acme"], world.ids["bolt"]
     on_runs = [own, own | {"runs": world.broadcast}] if "/runs/" in OPERATIONS[name][1] else [own]
     filters = [{}, {"subscriber": "1-bolt"}, {"topic": "shipments"}, {"key": "SHP-1"}, {"key": "bolt-1"}]
+    filters = [one | {"topic": "shipments"} for one in filters] if name == "list_follows" else filters
     answers = []
     for ids in on_runs:
         for query in (one for one in filters if set(one) <= parameters(name)):

@@ -7,6 +7,7 @@ import shlex
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
+import httpx
 import pytest
 from botocore.exceptions import ClientError
 
@@ -174,6 +175,37 @@ def test_each_function_does_all_its_work_under_its_own_role(stack):
     assert {key.partition("#")[0] for key in keys} >= {"system", "reminder", "redrive"}
     assert [key for key in keys if not any(fnmatch.fnmatch(key, pattern) for pattern in patterns)] == []
     assert {f"{kind}#*" for kind in get_args(Kind)} <= set(patterns)
+
+
+def test_keys_and_an_erasure_work_under_the_functions_own_roles(stack):
+    stack.run("infrai connect").ok()
+    services = stack.services["Worker"]  # so that the erasure does not wait for over a minute
+    quick = {"api_timeout_seconds": 0, "worker_timeout_seconds": 2, "attempt_timeout_seconds": 1}
+    object.__setattr__(services, "settings", services.settings.model_copy(update=quick))
+
+    def call(method, path, body=None, bearer=None):
+        headers = {"authorization": f"Bearer {bearer or secret(stack, 'Api')['current']}"}
+        answer = httpx.request(
+            method, f"{stack.outputs['ApiUrl']}v1/{path}", json=body, headers=headers, trust_env=False
+        )
+        return answer.raise_for_status().json()
+
+    call("PUT", "tenants/acme", {"topics": ["t"]})
+    bearer = call("POST", "keys", {"name": "n", "role": "operate", "tenant": "acme"})["key"]
+    made = call("POST", "subscribers", {"url": "https://hooks.test/<url>"}, bearer)["id"]
+    call("POST", f"subscribers/{made}/follow", {"topic": "u", "keys": ["<follow>"]})
+    far_off = {"type": "x", "data": "<data>", "tenant": "acme"}
+    call(
+        "POST",
+        "events",
+        far_off | {"topic": "t", "key": "k", "version": 1, "deliver_at": "2090-01-01T00:00:00Z"},
+    )
+    call("PUT", "reminders/r", far_off | {"subscriber": made, "due_at": "2090-01-01T00:00:00Z"})
+    erasure = call("DELETE", "tenants/acme")["id"]
+    eventually(lambda: stack.run("tick").ok() and call("GET", f"erasures/{erasure}")["state"] == "finished")
+    table = repr(stack.aws("dynamodb").scan(TableName=stack.outputs["TableName"])["Items"])
+    assert [marker for marker in ("<url>", "<follow>", "<data>", "api-key#") if marker in table] == []
+    assert stack.workers.errors == 0
 
 
 def partition_keys(value):

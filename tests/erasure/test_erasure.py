@@ -62,6 +62,9 @@ def test_a_tenant(planted):
     assert in_table(world, planted.of("acme")) == set()
     assert_only_erased(planted, "acme")
     assert world.api("GET", "/v1/tenants/acme").status == 404
+    (listed,) = world.listed("/v1/erasures")
+    assert (listed["id"], listed["state"]) == (answer.json["id"], "finished")
+    assert [world.listed("/v1/erasures", target=one) for one in ("acme", "bolt")] == [[listed], []]
     assert world.run(planted.runs["acme far off"])["state"] == "finished"
     assert_counts_add_up(planted)
     assert {run: world.run(run)["counts"]["accepted"] for run in accepted} == accepted

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from hookledger.adapters.aws import Keyring
-from hookledger.model.times import MINUTE
+from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
+from tests.kit.tenants import erase, in_table, wait_for_erasure
 from tests.kit.world import Queued, names
 from tests.releases import observing
 
@@ -207,3 +208,24 @@ def test_a_wide_run_of_its_subscribers_is_packed_and_is_in_their_attempts(world)
     assert any(item["sk"]["S"].startswith("\x1fpack.") for item in world.items())
     runs = [attempt["run"] for attempt in world.listed("/v1/subscribers/w0/attempts", limit=1)]
     assert (runs.count(run), len(runs) > 1) == (1, True)
+
+
+def test_what_the_release_stored_can_be_erased(world):
+    subscribers, runs = world.listed("/v1/subscribers"), world.listed("/v1/runs")
+    markers = ["whsec_", '"data":', *(one["url"] for one in subscribers)]
+    assert in_table(world, markers) == set(markers)
+    world.api("POST", "/v1/resume").ok()
+    erasures = [
+        world.api("DELETE", f"/v1/subscribers/{one['id']}", erase="true").ok()["id"] for one in subscribers
+    ]
+    erasures += [world.api("DELETE", f"/v1/runs/{one['id']}/body").ok()["erasure"] for one in runs]
+    for erasure in erasures:
+        wait_for_erasure(world, erasure)
+    for item in world.items():  # as TTL would have
+        if int(item.get("purge_s", {"N": "9" * 12})["N"]) * SECOND <= world.now():
+            dynamo.delete(world.table, item)
+    left = [one["id"] for one in world.listed("/v1/reminders") if not one["erasure"]]
+    assert {world.reminder(one)["subscriber"] for one in left}.isdisjoint(one["id"] for one in subscribers)
+    for reminder in left:
+        erase(world, f"/v1/reminders/{reminder}", erase="true")
+    assert in_table(world, markers) == set()

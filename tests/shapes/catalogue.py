@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 from hookledger.model.times import MINUTE, SECOND
-from tests.shapes import bursts, costs, lists, outages, overhead, pacing, refusals
+from tests.shapes import bursts, costs, lists, outages, overhead, pacing, refusals, tenants
 
 RECEIVERS = {
     "throttled-host": [partial(pacing.throttled_host, "1"), partial(pacing.throttled_host, "")],
@@ -43,10 +43,11 @@ COSTS = {
     "wide-run": [partial(costs.wide_run, typed=False), partial(costs.wide_run, typed=True)],
     "lists": [lists.among_finished_runs, lists.among_scheduled_runs, lists.among_reminders],
     "attempt-log": [lists.attempt_log],
+    "tenants": [tenants.many_tenants, tenants.wide_broadcast, tenants.many_follows, tenants.erasure],
 }
 SHAPES = RECEIVERS | COSTS
 # They start first, so that the processes end together.
-SLOWEST = ("long-outage", "throttled-table", "lists", "attempt-log")
+SLOWEST = ("long-outage", "throttled-table", "lists", "attempt-log", "tenants")
 
 
 def run_part(part):

@@ -65,6 +65,7 @@ def test_they_are_listed_in_order_and_a_put_leaves_them_alone(world):
     unfollow(world, "a", "never followed", *names(70)[3:])
     assert follows(world, limit=2) == [("ship", "x"), *(("shipments", one) for one in names(3))]
     assert follows(world, topic="ship", limit=1) == [("ship", "x")]
+    assert [follows(world, topic="ship", key=one) for one in "xy"] == [[("ship", "x")], []]
 
 
 def test_a_retry_notices_that_its_follow_has_gone_and_a_redrive_takes_it_if_it_is_back(world):

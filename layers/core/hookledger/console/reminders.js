@@ -103,6 +103,7 @@ export function Reminder({ ids: [id] }) {
         "webhook-id": html`<code>${one.webhook_id}</code>`,
       }} /></section>
       <section><h2>Attempts</h2><${History} entries=${one.history} /></section>
-      <section><h2>What the subscriber is sent</h2><pre tabindex="0">${one.body}</pre></section>`}<//>
+      <section><h2>What the subscriber is sent</h2>
+        ${one.erasure ? html`<p>Its data was erased.</p>` : html`<pre tabindex="0">${one.body}</pre>`}</section>`}<//>
   `;
 }

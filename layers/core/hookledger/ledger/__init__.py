@@ -5,6 +5,7 @@ from hookledger.ledger.appending import Appender
 from hookledger.ledger.audiences import Audiences
 from hookledger.ledger.audit import AuditLog
 from hookledger.ledger.deliveries import Deliveries
+from hookledger.ledger.erasures import Erasures
 from hookledger.ledger.follows import Follows
 from hookledger.ledger.formers import Formers
 from hookledger.ledger.logs import Logs
@@ -20,7 +21,6 @@ from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
 from hookledger.ledger.tenants import Tenants
 from hookledger.ledger.work import Store, WakeIndex
-from hookledger.model.erasure import Erasure, ErasureProgress
 from hookledger.model.subscriber_redrive import SubscriberRedrive, SweepProgress
 from hookledger.model.tenant import TenantRef
 
@@ -29,13 +29,6 @@ class SubscriberRedrives(Store[SubscriberRedrive, SweepProgress]):
     kind, doc_type, progress_type = "redrive", SubscriberRedrive, SweepProgress
 
     def _concerns(self, doc: SubscriberRedrive, tenant: TenantRef) -> bool:
-        return doc.tenant == tenant
-
-
-class Erasures(Store[Erasure, ErasureProgress]):
-    kind, doc_type, progress_type = "erasure", Erasure, ErasureProgress
-
-    def _concerns(self, doc: Erasure, tenant: TenantRef) -> bool:
         return doc.tenant == tenant
 
 

@@ -9,9 +9,9 @@ are found in their own half of the wake index:
 
 Whatever next changes the schedule of either, once it is due, files it.
 
-A tenant's run is filed by state a second time, among that tenant's, and is not filed by topic. Its id tells
-its topic instead. So a list by topic goes through the keys of the tenant's runs or, if it names no tenant,
-of all runs.
+A tenant's run is filed by state a second time, among that tenant's, and is not filed by topic. Its id has
+tags of its topic and key. So a list by topic goes through the ids of the tenant's runs or, if it names no
+tenant, of all runs.
 """
 
 from collections import deque
@@ -30,6 +30,8 @@ from hookledger.model.tenant import TenantRef
 
 MOST_KEYS_READ = 20_000  # for one page, which is then short
 LARGEST_QUERY = 1000
+# A tenant's list by key reads this many of its own runs' ids before it turns to the index that all share.
+OWN_KEYS = 1000
 _FILED_AS: dict[RunState | None, list[str]] = {
     "scheduled": [runs.SCHEDULED],
     "running": [RUNNING],
@@ -98,13 +100,14 @@ class RunLists:
         tenant: TenantRef | None = None,
         wake_by: int,
     ) -> tuple[list[RunItem], str | None]:
-        """The caller must check each one's state and topic. Due unlisted items wake by `wake_by`."""
+        """The caller must check each against the filters. Due unlisted items wake by `wake_by`."""
         tenant, size = self._bound_to or tenant, limit + 1
         shards = (
             [] if topic is None or tenant else [runs.topic_partition(topic, n) for n in range(LISTING_SHARDS)]
         )
         of_topic = _Keys(self._table, "owner", shards, size)
-        tag = identity.topic_tag(topic) if topic is not None and self._may_be_tenants(topic, tenant) else None
+        tag = identity.tag(topic) if topic is not None and self._may_be_tenants(topic, tenant) else None
+        key_tag = identity.tag(key) if key is not None and tenant else None
 
         required = [] if key is None else [_Keys(self._table, "subject", [runs.key_partition(key)], size)]
         if topic is not None and tag is None:
@@ -116,10 +119,12 @@ class RunLists:
         running = self._filed_as([RUNNING] if state == "finished" else [], tenant, size)
 
         def is_wanted(sort_key: str) -> bool:
-            is_of_topic = tag is None or _topic_tag_in(sort_key) == tag or of_topic.has(sort_key)
-            return is_of_topic and not running.has(sort_key)
+            run_id = _run_id_in(sort_key)
+            is_of_key = key_tag is None or identity.may_have(run_id, "key", key_tag)
+            is_of_topic = tag is None or identity.may_have(run_id, "topic", tag) or of_topic.has(sort_key)
+            return is_of_key and is_of_topic and not running.has(sort_key)
 
-        keys, cursor = _join(required, is_wanted, after or ABOVE_ALL, limit)
+        keys, cursor = _join(required, is_wanted, after or ABOVE_ALL, limit, alone=OWN_KEYS if tenant else 0)
         items = self._runs.get_many([_run_id_in(one) for one in keys])
         # A key can be left from another run with the same id.
         by_key = {runs.sort_key(item.doc): item for item in items}
@@ -148,16 +153,12 @@ def _run_id_in(sort_key: str) -> str:
     return sort_key.split(SEPARATOR)[1]
 
 
-def _topic_tag_in(sort_key: str) -> str | None:
-    parts = identity.RUN_ID.fullmatch(_run_id_in(sort_key))
-    return parts["topic"] if parts else None
-
-
 def _join(
-    required: list[_Keys], is_wanted: Callable[[str], bool], start: str, limit: int
+    required: list[_Keys], is_wanted: Callable[[str], bool], start: str, limit: int, *, alone: int
 ) -> tuple[list[str], str | None]:
     """The keys that are in all of `required`. Each skips ahead to where the others have come.
 
+    The others are left out until the first has read more than `alone` keys. `is_wanted` must then do.
     The cursor is always made from a key of the first, so a tenant's never names another tenant's run.
     """
     (first, *others), bound = required, start
@@ -166,7 +167,7 @@ def _join(
         if bound < start and sum(one.read for one in required) >= MOST_KEYS_READ:
             return found, candidate + SEPARATOR
         lowest = candidate
-        for other in others:
+        for other in others if first.read > alone else ():
             if not (lowest := other.at_most(lowest) or ""):
                 return found, None
         if lowest < candidate:

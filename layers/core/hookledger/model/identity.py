@@ -4,13 +4,14 @@ import hashlib
 import json
 import re
 from random import Random
+from typing import Literal
 
 import msgspec
 
 from hookledger.model.times import rfc3339
 
 RUN_ID = re.compile(
-    r"run_(?P<topic_and_key>(?P<topic>[0-9a-f]{8})?[0-9a-f]{24})"
+    r"run_(?P<topic_and_key>((?P<topic>[0-9a-f]{4})(?P<key>[0-9a-f]{4}))?[0-9a-f]{24})"
     r"_(?P<version>0|[1-9][0-9]{0,15})(?P<shadow>_shadow)?"
 )
 URL_SUBSCRIBER_ID = re.compile(r"url_[0-9a-f]{32}")
@@ -32,13 +33,21 @@ def token(random: Random) -> str:
 
 
 def run_id(topic: str, key: str, version: int, *, shadow: bool, tenant_uid: str | None = None) -> str:
-    name = topic_tag(topic) + digest(topic, key, tenant_uid)[:24] if tenant_uid else digest(topic, key)[:24]
+    name = (
+        tag(topic) + tag(key) + digest(topic, key, tenant_uid)[:24] if tenant_uid else digest(topic, key)[:24]
+    )
     return f"run_{name}_{version}{'_shadow' if shadow else ''}"
 
 
-def topic_tag(topic: str) -> str:
-    """The id of a tenant's run begins with this, so that a list can pick a topic's runs by their ids."""
-    return digest(topic)[:8]
+def tag(name: str) -> str:
+    """The id of a tenant's run has its topic's and its key's, so that a list can pick runs by their ids."""
+    return digest(name)[:4]
+
+
+def may_have(run_id: str, part: Literal["topic", "key"], name_tag: str) -> bool:
+    """False for every run that has no tenant."""
+    parts = RUN_ID.fullmatch(run_id)
+    return parts is not None and parts[part] == name_tag
 
 
 def url_subscriber_id(url: str, tenant_id: str | None = None) -> str:

@@ -96,6 +96,11 @@ def get(ctx: Context, erasure_id: str) -> views.Erasure:
     return _view(item)
 
 
+def page(ctx: Context, after: str, limit: int, *, target: str | None) -> views.Page[views.Erasure]:
+    items, cursor = ctx.ledger.erasures.newest(after, limit, target)
+    return views.Page([_view(item) for item in items], cursor)
+
+
 def _view(item: ErasureItem) -> views.Erasure:
     erasure = item.doc
     assert erasure.kind != "follows"

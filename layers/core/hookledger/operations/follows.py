@@ -6,7 +6,7 @@ from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.ledger.follows import AT_ONCE, Follow, Follower
 from hookledger.ledger.memberships import LINGER_MS
-from hookledger.model.errors import Busy
+from hookledger.model.errors import Busy, Invalid
 from hookledger.model.subscriber import Subscriber
 from hookledger.operations import subscribers
 from hookledger.operations.races import tries
@@ -42,8 +42,14 @@ def _write(
 
 
 def page(
-    ctx: Context, subscriber_id: str, after: str, limit: int, *, topic: str | None
+    ctx: Context, subscriber_id: str, after: str, limit: int, *, topic: str | None, key: str | None
 ) -> views.Page[views.Follow]:
-    found = ctx.ledger.follows.page(subscribers.get(ctx, subscriber_id).uid, after, limit + 1, topic=topic)
+    uid = subscribers.get(ctx, subscriber_id).uid
+    if key is None:
+        found = ctx.ledger.follows.page(uid, after, limit + 1, topic=topic)
+    elif topic is None:
+        raise Invalid("key", "needs topic")
+    else:
+        found = [follow for _, follow in ctx.ledger.follows.existing([(uid, Follow(topic, key))])]
     cursor = found[limit - 1].position if found[limit:] else None
     return views.Page([views.Follow(*one) for one in found[:limit]], cursor)

@@ -108,6 +108,7 @@ def runs(
         for item in items:
             if (
                 topic in (None, item.doc.topic)
+                and key in (None, item.doc.key)
                 and is_shown(ctx, item)
                 and not item.doc.policy.is_purged(ctx.now())
             ):

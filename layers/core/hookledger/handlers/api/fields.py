@@ -116,6 +116,7 @@ Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_BYTES), AfterVa
 Id = Annotated[Name, AfterValidator(_id)]
 FollowedTopic = Annotated[Name, AfterValidator(_without_star("list each topic"))]
 FollowedKey = Annotated[Name, AfterValidator(_without_star("null follows every key"))]
+SingleKey = Annotated[Name, AfterValidator(_without_star("for every key, give the subscriber the topic"))]
 Topics = Annotated[list[FollowedTopic], Field(max_length=limits.TOPICS)]
 FollowedType = Annotated[Name, AfterValidator(_event_type_pattern)]
 Url = Annotated[str, Field(max_length=limits.URL_CHARS, examples=["https://example.com/hooks"])]

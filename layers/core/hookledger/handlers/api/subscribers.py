@@ -16,6 +16,7 @@ from hookledger.handlers.api.fields import (
     Id,
     Name,
     Secret,
+    SingleKey,
     Time,
     Timezone,
     Topics,
@@ -96,11 +97,12 @@ class Rotation(Body):
 
 class FollowsBody(Body):
     topic: FollowedTopic
-    keys: Annotated[list[FollowedKey], Field(max_length=limits.FOLLOWS)]
+    keys: Annotated[list[SingleKey], Field(max_length=limits.FOLLOWS)]
 
 
 class FollowsQuery(Paged):
     topic: Name | None = None
+    key: Name | None = Field(None, description="Needs `topic`.")
 
 
 class SubscribersQuery(PagedByTenant):
@@ -225,7 +227,7 @@ def unfollow(request: ApiRequest, id: Id, body: FollowsBody) -> views.Follows:
 @routes.add("GET", "/v1/subscribers/<id>/follows", needs="read", for_tenants=True)
 def list_follows(request: ApiRequest, id: Id, query: FollowsQuery) -> views.Page[views.Follow]:
     """List a subscriber's follows in order of topic and key"""
-    return request.page(query, partial(follows.page, request.ctx, id, topic=query.topic))
+    return request.page(query, partial(follows.page, request.ctx, id, topic=query.topic, key=query.key))
 
 
 @routes.add("POST", "/v1/subscribers/<id>/disable", needs="operate", for_tenants=True)

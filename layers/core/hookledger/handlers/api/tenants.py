@@ -28,6 +28,10 @@ class TenantBody(Body):
     )
 
 
+class ErasuresQuery(Paged):
+    target: Id | None = None
+
+
 @routes.add("PUT", "/v1/tenants/<id>", {200: views.Tenant, 201: views.Tenant}, needs="operate")
 def put_tenant(request: ApiRequest, id: Id, body: TenantBody) -> WithStatus[views.Tenant]:
     """Create or change a tenant"""
@@ -57,6 +61,12 @@ def get_tenant(request: ApiRequest, id: Id) -> views.Tenant:
 def erase_tenant(request: ApiRequest, id: Id) -> views.Erasure:
     """Erase a tenant, with its subscribers, payloads, replies and keys"""
     return erasures.erase_tenant(request.ctx, id)
+
+
+@routes.add("GET", "/v1/erasures", needs="read")
+def list_erasures(request: ApiRequest, query: ErasuresQuery) -> views.Page[views.Erasure]:
+    """List erasures, newest first"""
+    return request.page(query, partial(erasures.page, request.ctx, target=query.target))
 
 
 @routes.add("GET", "/v1/erasures/<id>", needs="read")
