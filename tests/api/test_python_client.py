@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 import re
 import subprocess
 import sys
@@ -15,7 +16,8 @@ from hookledger.client import connection
 from hookledger.handlers.api import app
 from hookledger.local.lambdas import function_url
 from hookledger.local.server import HttpResponse, serving
-from hookledger.model.times import MINUTE
+from hookledger.model import limits
+from hookledger.model.times import HOUR, MINUTE
 from tests.kit.world import API_KEY, event, names
 
 
@@ -164,8 +166,14 @@ def test_importing_the_client_brings_in_nothing_of_the_server():
     }
     assert {name for name in loaded if name.startswith("hookledger.")} == {
         "hookledger.client",
+        "hookledger.client.access",
         "hookledger.client.arguments",
+        "hookledger.client.calls",
         "hookledger.client.connection",
+        "hookledger.client.reminders",
+        "hookledger.client.runs",
+        "hookledger.client.subscribers",
+        "hookledger.client.tenants",
         "hookledger.views",
     }
 
@@ -262,3 +270,104 @@ def test_a_dry_run_of_unknown_is_repeated(world, wire):
     run = world.send()
     wire.faults.append("lose the answer")
     assert wire.client.redrive_run(run, states=["unknown"], dry_run=True).count == 0
+
+
+def test_a_tenants_things_are_made_listed_and_erased(world, wire):
+    client = wire.client
+    for name in ("acme", "globex"):
+        client.put_tenant(name, name=name.title(), topics=["t"])
+        made = client.create_subscriber(url=f"https://h.test/{name}", tenant=name)
+        run = client.publish("t", "k", 1, "t", {}, tenant=name)
+        client.put_reminder(name, world.in_(HOUR), "t", {}, url="https://h.test/r", tenant=name)
+        client.create_key(name, "read", tenant=name, expires_at=world.in_(HOUR))
+    assert client.publish("t", "k", 1, "t", {}, broadcast=True).broadcast
+    world.drain()
+    assert (world.posts(), made.topics) == ({"acme": 2, "globex": 2}, ["t"])
+    assert client.put_tenant("acme", name=None, max_subscribers=3) == client.tenant("acme")
+    assert [(one.name, one.max_subscribers) for one in client.tenants()] == [(None, 3), ("Globex", 20)]
+    for listed in (client.subscribers, client.runs, client.reminders, client.keys):
+        assert {one.tenant for one in listed(tenant="acme")} == {"acme"}
+
+    started = [
+        client.erase_body(run.id).erasure,
+        client.erase_reminder("globex").erasure,
+        client.erase_subscriber(made.id).id,
+        client.erase_tenant("acme").id,
+    ]
+    with pytest.raises(ApiError, match="410"):
+        client.body(run.id)
+    with pytest.raises(TimeoutError, match=f"{started[0]} is still running$"):
+        client.wait_for_erasure(started[0], timeout=0)
+    world.advance(HOUR)
+    assert [client.wait_for_erasure(one).kind for one in started] == [
+        "run",
+        "reminder",
+        "subscriber",
+        "tenant",
+    ]
+    assert [one.id for one in client.tenants()] == ["globex"]
+    assert ("erase_tenant", "acme") in [(one.action, one.target) for one in client.audit()]
+
+
+@pytest.mark.parametrize("fault", ["lose the answer", 502])
+def test_what_makes_something_new_each_time_is_sent_again_only_after_a_429(world, wire, fault):
+    client = wire.client
+    for make, listed in [
+        (lambda: client.create_key("k", "read"), client.keys),
+        (lambda: client.create_subscriber(url="https://h.test/", topics=[]), client.subscribers),
+    ]:
+        wire.requests.clear()
+        wire.faults += [429, fault]
+        with pytest.raises(HookledgerError):
+            make()
+        assert (len(wire.requests), len(list(listed()))) == (2, int(fault != 502))
+
+
+def test_a_revoke_whose_answer_is_lost_succeeds_but_one_of_an_unknown_key_fails(wire):
+    first, second = (wire.client.create_key(name, "read") for name in "ab")
+    assert wire.client.revoke_key(first.id).name == "a"
+    wire.faults.append("lose the answer")
+    assert (wire.client.revoke_key(second.id), list(wire.client.keys())) == (None, [])
+    wire.faults.append(429)  # which says that nothing was done
+    with pytest.raises(ApiError, match="404"):
+        wire.client.revoke_key(first.id)
+
+
+def test_an_erase_whose_answer_is_lost_gives_the_erasure_that_it_began(world, wire):
+    client = wire.client
+    client.put_tenant("acme")
+    world.subscribe("a")
+    run = world.send()
+    world.remind("r", HOUR)
+    began = world.now()
+    for erase in (
+        lambda: client.erase_body(run).erasure,
+        lambda: client.erase_reminder("r").erasure,
+        lambda: client.erase_subscriber("a").id,
+        lambda: client.erase_tenant("acme").id,
+    ):
+        wire.faults.append("lose the answer")
+        assert client.erasure(erase()).created_at.timestamp() * 1000 >= began
+    assert sum(item["pk"]["S"].startswith("erasure#") for item in world.items()) == 4
+
+
+def test_any_number_of_follows_are_sent_a_thousand_at_a_time(world, wire):
+    client = wire.client
+    world.subscribe("a", topics=[])
+    assert client.follow("a", "t", iter(names(2001) + names(5))).keys == names(2001)
+    assert [len(json.loads(one.body)["keys"]) for one in wire.requests] == [limits.FOLLOWS, limits.FOLLOWS, 1]
+    client.follow("a", "other", ["k"])
+    client.unfollow("a", "t", names(1999))
+    assert [one.key for one in client.follows("a", topic="t")] == names(2001)[-2:]
+    with pytest.raises(HookledgerError, match="one string"):
+        client.follow("a", "t", "SHP-1")
+    with pytest.raises(ApiError, match="404"):
+        client.follow("nobody", "t", [])
+
+
+def test_follows_that_the_api_has_no_time_for_are_sent_in_smaller_parts(world, wire):
+    world.subscribe("a", topics=[])
+    world.ledger_ms = 1000
+    wire.client.follow("a", "t", names(1000))
+    assert [len(json.loads(one.body)["keys"]) for one in wire.requests] == [1000] * 5 + [500] * 2
+    assert [one.key for one in wire.client.follows("a")] == names(1000)

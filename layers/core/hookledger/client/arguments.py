@@ -20,6 +20,13 @@ class SubscriberFields(TypedDict, total=False):
     rate_limit: float | None  # requests a second; None clears it
     status: SubscriberStatus
     secret: str
+    tenant: str | None  # fixed when the subscriber is made
+
+
+class TenantFields(TypedDict, total=False):
+    name: str | None  # None clears it
+    topics: Sequence[str]
+    max_subscribers: int
 
 
 class CohortFields(TypedDict, total=False):
@@ -35,11 +42,14 @@ class EventOptions(TypedDict, total=False):
     supersede: bool
     shadow: bool
     cohort: CohortFields | None
+    tenant: str | None
+    broadcast: bool
 
 
 class ReminderOptions(TypedDict, total=False):
     subscriber: str | None
     url: str | None
+    tenant: str | None
     timezone: str | None
     expires_at: Time | None
     guarantee: Guarantee

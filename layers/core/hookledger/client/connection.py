@@ -28,10 +28,15 @@ class Unreachable(HookledgerError):
 
 
 class ApiError(HookledgerError):
+    follows_lost_answer = False  # whether an earlier try of the same request may have been carried out
+
     def __init__(self, problem: views.Problem) -> None:
         super().__init__(problem)
         self.problem = problem
         self.status = problem.status
+
+    def is_about(self, status: int, field: str) -> bool:
+        return self.status == status and [fault.field for fault in self.problem.errors] == [field]
 
     def __str__(self) -> str:
         return f"{self.status} {self.problem.title}: {self.problem.detail}"
@@ -97,17 +102,22 @@ class Connection:
     ) -> httpx.Response:
         content = None if body is None else _encoded(body)
         error: HookledgerError
+        may_be_done = False
         for attempt in range(self._retries + 1):
             wait = _backoff(attempt)
             try:
                 response = self._http.request(method, path, content=content, params=query, headers=headers)
             except httpx.RequestError as cause:
                 error = Unreachable(f"no answer from {self._http.base_url}: {cause or type(cause).__name__}")
-                retry = repeatable or isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
+                was_sent = not isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout)
+                retry = repeatable or not was_sent
+                may_be_done |= was_sent
             else:
                 if response.is_success:
                     return response
                 error = ApiError(_problem(response))
+                error.follows_lost_answer = may_be_done
+                may_be_done |= response.is_server_error
                 retry = response.status_code == 429 or (repeatable and response.is_server_error)
                 asked = response.headers.get("retry-after", "")
                 wait = max(wait, min(int(asked), _MAX_WAIT_SECONDS)) if asked.isdecimal() else wait

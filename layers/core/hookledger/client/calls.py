@@ -1,0 +1,48 @@
+"""What the client's groups of methods share."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from hookledger import views
+from hookledger.client.arguments import Redrivable
+from hookledger.client.connection import Connection, decoded
+
+T = TypeVar("T")
+Watched = TypeVar("Watched", views.Run, views.Redrive, views.Erasure)
+
+
+class Calls:
+    _api: Connection
+
+    def _redrive(
+        self, view: type[T], path: str, states: Sequence[Redrivable] | None, dry_run: bool, **fields: Any
+    ) -> T:
+        body = {"dry_run": dry_run, **fields} | ({} if states is None else {"states": states})
+        # Each redrive of `unknown` is leave to risk one duplicate, so it is not repeated on a guess.
+        repeatable = dry_run or "unknown" not in (states or ())
+        return decoded(self._api.request("POST", path, body, repeatable=repeatable), view)
+
+
+def until_finished(
+    read: Callable[[], Watched],
+    timeout: float | None,
+    interval: float,
+    on_progress: Callable[[Watched], object] | None,
+) -> Watched:
+    began = time.monotonic()
+    while True:
+        found = read()
+        if on_progress:
+            on_progress(found)
+        if found.state == "finished":
+            return found
+        left = interval if timeout is None else began + timeout - time.monotonic()
+        if left <= 0:
+            raise TimeoutError(_unfinished(found))
+        time.sleep(min(interval, left))
+
+
+def _unfinished(found: views.Run | views.Redrive | views.Erasure) -> str:
+    pending = "" if isinstance(found, views.Erasure) else f", with {found.counts.pending} pending"
+    return f"{found.id} is still {found.state}{pending}"

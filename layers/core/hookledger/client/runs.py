@@ -1,0 +1,92 @@
+"""The client's methods for events and runs."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Unpack
+
+from hookledger import views
+from hookledger.client.arguments import CohortFields, EventOptions, Redrivable
+from hookledger.client.calls import Calls, until_finished
+from hookledger.client.connection import path_of
+from hookledger.views import RunState, State
+
+
+class RunCalls(Calls):
+    def publish(
+        self, topic: str, key: str, version: int, type: str, data: Any, **options: Unpack[EventOptions]
+    ) -> views.Run:
+        """`data` is anything that encodes as JSON, or `msgspec.Raw` for JSON text to send as it is."""
+        event = {"topic": topic, "key": key, "version": version, "type": type, "data": data, **options}
+        return self._api.call(views.Run, "POST", path_of("events"), event)
+
+    def publish_events(
+        self, events: Iterable[Mapping[str, Any]], *, dry_run: bool = False
+    ) -> list[views.Result]:
+        """Up to 500, each with the arguments of `publish`. A result's `id` is its run's.
+
+        A refused one does not raise: look at each result's `error`.
+        """
+        return self._api.batch("events", events, dry_run=dry_run)
+
+    def run(self, id: str) -> views.Run:
+        return self._api.call(views.Run, "GET", path_of("runs", id))
+
+    def runs(
+        self,
+        *,
+        topic: str | None = None,
+        key: str | None = None,
+        state: RunState | None = None,
+        tenant: str | None = None,
+    ) -> Iterator[views.Run]:
+        return self._api.listed(
+            views.Page[views.Run], path_of("runs"), topic=topic, key=key, state=state, tenant=tenant, limit=25
+        )
+
+    def wait(
+        self,
+        id: str,
+        *,
+        timeout: float | None = None,
+        interval: float = 1,
+        on_progress: Callable[[views.Run], object] | None = None,
+    ) -> views.Run:
+        """Until the run is finished, which can take days of retries. Raises TimeoutError at `timeout`."""
+        return until_finished(lambda: self.run(id), timeout, interval, on_progress)
+
+    def body(self, id: str) -> str:
+        """What the run's subscribers are sent. If that was erased, the error has status 410."""
+        return self._api.call(views.RunBody, "GET", path_of("runs", id, "body")).body
+
+    def erase_body(self, id: str) -> views.ErasedRun:
+        """Cancels the run and erases its body. The result's `erasure` goes on to erase the replies."""
+        return self._api.call(views.ErasedRun, "DELETE", path_of("runs", id, "body"))
+
+    def chunks(self, id: str) -> Iterator[views.Chunk]:
+        return self._api.listed(views.Page[views.Chunk], path_of("runs", id, "chunks"))
+
+    def deliveries(
+        self, id: str, *, state: State | None = None, chunk: int | None = None
+    ) -> Iterator[views.Delivery]:
+        return self._api.listed(
+            views.Page[views.Delivery], path_of("runs", id, "deliveries"), state=state, chunk=chunk
+        )
+
+    def delivery(self, id: str, subscriber: str) -> views.DeliveryDetail:
+        return self._api.call(views.DeliveryDetail, "GET", path_of("runs", id, "deliveries", subscriber))
+
+    def redrive_run(
+        self,
+        id: str,
+        *,
+        subscribers: Sequence[str] | None = None,
+        states: Sequence[Redrivable] = ("failed",),
+        dry_run: bool = False,
+    ) -> views.RedrivenRun:
+        path = path_of("runs", id, "redrive")
+        return self._redrive(views.RedrivenRun, path, states, dry_run, subscribers=subscribers)
+
+    def cancel_run(self, id: str) -> views.Run:
+        return self._api.call(views.Run, "POST", path_of("runs", id, "cancel"))
+
+    def widen_cohort(self, id: str, **cohort: Unpack[CohortFields]) -> views.Run:
+        return self._api.call(views.Run, "PUT", path_of("runs", id, "cohort"), cohort)
