@@ -25,7 +25,7 @@ def as_csv(row):
 
 
 BEARING_ON_A_DELIVERY = """channels labels tags scope resources conditions rules subscriptions branches region
-tenant_id customer_id account application project environment idModel subjectBeginsWith username password
+app_id customer_id account application project environment idModel subjectBeginsWith username password
 on on_failure credentials client_cert config transformation""".split()  # noqa: SIM905
 
 

@@ -74,7 +74,8 @@ def client_of(stack: str | None) -> Iterator[Client]:
             yield client
     except ApiError as error:
         unreachable = error.status in (401, 403, 429) or error.status >= 500
-        code = Exit.UNREACHABLE if unreachable else Exit.NOT_FOUND if error.status == 404 else Exit.MISUSE
+        is_absent = error.status in (404, 410)
+        code = Exit.UNREACHABLE if unreachable else Exit.NOT_FOUND if is_absent else Exit.MISUSE
         raise Failure(error.problem.detail or str(error), code) from None
     except HookledgerError as error:
         raise Failure(
@@ -91,6 +92,28 @@ def if_found(read: Callable[[], T]) -> T | None:
         if error.status != 404:
             raise
         return None
+
+
+def if_allowed(read: Callable[[], T]) -> T | None:
+    """For what a command can do without, if the key's role or tenant rules it out."""
+    try:
+        return read()
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
+
+
+@contextlib.contextmanager
+def not_retried(what: str, list_command: str) -> Iterator[None]:
+    """Around a request that makes something new each time."""
+    try:
+        yield
+    except (ApiError, Unreachable) as error:
+        if isinstance(error, ApiError) and error.status < 500:
+            raise
+        advice = f"Before you try again, see with `hookledger {list_command}` whether {what} was made"
+        raise Failure(f"{str(error).rstrip('.')}. {advice}", Exit.UNREACHABLE) from None
 
 
 def _given(

@@ -8,8 +8,23 @@ import typer
 
 from hookledger.cli.connecting import Stack
 from hookledger.cli.deployment import commands as deployment
-from hookledger.cli.everyday import compare, explain, redrives, reminders, runs, status, subscribers
+from hookledger.cli.everyday import (
+    audit,
+    compare,
+    erasures,
+    explain,
+    export,
+    follows,
+    keys,
+    redrives,
+    reminders,
+    runs,
+    status,
+    subscribers,
+    tenants,
+)
 from hookledger.cli.imports.events import import_events
+from hookledger.cli.imports.follows import import_follows
 from hookledger.cli.local import commands as local
 from hookledger.cli.local import listen
 
@@ -26,7 +41,10 @@ def main(stack: Stack = None) -> None:
 
 
 runs.app.command("import")(import_events)
+runs.app.command()(export.export)
 runs.app.command()(compare.compare)
+for command in (follows.follow, follows.unfollow, follows.follows, import_follows):
+    subscribers.app.command()(command)
 for command in (runs.send, explain.explain, status.status, status.pause, status.resume):
     app.command(rich_help_panel="Every day")(command)
 for name, group in {
@@ -36,6 +54,9 @@ for name, group in {
     "redrives": redrives.app,
 }.items():
     app.add_typer(group, name=name, rich_help_panel="Every day")
+for name, group in {"tenants": tenants.app, "keys": keys.app, "erasures": erasures.app}.items():
+    app.add_typer(group, name=name, rich_help_panel="Tenants and access")
+app.command(rich_help_panel="Tenants and access")(audit.audit)
 app.add_typer(deployment.infrai, name="infrai", rich_help_panel="A deployment")
 for command in (
     deployment.doctor,

@@ -11,9 +11,8 @@ import msgspec
 import typer
 
 from hookledger import views
-from hookledger.cli.output import Exit, Failure, plain
-from hookledger.client import Client, Redrivable, Time
-from hookledger.model.identity import RUN_ID
+from hookledger.cli.output import Failure, plain
+from hookledger.client import Redrivable, Time
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
@@ -25,10 +24,8 @@ class RedriveState(StrEnum):
     unknown = "unknown"
 
 
-RunArgument = Annotated[
-    str, typer.Argument(metavar="RUN", help="A run's id, or a key that has only one run.", show_default=False)
-]
 Limit = Annotated[int | None, typer.Option(min=1, help="At most this many. A table has 50; --json has all.")]
+StateFilter = Annotated[views.State | None, typer.Option("--state")]
 Timezone = Annotated[str | None, typer.Option(help="The IANA zone of times that have no offset.")]
 States = Annotated[
     list[RedriveState] | None,
@@ -77,20 +74,6 @@ def data_of(given: str) -> msgspec.Raw:
         raise Failure("--data is not UTF-8") from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise Failure(f"--data is not JSON: {error}") from None
-
-
-def run_of(client: Client, given: str) -> views.Run:
-    if RUN_ID.fullmatch(given):
-        return client.run(given)
-    runs = client.runs(key=given)
-    first, second = next(runs, None), next(runs, None)
-    if first is None:
-        raise Failure(f"no run has the id or key {given}", Exit.NOT_FOUND)
-    if second:
-        raise Failure(
-            f"{given} has several runs, the newest being {first.id}; see `hookledger runs list --key`"
-        )
-    return first
 
 
 def will_ask(yes: bool) -> bool:

@@ -76,6 +76,10 @@ def say(*parts: object) -> None:
     out.print(Text.assemble(*map(cell, parts)), soft_wrap=True)
 
 
+def warn(message: str) -> None:
+    err.print(Text.assemble(("warning: ", "yellow"), plain(message)), soft_wrap=True)
+
+
 def print_json(value: object) -> None:
     sys.stdout.write(msgspec.json.encode(value).decode() + "\n")
 
@@ -96,13 +100,22 @@ def print_list(
     json: bool,
     headers: Sequence[str],
     row: Callable[[T], Sequence[object]],
+    unless_empty: Sequence[str] = ("Tenant",),
 ) -> None:
+    """A column that `unless_empty` names is left out if no row has a value in it."""
     if json:
         for item in itertools.islice(items, limit):
             print_json(item)
         return
     shown = [row(item) for item in itertools.islice(items, limit or TABLE_ROWS)]
-    print_table(headers, shown) if shown else say("None.")
+    kept = [
+        header not in unless_empty or any(one[number] for one in shown)
+        for number, header in enumerate(headers)
+    ]
+    if shown:
+        print_table([*itertools.compress(headers, kept)], ([*itertools.compress(one, kept)] for one in shown))
+    else:
+        say("None.")
     if next(items, None) is not None:
         err.print("There are more: raise --limit, or use --json for all.")
 

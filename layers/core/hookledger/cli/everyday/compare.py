@@ -9,10 +9,11 @@ import typer
 
 from hookledger import views
 from hookledger.cli.connecting import Json, with_client
+from hookledger.cli.everyday.finding import RunArgument, RunTenant, RunTopic, run_of
 from hookledger.cli.imports import cells, files, rows
 from hookledger.cli.imports.columns import Columns, squashed
 from hookledger.cli.imports.options import Encoding, File, FileFormat
-from hookledger.cli.options import RunArgument, Timeout, run_of
+from hookledger.cli.options import Timeout
 from hookledger.cli.output import Failure, end, print_json, say
 from hookledger.client import Client
 
@@ -25,6 +26,8 @@ def compare(
     run: RunArgument,
     file: File,
     column: Annotated[str | None, typer.Option(help="The column of ids, if not id or subscriber.")] = None,
+    topic: RunTopic = None,
+    tenant: RunTenant = None,
     file_format: FileFormat = None,
     encoding: Encoding = "utf-8",
     timeout: Timeout = None,
@@ -39,7 +42,7 @@ def compare(
     except rows.BadFile as error:
         way_out = "; --column says which holds the ids" * ("two columns" in str(error))
         raise Failure(f"{file}: {error}{way_out}") from None
-    found = run_of(client, run)
+    found = run_of(client, run, topic, tenant)
     if found.shadow:
         found = client.wait(found.id, timeout=timeout, interval=0.5)
     elif not found.planned:

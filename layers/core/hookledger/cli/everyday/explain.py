@@ -2,14 +2,15 @@
 
 import shlex
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
 
 from hookledger import views
-from hookledger.cli.connecting import Json, if_found, with_client
+from hookledger.cli.connecting import Json, if_allowed, if_found, with_client
+from hookledger.cli.everyday.finding import RunArgument, RunTenant, RunTopic, run_of
 from hookledger.cli.everyday.waiting import ITS_TURN, why_waiting
-from hookledger.cli.options import RunArgument, run_of
 from hookledger.cli.output import end, plain, print_facts, print_json, print_table, say, state
 from hookledger.client import Client
 from hookledger.model.states import is_redrivable
@@ -33,18 +34,20 @@ def explain(
     client: Client,
     run: RunArgument,
     subscriber: Annotated[str, typer.Argument(metavar="SUBSCRIBER")],
+    topic: RunTopic = None,
+    tenant: RunTenant = None,
     json: Json = False,
 ) -> None:
     """Say whether a subscriber got an event and, if not, why and what to do. Exits 1 if not."""
-    found = run_of(client, run)
+    found = run_of(client, run, topic, tenant)
     who = if_found(lambda: client.subscriber(subscriber))
     delivery = if_found(lambda: client.delivery(found.id, subscriber))
     if delivery and delivery.state == "pending":
-        verdict, remedy = _pending(found, delivery, who, client.status())
+        verdict, remedy = _pending(client, found, delivery, who)
     elif delivery:
-        verdict, remedy = _verdict(delivery), _remedy(found, delivery, who)
+        verdict, remedy = _verdict(delivery), _remedy(client, found, delivery, who)
     else:
-        verdict, remedy = _absence(found, who), None
+        verdict, remedy = _absence(client, found, who), None
     if json:
         print_json(
             {"verdict": verdict, "remedy": remedy, "run": found, "subscriber": who, "delivery": delivery}
@@ -55,6 +58,8 @@ def explain(
         print_facts(
             [
                 ("Event", f"{found.key} version {found.version} ({found.type}), due {plain(found.due_at)}"),
+                ("Topic", found.topic),
+                ("Tenant", "(broadcast)" if found.broadcast else found.tenant),
                 ("URL now", who and who.url),
                 (
                     "Status",
@@ -110,14 +115,16 @@ def _verdict(delivery: views.DeliveryDetail) -> str:
 
 
 def _pending(
-    run: views.Run, delivery: views.Delivery, who: views.Subscriber | None, status: views.Status
+    client: Client, run: views.Run, delivery: views.Delivery, who: views.Subscriber | None
 ) -> tuple[str, str | None]:
     """Gives the verdict and the remedy. No redrive passes a pause, a Retry-After or a rate limit."""
-    if status.paused:
+    status = if_allowed(client.status)  # a tenant's key may not read it
+    now = status.now if status else datetime.now(UTC)
+    if status and status.paused:
         return "Pending: all sending is paused. `hookledger resume` ends that.", None
     if waiting := why_waiting(delivery):
         verdict, can_hurry = f"Pending: {waiting}", delivery.waiting_for == "outage"
-    elif delivery.next_attempt_at is None or delivery.next_attempt_at <= status.now:
+    elif delivery.next_attempt_at is None or delivery.next_attempt_at <= now:
         to_go = f"{run.counts.pending:,} of {run.counts.total:,} are still to go"
         return f"Pending: its turn has not come. {to_go}. {ITS_TURN}", None
     else:
@@ -127,27 +134,33 @@ def _pending(
         return verdict, None
     if who.held_for == "retry_after":
         return f"{verdict} The receiver asked to be sent nothing before {plain(who.held_until)}.", None
-    return f"{verdict} If the receiver is mended, a redrive tries it now.", _redrive(run, delivery, who)
+    return f"{verdict} If the receiver is mended, a redrive tries it now.", _redrive(
+        client, run, delivery, who
+    )
 
 
-def _remedy(run: views.Run, delivery: views.Delivery, who: views.Subscriber | None) -> str | None:
+def _remedy(
+    client: Client, run: views.Run, delivery: views.Delivery, who: views.Subscriber | None
+) -> str | None:
     name = shlex.quote(delivery.subscriber)
     if who is None or run.cancelled or run.shadow:
         return None
     if delivery.reason == "cohort":
         return f"hookledger runs widen {run.id} --subscriber {name}"
-    return _redrive(run, delivery, who) if is_redrivable(delivery.state, delivery.reason) else None
+    return _redrive(client, run, delivery, who) if is_redrivable(delivery.state, delivery.reason) else None
 
 
-def _redrive(run: views.Run, delivery: views.Delivery, who: views.Subscriber) -> str:
+def _redrive(client: Client, run: views.Run, delivery: views.Delivery, who: views.Subscriber) -> str:
     name = shlex.quote(delivery.subscriber)
     enable = f"hookledger subscribers enable {name} && " if who.status == "disabled" else ""
     command = f"{enable}hookledger runs redrive {run.id} --subscriber {name} --state {delivery.state}"
-    why = _not_following(run, who)
+    why = _not_following(client, run, who)
     return f"As {why}, change that first. Then: {command}" if why else command
 
 
-def _absence(run: views.Run, who: views.Subscriber | None) -> str:
+def _absence(client: Client, run: views.Run, who: views.Subscriber | None) -> str:
+    if who and (why := _other_tenant(run, who)):
+        return f"Not in the audience: {why}."
     if not run.planned:
         return f"Not yet: the run is {run.state}, and its audience is chosen at {plain(run.due_at)}."
     if who is None:
@@ -156,17 +169,31 @@ def _absence(run: views.Run, who: views.Subscriber | None) -> str:
         why = f"the subscriber was made at {plain(who.created_at)}, after the event"
     else:
         why = (
-            _not_following(run, who)
+            _not_following(client, run, who)
             or "the subscriber follows such events now, but did not when this one was planned"
         )
     return f"Not in the audience: {why}."
 
 
-def _not_following(run: views.Run, who: views.Subscriber) -> str | None:
-    if run.topic not in who.topics:
-        return f"the subscriber does not follow the topic {run.topic}"
-    if who.keys and run.key not in who.keys:
+def _not_following(client: Client, run: views.Run, who: views.Subscriber) -> str | None:
+    has_key = run.topic in who.topics and (not who.keys or run.key in who.keys)
+    if not has_key and not _has_follow(client, run, who):
+        if run.topic not in who.topics:
+            return f"the subscriber does not follow the topic {run.topic}, or its key {run.key}"
         return f"the subscriber follows only certain keys, and not {run.key}"
     if not takes_type(who.event_types or (), run.type):
         return f"the subscriber does not take the type {run.type}"
     return None
+
+
+def _has_follow(client: Client, run: views.Run, who: views.Subscriber) -> bool:
+    in_order = (one.key for one in client.follows(who.id, topic=run.topic))
+    return next((key for key in in_order if key >= run.key), None) == run.key
+
+
+def _other_tenant(run: views.Run, who: views.Subscriber) -> str | None:
+    if run.broadcast or run.tenant == who.tenant:
+        return None
+    event = f"is for the tenant {run.tenant}" if run.tenant else "has no tenant and is not a broadcast"
+    subscriber = f"belongs to the tenant {who.tenant}" if who.tenant else "has no tenant"
+    return f"the event {event}, and the subscriber {subscriber}"

@@ -9,12 +9,24 @@ import typer
 from hookledger import views
 from hookledger.cli import options
 from hookledger.cli.connecting import Json, with_client
+from hookledger.cli.everyday import erasures
 from hookledger.cli.everyday.explain import print_history
+from hookledger.cli.everyday.finding import TenantFilter, of_known_tenant
 from hookledger.cli.everyday.redrives import say_taken
 from hookledger.cli.everyday.waiting import ITS_TURN, next_attempt, why_waiting
 from hookledger.cli.imports.reminders import import_reminders
-from hookledger.cli.options import CountOnly, Limit, States, Timezone, time_of
-from hookledger.cli.output import end, print_facts, print_json, print_list, say, state
+from hookledger.cli.options import (
+    CountOnly,
+    Limit,
+    States,
+    Timeout,
+    Timezone,
+    Yes,
+    confirm,
+    time_of,
+    will_ask,
+)
+from hookledger.cli.output import end, print_facts, print_json, print_list, say, state, warn
 from hookledger.client import Client
 
 app = typer.Typer(no_args_is_help=True, help="One webhook to one subscriber, at any time ahead.")
@@ -30,8 +42,10 @@ def _show(reminder: views.Reminder, json: bool, *more: tuple[str, object]) -> No
     print_facts(
         [
             ("Reminder", reminder.id),
+            ("Tenant", reminder.tenant),
             ("State", state(reminder.state)),
             ("Reason", reminder.reason),
+            ("Data", f"erased by {reminder.erasure}" if reminder.erasure else None),
             (
                 "Too late",
                 "what was cancelled or replaced may have arrived" if reminder.too_late else None,
@@ -59,6 +73,9 @@ def put(
     event_type: options.Type,
     subscriber: Annotated[str | None, typer.Option(help="Either this or --url.")] = None,
     url: str | None = None,
+    tenant: Annotated[
+        str | None, typer.Option(help="Whose --url it is. With --subscriber, it must be that one's tenant.")
+    ] = None,
     data: options.Data = "{}",
     timezone: Timezone = None,
     expires_at: options.ExpiresAt = None,
@@ -76,6 +93,7 @@ def put(
         options.data_of(data),
         subscriber=subscriber,
         url=url,
+        tenant=tenant,
         timezone=timezone,
         expires_at=time_of(expires_at),
         guarantee=options.guarantee_of(at_most_once),
@@ -103,20 +121,31 @@ def list_(
     client: Client,
     only: Annotated[views.State | None, typer.Option("--state")] = None,
     subscriber: str | None = None,
+    tenant: TenantFilter = None,
     due_before: Annotated[str | None, typer.Option(help="A time, or a span from now such as 7d.")] = None,
     timezone: Timezone = None,
     limit: Limit = None,
     json: Json = False,
 ) -> None:
     """List reminders, soonest first."""
+    found = client.reminders(
+        state=only, subscriber=subscriber, tenant=tenant, due_before=time_of(due_before), timezone=timezone
+    )
     print_list(
-        client.reminders(
-            state=only, subscriber=subscriber, due_before=time_of(due_before), timezone=timezone
-        ),
+        of_known_tenant(client, tenant, found),
         limit,
         json,
-        ["Id", "Due", "State", "Reason", "Subscriber"],
-        lambda one: (one.id, one.due_at, state(one.state), one.reason, one.subscriber),
+        ["Id", "Due", "State", "Reason", "Subscriber", "Tenant", "Data"],
+        lambda one: (
+            one.id,
+            one.due_at,
+            state(one.state),
+            one.reason,
+            one.subscriber,
+            one.tenant,
+            one.erasure and "erased",
+        ),
+        unless_empty=["Tenant", "Data"],
     )
 
 
@@ -140,6 +169,30 @@ def cancel(client: Client, id: Id, json: Json = False) -> None:
     reminder = client.cancel_reminder(id)
     _show(reminder, json)
     end(all_well=not reminder.too_late)
+
+
+@app.command()
+@with_client
+def erase(
+    client: Client,
+    id: Id,
+    wait: erasures.Wait = False,
+    timeout: Timeout = None,
+    yes: Yes = False,
+    quiet: erasures.Quiet = False,
+    json: Json = False,
+) -> None:
+    """Cancel a reminder, and erase its data and the replies to it, for good."""
+    if will_ask(yes):
+        found = client.reminder(id)
+        whose = f" of the tenant {found.tenant}" if found.tenant else ""
+        confirm(f"Cancel the reminder {id}{whose} and erase its data, for good?", yes)
+    erased = client.erase_reminder(id)
+    assert erased.erasure is not None
+    if erased.too_late:
+        warn(f"{id} may have arrived before it was erased")
+    erasure = client.erasure(erased.erasure)
+    erasures.report(client, erasure, wait=wait, timeout=timeout, quiet=quiet, json=json)
 
 
 @app.command()

@@ -1,34 +1,36 @@
 """`hookledger send` and `hookledger runs`."""
 
-import contextlib
-import csv
-import re
 import sys
-from datetime import datetime
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-import msgspec
 import typer
 
 from hookledger import views
 from hookledger.cli import options
-from hookledger.cli.connecting import Json, if_found, with_client
-from hookledger.cli.everyday import counts
+from hookledger.cli.connecting import Json, if_allowed, if_found, with_client
+from hookledger.cli.everyday import counts, erasures
 from hookledger.cli.everyday.counts import counted
+from hookledger.cli.everyday.finding import (
+    RunArgument,
+    RunTenant,
+    RunTopic,
+    TenantFilter,
+    described,
+    of_known_tenant,
+    run_of,
+)
 from hookledger.cli.everyday.redrives import say_taken
 from hookledger.cli.everyday.waiting import ITS_TURN, next_attempt
 from hookledger.cli.options import (
     CountOnly,
     Limit,
-    RunArgument,
+    StateFilter,
     States,
     Timeout,
     Timezone,
     Yes,
     confirm,
-    run_of,
     time_of,
 )
 from hookledger.cli.output import (
@@ -47,21 +49,9 @@ from hookledger.client import Client, CohortFields
 
 app = typer.Typer(no_args_is_help=True, help="Events on their way, and who has them.")
 
-StateFilter = Annotated[views.State | None, typer.Option("--state")]
-# Scripts read these by position, so a new one goes at the end.
-_CSV_COLUMNS = (
-    "subscriber",
-    "state",
-    "reason",
-    "error",
-    "attempts",
-    "last_attempt_at",
-    "next_attempt_at",
-    "webhook_id",
-    "waiting_for",
-)
-# Where a spreadsheet would start a formula: at a cell's start, or after what another locale splits cells on.
-_FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
+
+def _whose(run: views.Run) -> str | None:
+    return "(broadcast)" if run.broadcast else run.tenant
 
 
 def _show(run: views.Run, json: bool) -> None:
@@ -74,6 +64,7 @@ def _show(run: views.Run, json: bool) -> None:
         [
             ("Run", run.id),
             ("Event", f"{run.key} version {run.version} ({run.type}) on {run.topic}"),
+            ("Tenant", _whose(run)),
             ("State", state(run.state)),
             ("Options", [run.guarantee, *marks]),
             ("Cohort", cohort),
@@ -104,18 +95,28 @@ def _watched(client: Client, run_id: str, timeout: float | None, json: bool) -> 
 
 def _went_well(client: Client, run: views.Run) -> bool:
     if not run.counts.total:
-        err.print(
-            plain(
-                f"Nobody follows this event, so nothing was sent: no subscriber of the topic {run.topic}"
-                f" takes the key {run.key} and the type {run.type}."
-            ),
-            soft_wrap=True,
-        )
-    named = run.cohort.subscribers if run.cohort else []
-    strangers = [one for one in named if if_found(partial(client.delivery, run.id, one)) is None]
+        err.print(plain(f"Nobody follows this event, so nothing was sent: {_nobody(run)}"), soft_wrap=True)
+    strangers = _strangers(client, run, run.cohort) if run.cohort else None
     if strangers:
-        err.print(f"Named in the cohort, but not in the audience: {plain(strangers)}", soft_wrap=True)
+        err.print(f"Named in the cohort, but not in the audience: {strangers}", soft_wrap=True)
     return not (run.counts.failed or run.counts.unknown or strangers)
+
+
+def _nobody(run: views.Run) -> str:
+    why = f"no subscriber of the topic {run.topic} takes the key {run.key} and the type {run.type}."
+    if run.tenant:
+        return f"{why} Only the subscribers of the tenant {run.tenant} count."
+    return why if run.broadcast else f"{why} Those of a tenant count only with --tenant or --broadcast."
+
+
+def _strangers(client: Client, run: views.Run, cohort: views.Cohort) -> str | None:
+    named = cohort.subscribers
+    absent = if_allowed(lambda: [one for one in named if not if_found(partial(client.delivery, run.id, one))])
+    if absent is not None:
+        return plain(absent)
+    # A publish key can read only the counts.
+    admitted = run.counts.total - sum(one.count for one in run.reasons if one.reason == "cohort")
+    return f"at least {len(named) - admitted:,} of {plain(named)}" if admitted < len(named) else None
 
 
 def _cohort(percent: int | None, subscribers: list[str] | None) -> CohortFields:
@@ -132,6 +133,10 @@ def send(
     version: int,
     event_type: options.Type,
     data: options.Data = "{}",
+    tenant: Annotated[str | None, typer.Option(help="Send it only to this tenant's subscribers.")] = None,
+    broadcast: Annotated[
+        bool, typer.Option("--broadcast", help="Send it to every tenant's subscribers too.")
+    ] = False,
     deliver_at: Annotated[str | None, typer.Option(help="A time, or a span from now such as 2h.")] = None,
     expires_at: options.ExpiresAt = None,
     timezone: Timezone = None,
@@ -165,6 +170,8 @@ def send(
         guarantee=options.guarantee_of(at_most_once),
         supersede=supersede,
         shadow=shadow,
+        tenant=tenant,
+        broadcast=broadcast,
         cohort=_cohort(percent, subscriber) if percent is not None or subscriber else None,
     )
     run = _watched(client, run.id, timeout, json) if wait else run
@@ -178,18 +185,21 @@ def list_(
     client: Client,
     topic: str | None = None,
     key: str | None = None,
+    tenant: TenantFilter = None,
     run_state: Annotated[views.RunState | None, typer.Option("--state")] = None,
     limit: Limit = None,
     json: Json = False,
 ) -> None:
     """List runs, newest first."""
     print_list(
-        client.runs(topic=topic, key=key, state=run_state),
+        of_known_tenant(client, tenant, client.runs(topic=topic, key=key, state=run_state, tenant=tenant)),
         limit,
         json,
-        ["Run", "Key", "State", "Deliveries"],
+        ["Run", "Tenant", "Topic", "Key", "State", "Deliveries"],
         lambda run: (
             run.id,
+            _whose(run),
+            run.topic,
             run.key,
             state(run.state),
             counted(run.counts) if run.planned else "not planned yet",
@@ -199,16 +209,25 @@ def list_(
 
 @app.command()
 @with_client
-def show(client: Client, run: RunArgument, json: Json = False) -> None:
+def show(
+    client: Client, run: RunArgument, topic: RunTopic = None, tenant: RunTenant = None, json: Json = False
+) -> None:
     """Show a run, with its failures grouped by reason."""
-    _show(run_of(client, run), json)
+    _show(run_of(client, run, topic, tenant), json)
 
 
 @app.command()
 @with_client
-def watch(client: Client, run: RunArgument, timeout: Timeout = None, json: Json = False) -> None:
+def watch(
+    client: Client,
+    run: RunArgument,
+    topic: RunTopic = None,
+    tenant: RunTenant = None,
+    timeout: Timeout = None,
+    json: Json = False,
+) -> None:
     """Follow a run until it is finished. Exits 1 if any delivery is failed or unknown."""
-    finished = _watched(client, run_of(client, run).id, timeout, json)
+    finished = _watched(client, run_of(client, run, topic, tenant).id, timeout, json)
     _show(finished, json)
     end(all_well=_went_well(client, finished))
 
@@ -216,10 +235,16 @@ def watch(client: Client, run: RunArgument, timeout: Timeout = None, json: Json 
 @app.command()
 @with_client
 def deliveries(
-    client: Client, run: RunArgument, only: StateFilter = None, limit: Limit = None, json: Json = False
+    client: Client,
+    run: RunArgument,
+    topic: RunTopic = None,
+    tenant: RunTenant = None,
+    only: StateFilter = None,
+    limit: Limit = None,
+    json: Json = False,
 ) -> None:
     """List a run's deliveries, and what each pending one is waiting for."""
-    found, untimed = run_of(client, run), []
+    found, untimed = run_of(client, run, topic, tenant), []
 
     def row(one: views.Delivery) -> tuple[object, ...]:
         if one.state == "pending" and one.next_attempt_at is None:
@@ -234,61 +259,11 @@ def deliveries(
 
 @app.command()
 @with_client
-def export(
-    client: Client,
-    run: RunArgument,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Standard output unless given.")
-    ] = None,
-    file_format: Annotated[
-        Literal["csv", "jsonl"] | None,
-        typer.Option("--format", help="CSV, unless the output ends in .jsonl or .json."),
-    ] = None,
-    only: StateFilter = None,
-) -> None:
-    """Write all of a run's deliveries as CSV or JSON Lines."""
-    found = client.deliveries(run_of(client, run).id, state=only)
-    as_json = file_format == "jsonl" or (
-        file_format is None and output is not None and output.suffix in (".jsonl", ".ndjson", ".json")
-    )
-    # An export that stops half way must not pass for a whole one, nor replace one.
-    unfinished = (
-        output.with_name(output.name + ".part")
-        if output and (output.is_file() or not output.exists())
-        else output
-    )
-    try:
-        encoding = "utf-8" if as_json else "utf-8-sig"  # by its mark, Excel knows the CSV for UTF-8
-        with (
-            unfinished.open("w", encoding=encoding, newline="")
-            if unfinished
-            else contextlib.nullcontext(sys.stdout) as file
-        ):
-            if as_json:
-                file.writelines(msgspec.json.encode(delivery).decode() + "\n" for delivery in found)
-            else:
-                writer = csv.writer(file)
-                writer.writerow(_CSV_COLUMNS)
-                writer.writerows([_csv_cell(getattr(one, name)) for name in _CSV_COLUMNS] for one in found)
-        if output and unfinished and unfinished != output:
-            unfinished.replace(output)
-    except OSError as error:
-        if not output:
-            raise
-        raise Failure(f"{output}: {error.strerror}") from None
-
-
-def _csv_cell(value: object) -> object:
-    if isinstance(value, datetime):
-        return msgspec.to_builtins(value)
-    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
-
-
-@app.command()
-@with_client
 def redrive(
     client: Client,
     run: RunArgument,
+    topic: RunTopic = None,
+    tenant: RunTenant = None,
     subscriber: Annotated[list[str] | None, typer.Option(help="Only these. Repeatable.")] = None,
     states: States = None,
     dry_run: CountOnly = False,
@@ -296,8 +271,8 @@ def redrive(
     json: Json = False,
 ) -> None:
     """Send a run again to those who have not accepted it."""
-    found, chosen = run_of(client, run), options.states_of(states)
-    whose = f"of {found.key} version {found.version}"
+    found, chosen = run_of(client, run, topic, tenant), options.states_of(states)
+    whose = f"of {described(found)}"
     request = partial(client.redrive_run, found.id, subscribers=subscriber or None, states=chosen)
     if not subscriber and not dry_run and options.will_ask(yes):
         confirm(f"Redrive {counts.deliveries(request(dry_run=True).count)} {whose}?", yes)
@@ -310,12 +285,47 @@ def redrive(
 
 @app.command()
 @with_client
-def cancel(client: Client, run: RunArgument, yes: Yes = False, json: Json = False) -> None:
+def cancel(
+    client: Client,
+    run: RunArgument,
+    topic: RunTopic = None,
+    tenant: RunTenant = None,
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
     """Skip a run's pending deliveries, for good."""
-    found = run_of(client, run)
+    found = run_of(client, run, topic, tenant, for_good=True)
     pending = f"{found.counts.pending:,} pending" if found.planned else "all"
-    confirm(f"Cancel {pending} deliveries of {found.key} version {found.version}, for good?", yes)
+    confirm(f"Cancel {pending} deliveries of {described(found)}, for good?", yes)
     _show(client.cancel_run(found.id), json)
+
+
+@app.command()
+@with_client
+def body(client: Client, run: RunArgument, topic: RunTopic = None, tenant: RunTenant = None) -> None:
+    """Print what a run's subscribers are sent. Exits 4 if that was erased."""
+    sent = client.body(run_of(client, run, topic, tenant).id)
+    say(sent) if sys.stdout.isatty() else print(sent)
+
+
+@app.command()
+@with_client
+def erase(
+    client: Client,
+    run: RunArgument,
+    topic: RunTopic = None,
+    tenant: RunTenant = None,
+    wait: erasures.Wait = False,
+    timeout: Timeout = None,
+    yes: Yes = False,
+    quiet: erasures.Quiet = False,
+    json: Json = False,
+) -> None:
+    """Cancel a run, and erase its body and the replies to it, for good. Its counts stay."""
+    found = run_of(client, run, topic, tenant, for_good=True)
+    confirm(f"Cancel {described(found)} and erase its body, for good?", yes)
+    erasure = client.erasure(client.erase_body(found.id).erasure)
+    erasures.report(client, erasure, wait=wait, timeout=timeout, quiet=quiet, json=json)
 
 
 @app.command()
@@ -323,11 +333,13 @@ def cancel(client: Client, run: RunArgument, yes: Yes = False, json: Json = Fals
 def widen(
     client: Client,
     run: RunArgument,
+    topic: RunTopic = None,
+    tenant: RunTenant = None,
     percent: Annotated[int | None, typer.Option(help="100 is everyone.")] = None,
     subscriber: Annotated[list[str] | None, typer.Option(help="Add these. Repeatable.")] = None,
     json: Json = False,
 ) -> None:
     """Widen a run's cohort. Nobody who has had it gets it again."""
-    found = run_of(client, run)
+    found = run_of(client, run, topic, tenant, for_good=True)
     named = [*(found.cohort.subscribers if found.cohort else ()), *subscriber] if subscriber else None
     _show(client.widen_cohort(found.id, **_cohort(percent, named)), json)

@@ -6,8 +6,10 @@ from typing import Annotated
 import typer
 
 from hookledger import views
-from hookledger.cli.connecting import Json, with_client
-from hookledger.cli.everyday import redrives
+from hookledger.cli.connecting import Json, if_found, with_client
+from hookledger.cli.everyday import erasures, redrives
+from hookledger.cli.everyday.finding import TenantFilter, of_known_tenant
+from hookledger.cli.everyday.subscribing import create, print_subscriber, put
 from hookledger.cli.everyday.waiting import next_attempt
 from hookledger.cli.imports.subscribers import import_subscribers
 from hookledger.cli.options import (
@@ -20,97 +22,21 @@ from hookledger.cli.options import (
     confirm,
     states_of,
     time_of,
+    will_ask,
 )
-from hookledger.cli.output import Failure, print_facts, print_json, print_list, say, state
-from hookledger.client import ApiError, Client, Redrivable, SubscriberFields
+from hookledger.cli.output import Failure, print_json, print_list, say, state
+from hookledger.client import ApiError, Client, Redrivable
 
 app = typer.Typer(no_args_is_help=True, help="Who gets webhooks.")
+app.command()(put)
+app.command()(create)
 app.command("import")(import_subscribers)
 
 Id = Annotated[str, typer.Argument(metavar="ID", show_default=False)]
 
 
-def _show(subscriber: views.Subscriber, json: bool) -> None:
-    if json:
-        print_json(subscriber)
-        return
-    print_facts(
-        [
-            ("Subscriber", subscriber.id),
-            ("Status", state(subscriber.status)),
-            ("Because", subscriber.disabled_reason),
-            ("Health", state(subscriber.health)),
-            ("Held until", subscriber.held_until),
-            ("Failing since", subscriber.failing_since),
-            ("URL", subscriber.url),
-            ("Topics", subscriber.topics or "none"),
-            ("Keys", subscriber.keys or "all"),
-            ("Event types", subscriber.event_types or "all"),
-            ("Headers", list(subscriber.headers)),
-            ("Rate limit", f"{subscriber.rate_limit:g} a second" if subscriber.rate_limit else "none"),
-            ("Created", subscriber.created_at),
-            ("Secret", subscriber.secret if isinstance(subscriber, views.NewSubscriber) else None),
-        ]
-    )
-
-
-@app.command()
-@with_client
-def put(
-    client: Client,
-    id: Id,
-    url: Annotated[str | None, typer.Option(help="Needed for a new subscriber.")] = None,
-    topic: Annotated[
-        list[str] | None,
-        typer.Option(help="Repeatable, as are the next three. Each replaces the whole list."),
-    ] = None,
-    key: Annotated[list[str] | None, typer.Option(help="Follow only these keys.")] = None,
-    event_type: Annotated[
-        list[str] | None, typer.Option(help="Take only these types, such as order.paid or 'order.*'.")
-    ] = None,
-    header: Annotated[list[str] | None, typer.Option(metavar="'NAME: VALUE'")] = None,
-    all_keys: Annotated[bool, typer.Option("--all-keys", help="Follow every key again.")] = False,
-    all_event_types: Annotated[
-        bool, typer.Option("--all-event-types", help="Take every type again.")
-    ] = False,
-    no_headers: Annotated[bool, typer.Option("--no-headers", help="Remove its headers.")] = False,
-    rate_limit: Annotated[
-        float | None,
-        typer.Option(metavar="N", help="Send it at most this many requests a second, such as 0.5."),
-    ] = None,
-    no_rate_limit: Annotated[bool, typer.Option("--no-rate-limit", help="Remove its rate limit.")] = False,
-    create_only: Annotated[
-        bool, typer.Option("--create-only", help="Refuse if a subscriber has this id already.")
-    ] = False,
-    json: Json = False,
-) -> None:
-    """Create a subscriber, or change one. What is left out keeps its value."""
-    if (key and all_keys) or (event_type and all_event_types):
-        raise Failure("give either a list or its --all option")
-    if header and no_headers:
-        raise Failure("give either --header or --no-headers")
-    if rate_limit is not None and no_rate_limit:
-        raise Failure("give either --rate-limit or --no-rate-limit")
-    if rate_limit == 0:
-        raise Failure("--rate-limit must be more than 0; --no-rate-limit removes the limit")
-    if not all(":" in one for one in header or ()):
-        raise Failure("--header must be 'NAME: VALUE'")
-    fields: SubscriberFields = {}
-    if url:
-        fields["url"] = url
-    if topic:
-        fields["topics"] = topic
-    if key or all_keys:
-        fields["keys"] = key or None
-    if event_type or all_event_types:
-        fields["event_types"] = event_type or None
-    if header or no_headers:
-        fields["headers"] = {
-            name.strip(): value.strip() for name, value in (one.split(":", 1) for one in header or ())
-        }
-    if rate_limit is not None or no_rate_limit:
-        fields["rate_limit"] = rate_limit
-    _show(client.put_subscriber(id, create_only=create_only, **fields), json)
+def _whose(subscriber: views.Subscriber | None) -> str:
+    return f" of the tenant {subscriber.tenant}" if subscriber and subscriber.tenant else ""
 
 
 @app.command("list")
@@ -123,16 +49,18 @@ def list_(
         typer.Option(help="One that is down is held between tests, and otherwise failing."),
     ] = None,
     topic: Annotated[str | None, typer.Option(help="Only those that follow this topic.")] = None,
+    tenant: TenantFilter = None,
     limit: Limit = None,
     json: Json = False,
 ) -> None:
     """List subscribers in order of id."""
+    found = client.subscribers(status=status, health=health, topic=topic, tenant=tenant)
     print_list(
-        client.subscribers(status=status, health=health, topic=topic),
+        of_known_tenant(client, tenant, found),
         limit,
         json,
-        ["Id", "Status", "Health", "Topics", "URL"],
-        lambda s: (s.id, state(s.status), state(s.health), s.topics, s.url),
+        ["Id", "Tenant", "Status", "Health", "Topics", "URL"],
+        lambda s: (s.id, s.tenant, state(s.status), state(s.health), s.topics, s.url),
     )
 
 
@@ -140,7 +68,7 @@ def list_(
 @with_client
 def show(client: Client, id: Id, json: Json = False) -> None:
     """Show a subscriber."""
-    _show(client.subscriber(id), json)
+    print_subscriber(client.subscriber(id), json)
 
 
 @app.command()
@@ -148,23 +76,41 @@ def show(client: Client, id: Id, json: Json = False) -> None:
 def delete(client: Client, id: Id, yes: Yes = False, json: Json = False) -> None:
     """Delete a subscriber. What it has not been sent is skipped, and cannot be redriven."""
     subscriber = client.subscriber(id)
-    confirm(f"Delete {id}, with its secret?", yes)
+    confirm(f"Delete {id}{_whose(subscriber)}, with its secret?", yes)
     client.delete_subscriber(id)
     print_json(subscriber) if json else say("Deleted ", id, ".")
 
 
 @app.command()
 @with_client
+def erase(
+    client: Client,
+    id: Id,
+    wait: erasures.Wait = False,
+    timeout: Timeout = None,
+    yes: Yes = False,
+    quiet: erasures.Quiet = False,
+    json: Json = False,
+) -> None:
+    """Delete a subscriber, and erase its reminders and replies, for good. It may be deleted already."""
+    if will_ask(yes):
+        whose = _whose(if_found(lambda: client.subscriber(id)))
+        confirm(f"Erase the subscriber {id}{whose}, with its reminders and replies, for good?", yes)
+    erasures.report(client, client.erase_subscriber(id), wait=wait, timeout=timeout, quiet=quiet, json=json)
+
+
+@app.command()
+@with_client
 def disable(client: Client, id: Id, json: Json = False) -> None:
     """Stop sending to a subscriber. What it misses can be redriven."""
-    _show(client.disable_subscriber(id), json)
+    print_subscriber(client.disable_subscriber(id), json)
 
 
 @app.command()
 @with_client
 def enable(client: Client, id: Id, json: Json = False) -> None:
     """Send to a subscriber again."""
-    _show(client.enable_subscriber(id), json)
+    print_subscriber(client.enable_subscriber(id), json)
 
 
 @app.command()

@@ -87,6 +87,14 @@ def _postgres_array(inside: str) -> list[str]:
     return elements
 
 
+def whole_number(value: Any) -> int:
+    # A spreadsheet may write 7 as 7.0 or 7,00. With three zeros it could be 7,000.
+    whole = re.fullmatch(r"([0-9]{1,20})([.,]00?)?", str(scalar(value)))
+    if whole is None:
+        raise BadCell("must be a whole number from 0 up, in plain digits, such as 7 or 1000")
+    return int(whole[1])
+
+
 def data(value: Any) -> msgspec.Raw:
     """JSON, kept as it was written."""
     try:

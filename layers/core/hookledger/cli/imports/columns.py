@@ -23,6 +23,11 @@ _DESCRIPTIVE_WORDS = """
     (success|failure)(count|at)
 """
 _DESCRIPTIVE = re.compile(f"({'|'.join(_DESCRIPTIVE_WORDS.split())}|[0-9]){{1,8}}")
+# Headings that say whose a row is. None of them is descriptive: `customer_id` is here, but not `Customer`.
+_HOLDERS = "app|application|account|org|organi[sz]ation|workspace|team|project|client|merchant|consumer|shop"
+TENANT_HINT = (
+    f"tenant|^({_HOLDERS})(id|uu?id|ref|slug|code)?$|^(customer|company|owner|user)(id|ref|slug|code)$"
+)
 # Unless its value shows otherwise: a list of names, an object with such a member, or a secret.
 _MORE_THAN_A_DESCRIPTION = re.compile(
     r'^\[\s*["{]|whsec_|"[\w-]{0,40}(secret|auth|token|password|header|filter|event|channel)[\w-]{0,40}"\s*:',
@@ -63,6 +68,10 @@ class Columns:
     def knows(self, heading: str) -> str | None:
         return self._names.get(squashed(heading))
 
+    def is_unknown(self, heading: str) -> bool:
+        """Neither a field, nor one that the user has said to leave out."""
+        return squashed(heading) not in self._names
+
     def fields_for(self, headings: Sequence[str]) -> list[str | None]:
         """None for a column to leave out."""
         names = [self.knows(heading) for heading in headings]
@@ -90,6 +99,8 @@ class Columns:
 
     def is_only_for_rows(self, heading: str) -> bool:
         name = self._names.get(squashed(heading), heading)
+        if name is not None and "tenant" in self.known and re.search(TENANT_HINT, squashed(name)):
+            return True
         return name is not None and squashed(name) in map(squashed, self.only_in_rows)
 
     def _may_mean(self, heading: str, present: Sequence[str | None]) -> str | None:

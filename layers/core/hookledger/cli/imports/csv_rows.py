@@ -32,6 +32,7 @@ def csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
     reader = csv.reader(body(), delimiter=delimiter, skipinitialspace=True, strict=True)
     width = max(number for number, heading in enumerate(headings, 1) if heading.strip())
     trusted_widths = set(range(width, len(headings) + 1))  # and any that an unambiguous row has had
+    unknown = [number for number, heading in enumerate(headings) if columns.is_unknown(heading)]
     widths: set[bool] = set()  # whether rows have been full, and short
     while True:
         line = skipped + reader.line_num + 1
@@ -69,9 +70,9 @@ def csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
         widths.add(is_short)
         if not fault:
             trusted_widths.add(len(cells))
-        yield Row(
-            line, {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}, fault
-        )
+        fields = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
+        left_out = {headings[n].strip(): cells[n] for n in unknown if n < len(cells) and cells[n]}
+        yield Row(line, fields, fault, headed=names, left_out=left_out)
 
 
 def _shifted_list(

@@ -9,7 +9,7 @@ import typer
 from hookledger.cli.connecting import Json, with_client
 from hookledger.cli.imports import cells
 from hookledger.cli.imports.cells import BadCell
-from hookledger.cli.imports.columns import Columns
+from hookledger.cli.imports.columns import TENANT_HINT, Columns
 from hookledger.cli.imports.importer import (
     Identity,
     Importer,
@@ -20,6 +20,7 @@ from hookledger.cli.imports.importer import (
     read_cells,
 )
 from hookledger.cli.imports.options import (
+    AllowNoTenant,
     Dates,
     DryRun,
     Encoding,
@@ -28,22 +29,27 @@ from hookledger.cli.imports.options import (
     Ignored,
     Renamed,
     Strings,
+    Tenant,
     renamed_columns,
     zone_of,
 )
+from hookledger.cli.imports.ownership import Ownership
 from hookledger.cli.imports.rows import Row
 from hookledger.cli.options import Timezone
+from hookledger.cli.output import Failure
 from hookledger.client import Client
 from hookledger.views import Fault
 
-ALIASES = {"event_type": "type", "event_key": "key"}
+ALIASES = {"event_type": "type", "event_key": "key", "tenant_id": "tenant"}
 # For each field, what the name of an unknown column may contain if it is meant for that field.
 HINTS = {
+    "broadcast": "broadcast|everyone|alltenants",
+    "tenant": f"{TENANT_HINT}|customer|company|owner",
     "that an event was sent or cancelled": "stat(us|e)|cancel|sent|published|delivered|processed|delet|done",
     "timezone": "zone|tz|offset",
     "expires_at": "expir|until|deadline|ttl",
     "deliver_at": "deliver|send|publish|due|schedul|delay|notbefore|^(date|time|datetime|hour|when)$",
-    "cohort": "cohort|subscriber|customer|tenant|recipient|audience|percent",
+    "cohort": "cohort|subscriber|recipient|audience|percent",
     "data": "data|payload|body",
     "guarantee": "guarantee|once",
     "shadow": "shadow|dryrun|test",
@@ -54,17 +60,9 @@ DESCRIPTIVE = re.compile(
     r"|(created|updated|modified|inserted|added)(at|on|by)?|[0-9]){1,8}"
 )
 IDENTITY = Identity(
-    ("topic", "key", "version", "shadow"),
+    ("tenant", "topic", "key", "version", "shadow"),
     Fault("version", "is also on {place} for this topic and key, with other values; give one a new version"),
 )
-
-
-def _whole_number(value: Any) -> int:
-    # A spreadsheet may write 7 as 7.0 or 7,00. With three zeros it could be 7,000.
-    whole = re.fullmatch(r"([0-9]{1,20})([.,]00?)?", str(cells.scalar(value)))
-    if whole is None:
-        raise BadCell("must be a whole number from 0 up, in plain digits, such as 7 or 1000")
-    return int(whole[1])
 
 
 def _cohort(value: Any) -> dict[str, Any]:
@@ -76,7 +74,7 @@ def _cohort(value: Any) -> dict[str, Any]:
         raise BadCell('must be JSON, such as {"percent": 10} or {"subscribers": ["acme"]}')
     if cohort.get("percent") is not None:
         try:
-            cohort["percent"] = _whole_number(cohort["percent"])
+            cohort["percent"] = cells.whole_number(cohort["percent"])
         except BadCell:
             raise BadCell("must have a percent that is a whole number from 1 to 100") from None
     return cohort
@@ -87,6 +85,11 @@ def import_events(
     client: Client,
     file: File,
     dry_run: DryRun = False,
+    tenant: Tenant = None,
+    allow_no_tenant: AllowNoTenant = False,
+    broadcast: Annotated[
+        bool, typer.Option("--broadcast", help="Broadcast the rows that do not say whether to.")
+    ] = False,
     topic: Annotated[str | None, typer.Option(help="The topic of rows that give none.")] = None,
     event_type: Annotated[
         str | None, typer.Option("--type", help="The event type of rows that give none.")
@@ -101,11 +104,13 @@ def import_events(
     json: Json = False,
 ) -> None:
     """Publish events from a file. A repeat sends nothing again."""
+    if tenant is not None and broadcast:
+        raise Failure("give either --tenant or --broadcast")
     moment = functools.partial(cells.moment, order=date_order)
     readers: Readers = {
         "topic": cells.name,
         "key": cells.name,
-        "version": _whole_number,
+        "version": cells.whole_number,
         "type": cells.name,
         "data": functools.partial(cells.payload, strings=json_in_string),
         "deliver_at": moment,
@@ -115,6 +120,8 @@ def import_events(
         "supersede": cells.flag,
         "shadow": cells.flag,
         "cohort": _cohort,
+        "tenant": cells.name,
+        "broadcast": cells.flag,
     }
     defaults: Item = {
         "topic": topic,
@@ -122,13 +129,17 @@ def import_events(
         "timezone": zone_of(timezone),
         "data": {},
         "shadow": False,
+        "broadcast": broadcast,
     }
+
+    ownership = Ownership(client, tenant, allow_no_tenant=allow_no_tenant)
 
     def item_of(row: Row) -> Item:
         item: Item = defaults | read_cells(row, readers, required=("key", "version"))
         for name in ("topic", "type"):
             if not item[name]:
                 raise RowRejected(Fault(name, f"is required; --{name} gives one to rows that have none"))
+        ownership.assign(row, item, is_implied=item["broadcast"])
         check_offsets(item, "deliver_at", "expires_at")
         return item
 

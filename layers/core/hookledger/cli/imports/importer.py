@@ -18,7 +18,7 @@ from hookledger.cli.imports.files import Format
 from hookledger.cli.imports.rows import BadFile, Row
 from hookledger.cli.output import Failure, end, err, plain, print_json, say
 from hookledger.model import limits
-from hookledger.views import Fault, Result
+from hookledger.views import Fault, Problem, Result
 
 Item = dict[str, Any]
 Readers = Mapping[str, Callable[[Any], Any]]
@@ -65,6 +65,12 @@ def check_offsets(item: Item, *times: str) -> None:
             raise RowRejected(Fault(name, "has no offset; add one, or a timezone column, or give --timezone"))
 
 
+def refused(status: int, field: str, cause: str) -> Result:
+    """The result of a row that the import itself finds wrong, once it has asked the API."""
+    problem = Problem("about:blank", "Refused", status, f"{field}: {cause}", [Fault(field, cause)])
+    return Result(None, status, problem)
+
+
 def _is_blank(name: str, value: Any) -> bool:
     if isinstance(value, str):  # from CSV
         return value in cells.NULLS and (name, value) != ("data", "null")  # which is JSON
@@ -80,10 +86,14 @@ class Importer:
         dry_run: bool,
         json: bool,
         identity: Identity = BY_ID,
+        batch_items: int = limits.BATCH_ITEMS,
+        outcome: str | None = None,
     ) -> None:
+        """`outcome` is the word for every row that is taken, where the API does not say which are new."""
         self._item_of, self._send, self._dry_run, self._json = item_of, send, dry_run, json
-        self._identity = identity
-        self._counts = Counter(created=0, changed=0, unchanged=0, repeated=0, rejected=0)
+        self._identity, self._batch_items, self._outcome = identity, batch_items, outcome
+        outcomes = [outcome] if outcome else ["created", "changed", "unchanged"]
+        self._counts = Counter(dict.fromkeys([*outcomes, "repeated", "rejected"], 0))
 
     def run(self, file: Path, file_format: Format | None, encoding: str, columns: Columns) -> None:
         size = file.stat().st_size if file.is_file() else None
@@ -140,7 +150,7 @@ class Importer:
                     size += len(text)
                 except RowRejected as rejected:
                     batch.append((row, rejected.fault))
-                if len(batch) == limits.BATCH_ITEMS or size > BATCH_BYTES // 2:
+                if len(batch) == self._batch_items or size > BATCH_BYTES // 2:
                     yield batch
                     batch, size = [], 0
         yield batch
@@ -151,11 +161,11 @@ class Importer:
             if isinstance(item, Fault):
                 self._reject(row, [item])
             elif (result := next(results)).error:
-                self._reject(row, [_with_way_out(fault, item) for fault in result.error.errors])
+                self._reject(row, [_with_way_out(fault, row, item) for fault in result.error.errors])
             else:
                 if result.warning:
                     err.print(plain(f"{row.place}: warning: {result.warning}"), soft_wrap=True)
-                self._counts[_outcome(result)] += 1
+                self._counts[self._outcome or _outcome(result)] += 1
 
     def _reject(self, row: Row, faults: Sequence[Fault]) -> None:
         self._counts["rejected"] += 1
@@ -172,15 +182,18 @@ def _outcome(result: Result) -> str:
     return "changed" if result.changed else "unchanged"
 
 
-def _with_way_out(fault: Fault, item: Item) -> Fault:
+def _with_way_out(fault: Fault, row: Row, item: Item) -> Fault:
     if fault.field == "topics" and "topics" not in item:
         return Fault(fault.field, f"{fault.cause}; --topic gives one to rows that have none")
+    if fault.field == "tenant" and fault.cause.startswith("no tenant"):
+        leave_out = ", and --ignore-column leaves the column out" * ("tenant" in row.fields)
+        return Fault(fault.field, f"{fault.cause}; `hookledger tenants put` or `import` makes it{leave_out}")
     return fault
 
 
 def _is_repeat(seen: sqlite3.Connection, row: Row, identity: Identity, item: Item, text: bytes) -> bool:
     """Rejects a row that differs from an earlier one with its id, or each import would send both again."""
-    item_id = msgspec.json.encode([item[name] for name in identity.fields])
+    item_id = msgspec.json.encode([item.get(name) for name in identity.fields])
     content = hashlib.sha256(text).digest()[:12]
     if seen.execute("INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", (item_id, row.place, content)).rowcount:
         return False

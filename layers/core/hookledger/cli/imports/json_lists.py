@@ -16,7 +16,7 @@ _LIST_NAMES = {
     *("subscribers", "subscriptions", "endpoints", "webhooks", "hooks", "reminders"),
 }
 # What an answer may have beside its list, without being a row itself. Stripe's has a `url`.
-_ANSWER_FIELDS = (None, "data", "url", "status", "type")
+_ANSWER_FIELDS = (None, "data", "url", "status", "type", "tenant")
 _MORE_FOLLOW = [("has_more", True), ("hasMore", True), ("done", False)]
 
 
@@ -37,10 +37,14 @@ def find(start: str, columns: Columns) -> str | None:
                 lists.append(place)
     fields = set(map(columns.knows, headings))
     if columns.plural in lists and columns.id_field not in fields:
-        for heading in headings:  # now, as one that follows the list would be met after its rows were sent
-            _check_beside_list(heading, columns)
-        return f"{columns.plural}.item"
-    return f"{lists[0]}.item" if lists and fields.issubset(_ANSWER_FIELDS) else None
+        found = columns.plural
+    elif lists and fields.issubset(_ANSWER_FIELDS):
+        found = lists[0]
+    else:
+        return None
+    for heading in headings:  # now, as one that follows the list would be met after its rows were sent
+        _check_beside_list(heading, columns)
+    return f"{found}.item"
 
 
 def _check_beside_list(heading: str, columns: Columns) -> None:
@@ -67,7 +71,7 @@ class Pages:
                 pass
             elif place == "" and event in ("start_map", "start_array"):
                 has_list = self.more_follow = False
-            elif place == "" and event == "map_key":
+            elif place in ("", self._list.rpartition(".")[0]) and event == "map_key":
                 _check_beside_list(value, self._columns)
             elif place == self._list and event == "start_array":
                 has_list = True

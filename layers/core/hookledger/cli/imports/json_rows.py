@@ -64,6 +64,7 @@ def _object_row(text: bytes, columns: Columns, line: int, item: int | None = Non
         text = b'{"id":' + text + b"}"
     try:
         members = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+        headed = [columns.knows(name) for name in members]
         members = {name: value for name, value in members.items() if _has_value(name, bytes(value), columns)}
         names = columns.fields_for(list(members))
     except (msgspec.DecodeError, RecursionError) as error:
@@ -72,7 +73,8 @@ def _object_row(text: bytes, columns: Columns, line: int, item: int | None = Non
         return Row(line, {}, error.fault, item)
     fields = {name: value for name, value in zip(names, members.values(), strict=True) if name}
     others = ((name, bytes(value).decode()) for name, value in members.items() if not columns.knows(name))
-    return Row(line, fields, left_out_fault(others, columns), item)
+    left_out = {name: value for name, value in members.items() if columns.is_unknown(name)}
+    return Row(line, fields, left_out_fault(others, columns), item, headed, left_out)
 
 
 def _has_value(heading: str, text: bytes, columns: Columns) -> bool:

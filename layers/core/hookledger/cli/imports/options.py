@@ -38,6 +38,13 @@ Renamed = Annotated[
     list[str] | None,
     typer.Option("--read-column", metavar="COLUMN=FIELD", help="Read a column as this field. Repeatable."),
 ]
+Tenant = Annotated[
+    str | None, typer.Option(help="The tenant of every row. A row that names another is rejected.")
+]
+AllowNoTenant = Annotated[
+    bool,
+    typer.Option("--allow-no-tenant", help="Read a blank tenant cell as no tenant, and do not reject it."),
+]
 Dates = Annotated[DateOrder | None, typer.Option(help="How to read a date such as 01/02/2030.")]
 Strings = Annotated[
     JsonInString | None, typer.Option(help="Whether `data` that is a string holds JSON, or is text.")

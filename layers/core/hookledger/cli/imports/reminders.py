@@ -7,9 +7,10 @@ import typer
 
 from hookledger.cli.connecting import Json, with_client
 from hookledger.cli.imports import cells
-from hookledger.cli.imports.columns import Columns
+from hookledger.cli.imports.columns import TENANT_HINT, Columns
 from hookledger.cli.imports.importer import Importer, Item, Readers, check_offsets, read_cells
 from hookledger.cli.imports.options import (
+    AllowNoTenant,
     Dates,
     DryRun,
     Encoding,
@@ -18,14 +19,17 @@ from hookledger.cli.imports.options import (
     Ignored,
     Renamed,
     Strings,
+    Tenant,
     renamed_columns,
     zone_of,
 )
+from hookledger.cli.imports.ownership import Ownership
 from hookledger.cli.imports.rows import Row
 from hookledger.cli.options import Timezone
 from hookledger.client import Client
 
 HINTS = {
+    "tenant": TENANT_HINT,
     "due_at": "^(time|hour|timeofday|duetime)$",
     "data": "data|payload|body",
     "timezone": "zone|tz|offset",
@@ -33,7 +37,7 @@ HINTS = {
     "guarantee": "guarantee|once",
     "that a reminder was sent or cancelled": "stat|cancel|sent|fired|delet|done",
 }
-ALIASES = {"reminder_id": "id", "subscriber_id": "subscriber"}
+ALIASES = {"reminder_id": "id", "subscriber_id": "subscriber", "tenant_id": "tenant"}
 
 
 @with_client
@@ -41,6 +45,8 @@ def import_reminders(
     client: Client,
     file: File,
     dry_run: DryRun = False,
+    tenant: Tenant = None,
+    allow_no_tenant: AllowNoTenant = False,
     timezone: Timezone = None,
     date_order: Dates = None,
     allow_past: Annotated[
@@ -57,7 +63,7 @@ def import_reminders(
     timezone = zone_of(timezone)
     moment = functools.partial(cells.moment, order=date_order)
     readers: Readers = {
-        **dict.fromkeys(["id", "subscriber", "url", "type", "timezone"], cells.name),
+        **dict.fromkeys(["id", "subscriber", "url", "tenant", "type", "timezone"], cells.name),
         "due_at": moment,
         "expires_at": moment,
         "data": functools.partial(cells.payload, strings=json_in_string),
@@ -65,8 +71,11 @@ def import_reminders(
         "allow_past": cells.flag,
     }
 
+    ownership = Ownership(client, tenant, allow_no_tenant=allow_no_tenant)
+
     def item_of(row: Row) -> Item:
         item: Item = {"data": {}, "allow_past": allow_past, "timezone": timezone} | read_cells(row, readers)
+        ownership.assign(row, item, is_implied="subscriber" in item)
         check_offsets(item, "due_at", "expires_at")
         return item
 

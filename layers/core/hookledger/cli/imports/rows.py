@@ -1,7 +1,7 @@
 """One row of a user's file, whatever the file's format."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from hookledger.cli.imports.columns import BadHeading, Columns
@@ -21,6 +21,8 @@ class Row:
     fields: dict[str, Any]  # text from CSV; from JSON, `msgspec.Raw`
     fault: Fault | None = None
     item: int | None = None  # in a JSON array, where one line can hold many
+    headed: Collection[str | None] = ()  # the fields that it has a cell for, even a blank one
+    left_out: Mapping[str, Any] = field(default_factory=dict)  # its cells in unknown columns, by heading
 
     @property
     def place(self) -> str:

@@ -10,17 +10,20 @@ import typer
 from hookledger.cli.connecting import Json, with_client
 from hookledger.cli.imports import cells, rates, secrets_file
 from hookledger.cli.imports.cells import BadCell
-from hookledger.cli.imports.columns import Columns
+from hookledger.cli.imports.columns import TENANT_HINT, Columns
 from hookledger.cli.imports.importer import Importer, Item, Readers, RowRejected, Send, read_cells
 from hookledger.cli.imports.options import (
+    AllowNoTenant,
     DryRun,
     Encoding,
     File,
     FileFormat,
     Ignored,
     Renamed,
+    Tenant,
     renamed_columns,
 )
+from hookledger.cli.imports.ownership import Ownership
 from hookledger.cli.imports.rows import Row
 from hookledger.cli.output import Failure
 from hookledger.client import Client
@@ -29,6 +32,7 @@ from hookledger.views import Fault
 READERS: Readers = {
     "id": cells.name,
     "url": cells.name,
+    "tenant": cells.name,
     "topics": cells.names,
     "keys": cells.names,
     "event_types": cells.names,
@@ -45,6 +49,7 @@ READERS: Readers = {
 LISTS = ("topics", "keys", "event_types")
 ALIASES = {
     "subscriber_id": "id",
+    "tenant_id": "tenant",
     "topic": "topics",
     "key": "keys",
     **dict.fromkeys(["event_type", "enabled_events", "filter_types"], "event_types"),
@@ -54,6 +59,7 @@ ALIASES = {
 UNITS = dict.fromkeys(["rate_limit", "throttle_rate"], "requests a second")
 # For each field, what the name of an unknown column may contain if it is meant for that field.
 HINTS = {
+    "tenant": TENANT_HINT,
     "keys": "key|filter|follow|channel",
     "event_types": "event|type",
     "headers": "header|auth|token|password",
@@ -68,6 +74,8 @@ def import_subscribers(
     client: Client,
     file: File,
     dry_run: DryRun = False,
+    tenant: Tenant = None,
+    allow_no_tenant: AllowNoTenant = False,
     topic: Annotated[
         list[str] | None, typer.Option(help="A topic for rows that give no topics. Repeatable.")
     ] = None,
@@ -87,8 +95,11 @@ def import_subscribers(
     except BadCell as error:
         raise Failure(f"--topic {error}") from None
 
+    ownership = Ownership(client, tenant, allow_no_tenant=allow_no_tenant)
+
     def item_of(row: Row) -> Item:
         item: Item = ({"topics": topics} if topics else {}) | read_cells(row, READERS)
+        ownership.assign(row, item)
         if "throttle_rate" in item:
             rate = item.pop("throttle_rate")
             if item.setdefault("rate_limit", rate) != rate:

@@ -8,9 +8,11 @@ import msgspec
 import typer
 from rich.text import Text
 
-from hookledger.cli.connecting import Json, Stack, client_of
+from hookledger import views
+from hookledger.cli.connecting import Json, Stack, client_of, if_found
 from hookledger.cli.local.commands import until_stopped
 from hookledger.cli.output import Failure, say
+from hookledger.client import Client, SubscriberFields
 from hookledger.model import signing
 
 
@@ -19,6 +21,7 @@ def listen(
     topic: Annotated[
         list[str] | None, typer.Option(help="Subscribe to this while it runs, on the local stack.")
     ] = None,
+    tenant: Annotated[str | None, typer.Option(help="With --topic: subscribe as this tenant.")] = None,
     subscriber: Annotated[
         list[str] | None, typer.Option(help="Verify with this subscriber's secret.")
     ] = None,
@@ -38,6 +41,8 @@ def listen(
         raise Failure("--secret must be whsec_ and then base64")
     if not (known or topic or subscriber):
         raise Failure("give --topic, --subscriber or --secret, so that signatures can be verified")
+    if tenant is not None and not topic:
+        raise Failure("--tenant needs --topic")
     with contextlib.ExitStack() as parts:
         try:
             url = parts.enter_context(serving(listener(known, _print_json if json else _print, status), port))
@@ -47,10 +52,16 @@ def listen(
             client = parts.enter_context(client_of(stack))
             known += [client.secret(one).secret for one in subscriber or ()]
             if topic:
-                made = client.put_subscriber(f"listen-{secrets.token_hex(3)}", url=url, topics=topic)
+                made = _subscribe(client, url, topic, tenant)
                 parts.callback(client.delete_subscriber, made.id)
                 known.append(client.secret(made.id).secret)
         until_stopped(f"Listening at {url}", err=True)
+
+
+def _subscribe(client: Client, url: str, topics: list[str], tenant: str | None) -> views.Subscriber:
+    fields: SubscriberFields = {"url": url, "topics": topics, "tenant": tenant}
+    named = if_found(lambda: client.put_subscriber(f"listen-{secrets.token_hex(3)}", **fields))
+    return named or client.create_subscriber(**fields)  # a tenant's key cannot choose an id
 
 
 def _print_json(line: str) -> None:

@@ -1,0 +1,86 @@
+"""`hookledger runs export`."""
+
+import contextlib
+import csv
+import re
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import typer
+
+from hookledger.cli.connecting import with_client
+from hookledger.cli.everyday.finding import RunArgument, RunTenant, RunTopic, run_of
+from hookledger.cli.options import StateFilter
+from hookledger.cli.output import Failure
+from hookledger.client import Client
+
+# Scripts read these by position, so a new one goes at the end.
+_CSV_COLUMNS = (
+    "subscriber",
+    "state",
+    "reason",
+    "error",
+    "attempts",
+    "last_attempt_at",
+    "next_attempt_at",
+    "webhook_id",
+    "waiting_for",
+)
+# Where a spreadsheet would start a formula: at a cell's start, or after what another locale splits cells on.
+_FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
+
+
+@with_client
+def export(
+    client: Client,
+    run: RunArgument,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Standard output unless given.")
+    ] = None,
+    file_format: Annotated[
+        Literal["csv", "jsonl"] | None,
+        typer.Option("--format", help="CSV, unless the output ends in .jsonl or .json."),
+    ] = None,
+    only: StateFilter = None,
+    topic: RunTopic = None,
+    tenant: RunTenant = None,
+) -> None:
+    """Write all of a run's deliveries as CSV or JSON Lines."""
+    found = client.deliveries(run_of(client, run, topic, tenant).id, state=only)
+    as_json = file_format == "jsonl" or (
+        file_format is None and output is not None and output.suffix in (".jsonl", ".ndjson", ".json")
+    )
+    # An export that stops half way must not pass for a whole one, nor replace one.
+    unfinished = (
+        output.with_name(output.name + ".part")
+        if output and (output.is_file() or not output.exists())
+        else output
+    )
+    try:
+        encoding = "utf-8" if as_json else "utf-8-sig"  # by its mark, Excel knows the CSV for UTF-8
+        with (
+            unfinished.open("w", encoding=encoding, newline="")
+            if unfinished
+            else contextlib.nullcontext(sys.stdout) as file
+        ):
+            if as_json:
+                file.writelines(msgspec.json.encode(delivery).decode() + "\n" for delivery in found)
+            else:
+                writer = csv.writer(file)
+                writer.writerow(_CSV_COLUMNS)
+                writer.writerows([_csv_cell(getattr(one, name)) for name in _CSV_COLUMNS] for one in found)
+        if output and unfinished and unfinished != output:
+            unfinished.replace(output)
+    except OSError as error:
+        if not output:
+            raise
+        raise Failure(f"{output}: {error.strerror}") from None
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return msgspec.to_builtins(value)
+    return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value

@@ -1,0 +1,83 @@
+"""Finding the run or the tenant that a command line names."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Annotated, TypeVar
+
+import typer
+
+from hookledger import views
+from hookledger.cli.connecting import if_found
+from hookledger.cli.output import Exit, Failure
+from hookledger.client import ApiError, Client
+from hookledger.model.identity import RUN_ID
+
+T = TypeVar("T")
+
+RUNS_NAMED = 5
+
+RunArgument = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's id, or a key that has only one run.", show_default=False)
+]
+RunTopic = Annotated[str | None, typer.Option("--topic", help="Look for the key only on this topic.")]
+RunTenant = Annotated[
+    str | None, typer.Option("--tenant", help="Look for the key only among this tenant's runs.")
+]
+TenantFilter = Annotated[str | None, typer.Option("--tenant", help="Only this tenant's.")]
+
+
+def of_known_tenant(client: Client, tenant: str | None, items: Iterator[T]) -> Iterator[T]:
+    """The API's list for a mistyped tenant is empty, as is that of a tenant with nothing."""
+    first = next(items, None)
+    if first is not None:
+        return itertools.chain([first], items)
+    if tenant is not None and if_found(lambda: client.tenant(tenant)) is None:
+        raise Failure(f"--tenant: no tenant has the id {tenant}", Exit.NOT_FOUND)
+    return items
+
+
+def described(run: views.Run) -> str:
+    whose = f" for the tenant {run.tenant}" if run.tenant else " for every tenant" * run.broadcast
+    return f"{run.key} version {run.version} on {run.topic}{whose}"
+
+
+def run_of(
+    client: Client, given: str, topic: str | None, tenant: str | None, *, for_good: bool = False
+) -> views.Run:
+    """`for_good` says that what the command does to the run cannot be undone."""
+    if RUN_ID.fullmatch(given):
+        run = client.run(given)
+        is_tenants = tenant in (None, run.tenant) or (run.broadcast and not for_good)
+        if topic not in (None, run.topic) or not is_tenants:
+            raise Failure(f"{given} is {described(run)}, which does not match --topic or --tenant")
+        return run
+    found = _with_key(client, given, topic, tenant)
+    if not found:
+        where = f" on {topic}" * (topic is not None) + f" for the tenant {tenant}" * (tenant is not None)
+        raise Failure(f"no run has the id or key {given}{where}", Exit.NOT_FOUND)
+    if found[1:]:
+        raise Failure(_ambiguity(given, found))
+    (run,) = found
+    # Tenants choose keys independently, and the run that was meant may be too new or too old to be listed.
+    if for_good and run.tenant and tenant is None:
+        raise Failure(f"{given} is a key of the tenant {run.tenant}; give --tenant, or the id {run.id}")
+    return run
+
+
+def _with_key(client: Client, key: str, topic: str | None, tenant: str | None) -> list[views.Run]:
+    try:
+        runs = of_known_tenant(client, tenant, client.runs(key=key, topic=topic, tenant=tenant))
+        return list(itertools.islice(runs, RUNS_NAMED + 1))
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        raise Failure(
+            f"this API key may not list runs, so give the run's id in place of {key}", Exit.UNREACHABLE
+        ) from None
+
+
+def _ambiguity(key: str, found: list[views.Run]) -> str:
+    named = "; ".join(f"{run.id} is {described(run)}" for run in found[:RUNS_NAMED])
+    options = [f"--{name}" for name in ("tenant", "topic") if len({getattr(run, name) for run in found}) > 1]
+    more = ". `hookledger runs list --key` has the others" if found[RUNS_NAMED:] else ""
+    return f"{key} has several runs, so give {' or '.join([*options, 'an id'])}. Newest first: {named}{more}"

@@ -1,0 +1,84 @@
+"""`hookledger keys`."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+
+from hookledger import views
+from hookledger.cli.connecting import Json, not_retried, with_client
+from hookledger.cli.everyday.finding import TenantFilter, of_known_tenant
+from hookledger.cli.options import Limit, Timezone, Yes, confirm, time_of
+from hookledger.cli.output import err, plain, print_json, print_list, say
+from hookledger.client import Client
+from hookledger.model import access
+
+app = typer.Typer(
+    no_args_is_help=True, help="API keys for your services and your tenants. `rotate` is for the stack's own."
+)
+
+
+def _described(key: views.Key) -> str:
+    whose = f", for the tenant {key.tenant}" if key.tenant else ""
+    return f"{key.id} ({key.name}), with the role {key.role}{whose}"
+
+
+def _expiry(key: views.Key) -> str:
+    if key.expires_at is None:
+        return "never"
+    return plain(key.expires_at) + " (expired)" * (key.expires_at <= datetime.now(UTC))
+
+
+@app.command()
+@with_client
+def create(
+    client: Client,
+    name: Annotated[str, typer.Argument(help="What it is for, such as billing-service.", show_default=False)],
+    role: Annotated[views.Role, typer.Option(help="A tenant's key is read or operate.", show_default=False)],
+    tenant: Annotated[str | None, typer.Option(help="It then reaches only this tenant's data.")] = None,
+    expires_at: Annotated[str | None, typer.Option(help="A time, or a span from now such as 90d.")] = None,
+    timezone: Timezone = None,
+    json: Json = False,
+) -> None:
+    """Make a key and print it, this once. Standard output has the key alone."""
+    with not_retried("the key", "keys list"):
+        made = client.create_key(name, role, tenant=tenant, expires_at=time_of(expires_at), timezone=timezone)
+    if json:
+        print_json(made)
+        return
+    print(made.key, flush=True)
+    err.print(plain(f"Made {_described(made)}. It cannot be shown again."), soft_wrap=True)
+
+
+@app.command("list")
+@with_client
+def list_(client: Client, tenant: TenantFilter = None, limit: Limit = None, json: Json = False) -> None:
+    """List keys, newest first."""
+    print_list(
+        of_known_tenant(client, tenant, client.keys(tenant=tenant)),
+        limit,
+        json,
+        ["Id", "Name", "Role", "Tenant", "Created", "Expires"],
+        lambda key: (key.id, key.name, key.role, key.tenant, key.created_at, _expiry(key)),
+    )
+
+
+@app.command()
+@with_client
+def revoke(
+    client: Client,
+    id: Annotated[
+        str, typer.Argument(metavar="ID", help="The key's id, or the key itself.", show_default=False)
+    ],
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
+    """Revoke a key. The next request with it is refused."""
+    if access.has_form_of_key(id):  # after a leak, that may be all that one has. It must not go in a URL.
+        id = access.key_id(id.split("_")[1])
+    confirm(f"Revoke {id}, for good?", yes)
+    revoked = client.revoke_key(id)
+    if json:
+        print_json(revoked or {"id": id})
+    else:
+        say("Revoked ", _described(revoked) if revoked else id, ".")

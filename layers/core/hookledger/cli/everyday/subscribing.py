@@ -1,0 +1,189 @@
+"""`hookledger subscribers put` and `create`."""
+
+from typing import Annotated
+
+import typer
+
+from hookledger import views
+from hookledger.cli.connecting import Json, not_retried, with_client
+from hookledger.cli.output import Exit, Failure, print_facts, print_json, state, warn
+from hookledger.client import ApiError, Client, SubscriberFields
+
+Topics = Annotated[
+    list[str] | None,
+    typer.Option(help="Repeatable, as are --key, --event-type and --header. Each replaces the whole list."),
+]
+NoTopics = Annotated[
+    bool, typer.Option("--no-topics", help="Follow no whole topic: it gets only its follows and reminders.")
+]
+Keys = Annotated[list[str] | None, typer.Option(help="Follow only these keys.")]
+EventTypes = Annotated[
+    list[str] | None, typer.Option(help="Take only these types, such as order.paid or 'order.*'.")
+]
+Headers = Annotated[list[str] | None, typer.Option(metavar="'NAME: VALUE'")]
+RateLimit = Annotated[
+    float | None, typer.Option(metavar="N", help="Send it at most this many requests a second, such as 0.5.")
+]
+Tenant = Annotated[str | None, typer.Option(help="Whose it is. This is fixed when the subscriber is made.")]
+Secret = Annotated[str | None, typer.Option(help="Give a new subscriber this secret, and do not make one.")]
+
+
+def print_subscriber(subscriber: views.Subscriber, json: bool) -> None:
+    if json:
+        print_json(subscriber)
+        return
+    print_facts(
+        [
+            ("Subscriber", subscriber.id),
+            ("Tenant", subscriber.tenant),
+            ("Status", state(subscriber.status)),
+            ("Because", subscriber.disabled_reason),
+            ("Health", state(subscriber.health)),
+            ("Held until", subscriber.held_until),
+            ("Failing since", subscriber.failing_since),
+            ("URL", subscriber.url),
+            ("Topics", subscriber.topics or "none"),
+            ("Keys", subscriber.keys or "all"),
+            ("Event types", subscriber.event_types or "all"),
+            ("Headers", list(subscriber.headers)),
+            ("Rate limit", f"{subscriber.rate_limit:g} a second" if subscriber.rate_limit else "none"),
+            ("Created", subscriber.created_at),
+            ("Secret", subscriber.secret if isinstance(subscriber, views.NewSubscriber) else None),
+        ]
+    )
+
+
+def _fields(
+    *,
+    url: str | None,
+    tenant: str | None,
+    topics: list[str] | None,
+    no_topics: bool,
+    keys: list[str] | None,
+    event_types: list[str] | None,
+    headers: list[str] | None,
+    rate_limit: float | None,
+    secret: str | None,
+) -> SubscriberFields:
+    """Those that were given. An empty tenant or secret, as from an unset variable, is the API's to refuse."""
+    if topics and no_topics:
+        raise Failure("give either --topic or --no-topics")
+    if rate_limit == 0:
+        raise Failure("--rate-limit must be more than 0; --no-rate-limit removes the limit")
+    if not all(":" in one for one in headers or ()):
+        raise Failure("--header must be 'NAME: VALUE'")
+    fields: SubscriberFields = {}
+    if url:
+        fields["url"] = url
+    if tenant is not None:
+        fields["tenant"] = tenant
+    if topics or no_topics:
+        fields["topics"] = topics or []
+    if keys:
+        fields["keys"] = keys
+    if event_types:
+        fields["event_types"] = event_types
+    if headers:
+        pairs = (one.split(":", 1) for one in headers)
+        fields["headers"] = {name.strip(): value.strip() for name, value in pairs}
+    if rate_limit is not None:
+        fields["rate_limit"] = rate_limit
+    if secret is not None:
+        fields["secret"] = secret
+    return fields
+
+
+@with_client
+def put(
+    client: Client,
+    id: Annotated[str, typer.Argument(metavar="ID", show_default=False)],
+    url: Annotated[str | None, typer.Option(help="Needed for a new subscriber.")] = None,
+    tenant: Tenant = None,
+    topic: Topics = None,
+    key: Keys = None,
+    event_type: EventTypes = None,
+    header: Headers = None,
+    no_topics: NoTopics = False,
+    all_keys: Annotated[bool, typer.Option("--all-keys", help="Follow every key again.")] = False,
+    all_event_types: Annotated[
+        bool, typer.Option("--all-event-types", help="Take every type again.")
+    ] = False,
+    no_headers: Annotated[bool, typer.Option("--no-headers", help="Remove its headers.")] = False,
+    rate_limit: RateLimit = None,
+    no_rate_limit: Annotated[bool, typer.Option("--no-rate-limit", help="Remove its rate limit.")] = False,
+    secret: Secret = None,
+    create_only: Annotated[
+        bool, typer.Option("--create-only", help="Refuse if a subscriber has this id already.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Create a subscriber, or change one. What is left out keeps its value."""
+    if (key and all_keys) or (event_type and all_event_types):
+        raise Failure("give either a list or its --all option")
+    if header and no_headers:
+        raise Failure("give either --header or --no-headers")
+    if rate_limit is not None and no_rate_limit:
+        raise Failure("give either --rate-limit or --no-rate-limit")
+    fields = _fields(
+        url=url,
+        tenant=tenant,
+        topics=topic,
+        no_topics=no_topics,
+        keys=key,
+        event_types=event_type,
+        headers=header,
+        rate_limit=rate_limit,
+        secret=secret,
+    )
+    if all_keys:
+        fields["keys"] = None
+    if all_event_types:
+        fields["event_types"] = None
+    if no_headers:
+        fields["headers"] = {}
+    if no_rate_limit:
+        fields["rate_limit"] = None
+    try:
+        saved = client.put_subscriber(id, create_only=create_only, **fields)
+    except ApiError as error:
+        if not error.is_about(404, "id"):  # only a tenant's key is answered so
+            raise
+        advice = "a tenant's key makes a new one with `hookledger subscribers create`"
+        raise Failure(f"{error.problem.detail}; {advice}", Exit.NOT_FOUND) from None
+    print_subscriber(saved, json)
+    if secret and not isinstance(saved, views.NewSubscriber):
+        warn(f"{id} exists, so it keeps the secret that it has; `subscribers rotate-secret` changes that")
+
+
+@with_client
+def create(
+    client: Client,
+    url: Annotated[str, typer.Option(show_default=False)],
+    tenant: Tenant = None,
+    topic: Topics = None,
+    key: Keys = None,
+    event_type: EventTypes = None,
+    header: Headers = None,
+    no_topics: NoTopics = False,
+    rate_limit: RateLimit = None,
+    secret: Secret = None,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only the subscriber's id.")] = False,
+    json: Json = False,
+) -> None:
+    """Create a subscriber with an id that hookledger chooses. A tenant's has its topics by default."""
+    fields = _fields(
+        url=url,
+        tenant=tenant,
+        topics=topic,
+        no_topics=no_topics,
+        keys=key,
+        event_types=event_type,
+        headers=header,
+        rate_limit=rate_limit,
+        secret=secret,
+    )
+    with not_retried("the subscriber", "subscribers list"):
+        made = client.create_subscriber(**fields)
+    print(made.id) if quiet else print_subscriber(made, json)
+    if not made.topics and not no_topics:
+        warn(f"{made.id} follows no topic, as the tenant {made.tenant} has been given none")

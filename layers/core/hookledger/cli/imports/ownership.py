@@ -1,0 +1,86 @@
+"""Which tenant each row of a file belongs to.
+
+A subscriber with no tenant gets every event that has none, whichever customer that is about. So a row is
+never left without a tenant by accident: not by a blank cell, and not by a column that is left out.
+"""
+
+import contextlib
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+import msgspec
+
+from hookledger.cli.connecting import if_allowed
+from hookledger.cli.imports import cells
+from hookledger.cli.imports.columns import TENANT_HINT, squashed
+from hookledger.cli.imports.importer import Item, RowRejected
+from hookledger.cli.imports.rows import Row
+from hookledger.cli.output import Failure, warn
+from hookledger.client import Client
+from hookledger.views import Fault
+
+# These mostly describe a row, so they are left out unless a value shows that they name a tenant.
+_MAY_NAME_A_TENANT = re.compile(rf"{TENANT_HINT}|^(customer|company|owner|account)(name|uu?id|no|number)?$")
+
+
+class Ownership:
+    def __init__(self, client: Client, tenant: str | None, *, allow_no_tenant: bool) -> None:
+        """`tenant` is what the command line gives for every row."""
+        if tenant is not None and not tenant.strip():
+            raise Failure("--tenant is empty")
+        if tenant is not None and allow_no_tenant:
+            raise Failure("give either --tenant or --allow-no-tenant")
+        self._client, self._tenant, self._allow_no_tenant = client, tenant, allow_no_tenant
+        self._warned_of: set[str] = set()
+
+    def assign(self, row: Row, item: Item, *, is_implied: bool = False) -> None:
+        """`is_implied` says that the row needs no tenant, as it names a subscriber or is a broadcast."""
+        if "tenant" in item:
+            if self._tenant not in (None, item["tenant"]):
+                raise RowRejected(Fault("tenant", f"is {item['tenant']}, and --tenant is {self._tenant}"))
+            return
+        if self._tenant is not None:
+            item["tenant"] = self._tenant
+        if is_implied:
+            return
+        if "tenant" in row.headed and self._tenant is None and not self._allow_no_tenant:
+            raise RowRejected(
+                Fault("tenant", "is blank; fill it in, or give --allow-no-tenant if the row is no tenant's")
+            )
+        if "tenant" not in row.headed:
+            for heading, value in _possible_owners(row):
+                self._check_left_out(heading, value)
+
+    def _check_left_out(self, heading: str, value: str) -> None:
+        way_out = f"give --read-column {f'{heading}=tenant'!r} or --ignore-column {heading!r}"
+        named = self._tenants.get(value.casefold(), [])
+        if named and self._tenant not in named:
+            given = f"--tenant is {self._tenant}" if self._tenant else "the row has no tenant"
+            cause = f"names the tenant {named[0]}, but {given}; add a tenant column, or {way_out}"
+            raise RowRejected(Fault(heading, cause))
+        if self._tenant is None and heading not in self._warned_of:
+            self._warned_of.add(heading)
+            warn(f"{heading!r} may say whose each row is, but the rows get no tenant. To choose, {way_out}")
+
+    @functools.cached_property
+    def _tenants(self) -> dict[str, list[str]]:
+        """Their ids, by id and by name. A publish key may not read them."""
+        ids = defaultdict(list)
+        for one in if_allowed(lambda: list(self._client.tenants())) or ():
+            for text in filter(None, (one.id, one.name)):
+                ids[text.casefold()].append(one.id)
+        return ids
+
+
+def _possible_owners(row: Row) -> Iterator[tuple[str, str]]:
+    """Each with its column's heading. An object such as `metadata` is looked into."""
+    for heading, cell in row.left_out.items():
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            value = cells.scalar(cell)
+            if isinstance(value, str) and value.startswith("{"):
+                value = msgspec.json.decode(value)
+            for name, member in value.items() if isinstance(value, dict) else [(heading, value)]:
+                if isinstance(member, str | int) and _MAY_NAME_A_TENANT.search(squashed(name)):
+                    yield heading, str(member)
