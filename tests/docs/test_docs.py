@@ -109,6 +109,9 @@ def test_the_migration_guide_leads_from_a_messy_export_to_everyone_reached_once(
         (tmp_path / "reminders.csv").write_text(
             "ID;Subscriber;Due at;Type\ntrial;0007;21.01.2090 09:00;trial.ending\n"
         )
+        (tmp_path / "applications.csv").write_text("id,name\napp_1,Acme\napp_2,Globex\n")
+        (tmp_path / "endpoints.csv").write_text(f"id,app_id,url\nep_1,app_1,{url}/1\nep_2,app_2,{url}/2\n")
+        (tmp_path / "app_1.csv").write_text("ep_1\n")
         printed = shell("".join(blocks("docs/migrating.md", "sh")), stack.env, tmp_path)
         assert stack.client.reminder("trial").due_at.isoformat() == "2090-01-21T08:00:00+00:00"
 
@@ -162,9 +165,10 @@ def test_the_receiver_example_verifies_a_delivery_as_it_arrives_on_a_socket(prox
 
 def test_the_client_and_import_examples_do_what_they_say(tmp_path):
     with serving(lambda _: HttpResponse(200)) as url, dev() as stack:
-        code = blocks("docs/client.md", "python")[0].replace("http://127.0.0.1:8788", url)
+        code = "".join(blocks("docs/client.md", "python")).replace("http://127.0.0.1:8788", url)
         printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | stack.env, text=True)
-        assert printed == blocks("docs/client.md", "text")[0]
+        first, *others = blocks("docs/client.md", "text")
+        assert printed == first + "0 to redrive\n0 of 0 accepted\n" + "".join(others)
         imported = hookledger("subscribers import - --dry-run", stack.env, blocks("docs/cli.md", "csv")[0])
         assert imported.ok().startswith("2 created")
 
