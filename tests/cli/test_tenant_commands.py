@@ -1,7 +1,9 @@
 """The commands for tenants, follows, keys, the audit log and erasure."""
 
 import functools
+import json
 import shlex
+import subprocess
 
 import pytest
 
@@ -10,6 +12,7 @@ from hookledger.local.lambdas import function_url
 from hookledger.local.server import serving
 from hookledger.model.times import HOUR, MINUTE
 from tests.kit.commands import hookledger
+from tests.kit.processes import HOOKLEDGER, dev, process
 from tests.kit.world import API_KEY
 
 
@@ -287,3 +290,18 @@ def test_what_was_erased_says_so(world, cli, erasable):
 def test_the_secret_that_marks_keys_cannot_be_rotated(cli):
     refused = cli("rotate mac")
     assert (refused.code, "'mac' is not one of" in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize("has_tenants_key", [False, True])
+def test_listen_subscribes_as_a_tenant(has_tenants_key):
+    with dev() as stack:
+        client = stack.client
+        client.put_tenant("acme", topics=["t"])
+        key = {"HOOKLEDGER_API_KEY": client.create_key("k", "operate", tenant="acme").key}
+        env, options = (stack.env | key, []) if has_tenants_key else (stack.env, ["--tenant", "acme"])
+        command = [HOOKLEDGER, "listen", "--port", "0", "--topic", "t", "--json", *options]
+        with process(*command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as listener:
+            assert "Listening" in listener.stderr.readline()
+            run = client.publish("t", "k", 1, "t", {}, tenant="acme")
+            assert client.wait(run.id, timeout=30, interval=0.1).counts.accepted == 1
+            assert json.loads(listener.stdout.readline())["verified"]

@@ -211,7 +211,7 @@ def test_the_links_tests_and_options_that_a_page_names_exist(page):
     assert [name for name in re.findall(r"`(test_[\w.]+)`", text) if name not in tests] == []
     for path, command in commands(typer.main.get_command(app)):
         options = {"--help", *(option for parameter in command.params for option in parameter.opts)}
-        for rest in re.findall(rf"hookledger {' '.join(path)}\b([^`\n#|]*)", text):
+        for rest in re.findall(rf"hookledger {' '.join(path)}(?![\w-])([^`\n#|]*)", text):
             assert set(re.findall(r"(?<!\S)--?[a-z][\w-]*", rest)) <= options, (path, rest)
 
 

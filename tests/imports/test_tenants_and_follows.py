@@ -56,6 +56,12 @@ def test_a_blank_tenant_is_rejected_until_the_user_says_what_it_means(world, run
     assert owners(world, group) == [None]
 
 
+@pytest.mark.parametrize("option", ["--tenant acme", "--broadcast"])
+def test_no_option_for_the_whole_file_decides_where_a_row_with_a_blank_tenant_goes(world, run, option):
+    ran = run(f"runs import {option}", *as_files(ROWS["runs"] | {"tenant": ""})[0])
+    assert ("tenant: is blank" in ran.err, owners(world, "runs")) == (True, [])
+
+
 @pytest.mark.parametrize("end", ["", ",NULL", ",\\N", ", "])
 def test_so_is_a_null_or_a_row_that_ends_before_its_tenant(world, run, end):
     ran = run("subscribers import", f"id,topics,url,tenant\na,t,https://a.test/{end}\n")
@@ -186,6 +192,15 @@ def test_a_file_of_tenants_says_which_topics_it_takes_away_and_revives_none_bein
         True,
     )
     assert "may mean that a tenant has left" in run("tenants import", "id,deleted_at\nacme,2029\n").err
+
+
+def test_a_spreadsheets_total_is_no_tenant_and_its_spaces_in_a_name_are_plain(world, run):
+    ran = run("tenants import", 'id,name,max_subscribers\ntotal,"Total\u00a0Oil\nSA",3\n-----,,\nTotal,,3\n')
+    assert (ran.out, ran.err.count("looks like a total")) == (
+        "1 created, 0 changed, 0 unchanged, 2 rejected.\n",
+        2,
+    )
+    assert world.api("GET", "/v1/tenants/total").ok()["name"] == "Total Oil SA"
 
 
 def follows(world, subscriber):

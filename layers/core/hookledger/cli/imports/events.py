@@ -135,11 +135,13 @@ def import_events(
     ownership = Ownership(client, tenant, allow_no_tenant=allow_no_tenant)
 
     def item_of(row: Row) -> Item:
-        item: Item = defaults | read_cells(row, readers, required=("key", "version"))
+        given = read_cells(row, readers, required=("key", "version"))
+        item = defaults | given
         for name in ("topic", "type"):
             if not item[name]:
                 raise RowRejected(Fault(name, f"is required; --{name} gives one to rows that have none"))
-        ownership.assign(row, item, is_implied=item["broadcast"])
+        # Not by --broadcast alone, or a customer's event with a blank tenant would go to every customer.
+        ownership.assign(row, item, is_implied=given.get("broadcast", False))
         check_offsets(item, "deliver_at", "expires_at")
         return item
 

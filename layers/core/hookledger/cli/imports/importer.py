@@ -186,7 +186,7 @@ def _with_way_out(fault: Fault, row: Row, item: Item) -> Fault:
     if fault.field == "topics" and "topics" not in item:
         return Fault(fault.field, f"{fault.cause}; --topic gives one to rows that have none")
     if fault.field == "tenant" and fault.cause.startswith("no tenant"):
-        leave_out = ", and --ignore-column leaves the column out" * ("tenant" in row.fields)
+        leave_out = ". If the column is only a note, give --ignore-column" * ("tenant" in row.fields)
         return Fault(fault.field, f"{fault.cause}; `hookledger tenants put` or `import` makes it{leave_out}")
     return fault
 

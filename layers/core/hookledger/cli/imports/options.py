@@ -39,7 +39,7 @@ Renamed = Annotated[
     typer.Option("--read-column", metavar="COLUMN=FIELD", help="Read a column as this field. Repeatable."),
 ]
 Tenant = Annotated[
-    str | None, typer.Option(help="The tenant of every row. A row that names another is rejected.")
+    str | None, typer.Option(help="Whose the whole file is. A row that names another tenant is rejected.")
 ]
 AllowNoTenant = Annotated[
     bool,

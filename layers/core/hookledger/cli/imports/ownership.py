@@ -45,13 +45,17 @@ class Ownership:
             item["tenant"] = self._tenant
         if is_implied:
             return
-        if "tenant" in row.headed and self._tenant is None and not self._allow_no_tenant:
-            raise RowRejected(
-                Fault("tenant", "is blank; fill it in, or give --allow-no-tenant if the row is no tenant's")
-            )
         if "tenant" not in row.headed:
             for heading, value in _possible_owners(row):
                 self._check_left_out(heading, value)
+        elif self._tenant is not None:
+            raise RowRejected(
+                Fault("tenant", "is blank; fill it in, as --tenant is for rows with no such cell")
+            )
+        elif not self._allow_no_tenant:
+            raise RowRejected(
+                Fault("tenant", "is blank; fill it in, or give --allow-no-tenant if the row is no tenant's")
+            )
 
     def _check_left_out(self, heading: str, value: str) -> None:
         way_out = f"give --read-column {f'{heading}=tenant'!r} or --ignore-column {heading!r}"

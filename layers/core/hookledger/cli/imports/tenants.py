@@ -1,6 +1,7 @@
 """`hookledger tenants import`."""
 
 import functools
+import re
 from typing import Annotated, Any
 
 import typer
@@ -9,7 +10,7 @@ from hookledger.cli.connecting import Json, if_found, with_client
 from hookledger.cli.imports import cells
 from hookledger.cli.imports.cells import BadCell
 from hookledger.cli.imports.columns import Columns
-from hookledger.cli.imports.importer import Importer, Item, Readers, read_cells, refused
+from hookledger.cli.imports.importer import Importer, Item, Readers, RowRejected, read_cells, refused
 from hookledger.cli.imports.options import (
     DryRun,
     Encoding,
@@ -24,7 +25,7 @@ from hookledger.cli.imports.single_requests import checked, send_each
 from hookledger.cli.output import Failure, plain
 from hookledger.client import Client
 from hookledger.model import limits
-from hookledger.views import Result
+from hookledger.views import Fault, Result
 
 BATCH_ROWS = 100
 ALIASES = {"tenant": "id", "tenant_id": "id", "tenant_name": "name", "topic": "topics"}
@@ -33,6 +34,12 @@ HINTS = {
     "max_subscribers": "^(max|limit|quota)$|subscribers|endpoints",
     "that a tenant has left": "stat|active|enable|disable|delet|archiv|suspend|churn|cancel",
 }
+_NOT_AN_ID = re.compile(r"(grand |sub)?totals?:?|sum:?|[\W_]+", re.IGNORECASE)
+
+
+def _name(value: Any) -> str:
+    """It is for people, so a spreadsheet's line break or no-break space is just a space."""
+    return " ".join(cells.name(value).split())
 
 
 def _max_subscribers(value: Any) -> int:
@@ -74,7 +81,7 @@ def import_tenants(
     """Create or update tenants from a file. A tenant's subscribers lose any topic that is taken from it."""
     readers: Readers = {
         "id": checked(cells.name, "Id"),
-        "name": checked(cells.name, "Name"),
+        "name": checked(_name, "Name"),
         "topics": checked(lambda cell: list(dict.fromkeys(cells.names(cell))), "Topics"),
         "max_subscribers": _max_subscribers,
     }
@@ -84,7 +91,13 @@ def import_tenants(
         raise Failure(f"--topic {error}") from None
 
     def item_of(row: Row) -> Item:
-        return ({"topics": topics} if topics else {}) | read_cells(row, readers)
+        given = read_cells(row, readers)
+        # A tenant needs nothing but an id, so any stray line would make one.
+        if _NOT_AN_ID.fullmatch(given["id"]) and "name" not in given:
+            raise RowRejected(
+                Fault("id", "looks like a total or a ruled line; remove the row, or give it a name")
+            )
+        return ({"topics": topics} if topics else {}) | given
 
     columns = Columns(
         list(readers),
