@@ -82,8 +82,10 @@ class SubscriberCalls(Calls):
         """Takes keys as `follow` does. What the subscriber's own `topics` and `keys` give it stays."""
         return self._change_follows(id, "unfollow", topic, keys)
 
-    def follows(self, id: str, *, topic: str | None = None) -> Iterator[views.Follow]:
-        return self._api.listed(views.Page[views.Follow], path_of("subscribers", id, "follows"), topic=topic)
+    def follows(self, id: str, *, topic: str | None = None, key: str | None = None) -> Iterator[views.Follow]:
+        """`key` needs `topic`."""
+        path = path_of("subscribers", id, "follows")
+        return self._api.listed(views.Page[views.Follow], path, topic=topic, key=key)
 
     def _change_follows(self, id: str, action: str, topic: str, keys: Iterable[str]) -> views.Follows:
         if isinstance(keys, str):

@@ -27,6 +27,10 @@ class TenantCalls(Calls):
     def erasure(self, id: str) -> views.Erasure:
         return self._api.call(views.Erasure, "GET", path_of("erasures", id))
 
+    def erasures(self, *, target: str | None = None) -> Iterator[views.Erasure]:
+        """Newest first. `target` is the id of what was erased."""
+        return self._api.listed(views.Page[views.Erasure], path_of("erasures"), target=target)
+
     def wait_for_erasure(
         self,
         id: str,

@@ -6,8 +6,8 @@ import typer
 
 from hookledger import views
 from hookledger.cli.connecting import Json, with_client
-from hookledger.cli.options import Timeout
-from hookledger.cli.output import Exit, Failure, err, print_facts, print_json, state
+from hookledger.cli.options import Limit, Timeout
+from hookledger.cli.output import Exit, Failure, err, print_facts, print_json, print_list, state
 from hookledger.client import Client
 
 app = typer.Typer(no_args_is_help=True, help="Follow what an `erase` command has started.")
@@ -55,6 +55,24 @@ def report(
         erasure = _watched(client, erasure.id, timeout)
     if not quiet:
         _show(erasure, json)
+
+
+@app.command("list")
+@with_client
+def list_erasures(
+    client: Client,
+    target: Annotated[str | None, typer.Option(help="Only those of what had this id.")] = None,
+    limit: Limit = None,
+    json: Json = False,
+) -> None:
+    """List erasures, newest first."""
+    print_list(
+        client.erasures(target=target),
+        limit,
+        json,
+        ["Erasure", "Kind", "Target", "Tenant", "State", "Started"],
+        lambda one: (one.id, one.kind, one.target, one.tenant, state(one.state), one.created_at),
+    )
 
 
 @app.command()

@@ -187,8 +187,7 @@ def _not_following(client: Client, run: views.Run, who: views.Subscriber) -> str
 
 
 def _has_follow(client: Client, run: views.Run, who: views.Subscriber) -> bool:
-    in_order = (one.key for one in client.follows(who.id, topic=run.topic))
-    return next((key for key in in_order if key >= run.key), None) == run.key
+    return any(client.follows(who.id, topic=run.topic, key=run.key))
 
 
 def _other_tenant(run: views.Run, who: views.Subscriber) -> str | None:
