@@ -57,10 +57,10 @@ FORMER_TASKS: Mapping[str, Callable[[Context, Erasure, FormerSubscriber, str], s
 
 
 def stop(ctx: Context, erasure: Erasure) -> bool:
-    """One page of the first task, which the API does too. False if there is more."""
+    """One page of the first task, which the API does too. False if it must be done again."""
     task = TASKS[erasure.kind]["stop"]
     assert task is not None
-    return task(ctx, erasure, "") is None
+    return task(ctx, erasure, "") != ""
 
 
 def advance(ctx: Context, item: ErasureItem) -> Step[ErasureProgress]:

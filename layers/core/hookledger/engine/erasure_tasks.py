@@ -23,6 +23,7 @@ from hookledger.model.tenant import Tenant, TenantRef
 
 PAGE_ITEMS = 100
 PAGE_FOLLOWS = 500
+_MORE = "more"  # the cursor of a task that deletes what it reads, and so needs no position
 # Once its subscriber is gone, a reminder's state only moves down this list, and so ahead of its reader.
 _STATES: tuple[State, ...] = ("pending", "failed", "unknown", "accepted", "skipped")
 
@@ -48,8 +49,10 @@ def stop_tenant(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
         return cursor
     members = store.members(_tenant_ref(erasure), limit=PAGE_ITEMS)
     changes = [Change(one, None) for one in store.get_many(members).values() if one.uid == members[one.id]]
-    deleted = sum(store.apply_if_unchanged(next(parts(changes), [])))
-    return None if deleted == len(members) < PAGE_ITEMS else cursor
+    applied = store.apply_if_unchanged(next(parts(changes), []))
+    if not all(applied):
+        return cursor
+    return None if len(applied) == len(members) < PAGE_ITEMS else _MORE
 
 
 def stop_subscriber(ctx: Context, erasure: Erasure, cursor: str) -> str | None:

@@ -21,15 +21,8 @@ from hookledger.operations.subscriber_drafts import NO_SUCH_SUBSCRIBER
 def erase_tenant(ctx: Context, tenant_id: str) -> views.Erasure:
     """When this returns, the tenant's keys and events are refused, and its first 100 subscribers are gone."""
     tenant = tenants.get(ctx, tenant_id)
-    item = _store(ctx, Erasure("tenant", tenant.id, tenant.uid, tenant.created_at, tenant.ref, ctx.now()))
-    for _ in tries(ctx, "id"):
-        if erasing.stop(ctx, item.doc):
-            break
-        current = ctx.ledger.tenants.get(tenant_id)
-        if current is None or current.erasure or current.uid != tenant.uid:
-            break
-    enqueue(ctx, [item])
-    return _view(item)
+    erasure = Erasure("tenant", tenant.id, tenant.uid, tenant.created_at, tenant.ref, ctx.now())
+    return _view(_begin(ctx, erasure))
 
 
 def erase_subscriber(ctx: Context, subscriber_id: str) -> views.Erasure:
