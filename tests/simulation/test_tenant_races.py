@@ -13,3 +13,12 @@ def test_an_erased_tenants_subscribers_are_gone_when_it_is_acknowledged_though_o
     with world.before_effect(1, lambda: world.api("POST", "/v1/subscribers/a/disable").ok(), is_transaction):
         world.api("DELETE", "/v1/tenants/acme").ok()
     assert world.listed("/v1/subscribers") == []
+
+
+def test_default_topics_leave_out_one_that_is_withdrawn_meanwhile(world):
+    def withdraw():
+        world.api("PUT", "/v1/tenants/acme", {"topics": ["orders"]}).ok()
+
+    world.api("PUT", "/v1/tenants/acme", {"topics": ["orders", "invoices"]}).ok()
+    with world.before_effect(1, withdraw, is_transaction):
+        assert world.api("POST", "/v1/subscribers", NEW).ok()["topics"] == ["orders"]

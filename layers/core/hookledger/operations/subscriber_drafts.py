@@ -55,7 +55,10 @@ def change_for(
     tenant_id = ctx.tenant.id if ctx.tenant else None if old else draft.tenant
     tenant = tenants.to_write_for(tenant_id, named) if tenant_id else None
     new = _merged(ctx, old or _first(ctx, draft, tenant), draft, is_new=old is None)
-    return Change(old, new, _allowed_by(ctx, tenant, old, new) if tenant and ctx.tenant else None)
+    if tenant and ctx.tenant:
+        return Change(old, new, _allowed_by(ctx, tenant, old, new))
+    # Default topics rest on the tenant's too, or one that is being withdrawn could stay with this subscriber.
+    return Change(old, new, tenant if draft.topics is None else None)
 
 
 def _allowed_by(ctx: Context, tenant: Tenant, old: Subscriber | None, new: Subscriber) -> Tenant | None:
