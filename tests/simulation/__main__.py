@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from tests.kit.mutations import ALL
-from tests.simulation.run import verdict
+from tests.simulation.run import has_tenants, verdict
 
 
 def main():
@@ -17,8 +17,10 @@ def main():
     parser.add_argument(
         "--mutations", action="store_true", help="find the first seed that catches each broken rule"
     )
+    parser.add_argument("--tenants", action="store_true", help="leave out the seeds that have no tenants")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.seeds)
+    seeds = [seed for seed in seeds if has_tenants(seed) or not options.tenants]
     began, reached, failures = time.monotonic(), Counter(), 0
     for mutation in ALL if options.mutations else [None]:
         with multiprocessing.get_context("spawn").Pool(options.jobs) as pool:

@@ -42,6 +42,7 @@ class Stored:
     attempt_at: int | None
     is_reply: bool
     has_intent: bool
+    is_redrive: bool
     is_packed: bool
     number: int  # how many records were stored before it
     worker: Running = field(repr=False, compare=False)

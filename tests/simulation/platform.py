@@ -30,7 +30,7 @@ from tests.kit.world import Context, World
 from tests.simulation.decoding import Decoder, is_pack, items_put, key_of
 from tests.simulation.notes import Observed, Planning, Running, Stored
 
-INDEX_LAG_MS = 20 * SECOND
+LONGEST_EFFECT_MS = 200
 _UNREAD = object()
 # The most that each fault is given, as a chance per effect, message or tick. A seed has about half of them.
 FAULTS = {
@@ -56,6 +56,8 @@ FAULTS = {
 
 
 class Platform(World):
+    index_lag_ms = 20 * SECOND
+
     def __init__(self, seed, **settings):
         super().__init__(seed, **settings)
         self.random = Random(f"platform {seed}")
@@ -69,7 +71,7 @@ class Platform(World):
         self._main = greenlet.getcurrent()
         self._written_at, self._ghosts = {}, {}
         self._next_wake_at = _UNREAD
-        self.secrets.rings |= {name: Keyring(name * 4) for name in ("cron", "message", "infrai")}
+        self.secrets.rings |= {name: Keyring(name * 4) for name in ("cron", "message", "infrai", "mac")}
         self._infrai = InfraiStandIn(self, "infrai" * 4, MINUTE)
         self._infrai.courier.queues["q"] = Queue(None, 0)
         self._infrai.courier.enqueue = self._enqueue
@@ -158,7 +160,7 @@ class Platform(World):
         if running is None:
             return apply()
         if name != "send":  # a worker looks at its clock and sends in one step
-            self.sleep(self.random.choice((1, 5, 20, 60, 200)))
+            self.sleep(self.random.choice((1, 5, 20, 60, LONGEST_EFFECT_MS)))
             if self.strikes("stall"):
                 running.deadline = None  # Lambda would kill it. Here it wakes up after its lease.
                 self.sleep(self.random.randint(self.settings.lease_ms, 3 * self.settings.lease_ms))
@@ -233,6 +235,7 @@ class Platform(World):
                 attempt_at=doc["at"] if doc.get("attempt") else None,
                 is_reply="duration_ms" in doc,
                 has_intent=bool(doc.get("intent")),
+                is_redrive=doc["kind"] == "reopened" and "redrive" in doc,
                 is_packed=is_pack(item),
                 number=self.observed.records_stored,
                 worker=self.running,
@@ -274,17 +277,17 @@ class Platform(World):
 
     def _lagging(self, request, answer):
         """Lacks what was just written and, from the wake index, still shows what it showed before."""
-        items = [
-            i
-            for i in answer["Items"]
-            if "pk" in i and self._written_at.get(key_of(i), 0) < self.time - INDEX_LAG_MS
-        ]
-        if request.get("IndexName") == "wake" and "ExclusiveStartKey" not in request:
+        index, shown_until = request.get("IndexName"), self.time - self.index_lag_ms
+        items = [i for i in answer["Items"] if "pk" in i and self._indexed_at(index, key_of(i)) < shown_until]
+        if index == "wake" and "ExclusiveStartKey" not in request:
             shard = request["ExpressionAttributeValues"][":shard"]["S"]
             ghosts, self._ghosts[shard] = self._ghosts.get(shard, []), answer["Items"]
             if "LastEvaluatedKey" not in answer:
-                items = list({key_of(item): item for item in ghosts + items}.values())[: request["Limit"]]
+                items = list({key_of(item): item for item in ghosts + items}.values())[: request.get("Limit")]
         return answer | {"Items": items}
+
+    def _indexed_at(self, index, key):
+        return self._written_at.get(key, 0)
 
     def expire(self):
         """TTL: any of the items whose time has passed, in any order."""

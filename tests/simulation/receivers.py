@@ -60,9 +60,12 @@ class Witnesses(Receivers):
             if reply.accepted:
                 reply = structs.replace(reply, status=self.random.choice([200, 202, 204]))
             if reply.status not in (None, 204):
-                reply = structs.replace(reply, excerpt=f"réponse {next(self._numbers)}")
+                reply = structs.replace(reply, excerpt=self.excerpt_for(attempt))
             attempt.heard_at, attempt.reply = self.world.now(), reply
         return reply
+
+    def excerpt_for(self, attempt):
+        return f"réponse {next(self._numbers)}"
 
     def find_outcomes(self):
         """Gives each attempt the record that its worker stored for it, if any."""

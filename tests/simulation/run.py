@@ -16,6 +16,11 @@ from tests.simulation.check_retries import RetryChecks
 from tests.simulation.checker import Checker
 from tests.simulation.crowds import Crowds
 from tests.simulation.judging import Broken
+from tests.simulation.tenancy.check_audit import check_audit
+from tests.simulation.tenancy.check_deliveries import DeliveryChecks
+from tests.simulation.tenancy.check_erasures import ErasureChecks
+from tests.simulation.tenancy.check_keys import check_grants, check_keys, check_shares
+from tests.simulation.tenancy.scenario import Tenancy
 
 BACKLOG_EVERY = 7
 CROWD_EVERY = 2 * BACKLOG_EVERY  # a multiple, so that no seed is of both kinds
@@ -31,22 +36,35 @@ def has_crowd(seed):
     return seed % CROWD_EVERY == 3
 
 
+def has_tenants(seed):
+    return seed % BACKLOG_EVERY == 1
+
+
 def scenario_of(seed):
+    if has_tenants(seed):
+        return Tenancy(seed)
     if has_crowd(seed):
         return Crowds(seed)
     return Backlogs(seed, plot) if (plot := plot_of(seed)) else Changes(seed)
 
 
-def judge(scenario):
-    world, checker = scenario.world, Checker(scenario)
+def _checks_of(scenario):
+    if isinstance(scenario, Tenancy):
+        of_the_api = [partial(one, scenario) for one in (check_keys, check_shares, check_grants, check_audit)]
+        return [DeliveryChecks(scenario).check, ErasureChecks(scenario).check, *of_the_api]
+    checker = Checker(scenario)
     scenario.receivers.find_outcomes()
     checks = [checker.check, partial(check_pace, scenario), partial(check_lists, scenario)]
     checks += [partial(check_states, scenario), partial(check_logs, scenario)]
     checks.append(RetryChecks(scenario, checker.outcomes).check)
     if scenario.has_follower:
         checks.append(NoticeChecks(scenario, checker.outcomes).check)
-    reached, faults = Counter(), []
-    for check in checks:
+    return checks
+
+
+def judge(scenario):
+    world, reached, faults = scenario.world, Counter(), []
+    for check in _checks_of(scenario):
         try:
             reached += check()
         except Broken as fault:  # one fault often breaks several promises, and each says more about it

@@ -1,0 +1,142 @@
+"""Calls that are made to meet, as chance alone would seldom bring them together."""
+
+from functools import partial
+
+from hookledger.model.times import MINUTE, SECOND
+from tests.kit.receivers import Answer
+from tests.simulation.tempers import Outage
+from tests.simulation.tenancy.callers import EVENT_KEYS, TOPICS
+from tests.simulation.tenancy.reminder_calls import REMINDERS
+
+
+class Races:
+    def __init__(self, scenario):
+        self.scenario, self.random, self.world = scenario, scenario.random, scenario.world
+        self.tenants, self.endpoints = scenario.tenant_calls, scenario.endpoint_calls
+        self.events, self.reminders = scenario.event_calls, scenario.reminder_calls
+
+    def all(self):
+        """Each takes a tenant."""
+        return [
+            self.erase_a_busy_tenant,
+            self.erase_a_busy_subscriber,
+            self.erase_a_body_with_a_rival,
+            self.erase_a_changing_reminder,
+            self.withdraw_a_wanted_topic,
+            self.fill_the_last_place,
+            self.unfollow_before_a_retry,
+            self.redrive_a_broadcast,
+        ]
+
+    def _together(self, *calls):
+        self.scenario.at_once(*calls, within_ms=self.random.choice([0, 300, 2 * SECOND]))
+
+    def _members(self, tenant):
+        return [one for one in self.scenario.made_endpoints() if one.tenant is tenant and not one.deleting]
+
+    def _member(self, tenant):
+        return self.scenario.any_of(self._members(tenant))
+
+    def erase_a_busy_tenant(self, tenant):
+        member, name = self._member(tenant), self.random.choice(REMINDERS)
+        calls = [
+            partial(self.events.publish, tenant, topic=TOPICS[0]),
+            partial(self.events.publish, None, broadcast=True, topic=TOPICS[0]),
+            partial(self.endpoints.put, tenant),
+            partial(self.endpoints.post, tenant),
+            partial(self.tenants.make_key, tenant),
+            partial(self.tenants.change, tenant),
+            partial(self.tenants.erase, tenant),
+            partial(self.reminders.put_to_url, name, tenant),
+        ]
+        if member:
+            calls += [partial(self.reminders.put, name, member), partial(self.endpoints.erase, member)]
+        self._together(*self.random.sample(calls, 4), partial(self.tenants.erase, tenant))
+        self.scenario.prying.read(tenant)
+        if self.random.random() < 0.6 and (heir := self.tenants.make_again(tenant)):
+            self.endpoints.post(heir)
+            self.events.publish(heir, topic=TOPICS[0])
+            self.scenario.prying.read(heir)
+            self.scenario.prying.read(tenant)
+
+    def erase_a_busy_subscriber(self, tenant):
+        if member := self._member(tenant):
+            self.events.publish(tenant, topic=TOPICS[0])
+            self._together(
+                partial(self.reminders.put, self.random.choice(REMINDERS), member),
+                partial(self.random.choice([self.endpoints.follow, self.endpoints.move]), member),
+                partial(self.endpoints.erase, member),
+            )
+
+    def erase_two_that_share_a_pack(self, event):
+        self._wait_for_attempts(lambda one: one.body["data"] in event.markers, event.began)
+        self.world.sleep(self.random.randint(0, 5 * SECOND))
+        tries = [one for one in self.scenario.receivers.tries if one.body["data"] in event.markers]
+        tokens = {one.headers["X-Token"] for one in tries}
+        reached = [one for one in self.scenario.made_endpoints() if one.token in tokens]
+        chosen = self.random.sample(reached, min(3, len(reached)))
+        calls = [partial(self.endpoints.erase, one) for one in chosen]
+        if event.call and self.random.random() < 0.2:
+            calls.append(partial(self.events.erase, event))
+        self.scenario.at_once(*calls)
+
+    def erase_a_body_with_a_rival(self, tenant):
+        event = self.events.publish(self.random.choice([tenant, None]), topic=TOPICS[0], has_rival=True)
+        if event.call:
+            self.world.sleep(self.random.randint(0, self.random.choice([0, 3 * SECOND])))
+            self.events.erase(event)
+
+    def erase_a_changing_reminder(self, tenant):
+        name = self.random.choice(REMINDERS)
+        for _ in range(self.random.randint(1, 2)):
+            if member := self._member(tenant):
+                self.reminders.put(name, member)
+                self.scenario.wait()
+        if member := self._member(tenant):
+            change = self.random.choice(
+                [partial(self.reminders.put, name, member), partial(self.reminders.move, name)]
+            )
+            self._together(change, partial(self.reminders.erase, name))
+
+    def withdraw_a_wanted_topic(self, tenant):
+        topic, member = self.random.choice(TOPICS[1:]), self._member(tenant)
+        self.tenants.grant(tenant, [TOPICS[0], topic])
+        calls = [partial(self.endpoints.post, tenant, by_operator=self.random.random() < 0.5)]
+        if member and (key := self.scenario.key_of(tenant)):
+            calls.append(partial(self.endpoints.choose_topics, member, [topic], key))
+        self._together(*calls, partial(self.tenants.grant, tenant, TOPICS[:1]))
+        self.scenario.prying.note_topics()
+        self.events.publish(tenant, topic=topic)
+
+    def fill_the_last_place(self, tenant):
+        self.tenants.limit(tenant, len(self._members(tenant)) + 1)
+        self.scenario.at_once(*(partial(self.endpoints.post, tenant, topics=[]) for _ in range(2)))
+
+    def unfollow_before_a_retry(self, tenant):
+        tenant = self.random.choice([tenant, None])
+        if member := self._member(tenant):
+            since = self.world.now()
+            self._fail_for_a_while(member)
+            self.endpoints.follow(member, TOPICS[2], EVENT_KEYS[:1])
+            self.events.publish(tenant, topic=TOPICS[2], key=EVENT_KEYS[0], is_due=True)
+            self._wait_for_attempts(lambda one: one.headers.get("X-Token") == member.token, since)
+            self.endpoints.unfollow(member)
+
+    def redrive_a_broadcast(self, tenant):
+        for member in filter(None, map(self._member, [tenant, None])):
+            self._fail_for_a_while(member)
+        event = self.events.publish(None, broadcast=True, topic=TOPICS[0])
+        self.scenario.wait()
+        if event.call:
+            self.events.redrive(event)
+        self.scenario.prying.compare_broadcast(tenant)
+
+    def _wait_for_attempts(self, is_wanted, since):
+        """For one at least, but not for long, as there may be none."""
+        tries, until = self.scenario.receivers.tries, self.world.now() + 3 * MINUTE
+        while self.world.now() < until and not any(one.at >= since and is_wanted(one) for one in tries):
+            self.world.sleep(SECOND)
+
+    def _fail_for_a_while(self, endpoint):
+        name = endpoint.urls[-1].value.rpartition("/")[2]
+        self.scenario.receivers.tempers[name] = Outage(Answer(500), self.world.now() + MINUTE)
