@@ -99,7 +99,7 @@ def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
     """Takes deliveries that have become `failed` or `unknown`."""
     groups, tenants = defaultdict(list), _tenants_of(ctx, recipients)
     for recipient in recipients:
-        if not recipient.mailing.is_notice:
+        if recipient in tenants and not recipient.mailing.is_notice:
             delivery = recipient.delivery
             groups[recipient.mailing.ref, delivery.state, delivery.reason, tenants[recipient]].append(
                 recipient
@@ -128,12 +128,13 @@ def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
 
 
 def _tenants_of(ctx: Context, recipients: Sequence[Recipient]) -> dict[Recipient, str | None]:
-    """For a broadcast, only the subscriber says whose it is."""
+    """For a broadcast, only the subscriber says whose it is. One that has been erased is left out."""
     ids = {one.id for one in recipients if one.mailing.is_broadcast}
     by_uid = {one.uid: one.tenant for one in ctx.ledger.subscribers.get_many(sorted(ids)).values()}
     for deleted in (one for one in recipients if one.mailing.is_broadcast and one.uid not in by_uid):
         by_uid |= {one.uid: one.tenant for one in ctx.ledger.formers.with_id(deleted.id)}
-    return {one: id_of(one.mailing.tenant or by_uid.get(one.uid)) for one in recipients}
+    known = (one for one in recipients if one.uid in by_uid or not one.mailing.is_broadcast)
+    return {one: id_of(one.mailing.tenant or by_uid.get(one.uid)) for one in known}
 
 
 def _log(ctx: Context, facts: Sequence[Fact]) -> None:
