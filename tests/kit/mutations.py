@@ -34,6 +34,7 @@ from hookledger.ledger.work import Store
 from hookledger.model import attempt, delivery, health, instructions, memberships, retry, waiting
 from hookledger.model.subscriber import Subscriber
 from hookledger.operations import reminders, runs, subscriber_deliveries, subscriber_drafts, subscribers
+from tests.kit.tenant_mutations import LEAKS, LEFTOVERS
 
 # Name: a function, and each piece of its source with what replaces it. A second such pair may follow.
 MUTATIONS = {
@@ -299,7 +300,7 @@ MISORDERINGS = {
         {'if was.of_filters[key["pk"]]': "if False"},
     ),
 }
-ALL = MUTATIONS | MISDELIVERIES | MISPACINGS | MISFILINGS | MISORDERINGS
+ALL = MUTATIONS | MISDELIVERIES | MISPACINGS | MISFILINGS | MISORDERINGS | LEAKS | LEFTOVERS
 
 
 @contextlib.contextmanager

@@ -129,7 +129,7 @@ def check_grants(scenario):
 
 
 def _room(scenario, endpoint):
-    """The operator is not held to the limit, so its subscribers count only if they came before the request."""
+    """The operator is not held to the limit, so its subscribers count only if they came first."""
     stored_at = {one: scenario.world.first_written[one.token][0] for one in scenario.made_endpoints()}
     began, at = endpoint.made.began, stored_at[endpoint]
     members = [

@@ -88,11 +88,16 @@ class Races:
 
     def erase_a_changing_reminder(self, tenant):
         name = self.random.choice(REMINDERS)
-        for _ in range(self.random.randint(1, 2)):
-            if member := self._member(tenant):
-                self.reminders.put(name, member)
-                self.scenario.wait()
-        if member := self._member(tenant):
+        for _ in range(2):
+            if member := self._member(self.random.choice([tenant, tenant, None])):
+                since = self.world.now()
+                self.reminders.put(name, member, is_due=self.random.random() < 0.7)
+                self._wait_for_attempts(lambda one: one.body.get("reminder") == name, since)
+        if member and self.random.random() < 0.4:
+            self.endpoints.erase(member)
+            self.scenario.wait()
+            self.reminders.erase(name)
+        elif member := self._member(tenant):
             change = self.random.choice(
                 [partial(self.reminders.put, name, member), partial(self.reminders.move, name)]
             )

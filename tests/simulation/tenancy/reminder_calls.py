@@ -15,8 +15,9 @@ class ReminderCalls:
         self.scenario, self.random = scenario, scenario.random
         self._by_url = {}  # by tenant
 
-    def put(self, name, endpoint):
-        self._put(name, endpoint, {"subscriber": endpoint.id})
+    def put(self, name, endpoint, *, is_due=False):
+        due = {"due_at": rfc3339(self.scenario.world.now())} if is_due else {}
+        self._put(name, endpoint, {"subscriber": endpoint.id} | due)
 
     def put_to_url(self, name, tenant):
         """Each tenant has a subscriber of its own for the URL, which they may all share."""
@@ -33,9 +34,9 @@ class ReminderCalls:
             if found := scenario.peek(f"/v1/subscribers/{endpoint.id}/secret"):
                 endpoint.secrets.append(Change(call, found["secret"]))
 
-    def _put(self, name, endpoint, address):
+    def _put(self, name, endpoint, fields):
         scenario, tenant = self.scenario, endpoint.tenant
-        body = {"type": "renewal.due", "data": scenario.marker(), **self._time(), **address}
+        body = {"type": "renewal.due", "data": scenario.marker(), **self._time(), **fields}
         call = scenario.ask("PUT", f"/v1/reminders/{name}", body, about=[endpoint, tenant])
         scenario.contents.append(Content(name, body["data"], endpoint, call))
         if call.is_acknowledged:
