@@ -1,6 +1,7 @@
 """Races that seeds with tenants reach only seldom, each tried at the point where it matters."""
 
 from hookledger.model.times import HOUR, MINUTE
+from tests.kit.receivers import Answer
 
 NEW = {"url": "https://a.test/a", "tenant": "acme"}
 
@@ -47,3 +48,17 @@ def test_a_late_notice_does_not_take_an_erased_subscriber_for_one_with_no_tenant
     world.advance(HOUR)
     told = [post.body["data"] for post in world.receivers.to("n")]
     assert [(one["subscribers"], one["tenant"]) for one in told] == [(["b"], "acme")]
+
+
+def test_a_reminders_erasure_takes_its_earlier_replies_though_its_subscriber_was_erased_first(world):
+    world.subscribe("a", "b")
+    world.receivers.script("a", Answer(excerpt="the first data"))
+    for name in ("a", "b"):
+        world.remind("r", 0, subscriber=name)
+        world.drain()
+    world.api("DELETE", "/v1/subscribers/b", erase="true").ok()
+    world.advance(HOUR)
+    assert "the first data" in str(world.items())
+    world.api("DELETE", "/v1/reminders/r", erase="true").ok()
+    world.advance(HOUR)
+    assert "the first data" not in str(world.items())

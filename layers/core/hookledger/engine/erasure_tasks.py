@@ -101,7 +101,10 @@ def erase_formers_reminders(
 
 def _erase_all(ctx: Context, erasure: Erasure, items: Sequence[ReminderItem]) -> bool:
     written: list[ReminderItem | None] = []
-    left = [item for item in items if item.doc.erasure is None]
+    if erasure.kind == "reminder":  # it covers more than a subscriber's, so its mark replaces that one's
+        left = [item for item in items if item.doc.erasure != erasure.id]
+    else:
+        left = [item for item in items if item.doc.erasure is None]
     for item in left:
         if written and not ctx.has_time():
             break

@@ -48,11 +48,12 @@ def erase_reminder(ctx: Context, reminder_id: str) -> ReminderItem:
     """A move that gets in first has the same data under a new delivery id, so this goes on to that one."""
     item = reminder_reports.get(ctx, reminder_id)
     for _ in tries(ctx, "id"):
-        if item.doc.erasure is None:
-            doc = item.doc
-            _begin(ctx, Erasure("reminder", doc.id, doc.delivery_id, doc.created_at, doc.tenant, ctx.now()))
+        doc = item.doc
+        erasure = Erasure("reminder", doc.id, doc.delivery_id, doc.created_at, doc.tenant, ctx.now())
+        if doc.erasure != erasure.id:  # its subscriber's erasure leaves its earlier deliveries to others
+            _begin(ctx, erasure)
             item = reminder_reports.get(ctx, reminder_id)
-        if item.doc.erasure:
+        if item.doc.erasure == erasure.id:
             break
     return item
 
