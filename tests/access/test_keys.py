@@ -35,6 +35,9 @@ def test_a_revoked_key_stops_at_once(world):
     assert (status(world, revoked["key"]), status(world, kept)) == (401, 200)
     assert world.api("GET", "/v1/nothing", bearer=revoked["key"]).status == 401
     assert len(world.listed("/v1/keys")) == 1
+    assert [(one["name"], one["revoked_at"]) for one in world.listed("/v1/keys", revoked="true")] == [
+        ("old", world.in_(0))
+    ]
     assert world.api("DELETE", f"/v1/keys/{revoked['id']}").status == 404
 
 

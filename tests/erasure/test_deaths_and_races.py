@@ -90,6 +90,7 @@ WRITERS = {
     "a key": lambda world: world.api(
         "POST", "/v1/keys", {"name": "<late>", "role": "read", "tenant": "acme"}
     ),
+    "a revocation": lambda world: world.api("DELETE", f"/v1/keys/{world.key_id}"),
     "a name": lambda world: world.api("PUT", "/v1/tenants/acme", {"name": "<late>"}),
     "a worker": lambda world: world.drain(),
 }
@@ -104,6 +105,9 @@ def test_what_a_writer_that_had_begun_stores_later_is_erased_too(make_world, wri
         world.subscribe("a", tenant="acme")
         world.subscribe(*names(11))
         world.receivers.script("a", Answer(excerpt="<late>"))
+        world.key_id = world.api(
+            "POST", "/v1/keys", {"name": "<late>", "role": "read", "tenant": "acme"}
+        ).ok()["id"]
         if writer == "a worker":
             world.send(broadcast=True)
             world.send(tenant="acme")

@@ -222,3 +222,21 @@ def test_it_outwaits_the_api_too_when_workers_are_quick(make_world):
     assert erasure_state(world, erasure) == "running"
     world.advance(2 * SECOND)
     assert erasure_state(world, erasure) == "finished"
+
+
+def test_an_id_that_two_tenants_have_used_is_erased_for_one_of_them_however_often_it_is_asked(world):
+    for name in ("acme", "bolt"):
+        tenant(world, name)
+        world.api("DELETE", "/v1/subscribers/a")
+        world.api("DELETE", "/v1/reminders/r")
+        world.subscribe("a", tenant=name)
+        world.receivers.script("a", Answer(excerpt=f"<{name}>"))
+        assert world.remind("r", 0)["too_late"] is False
+        world.advance(SECOND)
+    erase(world, "/v1/reminders/r", erase="true")
+    erase(world, "/v1/subscribers/a", erase="true")
+    assert world.api("DELETE", "/v1/subscribers/a", erase="true").status == 404
+    world.advance(5 * MINUTE)
+    assert in_table(world, ["<acme>", "<bolt>"]) == {"<acme>"}
+    erase(world, "/v1/tenants/acme")
+    assert in_table(world, ["<acme>"]) == set()

@@ -12,6 +12,7 @@ from tests.kit import dynamo
 from tests.kit.calls import redrive
 from tests.kit.mutations import MUTATIONS, broken
 from tests.kit.receivers import Answer
+from tests.kit.tenants import in_table
 from tests.kit.world import is_claim, is_commit, is_send, names, once_each
 from tests.simulation.decoding import is_pack
 
@@ -277,12 +278,47 @@ def test_r11_a_chunk_whose_run_never_comes_ends_unsent(make_world):
     assert (world.posts(), world.next_wake_at(), world.listed("/v1/runs")) == ({}, None, [])
 
 
+def test_r12_an_erasure_finishes_though_its_request_dies_once_the_subscriber_is_deleted(make_world):
+    world = make_world()
+    world.subscribe("a")
+    world.remind("r", HOUR, data="<data>")
+
+    def is_after_the_deletion(name, request):
+        return world.ledger.subscribers.get("a") is None
+
+    with world.before_effect(1, world.die, is_after_the_deletion), pytest.raises(Killed):
+        world.api("DELETE", "/v1/subscribers/a", erase="true")
+    world.advance(10 * MINUTE)
+    assert in_table(world, ["<data>"]) == set()
+
+
+def test_r12_a_reply_that_is_recorded_after_the_erasure_began_is_erased(make_world):
+    world = make_world()
+    world.subscribe("a")
+    world.receivers.script("a", Answer(excerpt="<reply>"))
+    world.send()
+    with world.before_effect(
+        1, lambda: (world.api("DELETE", "/v1/subscribers/a", erase="true"), world.drain()), is_send
+    ):
+        world.step()
+    assert in_table(world, ["<reply>"])
+    world.advance(10 * MINUTE)
+    assert in_table(world, ["<reply>"]) == set()
+
+
+def test_r13_a_change_whose_request_dies_is_in_the_audit_log(make_world):
+    world = make_world()
+    with world.before_effect(1, world.die, lambda *_: world.ledger.system.paused_at()), pytest.raises(Killed):
+        world.api("POST", "/v1/pause")
+    assert [(one["action"], one["outcome"]) for one in world.listed("/v1/audit")] == [("pause", "unknown")]
+
+
 def rule_tests(rule):
     return [test for name, test in globals().items() if name.startswith(f"test_{rule.lower()}_")]
 
 
 def test_every_rule_has_a_way_of_being_broken():
-    assert {name.split()[0] for name in MUTATIONS} == {f"R{number}" for number in range(1, 12)}
+    assert {name.split()[0] for name in MUTATIONS} == {f"R{number}" for number in range(1, 14)}
 
 
 @pytest.mark.parametrize("mutation", MUTATIONS)

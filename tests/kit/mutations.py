@@ -6,6 +6,7 @@ import textwrap
 
 from hookledger.engine import (
     dispatcher,
+    erasing,
     leases,
     mailing,
     notices,
@@ -33,7 +34,15 @@ from hookledger.ledger.table import Table
 from hookledger.ledger.work import Store
 from hookledger.model import attempt, delivery, health, instructions, memberships, retry, waiting
 from hookledger.model.subscriber import Subscriber
-from hookledger.operations import reminders, runs, subscriber_deliveries, subscriber_drafts, subscribers
+from hookledger.operations import (
+    audit,
+    erasures,
+    reminders,
+    runs,
+    subscriber_deliveries,
+    subscriber_drafts,
+    subscribers,
+)
 from tests.kit.tenant_mutations import LEAKS, LEFTOVERS
 
 # Name: a function, and each piece of its source with what replaces it. A second such pair may follow.
@@ -111,6 +120,15 @@ MUTATIONS = {
         {">= RUN_FOLLOWS_WITHIN_MS": ">= 0"},
     ),
     "R11 a chunk waits for ever": (mailing.due_at_without_mailing, {">= RUN_FOLLOWS_WITHIN_MS": ">= 2**60"}),
+    "R12 an erasure stops its target before it is stored": (
+        erasures._begin,
+        {"item = _store(": "erasing.stop(ctx, erasure); item = _store("},
+    ),
+    "R12 an erasure outwaits nobody": (erasing._do_page, {"ctx.settings.outwait_ms": "0"}),
+    "R13 an audit entry is stored only afterwards": (
+        audit.recorded,
+        {"log.put(position, entry, purge_at)": "pass"},
+    ),
 }
 # Ways of sending what the caller no longer wants, which the simulation's checker must notice.
 MISDELIVERIES = {
@@ -203,7 +221,7 @@ MISPACINGS = {
         {"ctx, stored,": "ctx, Delivery().after(*stored.records[:1]),"},
     ),
     "a filter trusts its index": (subscribers.page, {" and health in (None, one.health)": ""}),
-    "a dry run redrives": (runs.place_redrive, {"if not dry_run and": "if"}),
+    "a dry run redrives": (runs.redrive, {"if not dry_run and": "if"}),
     "a dry run counts every state": (
         subscriber_deliveries._selectable,
         {"+= marker.state in instruction.states": "+= 1"},

@@ -9,7 +9,7 @@ from hookledger.ledger.payloads import Payloads
 from hookledger.ledger.replies import Replies
 from hookledger.ledger.subscribers import Subscribers
 from hookledger.model import identity, memberships
-from hookledger.operations import api_keys, audit, subscriber_drafts, withdrawing
+from hookledger.operations import api_keys, audit, grants, withdrawing
 from hookledger.operations.broadcasts import Share
 
 LEAKS = {
@@ -30,7 +30,10 @@ LEAKS = {
         Share.view,
         {"views.Counts(total=found.total(), **by_state)": "run_reports.run_view(self.ctx, self.run).counts"},
     ),
-    "a tenant redrives all of a broadcast": (Share.redrive, {"states, wanted,": "states, named,"}),
+    "a tenant redrives all of a broadcast": (
+        Share.redrive,
+        {"frozenset(one.subscriber for one in group)": "named"},
+    ),
     "a follow is not read again": (Audiences.not_following, {"follow in follows and ": ""}),
     "a follow has no membership": (
         Follows.add,
@@ -41,11 +44,11 @@ LEAKS = {
         {"frozenset(tenant.withdrawing)": "frozenset()"},
     ),
     "a tenant's key adds any topic": (
-        subscriber_drafts._allowed_by,
+        grants.check,
         {"not added.issubset(tenant.topics)": "False"},
     ),
     "two requests take the last place": (Subscribers._write_of, {"if change.allowed_by:": "if False:"}),
-    "a key is not revoked": (api_keys.revoke, {"remove([stored])": "remove([])"}),
+    "a key is not revoked": (api_keys.revoke, {"put(revoked,": "put(stored,"}),
     "a key works while its tenant is erased": (api_keys.caller_with, {" or tenant.erasure": ""}),
     "a broadcast's notice names no tenant": (notices._tenants_of, {" or by_uid.get(one.uid)": ""}),
     "the audit entry is written afterwards": (audit.recorded, {"log.put(position, entry, purge_at)": "pass"}),

@@ -5,7 +5,7 @@ import pytest
 from hookledger.model.times import MINUTE
 from tests.kit.calls import refusal
 from tests.kit.tenants import key, tenant
-from tests.kit.world import names
+from tests.kit.world import is_commit, names
 
 
 @pytest.fixture(params=[2, 500], ids=["many chunks", "one chunk"])
@@ -90,3 +90,44 @@ def test_one_that_was_kept_from_it_does_not_exist(world, kept_by):
     world.advance(MINUTE)
     for part in ("", "/body", "/deliveries", f"/deliveries/{OWN[0]}"):
         assert get(world, run + part).text == get(world, f"run_{'0' * 24}_1{part}").text
+
+
+def test_its_repeated_redrives_take_no_room_from_others(world):
+    run = world.send(broadcast=True)
+    world.drain()
+    body = {"states": ["failed", "pending"]}
+    counts = [
+        world.api("POST", f"/v1/runs/{run}/redrive", body, bearer=world.bearer).ok()["count"]
+        for _ in range(5)
+    ]
+    item = world.ledger.runs.get(run)
+    waiting = [one for work in (item, *world.ledger.chunks.of(item)) for one in work.instructions]
+    assert (counts, [one.subscribers for one in waiting]) == ([1, 0, 0, 0, 0], [{"s00000"}])
+
+
+def test_a_redrive_during_each_pass_does_not_keep_the_operators_counts_out_of_date(make_world):
+    world = make_world()
+    tenant(world, "acme")
+    world.subscribe("a", tenant="acme")
+    world.subscribe("own")
+    world.receivers.script("a", 500)
+    bearer, run = key(world, tenant="acme"), world.send(broadcast=True)
+
+    def redrive():
+        return world.api("POST", f"/v1/runs/{run}/redrive", {"states": ["pending"]}, bearer=bearer).ok()[
+            "count"
+        ]
+
+    with world.before_effect(1, redrive, is_commit) as counted:
+        world.step()
+    assert (counted, world.tally(run)) == ([1], ("running", {"accepted": 1, "pending": 1}))
+
+
+def test_it_can_redrive_again_what_has_failed_again(world):
+    world.receivers.script("s00000", 500, 500, 200)
+    run = world.send(broadcast=True)
+    for _ in range(2):
+        world.drain()
+        assert world.api("POST", f"/v1/runs/{run}/redrive", bearer=world.bearer).ok()["count"] == 1
+    world.drain()
+    assert get(world, run).ok()["counts"]["accepted"] == 4

@@ -3,9 +3,11 @@
 import pytest
 
 from hookledger.local.lambdas import Killed
+from hookledger.model import limits
 from hookledger.model.times import DAY, MINUTE
 from tests.kit.calls import put, refusal
-from tests.kit.tenants import key, tenant
+from tests.kit.tenants import follow, key, tenant
+from tests.kit.world import names
 
 URL = {"url": "https://h.test/new"}
 
@@ -130,3 +132,62 @@ def test_its_key_reads_an_event_that_the_operator_subscribed_it_to(world, bearer
     world.advance(MINUTE)
     (shown,) = world.listed("/v1/runs", bearer=bearer)
     assert (shown["id"], shown["counts"]["accepted"], shown["cohort"]) == (run, 1, None)
+
+
+@pytest.mark.parametrize("extra", ["topic", "follow", None])
+def test_the_operators_types_and_disabling_stand_if_the_subscriber_has_more_than_its_tenant(
+    world, bearer, extra
+):
+    put(world, {"event_types": ["order.*"], "topics": ["given" if extra == "topic" else "shipments"]}).ok()
+    if extra == "follow":
+        follow(world, "a", "K", topic="given")
+    for within in (["order.paid"], ["order.line.*", "order.paid"], ["order.*"]):
+        put(world, {"event_types": within}, bearer=bearer).ok()
+    answers = [
+        put(world, {"event_types": one}, bearer=bearer) for one in (None, ["*"], ["order.paid", "cost"])
+    ]
+    assert world.api("POST", "/v1/subscribers/a/disable", bearer=bearer).ok()["disabled_reason"] == "tenant"
+    world.api("POST", "/v1/subscribers/a/enable", bearer=bearer).ok()
+    world.api("POST", "/v1/subscribers/a/disable", bearer=bearer).ok()
+    world.api("POST", "/v1/subscribers/a/disable").ok()
+    world.api("POST", "/v1/subscribers/a/disable", bearer=bearer).ok()
+    answers += [
+        world.api("POST", "/v1/subscribers/a/enable", bearer=bearer),
+        put(world, {"status": "active"}, bearer=bearer),
+    ]
+    assert {one.status for one in answers} == {403 if extra else 200}
+
+
+def test_a_withdrawal_from_more_subscribers_than_one_request_can_read_goes_on_where_it_stopped(
+    world, monkeypatch
+):
+    world.subscribe(*names(60), tenant="acme")
+    monkeypatch.setattr(limits, "BATCH_ITEMS", 2)
+    world.ledger_ms = 1000
+    statuses = [world.api("PUT", "/v1/tenants/acme", {"topics": []}).status for _ in range(15)]
+    assert (statuses[0], statuses[-1], any(topics(world))) == (429, 200, False)
+
+
+@pytest.mark.parametrize("kept_by", ["cancel", "cohort"])
+def test_its_key_cannot_read_an_event_of_its_own_that_was_kept_from_it(world, bearer, kept_by):
+    run = world.send(tenant="acme", **({"cohort": {"subscribers": ["b"]}} if kept_by == "cohort" else {}))
+    if kept_by == "cancel":
+        world.api("POST", f"/v1/runs/{run}/cancel").ok()
+    for _ in ("before its worker", "after"):
+        assert world.api("GET", f"/v1/runs/{run}/body", bearer=bearer).status == 404
+        assert world.listed("/v1/runs", bearer=bearer) == []
+        world.advance(MINUTE)
+
+
+def test_its_key_neither_reads_nor_revives_a_reminder_that_the_operator_cancelled(world, bearer):
+    world.receivers.script("a", 500)
+    world.remind("unknown", 0, guarantee="at_most_once")
+    world.remind("unsent", DAY, data="<data>")
+    world.drain()
+    for name in ("unknown", "unsent"):
+        world.api("DELETE", f"/v1/reminders/{name}").ok()
+    assert "<data>" not in world.api("GET", "/v1/reminders/unsent", bearer=bearer).text
+    assert (
+        world.api("POST", "/v1/reminders/unknown/redrive", {"states": ["unknown"]}, bearer=bearer).status
+        == 409
+    )

@@ -274,6 +274,7 @@ class Key(Struct, frozen=True):
     tenant: str | None
     created_at: Instant
     expires_at: Instant | None
+    revoked_at: Instant | None
 
 
 class NewKey(Key, frozen=True):

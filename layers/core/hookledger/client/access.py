@@ -23,8 +23,8 @@ class AccessCalls(Calls):
         body = {"name": name, "role": role, "tenant": tenant, "expires_at": expires_at, "timezone": timezone}
         return decoded(self._api.request("POST", path_of("keys"), body, repeatable=False), views.NewKey)
 
-    def keys(self, *, tenant: str | None = None) -> Iterator[views.Key]:
-        return self._api.listed(views.Page[views.Key], path_of("keys"), tenant=tenant)
+    def keys(self, *, tenant: str | None = None, revoked: bool = False) -> Iterator[views.Key]:
+        return self._api.listed(views.Page[views.Key], path_of("keys"), tenant=tenant, revoked=revoked)
 
     def revoke_key(self, id: str) -> views.Key | None:
         """Gives None if a try got no answer, and the next one found the key gone.

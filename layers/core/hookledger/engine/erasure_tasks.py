@@ -165,7 +165,9 @@ def erase_runs_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | Non
 def erase_reminders_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
     """Those of its earlier deliveries too. The cursor is a delivery's id, and a place in its records."""
     start, _, after = cursor.partition(" ")
-    replaced = ctx.ledger.reminders.replaced_deliveries(erasure.target, erasure.target_created_at)
+    replaced = ctx.ledger.reminders.replaced_deliveries(
+        erasure.target, erasure.target_created_at, erasure.tenant
+    )
     left = sorted(one for one in {erasure.target_uid, *(one.id for one in replaced)} if one >= start)
     for delivery_id in left[:PAGE_ITEMS]:
         mailing = MailingRef(delivery_id, reminder=erasure.target)

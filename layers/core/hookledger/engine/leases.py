@@ -101,20 +101,24 @@ def commit(
     while not ctx.counts["Throttled"] or ctx.has_time():
         try:
             committed = store.commit_if_current(item, step.progress, schedule, step.instructions)
-            return committed or _release(ctx, store, item)
+            return committed or _release(
+                ctx, store, item, step.progress if store.progress_outlasts_changes else None
+            )
         except LedgerBusy:
             ctx.counts["Throttled"] += 1
             ctx.clock.sleep(ctx.random.randint(1, SECOND))
     return None
 
 
-def _release(ctx: Context, store: Store[Doc, Progress], item: WorkItem[Doc, Progress]) -> WorkHeader | None:
+def _release(
+    ctx: Context, store: Store[Doc, Progress], item: WorkItem[Doc, Progress], progress: Progress | None = None
+) -> WorkHeader | None:
     """R1: someone changed the item during our lease. This ends the lease, and keeps their due time."""
     for _ in range(RELEASE_TRIES):
         current = store.get(item.ref.id)
         if not current or current.lease != item.lease:
             return None
         schedule = current.schedule and ctx.schedule(current.schedule.due_at)
-        if released := store.release_if_unchanged(current, schedule):
+        if released := store.release_if_unchanged(current, schedule, progress):
             return released
     return None  # the lease runs out by itself

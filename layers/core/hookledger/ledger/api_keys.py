@@ -7,7 +7,6 @@ import msgspec
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, Table, expiry, sortable, to_json
 from hookledger.model.access import ApiKey
-from hookledger.model.policy import PURGE_MARGIN_MS
 from hookledger.model.tenant import TenantRef
 
 
@@ -19,7 +18,7 @@ class ApiKeys:
         row = self._table.get(_key(key_id))
         return _decode(row) if row else None
 
-    def add(self, key: ApiKey) -> None:
+    def put(self, key: ApiKey, purge_at: int | None) -> None:
         row = {
             **_key(key.id),
             "doc": to_json(key),
@@ -28,8 +27,8 @@ class ApiKeys:
         }
         if key.tenant:
             row["owner_pk"] = f"api-keys#{key.tenant.uid}"
-        if key.expires_at is not None:
-            row |= expiry(key.expires_at + PURGE_MARGIN_MS)
+        if purge_at is not None:
+            row |= expiry(purge_at)
         self._table.write_many([row])
 
     def remove(self, keys: Iterable[ApiKey]) -> None:

@@ -70,20 +70,25 @@ class Reminders(Store[Reminder, ReminderSummary]):
         if item.started:
             old = item.doc
             name = _REPLACED + sortable(old.created_at) + SEPARATOR + old.delivery_id
-            self._table.write_many(
-                [{**key_of(item.ref), "sk": name, **expiry(old.policy.purge_at + FINDABLE_MS)}]
-            )
+            row = {**key_of(item.ref), "sk": name, "doc": to_json(old.tenant)}
+            self._table.write_many([row | expiry(old.policy.purge_at + FINDABLE_MS)])
         return super().replace_if_unchanged(item, content, schedule)
 
-    def replaced_deliveries(self, reminder_id: str, created_by: int) -> list[MailingRef]:
-        """The oldest first."""
+    def replaced_deliveries(
+        self, reminder_id: str, created_by: int, tenant: TenantRef | None
+    ) -> list[MailingRef]:
+        """Not those that were another tenant's."""
         values = {
             "pk": key_of(WorkRef(self.kind, reminder_id))["pk"],
             "first": _REPLACED,
             "last": _REPLACED + sortable(created_by + 1),
         }
         rows = self._table.query("pk = :pk AND sk BETWEEN :first AND :last", values)
-        return [MailingRef(row["sk"].rpartition(SEPARATOR)[2], reminder=reminder_id) for row in rows]
+        return [
+            MailingRef(row["sk"].rpartition(SEPARATOR)[2], reminder=reminder_id)
+            for row in rows
+            if row["doc"] in (to_json(None), to_json(tenant))
+        ]
 
     def erase_finished_if_unchanged(self, item: ReminderItem, doc: Reminder) -> ReminderItem | None:
         return self._change(item, {"doc": to_json(doc), "body": b""})

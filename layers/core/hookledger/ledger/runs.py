@@ -64,6 +64,7 @@ class Runs(Store[Run, Plan]):
 
 class Chunks(Store[Chunk, ChunkSummary]):
     kind, doc_type, progress_type = "chunk", Chunk, ChunkSummary
+    progress_outlasts_changes = True  # so a stream of redrives cannot keep its counts out of date
 
     def _concerns(self, doc: Chunk, tenant: TenantRef) -> bool:
         return doc.tenant_uid in (None, tenant.uid)  # only its run says whether it is of a broadcast

@@ -197,6 +197,7 @@ class Store(Generic[Doc, Progress]):
     kind: Kind
     doc_type: type[Doc]
     progress_type: type[Progress]
+    progress_outlasts_changes = False  # whether it is still true when another has changed the item
 
     def __init__(self, table: Table, bound_to: TenantRef | None = None) -> None:
         self._table = table
@@ -315,10 +316,12 @@ class Store(Generic[Doc, Progress]):
         )
 
     def release_if_unchanged(
-        self, item: WorkItem[Doc, Progress], schedule: Schedule | None
+        self, item: WorkItem[Doc, Progress], schedule: Schedule | None, progress: Progress | None = None
     ) -> WorkItem[Doc, Progress] | None:
         assert item.lease is not None
         changes = {**self._filed(item.ref, item.doc, item.progress, schedule), **_NO_LEASE}
+        if progress is not None:
+            changes["progress"] = to_json(progress)
         values = {"token": item.lease.token, "gen": item.revision}
         return self._applied(
             self._table.update(key_of(item.ref), changes, f"{LEASE_IS_MINE} AND {SAME_REVISION}", values)

@@ -43,6 +43,7 @@ class ApiKey(Struct, frozen=True, omit_defaults=True):
     created_at: int
     tenant: TenantRef | None = None
     expires_at: int | None = None
+    revoked_at: int | None = None  # it then has no hash, and is kept to say whose the audit log's entries are
 
     def is_expired(self, now: int) -> bool:
         return self.expires_at is not None and now >= self.expires_at

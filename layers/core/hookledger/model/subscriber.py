@@ -62,6 +62,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     topics: tuple[str, ...] = ()
     keys: tuple[str, ...] = ()
     event_types: tuple[str, ...] = ()
+    granted_types: tuple[str, ...] | None = None  # the operator's, once a tenant's key has chosen others
     headers: dict[str, str] = {}
     disabled_reason: str | None = None
     failing_since: int | None = None
@@ -83,6 +84,10 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     # topics and keys only, and its outstanding deliveries are only in its log.
     is_indexed: bool = False
     backfill_cursor: str | None = ""  # how far that log has been read; None when there is no more to read
+
+    @property
+    def widest_types(self) -> tuple[str, ...]:
+        return self.event_types if self.granted_types is None else self.granted_types
 
     def held_until(self, now: int) -> int | None:
         until = max(self.retry_after_at or 0, self.breaker.next_test_at if self.breaker else 0)

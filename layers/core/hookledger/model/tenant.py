@@ -21,6 +21,7 @@ class Tenant(Struct, frozen=True, omit_defaults=True):
     name: str | None = None
     topics: tuple[str, ...] = ()  # what its own keys may have its subscribers follow
     withdrawing: tuple[str, ...] = ()  # taken out of `topics`, and perhaps not yet from every subscriber
+    withdrawn_to: str = ""  # the id of the last subscriber that is known to have lost them
     grants: int = 0  # how often `topics` has changed
     erasure: str | None = None  # set while it is being erased
     revision: str = ""  # the ledger sets a new random token for each write

@@ -1,6 +1,6 @@
 """Making and revoking keys, and finding out whose a key is."""
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from hookledger import views
 from hookledger.engine.context import Context
@@ -18,7 +18,7 @@ def caller_with(ctx: Context, key_id: str, key: str) -> Caller:
     """Nothing is cached, so a key stops at the first request after it is revoked."""
     stored = ctx.ledger.api_keys.get(key_id)
     if stored is None or not is_among(access.hash_of(key), [stored.hash]):
-        raise Unauthorized("authorization", "this key was revoked, or has expired")
+        raise Unauthorized("authorization", "this key was revoked")
     if stored.is_expired(ctx.now()):
         raise Unauthorized("authorization", "this key has expired")
     tenant = ctx.ledger.tenants.get(stored.tenant.id) if stored.tenant else None
@@ -40,21 +40,24 @@ def create(
     token = ctx.token()
     key = access.new_key(token, ctx.random, mac_key)
     stored = ApiKey(access.key_id(token), name, role, access.hash_of(key), ctx.now(), tenant, expires_at)
-    ctx.ledger.api_keys.add(stored)
+    ctx.ledger.api_keys.put(stored, expires_at and expires_at + ctx.settings.audit_retention_ms)
     return views.NewKey(**asdict(view(stored)), key=key)
 
 
 def revoke(ctx: Context, key_id: str) -> views.Key:
     stored = ctx.ledger.api_keys.get(key_id)
-    if stored is None:
-        raise NotFound("id", "no key has this id")
-    ctx.ledger.api_keys.remove([stored])
-    return view(stored)
+    if stored is None or stored.revoked_at is not None:
+        raise NotFound("id", "no key has this id, or it was revoked before")
+    revoked = replace(stored, hash="", revoked_at=ctx.now())
+    ctx.ledger.api_keys.put(revoked, ctx.now() + ctx.settings.audit_retention_ms)
+    return view(revoked)
 
 
-def page(ctx: Context, after: str, limit: int, tenant: TenantRef | None) -> views.Page[views.Key]:
+def page(
+    ctx: Context, after: str, limit: int, tenant: TenantRef | None, *, revoked: bool
+) -> views.Page[views.Key]:
     found, cursor = ctx.ledger.api_keys.page(after, limit, tenant)
-    return views.Page([view(one) for one in found], cursor)
+    return views.Page([view(one) for one in found if (one.revoked_at is not None) == revoked], cursor)
 
 
 def view(key: ApiKey) -> views.Key:
@@ -65,4 +68,5 @@ def view(key: ApiKey) -> views.Key:
         tenant=id_of(key.tenant),
         created_at=to_datetime(key.created_at),
         expires_at=moment(key.expires_at),
+        revoked_at=moment(key.revoked_at),
     )

@@ -5,25 +5,28 @@ of this tenant's subscribers. A tenant that has none does not see the broadcast 
 """
 
 import bisect
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from hookledger import views
 from hookledger.engine import publishing
 from hookledger.engine.context import Context
-from hookledger.model import limits
+from hookledger.engine.instructions import place
 from hookledger.model.delivery import Delivery
-from hookledger.model.errors import Invalid, Unavailable
+from hookledger.model.errors import Unavailable
+from hookledger.model.instructions import Redrive
 from hookledger.model.run import ChunkItem, RunItem
 from hookledger.model.states import STATES, State
 from hookledger.model.tenant import TenantRef
 from hookledger.operations import run_reports, runs
 from hookledger.operations.history import delivery_view
+from hookledger.operations.races import busy
+from hookledger.operations.subscribers import refuse_redrive_if_disabled
 
 
 class _Own(NamedTuple):
@@ -69,20 +72,19 @@ class Share:
     def redrive(
         self, states: tuple[State, ...], named: frozenset[str] | None, *, dry_run: bool
     ) -> views.RedrivenRun:
-        own = (one.subscriber for one in self.own() if one.delivery.state in states)
-        wanted = frozenset(one for one in own if named is None or one in named)
-        if len(wanted) > limits.NAMED_SUBSCRIBERS or len(msgspec.json.encode(wanted)) > limits.NAMED_BYTES:
-            raise Invalid(
-                "subscribers", f"must name up to {limits.NAMED_SUBSCRIBERS}, as there are more to redrive"
-            )
-        run, count = runs.place_redrive(self.ctx, self._read, states, wanted, dry_run=dry_run)
-        return views.RedrivenRun(**asdict(Share(self.ctx, self.tenant, run).view()), count=count)
-
-    def _read(self) -> RunItem:
-        item = publishing.find(self.ctx, self.run.doc.id)
-        if item is None or item.doc.uid != self.run.doc.uid:
-            raise runs.not_found()
-        return item
+        """It goes straight to the tenant's chunks. On the run, it would wait in line with everyone's."""
+        ctx, wanted = self.ctx, Redrive(self.ctx.token(), self.ctx.now(), states, named)
+        runs.refuse_if_over(ctx, self.run.doc)
+        # A delivery is not named again while a redrive of it waits, so repeats cannot fill a shared chunk.
+        own = (one for one in self.own() if not _is_redriven_already(one.delivery))
+        selected = [one for one in own if wanted.selects(one.subscriber, one.delivery)]
+        reached = ctx.ledger.subscribers.get_many(one.subscriber for one in selected)
+        refuse_redrive_if_disabled(reached.values(), "subscribers")
+        for chunk, group in itertools.groupby([] if dry_run else selected, key=lambda one: one.chunk):
+            instruction = replace(wanted, subscribers=frozenset(one.subscriber for one in group))
+            if not place(ctx, ctx.ledger.chunks, chunk, instruction, due_at=ctx.now()):
+                raise busy("id")
+        return views.RedrivenRun(**asdict(self.view()), count=len(selected))
 
     def own(self, after: str = "") -> Iterator[_Own]:
         """In order of id. Only the chunks that may hold one of the tenant's subscribers are read."""
@@ -105,6 +107,10 @@ class Share:
         run = self.run.doc
         is_in_cohort = run.cohort is None or run.cohort.admits(subscriber)
         return is_in_cohort and not run.shadow and (delivery.attempts > 0 or not run.cancelled)
+
+
+def _is_redriven_already(delivery: Delivery) -> bool:
+    return delivery.state == "pending" and delivery.awaits_operators_attempt
 
 
 def share(ctx: Context, run_id: str) -> Share | None:

@@ -5,11 +5,12 @@ from hookledger.engine import erasing
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
 from hookledger.ledger.work import ItemContent
+from hookledger.model import limits
 from hookledger.model.erasure import Erasure, ErasureItem, ErasureProgress
 from hookledger.model.errors import NotFound
 from hookledger.model.reminder import ReminderItem
 from hookledger.model.run import RunItem
-from hookledger.model.subscriber import Subscriber
+from hookledger.model.subscriber import FormerSubscriber, Subscriber
 from hookledger.model.tenant import id_of
 from hookledger.model.times import to_datetime
 from hookledger.operations import reminder_reports, tenants
@@ -27,15 +28,27 @@ def erase_tenant(ctx: Context, tenant_id: str) -> views.Erasure:
 
 def erase_subscriber(ctx: Context, subscriber_id: str) -> views.Erasure:
     """It may have been deleted already."""
-    ledger = ctx.ledger
-    found = ledger.subscribers.get(subscriber_id) or next(
-        iter(ledger.formers.with_id(subscriber_id, 1)), None
-    )
+    found = ctx.ledger.subscribers.get(subscriber_id) or _former(ctx, subscriber_id)
     if found is None:
         raise NotFound("id", f"{NO_SUCH_SUBSCRIBER}, and none that had it is left to erase")
     return _view(
         _begin(ctx, Erasure("subscriber", found.id, found.uid, found.created_at, found.tenant, ctx.now()))
     )
+
+
+def _former(ctx: Context, subscriber_id: str) -> FormerSubscriber | None:
+    """A repeat of a finished erasure must not go on to an earlier tenant's subscriber with the same id."""
+    former = next(iter(ctx.ledger.formers.with_id(subscriber_id, limit=1)), None)
+    if former and former.tenant:
+        for item in ctx.ledger.erasures.newest("", limits.PAGE_ITEMS, subscriber_id)[0]:
+            done = item.doc
+            if (
+                done.kind == "subscriber"
+                and done.tenant != former.tenant
+                and done.target_created_at >= former.deleted_at
+            ):
+                return None
+    return former
 
 
 def erase_body(ctx: Context, item: RunItem) -> str:

@@ -46,10 +46,12 @@ def current_view(ctx: Context, item: ReminderItem) -> views.Reminder:
 def detail(ctx: Context, reminder_id: str) -> views.ReminderDetail:
     item = get(ctx, reminder_id)
     delivery = current_delivery(ctx, item)
+    is_kept_from_caller = ctx.tenant is not None and item.doc.cancelled and not item.started
+    body = b"" if is_kept_from_caller else item.body
     return views.ReminderDetail(
         **asdict(view(item.doc, ReminderSummary.of(delivery))),
-        data=identity.data_of(item.body) if item.body else None,
-        body=item.body.decode(),
+        data=identity.data_of(body) if body else None,
+        body=body.decode(),
         history=history(delivery),
     )
 

@@ -124,9 +124,11 @@ def _save(
                 changed=False,
             )
         _check_times(ctx, draft, old)
+        subscriber = known[draft.subscriber] = _addressee(ctx, draft, subscriber, dry_run)
+        if old and old.doc.tenant not in (None, subscriber.tenant):
+            old = None  # P10: it was another tenant's, and was cancelled. Nothing of it carries over.
         # R8: once true it stays true, as a write that seemed to fail may have replaced a started delivery.
         too_late = too_late or bool(old and old.started)
-        subscriber = known[draft.subscriber] = _addressee(ctx, draft, subscriber, dry_run)
         new = _new(ctx, draft, content_hash, subscriber, old=old, too_late=too_late)
         if dry_run:
             return SavedReminder(view(new.doc, new.progress), created=old is None, changed=True)
@@ -306,7 +308,7 @@ def redrive(
         if item.doc.cancelled:
             # No PUT revives a delivery that may have arrived, so a redrive is the only way to send it.
             redrives_unknown = "unknown" in states and current_delivery(ctx, item).state == "unknown"
-            if not redrives_unknown:
+            if ctx.tenant or not redrives_unknown:
                 raise Conflict(
                     "id", "the reminder was cancelled; PUT it again or, if it is unknown, redrive that"
                 )

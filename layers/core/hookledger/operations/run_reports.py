@@ -29,7 +29,17 @@ def is_shown(ctx: Context, item: RunItem) -> bool:
     if tenant is None:
         return True
     is_granted = item.progress.chunks > 0 or run.topic in tenant.topics
-    return run.tenant == tenant.ref and is_granted and not run.shadow and run.policy.due_at <= ctx.now()
+    if run.tenant != tenant.ref or not is_granted or run.shadow or run.policy.due_at > ctx.now():
+        return False
+    return not (run.cancelled or run.cohort) or any(map(_has_let_through, ctx.ledger.chunks.of(item)))
+
+
+def _has_let_through(chunk: ChunkItem) -> bool:
+    """Whether a delivery has got past the run's cohort and its cancellation."""
+    kept_back = {("pending", ""), ("skipped", "cohort"), ("skipped", "cancelled")}
+    return any(
+        (state, one) not in kept_back for state, reasons in chunk.progress.groups.items() for one in reasons
+    )
 
 
 def _counts(chunks: Sequence[ChunkItem]) -> views.Counts:

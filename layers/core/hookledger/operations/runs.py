@@ -1,7 +1,6 @@
 """Changing a run."""
 
 from collections.abc import Callable
-from functools import partial
 
 from msgspec.structs import asdict, replace
 
@@ -21,15 +20,11 @@ from hookledger.operations.run_reports import count_selected, is_shown, run_view
 from hookledger.operations.subscribers import refuse_redrive_if_disabled
 
 
-def not_found() -> NotFound:
-    return NotFound("id", "no run has this id, or its retention has ended")
-
-
 def get(ctx: Context, run_id: str) -> RunItem:
     """To a tenant's key, a broadcast is not found here."""
     item = find(ctx, run_id)
     if item is None or not is_shown(ctx, item):
-        raise not_found()
+        raise NotFound("id", "no run has this id, or its retention has ended")
     return item
 
 
@@ -52,42 +47,28 @@ def erase_body(ctx: Context, run_id: str) -> views.ErasedRun:
 def redrive(
     ctx: Context, run_id: str, states: tuple[State, ...], subscribers: frozenset[str] | None, *, dry_run: bool
 ) -> views.RedrivenRun:
-    item, count = place_redrive(ctx, partial(get, ctx, run_id), states, subscribers, dry_run=dry_run)
-    return views.RedrivenRun(**asdict(run_view(ctx, item)), count=count)
-
-
-def place_redrive(
-    ctx: Context,
-    read: Callable[[], RunItem],
-    states: tuple[State, ...],
-    subscribers: frozenset[str] | None,
-    *,
-    dry_run: bool,
-) -> tuple[RunItem, int]:
-    """Gives the run, and how many deliveries the redrive selects."""
-
     def checked(run: Run) -> Run:
         if run.shadow:
             raise Conflict("id", "a shadow run sends nothing; publish the event without shadow")
-        _refuse_if_over(ctx, run)
+        refuse_if_over(ctx, run)
         refuse_redrive_if_disabled(named.values(), "subscribers")
         return run
 
     named = ctx.ledger.subscribers.get_many(sorted(subscribers)) if subscribers and states else {}
-    instruction, item = Redrive(ctx.token(), ctx.now(), states, subscribers), read()
+    instruction, item = Redrive(ctx.token(), ctx.now(), states, subscribers), get(ctx, run_id)
     checked(item.doc)
     count = count_selected(ctx, item, instruction)
     selects_nobody = not states or subscribers == frozenset()
     if not dry_run and not selects_nobody:
-        item = _instruct(ctx, read, instruction, checked)
-    return item, count
+        item = _instruct(ctx, run_id, instruction, checked)
+    return views.RedrivenRun(**asdict(run_view(ctx, item)), count=count)
 
 
 def widen(ctx: Context, run_id: str, wanted: Cohort) -> RunItem:
     """A list adds to an earlier percentage, and a percentage to an earlier list."""
 
     def widened(run: Run) -> Run:
-        _refuse_if_over(ctx, run)
+        refuse_if_over(ctx, run)
         cohort = run.cohort or Cohort(percent=100)
         if 0 < wanted.percent < cohort.percent:
             raise Conflict("percent", f"a cohort only widens, and this one is at {cohort.percent}")
@@ -96,22 +77,20 @@ def widen(ctx: Context, run_id: str, wanted: Cohort) -> RunItem:
         wider = Cohort(cohort.subscribers | wanted.subscribers, max(cohort.percent, wanted.percent))
         return replace(run, cohort=wider) if run.cohort else run
 
-    return _instruct(ctx, partial(get, ctx, run_id), Recheck(ctx.token(), ctx.now()), widened)
+    return _instruct(ctx, run_id, Recheck(ctx.token(), ctx.now()), widened)
 
 
-def _refuse_if_over(ctx: Context, run: Run) -> None:
+def refuse_if_over(ctx: Context, run: Run) -> None:
     if run.cancelled:
         raise Conflict("id", "the run was cancelled; publish a new version")
     run.policy.refuse_if_closed("run", ctx.now())
 
 
-def _instruct(
-    ctx: Context, read: Callable[[], RunItem], instruction: Instruction, change: Callable[[Run], Run]
-) -> RunItem:
+def _instruct(ctx: Context, run_id: str, instruction: Instruction, change: Callable[[Run], Run]) -> RunItem:
     """One write changes the run and stores the instruction. A worker then forwards that to the chunks."""
     runs = ctx.ledger.runs
     for _ in tries(ctx, "id"):
-        item = read()
+        item = get(ctx, run_id)
         run = change(item.doc)
         # Until a run is planned, nothing has been sent, so there is nothing to redrive.
         may_reopen = isinstance(instruction, Redrive) and item.progress.complete

@@ -10,7 +10,7 @@ from hookledger.adapters import urls
 from hookledger.engine.context import Context
 from hookledger.ledger.subscribers import Change
 from hookledger.model import limits
-from hookledger.model.errors import Conflict, Forbidden, Invalid, NotFound, PreconditionFailed
+from hookledger.model.errors import Conflict, Invalid, NotFound, PreconditionFailed
 from hookledger.model.identity import URL_SUBSCRIBER_ID, url_subscriber_id
 from hookledger.model.memberships import spans_after_change
 from hookledger.model.policy import FINDABLE_MS, PURGE_MARGIN_MS
@@ -18,7 +18,7 @@ from hookledger.model.signing import new_secret
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import Tenant, id_of
 from hookledger.model.times import SECOND
-from hookledger.operations import tenants
+from hookledger.operations import grants, tenants
 
 NO_SUCH_SUBSCRIBER = "no subscriber has this id"
 
@@ -56,22 +56,9 @@ def change_for(
     tenant = tenants.to_write_for(tenant_id, named) if tenant_id else None
     new = _merged(ctx, old or _first(ctx, draft, tenant), draft, is_new=old is None)
     if tenant and ctx.tenant:
-        return Change(old, new, _allowed_by(ctx, tenant, old, new))
+        return Change(old, new, grants.check(ctx, tenant, old, new))
     # Default topics rest on the tenant's too, or one that is being withdrawn could stay with this subscriber.
     return Change(old, new, tenant if draft.topics is None else None)
-
-
-def _allowed_by(ctx: Context, tenant: Tenant, old: Subscriber | None, new: Subscriber) -> Tenant | None:
-    """P10: what a tenant's own key may do. Gives the tenant if the change rests on its topics or limit."""
-    if new.keys != (old.keys if old else ()):
-        raise Forbidden("keys", "cannot be chosen with a tenant's key")
-    added = set(new.topics).difference(old.topics if old else ())
-    if not added.issubset(tenant.topics):
-        raise Forbidden("topics", "may gain only topics that the tenant has been given")
-    most = tenant.max_subscribers
-    if old is None and len(ctx.ledger.subscribers.members(tenant.ref, limit=most or 1)) >= most:
-        raise Conflict("tenant", f"may have at most {most} subscribers; delete one first")
-    return tenant if added or old is None else None
 
 
 def _first(ctx: Context, draft: SubscriberDraft, tenant: Tenant | None) -> Subscriber:
@@ -103,6 +90,8 @@ def _merged(ctx: Context, old: Subscriber, draft: SubscriberDraft, *, is_new: bo
         headers=old.headers if draft.headers is None else draft.headers,
         rate_limit=old.rate_limit if draft.rate_limit is None else draft.rate_limit or None,
     )
+    if draft.event_types is not None:
+        new = replace(new, granted_types=old.widest_types if ctx.tenant else None)
     if new.url != old.url:  # what the old URL did says nothing of the new one
         new = replace(new, failing_since=None, breaker=None, retry_after_at=None, moved_at=ctx.now())
     if new.rate_limit != old.rate_limit:
@@ -147,9 +136,11 @@ def _with_new_bookings(ctx: Context, subscriber: Subscriber, *, rests: bool = Fa
 
 
 def with_status(ctx: Context, subscriber: Subscriber, *, active: bool) -> Subscriber:
+    if not active and subscriber.tenant and not ctx.tenant:
+        return replace(subscriber, disabled_reason="operator")  # which its tenant may be unable to undo
     if active == (subscriber.disabled_reason is None):
         return subscriber
     if active:
         enabled = replace(subscriber, disabled_reason=None, failing_since=None, breaker=None)
         return _with_new_bookings(ctx, enabled, rests=True) if enabled.rate_limit_since else enabled
-    return replace(subscriber, disabled_reason="operator")
+    return replace(subscriber, disabled_reason="tenant" if ctx.tenant else "operator")

@@ -16,7 +16,7 @@ from hookledger.model.signing import new_secret
 from hookledger.model.subscriber import Health, PreviousSecret, Subscriber
 from hookledger.model.tenant import TenantRef, id_of
 from hookledger.model.times import SECOND, to_datetime
-from hookledger.operations import erasures
+from hookledger.operations import erasures, grants
 from hookledger.operations.history import moment
 from hookledger.operations.races import TRIES, back_off, busy, tries
 from hookledger.operations.subscriber_drafts import (
@@ -150,6 +150,8 @@ def _amend(ctx: Context, subscriber_id: str, change: Callable[[Subscriber], Subs
     for _ in tries(ctx, "id"):
         old = get(ctx, subscriber_id)
         new = change(old)
+        if ctx.tenant:
+            grants.check(ctx, ctx.tenant, old, new)
         if new == old or ctx.ledger.subscribers.amend_if_unchanged(new):
             break
     _catch_up_if_freed(ctx, old, new)

@@ -42,6 +42,7 @@ def save(ctx: Context, draft: TenantDraft) -> tuple[Tenant, bool]:
             name=old.name if draft.name is None else draft.name or None,
             topics=topics,
             withdrawing=tuple(one for one in (*old.withdrawing, *old.topics) if one not in topics),
+            withdrawn_to=old.withdrawn_to if topics == old.topics else "",
             grants=old.grants + (topics != old.topics),
             max_subscribers=old.max_subscribers if draft.max_subscribers is None else draft.max_subscribers,
         )

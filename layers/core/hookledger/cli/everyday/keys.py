@@ -52,14 +52,21 @@ def create(
 
 @app.command("list")
 @with_client
-def list_(client: Client, tenant: TenantFilter = None, limit: Limit = None, json: Json = False) -> None:
+def list_(
+    client: Client,
+    tenant: TenantFilter = None,
+    revoked: Annotated[bool, typer.Option("--revoked", help="List those that were revoked instead.")] = False,
+    limit: Limit = None,
+    json: Json = False,
+) -> None:
     """List keys, newest first."""
     print_list(
-        of_known_tenant(client, tenant, client.keys(tenant=tenant)),
+        of_known_tenant(client, tenant, client.keys(tenant=tenant, revoked=revoked)),
         limit,
         json,
-        ["Id", "Name", "Role", "Tenant", "Created", "Expires"],
-        lambda key: (key.id, key.name, key.role, key.tenant, key.created_at, _expiry(key)),
+        ["Id", "Name", "Role", "Tenant", "Created", "Expires", "Revoked"],
+        lambda key: (key.id, key.name, key.role, key.tenant, key.created_at, _expiry(key), key.revoked_at),
+        unless_empty=("Tenant", "Revoked"),
     )
 
 

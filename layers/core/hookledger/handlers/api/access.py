@@ -22,6 +22,10 @@ class KeyBody(Body):
     timezone: Timezone | None = None
 
 
+class KeysQuery(PagedByTenant):
+    revoked: bool = Field(False, description="List those that were revoked, and not the others.")
+
+
 @routes.add("POST", "/v1/keys", {201: views.NewKey}, needs="admin")
 def create_key(request: ApiRequest, body: KeyBody) -> views.NewKey:
     """Make a key, which is shown only in this answer"""
@@ -35,9 +39,9 @@ def create_key(request: ApiRequest, body: KeyBody) -> views.NewKey:
 
 
 @routes.add("GET", "/v1/keys", needs="admin")
-def list_keys(request: ApiRequest, query: PagedByTenant) -> views.Page[views.Key]:
+def list_keys(request: ApiRequest, query: KeysQuery) -> views.Page[views.Key]:
     """List keys, newest first"""
-    return request.page_by_tenant(query, partial(api_keys.page, request.ctx))
+    return request.page_by_tenant(query, partial(api_keys.page, request.ctx, revoked=query.revoked))
 
 
 @routes.add("DELETE", "/v1/keys/<id>", needs="admin")
