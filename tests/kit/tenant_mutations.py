@@ -25,7 +25,7 @@ LEAKS = {
     "tenants share a URL's subscriber": (identity.url_subscriber_id, {"if tenant_id else": "if False else"}),
     "the ledger is not bound": (Context.act_for, {"self.ledger.bound_to(caller.tenant.ref)": "self.ledger"}),
     "a tenant's key may call any route": (_authorize, {"caller.tenant and not for_tenants": "False"}),
-    "a share has all of its chunks": (Share.own, {"uids.get(member.id) == member.uid": "True"}),
+    "a share has all of its chunks": (Share.own, {"uids.get(member.id) == member.uid": "member.id > after"}),
     "a share has the run's counts": (
         Share.view,
         {"views.Counts(total=found.total(), **by_state)": "run_reports.run_view(self.ctx, self.run).counts"},

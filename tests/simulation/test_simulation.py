@@ -11,7 +11,7 @@ from tests.kit.mutations import MISDELIVERIES, MISFILINGS, MISPACINGS, broken
 from tests.kit.receivers import Answer
 from tests.simulation.judging import Broken
 from tests.simulation.platform import FAULTS
-from tests.simulation.run import has_crowd, plot_of, simulate, verdict
+from tests.simulation.run import has_crowd, has_tenants, plot_of, simulate, verdict
 
 OUTCOMES = [
     "accepted",
@@ -162,7 +162,7 @@ def test_no_crowd_breaks_a_promise_and_every_way_of_publishing_and_filing_is_rea
 
 
 def test_a_seed_plays_the_same_way_twice():
-    seeds = [*range(5), *filter(plot_of, range(21))]
+    seeds = [*range(5), *filter(plot_of, range(21)), *filter(has_tenants, range(5, 50))]
     assert [simulate(seed) for seed in seeds] == [simulate(seed) for seed in seeds]
 
 
@@ -177,7 +177,7 @@ def test_a_seed_plays_the_same_way_twice():
 )
 def test_the_checker_catches_a_broken_rule(mutation):
     with broken(mutation), pytest.raises(Broken):
-        list(map(simulate, range(300)))
+        list(map(simulate, (seed for seed in range(600) if not has_tenants(seed))))
 
 
 def is_caught(mutation, complaint, seeds):

@@ -9,6 +9,7 @@ from hookledger.handlers.api.app import ROUTES
 from hookledger.handlers.api.routing import match
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit.world import API_KEY
+from tests.simulation.judging import require
 from tests.simulation.scenario import Scenario
 from tests.simulation.tenancy.notes import Erasing, Exchange, Outcome
 
@@ -79,6 +80,7 @@ class Callers(Scenario):
             items += page.get("items", [])
             if not page.get("next_cursor"):
                 break
+            require(page["next_cursor"] != cursor.get("cursor"), "a list never ends", path, page)
             cursor = {"cursor": page["next_cursor"]}
         return items
 

@@ -62,10 +62,10 @@ class EventCalls:
     def erase(self, event):
         event.ending.append(self.scenario.erase("run", event, f"/v1/runs/{event.id}/body"))
 
-    def redrive(self, event):
+    def redrive(self, event, tenant=None):
         """With a tenant's key, which may name others' subscribers."""
         scenario = self.scenario
-        tenant = self.random.choice([event.tenant, None]) or scenario.any_of(scenario.tenants)
+        tenant = tenant or self.random.choice([event.tenant, None]) or scenario.any_of(scenario.tenants)
         if key := tenant and scenario.key_of(tenant):
             everyone = sorted({one.id for one in scenario.endpoints if one.id})
             body = {"states": EVERY_STATE, "subscribers": self.random.choice([None, None, everyone])}

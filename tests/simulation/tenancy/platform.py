@@ -10,7 +10,7 @@ import greenlet
 
 from hookledger.model.times import SECOND
 from tests.kit import dynamo
-from tests.simulation.decoding import key_of
+from tests.simulation.decoding import is_pack, key_of
 from tests.simulation.platform import LONGEST_EFFECT_MS, Platform
 from tests.simulation.tenancy.notes import Scan
 
@@ -88,6 +88,9 @@ class WatchedPlatform(Platform):
         is_erasable = self.running and operation in dynamo.WRITES and _kinds_in(operation, request) & ERASABLE
         if is_erasable and self.strikes("slow write"):
             self._dawdle()
+        if operation == "put_item" and is_pack(request["Item"]):  # only an erasure puts one by itself
+            self.running.delayed = True
+            self.sleep(self.random.randint(0, 3 * SECOND))  # so that another has time to read it
         return super().dynamodb(operation, request)
 
     def _dawdle(self):

@@ -68,15 +68,18 @@ class Races:
                 partial(self.endpoints.erase, member),
             )
 
-    def erase_two_that_share_a_pack(self, event):
-        self._wait_for_attempts(lambda one: one.body["data"] in event.markers, event.began)
-        self.world.sleep(self.random.randint(0, 5 * SECOND))
-        tries = [one for one in self.scenario.receivers.tries if one.body["data"] in event.markers]
-        tokens = {one.headers["X-Token"] for one in tries}
+    def erase_some_that_share_a_pack(self, event):
+        def is_recorded(attempt):
+            return (
+                attempt.body["data"] in event.markers and attempt.webhook_id in self.world.observed.recorded
+            )
+
+        self._wait_for_attempts(is_recorded, event.began)
+        tokens = {one.headers["X-Token"] for one in filter(is_recorded, self.scenario.receivers.tries)}
         reached = [one for one in self.scenario.made_endpoints() if one.token in tokens]
-        chosen = self.random.sample(reached, min(3, len(reached)))
+        chosen = self.random.sample(reached, min(4, len(reached)))
         calls = [partial(self.endpoints.erase, one) for one in chosen]
-        if event.call and self.random.random() < 0.2:
+        if event.call and self.random.random() < 0.1:
             calls.append(partial(self.events.erase, event))
         self.scenario.at_once(*calls)
 
@@ -114,8 +117,8 @@ class Races:
         self.events.publish(tenant, topic=topic)
 
     def fill_the_last_place(self, tenant):
-        self.tenants.limit(tenant, len(self._members(tenant)) + 1)
-        self.scenario.at_once(*(partial(self.endpoints.post, tenant, topics=[]) for _ in range(2)))
+        self.tenants.limit(tenant, len(self.world.listed("/v1/subscribers", tenant=tenant.id)) + 1)
+        self.scenario.at_once(*(partial(self.endpoints.post, tenant, topics=[]) for _ in range(3)))
 
     def unfollow_before_a_retry(self, tenant):
         tenant = self.random.choice([tenant, None])
@@ -130,15 +133,16 @@ class Races:
     def redrive_a_broadcast(self, tenant):
         for member in filter(None, map(self._member, [tenant, None])):
             self._fail_for_a_while(member)
-        event = self.events.publish(None, broadcast=True, topic=TOPICS[0])
-        self.scenario.wait()
+        event = self.events.publish(None, broadcast=True, topic=TOPICS[0], is_due=True)
+        self._wait_for_attempts(lambda one: one.body["data"] in event.markers, event.began)
+        self.world.sleep(self.random.randint(0, MINUTE))
         if event.call:
-            self.events.redrive(event)
+            self.events.redrive(event, tenant)
         self.scenario.prying.compare_broadcast(tenant)
 
     def _wait_for_attempts(self, is_wanted, since):
         """For one at least, but not for long, as there may be none."""
-        tries, until = self.scenario.receivers.tries, self.world.now() + 3 * MINUTE
+        tries, until = self.scenario.receivers.tries, self.world.now() + 5 * MINUTE
         while self.world.now() < until and not any(one.at >= since and is_wanted(one) for one in tries):
             self.world.sleep(SECOND)
 

@@ -23,11 +23,13 @@ class ReminderCalls:
         """Each tenant has a subscriber of its own for the URL, which they may all share."""
         scenario = self.scenario
         if tenant not in self._by_url:
-            url = f"https://reminders.test/{self.random.choice(['shared', scenario.marker()])}"
+            url = f"https://reminders.test/{self.random.choice(['shared', 'shared', scenario.marker()])}"
             self._by_url[tenant] = Endpoint(id=None, tenant=tenant), url
             scenario.endpoints.append(self._by_url[tenant][0])
         endpoint, url = self._by_url[tenant]
         call = self._put(name, endpoint, {"url": url, "tenant": tenant and tenant.id})
+        is_anothers = call.status == 409 and call.answer["errors"][0]["field"] == "tenant"
+        require(not is_anothers, "P10: two tenants share a subscriber", url)
         endpoint.urls.append(Change(call, url))
         if call.is_acknowledged:
             endpoint.id = call.answer["subscriber"]

@@ -63,7 +63,9 @@ class Tenancy(Callers):
         actors = [self._act, self._act]
         actors += [partial(self._race, one) for one in random.sample(self.races.all(), 2)]
         for actor in actors:
-            world.spawn(actor, random.randint(0, random.choice([SECOND, 10 * SECOND, MINUTE])))
+            # In a wide seed, the first event has a head start, or it would seldom have many acceptances.
+            delay_ms = random.randint(0, random.choice([SECOND, 10 * SECOND, MINUTE]))
+            world.spawn(actor, delay_ms + 5 * SECOND * self.is_wide)
         world.run_until(world.now() + FAULTY_MS)
         self.end_faults()
         world.run_until(world.now() + BOUND_MS)
@@ -87,12 +89,14 @@ class Tenancy(Callers):
         if self.is_wide:
             tenant = self.large_tenant
             event = self.event_calls.publish(tenant, broadcast=tenant is None, topic=TOPICS[0], is_due=True)
-            if self.random.random() < 0.7:
-                self.races.erase_two_that_share_a_pack(event)
+            self.races.erase_some_that_share_a_pack(event)
         else:
             self.at_once(
                 *(partial(self.event_calls.publish, one, topic=TOPICS[0], key="K-1") for one in self.tenants)
             )
+            if self.random.random() < 0.2:
+                for name, tenant in zip(REMINDERS, self.tenants, strict=False):
+                    self.reminder_calls.put_to_url(name, tenant)
 
     def _race(self, race):
         self.wait()
