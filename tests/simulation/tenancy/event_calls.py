@@ -37,6 +37,8 @@ class EventCalls:
         }
         event = Event(request, tenant, due_at, [scenario.marker() for _ in range(1 + has_rival)], now)
         scenario.events.append(event)
+        if has_rival and random.random() < 0.5:
+            scenario.world.held_up.add(event.markers[1])
         calls = []
         for marker in event.markers:
             scenario.world.spawn(partial(self._post, event, marker, calls))

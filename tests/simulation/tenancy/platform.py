@@ -63,6 +63,7 @@ class WatchedPlatform(Platform):
         self.erasures = {}  # by id, as the API last gave each that was stored
         self.finished_at = {}  # by an erasure's id
         self.scans = []
+        self.held_up = set()  # markers whose first write is to come just before its request's timeout
         self._filed = {}  # by index and the item's key: its entry, and since when
 
     @contextlib.contextmanager
@@ -86,18 +87,22 @@ class WatchedPlatform(Platform):
 
     def dynamodb(self, operation, request):
         is_erasable = self.running and operation in dynamo.WRITES and _kinds_in(operation, request) & ERASABLE
-        if is_erasable and self.strikes("slow write"):
+        if is_erasable and (held := {one for one in self.held_up if one in repr(request)}):
+            self.held_up -= held
+            self._dawdle(to_the_end=True)
+        elif is_erasable and self.strikes("slow write"):
             self._dawdle()
         if operation == "put_item" and is_pack(request["Item"]):  # only an erasure puts one by itself
             self.running.delayed = True
             self.sleep(self.random.randint(0, 3 * SECOND))  # so that another has time to read it
         return super().dynamodb(operation, request)
 
-    def _dawdle(self):
+    def _dawdle(self, *, to_the_end=False):
         """At the longest, the effect is the last thing that happens before the timeout."""
         left_ms = max(0, self.running.deadline - self.time - LONGEST_EFFECT_MS)
         self.running.delayed = True
-        self.sleep(min(left_ms, self.random.choice([2 * SECOND, self.random.randint(0, left_ms), left_ms])))
+        spans_ms = [min(2 * SECOND, left_ms), self.random.randint(0, left_ms), left_ms]
+        self.sleep(left_ms if to_the_end else self.random.choice(spans_ms))
 
     def _write(self, operation, request):
         answer = super()._write(operation, request)
