@@ -22,6 +22,7 @@ import { useState } from "./vendor/hooks.js";
 
 const DISABLED_BECAUSE = {
   operator: "An operator disabled it.",
+  tenant: "Its tenant disabled it.",
   gone: "It answered 410 Gone.",
   failing: "It did nothing but fail for five days.",
 };
