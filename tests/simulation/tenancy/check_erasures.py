@@ -55,25 +55,26 @@ class ErasureChecks:
         """Gives the markers that it may have erased."""
         kind, target, call = erasing.kind, erasing.target, erasing.call
         if kind == "reminder":  # of a PUT that overlaps the call, either may come first
-            contents = [one for one in self.scenario.contents if one.reminder == target]
-            erased = self._with_replies(one.marker for one in contents if one.call.ended <= call.began)
-            erasable = self._with_replies(one.marker for one in contents if one.call.began <= call.ended)
+            told = [call.answer.get("tenant")]
+            stored = [one["tenant"] for one in self._stored_during(call, target)]
+            erased = self._of_reminder(target, told, lambda put: put.ended <= call.began)
+            erasable = self._of_reminder(target, told + stored, lambda put: put.began <= call.ended)
         else:
             markers_of = {"tenant": self._of_tenant, "subscriber": self._of_endpoint, "run": self._of_event}
             erased = erasable = markers_of[kind](target)
         if call.is_acknowledged:
             self._is_gone(erased, erasing.erasure_id, since=call.ended)
         if kind in ("tenant", "run"):  # even if its caller was never told
-            for erasure in self.world.erasures.values():
-                if (
-                    erasure["target"] == target.id
-                    and call.began <= instant(erasure["created_at"]) <= call.ended
-                ):
-                    self._is_gone(erased, erasure["id"])
+            for erasure in self._stored_during(call, target.id):
+                self._is_gone(erased, erasure["id"])
         if kind == "subscriber" and call.status == 404:
             left = erased & set(self.world.scans[-1].markers)
             require(not left, "P11: nothing was said to be left, but something is", left, erasing)
         return erasable if call.may_have_applied else set()
+
+    def _stored_during(self, call, target):
+        named = (one for one in self.world.erasures.values() if one["target"] == target)
+        return [one for one in named if call.began <= instant(one["created_at"]) <= call.ended]
 
     def _with_earlier_owners(self, erasure):
         """A subscriber's erasure covers those of its tenant that had the id before it."""
@@ -113,6 +114,16 @@ class ErasureChecks:
 
     def _of_event(self, event):
         return self._with_replies(event.markers)
+
+    def _of_reminder(self, name, tenant_ids, is_in_time):
+        """What another tenant had under its id is not covered."""
+        return self._with_replies(
+            one.marker
+            for one in self.scenario.contents
+            if one.reminder == name
+            and is_in_time(one.call)
+            and (one.to.tenant is None or one.to.tenant.id in tenant_ids)
+        )
 
     def _with_replies(self, payloads):
         payloads = set(payloads)

@@ -40,6 +40,9 @@ class ReminderCalls:
         scenario, tenant = self.scenario, endpoint.tenant
         body = {"type": "renewal.due", "data": scenario.marker(), **self._time(), **fields}
         call = scenario.ask("PUT", f"/v1/reminders/{name}", body, about=[endpoint, tenant])
+        if call.status == 422 and scenario.world.observed.faults["repeated write"]:
+            # If an erasure comes between a write and its repeat, the request cannot tell that it was stored.
+            call.unanswered += body["data"] in scenario.world.first_written
         scenario.contents.append(Content(name, body["data"], endpoint, call))
         if call.is_acknowledged:
             require(
