@@ -305,3 +305,27 @@ def test_listen_subscribes_as_a_tenant(has_tenants_key):
             run = client.publish("t", "k", 1, "t", {}, tenant="acme")
             assert client.wait(run.id, timeout=30, interval=0.1).counts.accepted == 1
             assert json.loads(listener.stdout.readline())["verified"]
+
+
+@pytest.mark.parametrize("command", ["redrive --yes", "export", "deliveries", "cancel --yes"])
+def test_a_tenant_does_not_pass_for_a_filter_on_a_broadcast(world, cli, tenants, command):
+    run = world.send(broadcast=True)
+    ran = cli(f"runs {command} {run} --tenant acme")
+    assert (ran.code, "for every tenant" in ran.err, ran.out) == (2, True, "")
+
+
+def test_a_leaked_key_is_taken_in_place_of_its_id_and_never_sent(world, cli, tenants):
+    key = cli("keys create leaked --role operate").ok().strip()
+    cli("subscribers secret acme", HOOKLEDGER_API_KEY=key).ok()
+    assert [one["action"] for one in cli(f"audit --key {key} --json").lines] == ["get_secret"]
+    assert "not a whole key" in cli(f"keys revoke {key[:-1]} --yes").err
+    cli(f"keys revoke '{key}\r' --yes").ok()
+    assert [one["name"] for one in cli("keys list --revoked --json").lines] == ["leaked"]
+
+
+def test_an_earlier_tenants_subscriber_is_erased_by_naming_that_tenant(world, cli, tenants):
+    cli("subscribers delete acme --yes").ok()
+    world.subscribe("acme", tenant="globex")
+    assert cli("subscribers erase acme --tenant acme --yes --json").json["tenant"] == "acme"
+    assert cli("subscribers show acme --json").json["tenant"] == "globex"
+    assert [one["target"] for one in cli("erasures list --json").lines] == ["acme"]

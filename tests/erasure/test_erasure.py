@@ -235,8 +235,9 @@ def test_an_id_that_two_tenants_have_used_is_erased_for_one_of_them_however_ofte
         world.advance(SECOND)
     erase(world, "/v1/reminders/r", erase="true")
     erase(world, "/v1/subscribers/a", erase="true")
-    assert world.api("DELETE", "/v1/subscribers/a", erase="true").status == 404
+    assert world.api("DELETE", "/v1/subscribers/a", erase="true").status == 409
     world.advance(5 * MINUTE)
     assert in_table(world, ["<acme>", "<bolt>"]) == {"<acme>"}
-    erase(world, "/v1/tenants/acme")
-    assert in_table(world, ["<acme>"]) == set()
+    world.subscribe("a", tenant="bolt")
+    erase(world, "/v1/subscribers/a", erase="true", tenant="acme")
+    assert (in_table(world, ["<acme>"]), world.api("GET", "/v1/subscribers/a").status) == (set(), 200)

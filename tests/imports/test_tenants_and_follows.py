@@ -140,16 +140,27 @@ def test_a_description_that_names_no_tenant_is_left_out_with_one_warning(world, 
 
 
 @every_import
-@pytest.mark.parametrize("heading", ["tenant", "app_id"])
+@pytest.mark.parametrize("heading", ["tenant", "app_id", "customer"])
 def test_a_tenant_beside_the_list_of_rows_stops_the_import(world, run, group, heading):
     rows = [ROWS[group]]
-    for answer in ({"data": rows, heading: "acme"}, {"data": {heading: "acme", "items": rows}}):
+    for answer in (
+        {"data": rows, heading: "acme"},
+        {"data": {heading: "acme", "items": rows}},
+        {"meta": {heading: "acme"}, "data": rows},
+    ):
         ran = run(f"{group} import", json.dumps(answer), "a.json")
         assert (ran.code, f"has '{heading}' beside its list" in ran.err, owners(world, group)) == (
             2,
             True,
             [],
         )
+
+
+@every_import
+def test_a_customer_that_is_an_object_is_checked_like_a_cell(world, run, group):
+    rows = json.dumps([ROWS[group] | {"customer": {"id": "acme"}}])
+    ran = run(f"{group} import --tenant globex", rows, "a.json")
+    assert (ran.code, "customer: " in ran.err + ran.out, owners(world, group)) == (1, True, [])
 
 
 TENANTS = """Tenant ID;Name;Topics;Max subscribers;Notes

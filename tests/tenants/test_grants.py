@@ -191,3 +191,37 @@ def test_its_key_neither_reads_nor_revives_a_reminder_that_the_operator_cancelle
         world.api("POST", "/v1/reminders/unknown/redrive", {"states": ["unknown"]}, bearer=bearer).status
         == 409
     )
+
+
+def test_a_later_follow_takes_no_more_types_than_the_operator_set(world, bearer):
+    put(world, {"event_types": ["shipment.updated"]}).ok()
+    put(world, {"event_types": None}, bearer=bearer).ok()
+    follow(world, "a", "K", topic="given")
+    runs = [
+        world.send(topic="given", key="K", version=n, type=one, broadcast=True)
+        for n, one in enumerate(["shipment.updated", "cost"])
+    ]
+    assert [list(world.deliveries(run)) for run in runs] == [["a"], []]
+
+
+@pytest.mark.parametrize(("topics", "most"), [([], 20), (["shipments"], 0)])
+def test_nor_can_it_widen_where_it_could_not_make_a_subscriber_that_gets_the_same(
+    world, bearer, topics, most
+):
+    tenant(world, "acme", max_subscribers=most)
+    put(world, {"event_types": ["shipment.updated"], "topics": topics}).ok()
+    assert refusal(put(world, {"event_types": None}, bearer=bearer)) == (403, "event_types")
+
+
+def test_a_skip_for_another_reason_shows_nothing_that_a_cohort_kept_and_a_cancel_hides_nothing_sent(
+    world, bearer
+):
+    world.receivers.script("a", 500)
+    sent = world.send(tenant="acme")
+    world.drain()
+    kept = world.send(tenant="acme", version=2, cohort={"subscribers": ["b"]})
+    world.api("POST", f"/v1/runs/{sent}/cancel").ok()
+    world.api("DELETE", "/v1/subscribers/a", bearer=bearer).ok()
+    world.advance(MINUTE)
+    assert world.outcomes(kept) == {"a": ("skipped", "deleted")}
+    assert [one["id"] for one in world.listed("/v1/runs", bearer=bearer)] == [sent]

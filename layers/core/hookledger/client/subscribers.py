@@ -69,9 +69,10 @@ class SubscriberCalls(Calls):
             if not error.is_about(404, "id"):
                 raise
 
-    def erase_subscriber(self, id: str) -> views.Erasure:
+    def erase_subscriber(self, id: str, *, tenant: str | None = None) -> views.Erasure:
         """Deletes it, if that was not done before, and starts to erase its reminders and replies."""
-        response = self._api.request("DELETE", path_of("subscribers", id), query={"erase": "true"})
+        query = {"erase": "true"} | ({} if tenant is None else {"tenant": tenant})
+        response = self._api.request("DELETE", path_of("subscribers", id), query=query)
         return decoded(response, views.Erasure)
 
     def follow(self, id: str, topic: str, keys: Iterable[str]) -> views.Follows:

@@ -70,7 +70,8 @@ class Appender:
         self._table.write_many(first, until=self._until)
         self._pointed |= pointed
         self._table.write_many(rows, until=self._until)
-        self._table.write_many([], deletes, until=self._until)
+        if self._table.clock.now() < self._until:  # any later, another worker may have put the marker again
+            self._table.write_many([], deletes, until=self._until)
 
     def mark_if_absent(self, mark: Mark) -> None:
         assert mark.state is not None

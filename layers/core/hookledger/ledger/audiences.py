@@ -38,12 +38,12 @@ class Audiences:
             if not one.takes(subject)
         ]
         follows = self._follows.existing(
-            follow for one, subject, follow in doubtful if one.would_take(subject)
+            follow for one, subject, follow in doubtful if one.would_take_by_follow(subject)
         )
         left = [
             (one, subject)
             for one, subject, follow in doubtful
-            if not (follow in follows and one.would_take(subject))
+            if not (follow in follows and one.would_take_by_follow(subject))
         ]
         # It may have been given the topic, and have lost the follow, since it was read.
         current = {one.uid: one for one in self._subscribers.get_many(one.id for one, _ in left).values()}

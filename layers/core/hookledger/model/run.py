@@ -62,6 +62,11 @@ class Run(Struct, frozen=True, omit_defaults=True):
     def tenant_uid(self) -> str | None:
         return self.tenant.uid if self.tenant else None
 
+    def lets_through(self, subscriber: str, delivery: Delivery) -> bool:
+        """False if the operator has kept the event from this subscriber."""
+        is_in_cohort = self.cohort is None or self.cohort.admits(subscriber)
+        return is_in_cohort and not self.shadow and (delivery.attempts > 0 or not self.cancelled)
+
     def is_scheduled(self, plan: "Plan", now: int) -> bool:
         return not plan.complete and not self.cancelled and self.policy.due_at > now
 

@@ -121,6 +121,10 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
         is_in_scope = any(scope in subject.scopes for scope in scopes_of(self.tenant))
         return is_in_scope and takes_type(self.event_types, subject.type)
 
+    def would_take_by_follow(self, subject: Subject) -> bool:
+        """A follow is the operator's, so the operator's types bound it, whatever a tenant has chosen."""
+        return self.would_take(subject) and takes_type(self.widest_types, subject.type)
+
     def memberships(self) -> list[Membership]:
         """It has one for every event that it takes. With keys, the event's type must be checked as well."""
         types = self._filed_types

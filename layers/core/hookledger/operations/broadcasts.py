@@ -67,7 +67,7 @@ class Share:
     def find(self, subscriber_id: str) -> tuple[ChunkItem, Delivery] | None:
         subscriber = self.ctx.ledger.subscribers.get(subscriber_id)
         found = subscriber and run_reports.find(self.ctx, self.run, subscriber.id, subscriber.uid)
-        return found if found and self._is_shown(subscriber_id, found[1]) else None
+        return found if found and self.run.doc.lets_through(subscriber_id, found[1]) else None
 
     def redrive(
         self, states: tuple[State, ...], named: frozenset[str] | None, *, dry_run: bool
@@ -99,14 +99,8 @@ class Share:
             for member in ledger.deliveries.of_chunk(chunk.doc):
                 if uids.get(member.id) == member.uid:
                     delivery = run_reports.current(ctx, self.run, chunk, member.id, member.delivery)
-                    if self._is_shown(member.id, delivery):
+                    if self.run.doc.lets_through(member.id, delivery):
                         yield _Own(member.id, chunk, delivery)
-
-    def _is_shown(self, subscriber: str, delivery: Delivery) -> bool:
-        """Not if the operator has kept the event from this subscriber."""
-        run = self.run.doc
-        is_in_cohort = run.cohort is None or run.cohort.admits(subscriber)
-        return is_in_cohort and not run.shadow and (delivery.attempts > 0 or not run.cancelled)
 
 
 def _is_redriven_already(delivery: Delivery) -> bool:

@@ -1,5 +1,8 @@
 """Starting erasures, and reading them."""
 
+import itertools
+from collections.abc import Iterable
+
 from hookledger import views
 from hookledger.engine import erasing
 from hookledger.engine.context import Context
@@ -7,7 +10,7 @@ from hookledger.engine.enqueuing import enqueue
 from hookledger.ledger.work import ItemContent
 from hookledger.model import limits
 from hookledger.model.erasure import Erasure, ErasureItem, ErasureProgress
-from hookledger.model.errors import NotFound
+from hookledger.model.errors import Conflict, NotFound
 from hookledger.model.reminder import ReminderItem
 from hookledger.model.run import RunItem
 from hookledger.model.subscriber import FormerSubscriber, Subscriber
@@ -26,29 +29,32 @@ def erase_tenant(ctx: Context, tenant_id: str) -> views.Erasure:
     return _view(_begin(ctx, erasure))
 
 
-def erase_subscriber(ctx: Context, subscriber_id: str) -> views.Erasure:
-    """It may have been deleted already."""
-    found = ctx.ledger.subscribers.get(subscriber_id) or _former(ctx, subscriber_id)
+def erase_subscriber(ctx: Context, subscriber_id: str, tenant_id: str | None) -> views.Erasure:
+    """It may have been deleted already. Without a tenant, it is the last one that had the id."""
+    current = ctx.ledger.subscribers.get(subscriber_id)
+    holders: Iterable[Subscriber | FormerSubscriber] = itertools.chain(
+        [current] if current else [], ctx.ledger.formers.with_id(subscriber_id)
+    )
+    found = next((one for one in holders if tenant_id in (None, id_of(one.tenant))), None)
     if found is None:
         raise NotFound("id", f"{NO_SUCH_SUBSCRIBER}, and none that had it is left to erase")
-    return _view(
-        _begin(ctx, Erasure("subscriber", found.id, found.uid, found.created_at, found.tenant, ctx.now()))
-    )
+    if tenant_id is None and isinstance(found, FormerSubscriber):
+        _refuse_if_repeat(ctx, found)
+    erasure = Erasure("subscriber", found.id, found.uid, found.created_at, found.tenant, ctx.now())
+    return _view(_begin(ctx, erasure))
 
 
-def _former(ctx: Context, subscriber_id: str) -> FormerSubscriber | None:
+def _refuse_if_repeat(ctx: Context, former: FormerSubscriber) -> None:
     """A repeat of a finished erasure must not go on to an earlier tenant's subscriber with the same id."""
-    former = next(iter(ctx.ledger.formers.with_id(subscriber_id, limit=1)), None)
-    if former and former.tenant:
-        for item in ctx.ledger.erasures.newest("", limits.PAGE_ITEMS, subscriber_id)[0]:
-            done = item.doc
-            if (
-                done.kind == "subscriber"
-                and done.tenant != former.tenant
-                and done.target_created_at >= former.deleted_at
-            ):
-                return None
-    return former
+    for item in ctx.ledger.erasures.newest("", limits.PAGE_ITEMS, former.id)[0]:
+        done = item.doc
+        is_of_a_later_one = done.kind == "subscriber" and done.target_created_at >= former.deleted_at
+        if former.tenant and is_of_a_later_one and done.tenant != former.tenant:
+            raise Conflict(
+                "tenant",
+                f"{done.id} has erased the last subscriber with this id; to erase the one that"
+                f" {former.tenant.id} had before, give that tenant",
+            )
 
 
 def erase_body(ctx: Context, item: RunItem) -> str:

@@ -36,5 +36,9 @@ def _overruling(old: Subscriber, new: Subscriber) -> Forbidden | None:
 
 def _has_more_than_its_tenant(ctx: Context, tenant: Tenant, subscriber: Subscriber) -> bool:
     """If not, the key could get the same events with a new subscriber, so there is nothing to protect."""
-    has_other_topics = not set(subscriber.topics).issubset(tenant.topics)
-    return has_other_topics or bool(ctx.ledger.follows.page(subscriber.uid, "", limit=1))
+    has_tenants_topics = bool(subscriber.topics) and set(subscriber.topics).issubset(tenant.topics)
+    return (
+        not has_tenants_topics
+        or not tenant.max_subscribers
+        or bool(ctx.ledger.follows.page(subscriber.uid, "", limit=1))
+    )

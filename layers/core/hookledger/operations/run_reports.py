@@ -31,15 +31,12 @@ def is_shown(ctx: Context, item: RunItem) -> bool:
     is_granted = item.progress.chunks > 0 or run.topic in tenant.topics
     if run.tenant != tenant.ref or not is_granted or run.shadow or run.policy.due_at > ctx.now():
         return False
-    return not (run.cancelled or run.cohort) or any(map(_has_let_through, ctx.ledger.chunks.of(item)))
-
-
-def _has_let_through(chunk: ChunkItem) -> bool:
-    """Whether a delivery has got past the run's cohort and its cancellation."""
-    kept_back = {("pending", ""), ("skipped", "cohort"), ("skipped", "cancelled")}
-    return any(
-        (state, one) not in kept_back for state, reasons in chunk.progress.groups.items() for one in reasons
+    if not run.cancelled and run.cohort is None:
+        return True
+    members = (
+        one for chunk in ctx.ledger.chunks.of(item) for one in ctx.ledger.deliveries.of_chunk(chunk.doc)
     )
+    return any(run.lets_through(one.id, one.delivery) for one in members)
 
 
 def _counts(chunks: Sequence[ChunkItem]) -> views.Counts:

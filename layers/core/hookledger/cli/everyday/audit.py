@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from hookledger.cli.connecting import Json, with_client
+from hookledger.cli.everyday.keys import id_of_key
 from hookledger.cli.options import Limit, time_of
 from hookledger.cli.output import Failure, print_list, state
 from hookledger.client import Client
@@ -30,13 +31,14 @@ def audit(
     since: Annotated[
         str | None, typer.Option(help="A time with an offset, or a span before now such as 3d.")
     ] = None,
-    key: Annotated[str | None, typer.Option(help="Only what the key with this id did, or `stack`.")] = None,
+    key: Annotated[str | None, typer.Option(help="Only this key's: its id, itself, or `stack`.")] = None,
     action: Annotated[str | None, typer.Option(help="Only this action, such as get_secret.")] = None,
     target: Annotated[str | None, typer.Option(help="Only what was done to the thing with this id.")] = None,
     limit: Limit = None,
     json: Json = False,
 ) -> None:
     """List the changes that were made and the secrets that were read, newest first."""
+    key = key and id_of_key(key)
     earliest = None if since is None else _instant(since)
     recent = itertools.takewhile(lambda one: earliest is None or one.at >= earliest, client.audit())
     print_list(

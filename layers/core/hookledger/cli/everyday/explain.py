@@ -39,7 +39,7 @@ def explain(
     json: Json = False,
 ) -> None:
     """Say whether a subscriber got an event and, if not, why and what to do. Exits 1 if not."""
-    found = run_of(client, run, topic, tenant)
+    found = run_of(client, run, topic, tenant, for_one=True)
     who = if_found(lambda: client.subscriber(subscriber))
     delivery = if_found(lambda: client.delivery(found.id, subscriber))
     if delivery and delivery.state == "pending":

@@ -42,12 +42,21 @@ def described(run: views.Run) -> str:
 
 
 def run_of(
-    client: Client, given: str, topic: str | None, tenant: str | None, *, for_good: bool = False
+    client: Client,
+    given: str,
+    topic: str | None,
+    tenant: str | None,
+    *,
+    for_good: bool = False,
+    for_one: bool = False,
 ) -> views.Run:
-    """`for_good` says that what the command does to the run cannot be undone."""
+    """`for_good` says that the command cannot be undone, and `for_one` that it names one subscriber.
+
+    Any other command would take in every tenant's part of a broadcast, whatever `--tenant` says.
+    """
     if RUN_ID.fullmatch(given):
         run = client.run(given)
-        is_tenants = tenant in (None, run.tenant) or (run.broadcast and not for_good)
+        is_tenants = tenant in (None, run.tenant) or (run.broadcast and for_one)
         if topic not in (None, run.topic) or not is_tenants:
             raise Failure(f"{given} is {described(run)}, which does not match --topic or --tenant")
         return run

@@ -9,7 +9,7 @@ from hookledger import views
 from hookledger.cli.connecting import Json, not_retried, with_client
 from hookledger.cli.everyday.finding import TenantFilter, of_known_tenant
 from hookledger.cli.options import Limit, Timezone, Yes, confirm, time_of
-from hookledger.cli.output import err, plain, print_json, print_list, say
+from hookledger.cli.output import Failure, err, plain, print_json, print_list, say
 from hookledger.client import Client
 from hookledger.model import access
 
@@ -21,6 +21,16 @@ app = typer.Typer(
 def _described(key: views.Key) -> str:
     whose = f", for the tenant {key.tenant}" if key.tenant else ""
     return f"{key.id} ({key.name}), with the role {key.role}{whose}"
+
+
+def id_of_key(given: str) -> str:
+    """After a leak, the key itself may be all that one has. It must not go in a URL."""
+    given = given.strip()
+    if access.has_form_of_key(given):
+        return access.key_id(given.split("_")[1])
+    if "hlk_" in given:
+        raise Failure("that is not a whole key, nor a key's id")
+    return given
 
 
 def _expiry(key: views.Key) -> str:
@@ -81,8 +91,7 @@ def revoke(
     json: Json = False,
 ) -> None:
     """Revoke a key. The next request with it is refused."""
-    if access.has_form_of_key(id):  # after a leak, that may be all that one has. It must not go in a URL.
-        id = access.key_id(id.split("_")[1])
+    id = id_of_key(id)
     confirm(f"Revoke {id}, for good?", yes)
     revoked = client.revoke_key(id)
     if json:

@@ -86,6 +86,7 @@ def delete(client: Client, id: Id, yes: Yes = False, json: Json = False) -> None
 def erase(
     client: Client,
     id: Id,
+    tenant: Annotated[str | None, typer.Option(help="Whose, if several tenants have had the id.")] = None,
     wait: erasures.Wait = False,
     timeout: Timeout = None,
     yes: Yes = False,
@@ -94,9 +95,11 @@ def erase(
 ) -> None:
     """Delete a subscriber, and erase its reminders and replies, for good. It may be deleted already."""
     if will_ask(yes):
-        whose = _whose(if_found(lambda: client.subscriber(id)))
+        whose = f" of the tenant {tenant}" if tenant else _whose(if_found(lambda: client.subscriber(id)))
         confirm(f"Erase the subscriber {id}{whose}, with its reminders and replies, for good?", yes)
-    erasures.report(client, client.erase_subscriber(id), wait=wait, timeout=timeout, quiet=quiet, json=json)
+    erasures.report(
+        client, client.erase_subscriber(id, tenant=tenant), wait=wait, timeout=timeout, quiet=quiet, json=json
+    )
 
 
 @app.command()

@@ -28,6 +28,8 @@ _HOLDERS = "app|application|account|org|organi[sz]ation|workspace|team|project|c
 TENANT_HINT = (
     f"tenant|^({_HOLDERS})(id|uu?id|ref|slug|code)?$|^(customer|company|owner|user)(id|ref|slug|code)$"
 )
+# The others of these mostly describe a row, so they are left out unless a value names a tenant.
+MAY_NAME_A_TENANT = re.compile(rf"{TENANT_HINT}|^(customer|company|owner|account)(name|uu?id|no|number)?$")
 # Unless its value shows otherwise: a list of names, an object with such a member, or a secret.
 _MORE_THAN_A_DESCRIPTION = re.compile(
     r'^\[\s*["{]|whsec_|"[\w-]{0,40}(secret|auth|token|password|header|filter|event|channel)[\w-]{0,40}"\s*:',
@@ -99,9 +101,13 @@ class Columns:
 
     def is_only_for_rows(self, heading: str) -> bool:
         name = self._names.get(squashed(heading), heading)
-        if name is not None and "tenant" in self.known and re.search(TENANT_HINT, squashed(name)):
+        if name is not None and "tenant" in self.known and MAY_NAME_A_TENANT.search(squashed(name)):
             return True
         return name is not None and squashed(name) in map(squashed, self.only_in_rows)
+
+    def names_tenant_within(self, holder: str, heading: str) -> bool:
+        """For a member of an object, such as `meta`, that stands beside a JSON file's list of rows."""
+        return self.is_unknown(holder) and MAY_NAME_A_TENANT.search(squashed(heading)) is not None
 
     def _may_mean(self, heading: str, present: Sequence[str | None]) -> str | None:
         hinted = [name for name, hint in (self.hints or {}).items() if re.search(hint, squashed(heading))]

@@ -34,7 +34,7 @@ from hookledger.cli.imports.options import (
 from hookledger.cli.imports.ownership import Ownership
 from hookledger.cli.imports.rows import Row
 from hookledger.cli.imports.single_requests import checked, send_each
-from hookledger.cli.output import Failure
+from hookledger.cli.output import Failure, warn
 from hookledger.client import ApiError, Client
 from hookledger.views import Fault, Result
 
@@ -66,7 +66,14 @@ def _key(cell: object) -> str:
     key = cells.name(cell)
     if re.fullmatch(r"\[.*\]|\{.*\}", key, re.DOTALL):
         raise BadCell("looks like a list; give each key a row of its own")
+    if "," in key:
+        _warn_of_commas()
     return key
+
+
+@functools.cache
+def _warn_of_commas() -> None:
+    warn("a key has a comma, and is taken as one key; if it is a list, give each key a row of its own")
 
 
 def _send(client: Client, items: Sequence[Item], *, unfollow: bool, dry_run: bool) -> list[Result]:

@@ -71,7 +71,7 @@ class Pages:
                 pass
             elif place == "" and event in ("start_map", "start_array"):
                 has_list = self.more_follow = False
-            elif place in ("", self._list.rpartition(".")[0]) and event == "map_key":
+            elif event == "map_key" and self._is_beside_list(place, value):
                 _check_beside_list(value, self._columns)
             elif place == self._list and event == "start_array":
                 has_list = True
@@ -83,6 +83,11 @@ class Pages:
             elif event == "boolean" and (place.rpartition(".")[2], value) in _MORE_FOLLOW:
                 self.more_follow = True
             yield place, event, value
+
+    def _is_beside_list(self, place: str, key: str) -> bool:
+        if place in ("", self._list.rpartition(".")[0]):
+            return True
+        return "." not in place and self._columns.names_tenant_within(place, key)
 
     def _is_second_list(self, key: str) -> bool:
         """Beside a list that is named for what is being imported, the others are plainly something else."""

@@ -6,7 +6,6 @@ never left without a tenant by accident: not by a blank cell, and not by a colum
 
 import contextlib
 import functools
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -14,15 +13,12 @@ import msgspec
 
 from hookledger.cli.connecting import if_allowed
 from hookledger.cli.imports import cells
-from hookledger.cli.imports.columns import TENANT_HINT, squashed
+from hookledger.cli.imports.columns import MAY_NAME_A_TENANT, squashed
 from hookledger.cli.imports.importer import Item, RowRejected
 from hookledger.cli.imports.rows import Row
 from hookledger.cli.output import Failure, warn
 from hookledger.client import Client
 from hookledger.views import Fault
-
-# These mostly describe a row, so they are left out unless a value shows that they name a tenant.
-_MAY_NAME_A_TENANT = re.compile(rf"{TENANT_HINT}|^(customer|company|owner|account)(name|uu?id|no|number)?$")
 
 
 class Ownership:
@@ -85,6 +81,13 @@ def _possible_owners(row: Row) -> Iterator[tuple[str, str]]:
             value = cells.scalar(cell)
             if isinstance(value, str) and value.startswith("{"):
                 value = msgspec.json.decode(value)
-            for name, member in value.items() if isinstance(value, dict) else [(heading, value)]:
-                if isinstance(member, str | int) and _MAY_NAME_A_TENANT.search(squashed(name)):
-                    yield heading, str(member)
+            yield from ((heading, owner) for owner in _owners_in(heading, value))
+
+
+def _owners_in(name: str, value: object) -> Iterator[str]:
+    is_owner = MAY_NAME_A_TENANT.search(squashed(name)) is not None
+    if isinstance(value, dict):
+        for inner, member in value.items():
+            yield from _owners_in(name if is_owner and squashed(inner) in ("id", "name") else inner, member)
+    elif is_owner and isinstance(value, str | int):
+        yield str(value)

@@ -28,8 +28,8 @@ from hookledger.handlers.api.requests import ApiRequest, Body, Erasing, Paged, P
 from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.handlers.api.runs import RedrivableStates, RedriveStates
 from hookledger.model import limits
-from hookledger.model.errors import Refusal
-from hookledger.operations import erasures, follows, subscriber_deliveries, subscribers
+from hookledger.model.errors import Invalid, Refusal
+from hookledger.operations import erasures, follows, subscriber_deliveries, subscribers, tenants
 from hookledger.operations.subscriber_drafts import SubscriberDraft
 from hookledger.operations.subscribers import SavedSubscriber
 
@@ -93,6 +93,10 @@ class Rotation(Body):
     secret: Secret | None = Field(
         None, description="The new secret. With one, the request is safe to repeat."
     )
+
+
+class ErasingSubscriber(Erasing):
+    tenant: Id | None = Field(None, description="With `erase`: whose, if several tenants have had the id.")
 
 
 class FollowsBody(Body):
@@ -204,11 +208,14 @@ def get_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
     for_tenants=True,
 )
 def delete_subscriber(
-    request: ApiRequest, id: Id, query: Erasing
+    request: ApiRequest, id: Id, query: ErasingSubscriber
 ) -> WithStatus[views.Subscriber | views.Erasure]:
     """Delete a subscriber; what it has not been sent is skipped"""
     if query.erase:
-        return WithStatus(202, erasures.erase_subscriber(request.ctx, id))
+        return WithStatus(202, erasures.erase_subscriber(request.ctx, id, query.tenant))
+    if query.tenant is not None:
+        tenants.refuse_another(request.ctx, query.tenant)
+        raise Invalid("tenant", "is taken only with erase")
     return WithStatus(200, subscribers.view(request.ctx, subscribers.delete(request.ctx, id)))
 
 
