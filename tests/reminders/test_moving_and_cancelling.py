@@ -5,9 +5,10 @@ import json
 
 import pytest
 
+from hookledger.model.reminder import ReminderSummary
 from hookledger.model.times import DAY, HOUR, MINUTE
 from tests.kit.calls import fired, standing
-from tests.kit.world import is_send
+from tests.kit.world import is_commit, is_send
 
 
 @pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])
@@ -139,3 +140,18 @@ def test_a_move_keeps_the_data_and_the_distance_to_the_expiry(world):
     world.api("DELETE", "/v1/subscribers/a").ok()
     world.subscribe("a")
     assert world.api("POST", "/v1/reminders/r/move", {"due_at": world.in_(DAY)}).status == 409
+
+
+def test_a_cancel_that_races_with_the_commit_leaves_the_reminder_in_the_list_of_its_state(world):
+    world.remind("r", 0)
+    with world.before_effect(1, world.die, is_commit):
+        world.step()
+    claimed = world.ledger.reminders.get("r")
+
+    def commit():
+        return world.ledger.reminders.commit_if_current(claimed, ReminderSummary("accepted"), None, ())
+
+    with world.before_effect(1, commit, lambda name, _: name == "update_item") as committed:
+        world.api("DELETE", "/v1/reminders/r").ok()
+    assert committed[0]
+    assert [one["id"] for one in world.listed("/v1/reminders", state="accepted")] == ["r"]

@@ -40,6 +40,9 @@ class Reminders(Store[Reminder, ReminderSummary]):
             "sort_key": sortable(doc.policy.due_at) + SEPARATOR + doc.id,
         }
 
+    def _woken(self, item: ReminderItem, doc: Reminder, schedule: Schedule) -> Row:
+        return scheduled(item.ref, schedule)  # it stays filed under the state of its last commit
+
     def soonest(
         self,
         states: Iterable[State],

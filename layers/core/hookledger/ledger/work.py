@@ -215,6 +215,10 @@ class Store(Generic[Doc, Progress]):
         """The attributes by which the item is woken and listed. None removes one."""
         return scheduled(ref, schedule)
 
+    def _woken(self, item: WorkItem[Doc, Progress], doc: Doc, schedule: Schedule) -> Row:
+        """As `_filed`, for an instruction. A commit may have changed the progress since the item was read."""
+        return self._filed(item.ref, doc, item.progress, schedule)
+
     def _item(self, row: Row) -> WorkItem[Doc, Progress]:
         return WorkItem(
             **asdict(_header(row)),
@@ -349,7 +353,7 @@ class Store(Generic[Doc, Progress]):
         changes: Row = {"doc": to_json(doc), "orders": _stored_instructions([*kept, instruction])}
         if body is not None:
             changes["body"] = body
-        return self._change(item, changes | self._filed(item.ref, doc, item.progress, schedule))
+        return self._change(item, changes | self._woken(item, doc, schedule))
 
     def replace_if_unchanged(
         self, item: WorkItem[Doc, Progress], content: ItemContent[Doc, Progress], schedule: Schedule | None
