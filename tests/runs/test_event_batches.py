@@ -146,7 +146,7 @@ def test_a_slow_table_slows_a_batch_in_proportion_and_leaves_few_unused_payloads
     world.subscribe("a")
     world.ledger_ms = 100
     stored = statuses(batch(world, numbered(100))).count(202)
-    payloads = sum(item["pk"]["S"].startswith("payloads#") for item in world.items())
+    payloads = sum(item["pk"]["S"].startswith("body#") for item in world.items())
     assert 30 <= stored <= payloads < stored + 25
 
 

@@ -32,7 +32,7 @@ SITUATIONS = [
     "erasures shared a pack",
     *(f"erased: {kind}" for kind in ["tenant", "subscriber", "run", "reminder"]),
     # Each was written after its erasure had been stored.
-    *(f"outwaited: {kind}" for kind in ["payloads", "records", "reminder", "subscriber", "api-key"]),
+    *(f"outwaited: {kind}" for kind in ["body", "records", "reminder", "subscriber", "api-key"]),
 ]
 LEFT = "the table holds what was erased"
 # What the checker must say of each.

@@ -19,7 +19,7 @@ MARKER = re.compile(r"mk\d{4}x|whsec_[A-Za-z0-9+/=]+|hlk_\w+")
 BEYOND_TIMEOUTS = ["stall", "slow publish"]
 # In their place, an invocation loses any part of the time that it has left. As `FAULTS`.
 DELAYS = {"slow effect": 0.01, "slow write": 0.3}
-ERASABLE = {"payloads", "records", "reminder", "subscriber", "api-key", "follows"}
+ERASABLE = {"body", "records", "reminder", "subscriber", "api-key", "follows"}
 INDEX_KEYS = {"wake": "wake_pk", "listing": "listing_pk", "owner": "owner_pk", "subject": "subject_pk"}
 
 

@@ -1,17 +1,18 @@
 """Runs' bodies. Each has an item of its own, as an update is billed on the size of the whole item.
 
-    pk                           sk            for
-    payloads#RUN_ID              UID           a run with no tenant
-    payloads#SHARD#TENANT_UID    RUN_ID␟UID    a tenant's run
-    payload#UID                  payload       a run that the first release stored
+    pk                       sk         for
+    body#HASH                UID        a run with no tenant
+    body#SHARD#TENANT_UID    HASHUID    a tenant's run
+    payload#UID              payload    a run that the first release stored
 
-A request that dies or loses a race leaves a body with no run. These keys let an erasure find that one too.
+HASH is of the run's id. A request that dies or loses a race leaves a body with no run, and by these keys an
+erasure finds that one too. They are short, as they count towards the kilobyte that a write unit covers.
 """
 
 from collections.abc import Sequence
 
-from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, Table, expiry, shard
+from hookledger.model.identity import digest
 from hookledger.model.run import Run
 from hookledger.model.tenant import TenantRef
 
@@ -53,18 +54,19 @@ class Payloads:
 
 
 def _tenant_partition(tenant: TenantRef, payload_shard: int) -> str:
-    return f"payloads#{payload_shard}#{tenant.uid}"
+    return f"body#{payload_shard}#{tenant.uid}"
 
 
 def _place(run: Run) -> tuple[str, str]:
     """The partition of the bodies that have this run's id, and what their sort keys begin with."""
+    name = digest(run.id)[:20]
     if run.tenant:
-        return _tenant_partition(run.tenant, shard(run.id, SHARDS)), run.id + SEPARATOR
-    return f"payloads#{run.id}", ""
+        return _tenant_partition(run.tenant, shard(run.id, SHARDS)), name
+    return f"body#{name}", ""
 
 
 def _key(run: Run) -> Row:
     if not run.is_indexed:
         return {"pk": f"payload#{run.uid}", "sk": "payload"}
     partition, prefix = _place(run)
-    return {"pk": partition, "sk": prefix + run.uid}
+    return {"pk": partition, "sk": prefix + run.uid[:10]}
