@@ -72,6 +72,10 @@ Parameters:
     Type: String
     Default: ""
     Description: Private CIDRs that may be sent to, over plain HTTP too, separated by commas.
+  PortalOrigins:
+    Type: String
+    Default: ""
+    Description: Origins whose pages may show the portal in a frame, separated by commas.
   WorkerMemoryMb:
     Type: Number
     Default: 1024
@@ -126,6 +130,7 @@ Globals:
         # The Timeout above. An erasure outwaits every request that began before it.
         HOOKLEDGER_API_TIMEOUT_SECONDS: 60
         HOOKLEDGER_ALLOWED_NETWORKS: !Ref AllowedNetworks
+        HOOKLEDGER_PORTAL_ORIGINS: !Ref PortalOrigins
         # Empty in AWS. `sam local invoke` can only set variables that the template names.
         HOOKLEDGER_AWS_ENDPOINT: ""
         HOOKLEDGER_INFRAI_URL: ""
@@ -374,7 +379,7 @@ Resources:
   Api:
     Type: AWS::Serverless::Function
     Properties:
-      Description: The API, behind a bearer key, and the console
+      Description: The API, behind a bearer key, and the console and the portal
       CodeUri: functions/api
       Role: !GetAtt ApiRole.Arn
       LoggingConfig: {LogGroup: !Ref ApiLogs}

@@ -43,21 +43,24 @@ TENANTS_READ = {
     ),
     *("list_runs", "get_run", "get_run_body", "list_deliveries", "get_delivery"),
     *("list_reminders", "get_reminder", "get_tenant"),
+    *("get_backlog", "list_event_types", "get_event_type", "whoami"),
 }
 TENANTS_OPERATE = {
     *("create_subscriber", "put_subscriber", "delete_subscriber", "disable_subscriber", "enable_subscriber"),
     *("get_secret", "rotate_secret", "redrive_subscriber", "redrive_run", "redrive_reminder"),
+    *("send_test_event", "resend_delivery"),
 }
 READ = TENANTS_READ | {"list_chunks", "list_tenants", "list_erasures", "get_erasure", "get_status"}
 OPERATE = TENANTS_OPERATE | {
     *("put_subscribers", "follow", "unfollow", "cancel_run", "widen_cohort", "put_tenant", "pause", "resume"),
+    *("put_event_type", "delete_event_type", "create_portal_link"),
 }
 ADMIN = {
     *("create_key", "list_keys", "revoke_key", "list_audit"),
     *("erase_tenant", "erase_subscriber", "erase_run_body", "erase_reminder"),
 }
 MAY = {
-    ("publish", None): PUBLISH | {"get_run"},
+    ("publish", None): PUBLISH | {"get_run", "whoami"},
     ("read", None): READ,
     ("operate", None): PUBLISH | READ | OPERATE,
     ("admin", None): PUBLISH | READ | OPERATE | ADMIN,
@@ -89,6 +92,8 @@ def world(make_world):
             "keys": world.api("POST", "/v1/keys", {"name": name, "role": "read", "tenant": name}).ok()["id"],
             "erasures": world.api("DELETE", f"/v1/reminders/later-{name}", erase="true").ok()["erasure"],
         }
+    for name in ("a.type", "b.type"):
+        world.api("PUT", f"/v1/event-types/{name}", {"description": "", "example": {}}).ok()
     world.broadcast = world.send(broadcast=True, cohort=cohort)
     world.advance(5 * MINUTE)
     return world
@@ -111,10 +116,12 @@ def call(world, name, bearer, ids, **query):
         "unfollow": {"topic": "t", "keys": ["k"]},
         "widen_cohort": {"percent": 100},
         "create_key": {"name": "n", "role": "read"},
+        "put_event_type": {"description": "", "example": 1},
     }
     if name in ("erase_subscriber", "erase_reminder"):
         query["erase"] = "true"
-    path = path.format(id=ids.get(path.split("/")[2]), subscriber=ids["subscribers"])
+    subscriber = ids["subscribers"].replace("1", "2") if name == "resend_delivery" else ids["subscribers"]
+    path = path.format(id=ids.get(path.split("/")[2]), subscriber=subscriber, name="a.type")
     return world.api(method, path, bodies.get(name), bearer=bearer, **query)
 
 
@@ -163,7 +170,7 @@ def test_each_role_may_call_just_its_routes_and_each_change_is_audited(world, na
     # The weakest goes first, as the first call may delete its target.
     for number, caller in enumerate(sorted(allowed, key=lambda caller: len(MAY[caller]))):
         answer = call(world, name, bearers[caller], world.ids["acme"])
-        assert answer.status < 300 or (number > 0 and name == "delete_subscriber"), (caller, answer.text)
+        assert answer.status < 300 or (number > 0 and name.startswith("delete_")), (caller, answer.text)
         if number == 0:
             actions = [one["action"] for one in world.listed("/v1/audit")[:-audited]]
             assert actions == ([name] if name in AUDITED else [])
@@ -204,7 +211,7 @@ def test_no_answer_count_or_cursor_tells_a_tenant_of_another(world, name):
                 answers.append(call(world, name, bearer, ids, **query, cursor=cursor))
     for answer in answers:
         assert [one for one in ("bolt", *theirs.values()) if one in told(answer)] == []
-        if "counts" in answer.json and "topic" in answer.json:
+        if "topic" in answer.json and not answer.json["addressee"]:
             assert (answer.json["counts"]["total"], answer.json["counts"]["accepted"]) == (2, 1)
     sent = len(world.receivers.to("1-bolt"))
     world.advance(5 * MINUTE)

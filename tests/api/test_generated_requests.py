@@ -37,6 +37,8 @@ def test_no_request_gets_a_server_error(world, operation):
     known["keys"] = world.api("POST", "/v1/keys", {"name": "k", "role": "read"}).ok()["id"]
     known["erasures"] = world.api("DELETE", f"/v1/runs/{world.send(version=2)}/body").ok()["erasure"]
 
+    world.api("PUT", "/v1/event-types/t", {"description": "", "example": {}}).ok()
+
     def check(case, url):
         response = case.call(base_url=url, headers={"authorization": f"Bearer {API_KEY}"})
         case.validate_response(response, checks=CHECKS)
@@ -50,5 +52,9 @@ def test_no_request_gets_a_server_error(world, operation):
             if "id" in (case.path_parameters or {}):  # a made-up id gets no further than a 404
                 case.path_parameters["id"] = known[operation.path.split("/")[2]]
                 check(case, url)
+            for name, value in {"subscriber": "a", "name": "t"}.items():
+                if name in (case.path_parameters or {}):
+                    case.path_parameters[name] = value
+                    check(case, url)
 
         fuzz()

@@ -1,10 +1,19 @@
 """The settings: the same environment variables in Lambda and in `hookledger dev`."""
 
+import re
 from collections.abc import Mapping
 from ipaddress import ip_network
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from hookledger.model import limits
 from hookledger.model.addresses import Network
@@ -12,10 +21,22 @@ from hookledger.model.times import DAY, SECOND
 from hookledger.model.work import WakePolicy
 
 PREFIX = "HOOKLEDGER_"
+_ORIGIN = re.compile(
+    r"https?://(\*\.(?=[^.]+\.))?[a-z0-9-]+(\.[a-z0-9-]+)*(:[0-9]{1,5})?/?", re.ASCII | re.IGNORECASE
+)
 
 
 class SettingsError(Exception):
     pass
+
+
+def _origin(text: str) -> str:
+    """It goes into a header, so nothing but an origin may pass."""
+    if not _ORIGIN.fullmatch(text):
+        raise ValueError(
+            "must be origins with no path, such as https://app.example.com or https://*.example.com"
+        )
+    return text.rstrip("/")
 
 
 class Settings(BaseModel):
@@ -34,6 +55,7 @@ class Settings(BaseModel):
     retention_days: int = Field(90, ge=1, le=3650)
     audit_retention_days: int = Field(365, ge=1, le=3650)
     allowed_networks: tuple[Network, ...] = ()
+    portal_origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()
     in_flight: int = Field(256, ge=1, le=500)
     in_flight_per_host: int = Field(64, ge=1, le=500)
     tick_seconds: float = Field(60, gt=0)
@@ -51,7 +73,7 @@ class Settings(BaseModel):
             )
             raise SettingsError("; ".join(faults)) from None
 
-    @field_validator("retry_schedule", "allowed_networks", mode="before")
+    @field_validator("retry_schedule", "allowed_networks", "portal_origins", mode="before")
     @classmethod
     def _split(cls, value: Any, info: Any) -> Any:
         if not isinstance(value, str):

@@ -55,6 +55,7 @@ class Subscriber(Struct, frozen=True):
     rate_limit: float | None
     status: SubscriberStatus
     disabled_reason: str | None
+    disabled_at: Instant | None
     health: SubscriberHealth
     held_for: WaitReason | None
     held_until: Instant | None
@@ -138,10 +139,17 @@ class Run(Struct, frozen=True):
     shadow: bool
     cancelled: bool
     cohort: Cohort | None
+    addressee: str | None  # the one subscriber of a test event or a resent copy
+    test: bool
+    copy_of: str | None  # the run that was resent
     created_at: Instant
     due_at: Instant
     expires_at: Instant | None
     closes_at: Instant
+
+
+class AddressedRun(Run, frozen=True):
+    webhook_id: str
 
 
 class RedrivenRun(Run, frozen=True):
@@ -162,6 +170,7 @@ class Chunk(Struct, frozen=True):
     last: str
     state: ChunkState
     counts: Counts
+    reasons: list[Reason]
     due_at: Instant | None
 
 
@@ -184,6 +193,9 @@ class Attempt(Happening, frozen=True):
     key: str | None
     version: int | None
     reminder: str | None
+    type: str | None  # None if the run is gone, or the reminder has been replaced since
+    test: bool
+    copy_of: str | None
     webhook_id: str
 
 
@@ -212,6 +224,13 @@ class OutstandingDelivery(Delivery, frozen=True):
     key: str | None
     version: int | None
     reminder: str | None
+
+
+class Backlog(Struct, frozen=True):
+    """A subscriber's outstanding deliveries, counted."""
+
+    counts: Counts
+    is_complete: bool  # if not, only the latest were counted
 
 
 class Reminder(Struct, frozen=True):
@@ -279,6 +298,29 @@ class Key(Struct, frozen=True):
 
 class NewKey(Key, frozen=True):
     key: str
+
+
+class PortalLink(Struct, frozen=True):
+    url: str
+    id: str  # of its key, by which it can be revoked
+    expires_at: Instant
+
+
+class Caller(Struct, frozen=True):
+    """Whose a key is, and whether sending is paused, which every key may know."""
+
+    key: str  # its id, or `stack`
+    role: Role
+    tenant: Tenant | None
+    expires_at: Instant | None
+    paused_at: Instant | None
+
+
+class EventType(Struct, frozen=True):
+    name: str
+    description: str
+    example: Any
+    schema: Any
 
 
 class AuditEntry(Struct, frozen=True):

@@ -113,10 +113,13 @@ def _text(response: Response, body: bytes) -> str:
 
 
 def _excerpt(text: str) -> str:
-    text = text.lstrip()[:EXCERPT_BYTES]
+    """It ends in an ellipsis if it was cut."""
+    text = text.strip()[: EXCERPT_BYTES + 1]
     if not text.isprintable():
         text = "".join(c if c.isprintable() else " " for c in text)
-    return text.encode()[:EXCERPT_BYTES].decode(errors="ignore").strip()
+    if len(text.encode()) <= EXCERPT_BYTES:
+        return text.strip()
+    return text.encode()[: EXCERPT_BYTES - len("…".encode())].decode(errors="ignore").strip() + "…"
 
 
 def _failure(error: Exception) -> Outcome:

@@ -14,6 +14,7 @@ from hookledger.client.arguments import (
     Time,
 )
 from hookledger.client.connection import ApiError, Connection, HookledgerError, Unreachable, path_of
+from hookledger.client.event_types import EventTypeCalls
 from hookledger.client.reminders import ReminderCalls
 from hookledger.client.runs import RunCalls
 from hookledger.client.subscribers import SubscriberCalls
@@ -34,7 +35,7 @@ __all__ = [
 ]
 
 
-class Client(SubscriberCalls, RunCalls, ReminderCalls, TenantCalls, AccessCalls):
+class Client(SubscriberCalls, RunCalls, ReminderCalls, EventTypeCalls, TenantCalls, AccessCalls):
     """`url` and `api_key` default to HOOKLEDGER_URL and HOOKLEDGER_API_KEY. Threads may share one client."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The client's methods for keys and the audit log."""
+"""The client's methods for keys, portal links and the audit log."""
 
 from collections.abc import Iterator
 
@@ -23,8 +23,22 @@ class AccessCalls(Calls):
         body = {"name": name, "role": role, "tenant": tenant, "expires_at": expires_at, "timezone": timezone}
         return decoded(self._api.request("POST", path_of("keys"), body, repeatable=False), views.NewKey)
 
-    def keys(self, *, tenant: str | None = None, revoked: bool = False) -> Iterator[views.Key]:
-        return self._api.listed(views.Page[views.Key], path_of("keys"), tenant=tenant, revoked=revoked)
+    def keys(
+        self, *, tenant: str | None = None, revoked: bool = False, links: bool = False
+    ) -> Iterator[views.Key]:
+        return self._api.listed(
+            views.Page[views.Key], path_of("keys"), tenant=tenant, revoked=revoked, links=links
+        )
+
+    def portal_link(
+        self, tenant: str, *, expires_in_seconds: int = 3600, read_only: bool = False
+    ) -> views.PortalLink:
+        """Whoever has the result's `url` acts as the tenant until it expires."""
+        body = {"expires_in_seconds": expires_in_seconds, "read_only": read_only}
+        return self._api.call(views.PortalLink, "POST", path_of("tenants", tenant, "portal-link"), body)
+
+    def whoami(self) -> views.Caller:
+        return self._api.call(views.Caller, "GET", path_of("whoami"))
 
     def revoke_key(self, id: str) -> views.Key | None:
         """Gives None if a try got no answer, and the next one found the key gone.

@@ -1,5 +1,6 @@
 """What the client's groups of methods share."""
 
+import secrets
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -22,6 +23,12 @@ class Calls:
         # Each redrive of `unknown` is leave to risk one duplicate, so it is not repeated on a guess.
         repeatable = dry_run or "unknown" not in (states or ())
         return decoded(self._api.request("POST", path, body, repeatable=repeatable), view)
+
+    def _send_once(self, path: str, body: dict[str, Any], idempotency_key: str | None) -> views.AddressedRun:
+        headers = {
+            "idempotency-key": idempotency_key or secrets.token_hex(16)
+        }  # so that a retry sends nothing
+        return decoded(self._api.request("POST", path, body, headers=headers), views.AddressedRun)
 
 
 def until_finished(

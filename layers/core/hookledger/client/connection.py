@@ -121,6 +121,7 @@ class Connection:
                 retry = response.status_code == 429 or (repeatable and response.is_server_error)
                 asked = response.headers.get("retry-after", "")
                 wait = max(wait, min(int(asked), _MAX_WAIT_SECONDS)) if asked.isdecimal() else wait
+                retry &= not error.is_about(429, "tenant")  # its limit for the hour is used up
             if not retry or attempt == self._retries:
                 break
             time.sleep(wait)

@@ -65,10 +65,14 @@ class RunCalls(Calls):
         return self._api.listed(views.Page[views.Chunk], path_of("runs", id, "chunks"))
 
     def deliveries(
-        self, id: str, *, state: State | None = None, chunk: int | None = None
+        self, id: str, *, state: State | None = None, reason: str | None = None, chunk: int | None = None
     ) -> Iterator[views.Delivery]:
         return self._api.listed(
-            views.Page[views.Delivery], path_of("runs", id, "deliveries"), state=state, chunk=chunk
+            views.Page[views.Delivery],
+            path_of("runs", id, "deliveries"),
+            state=state,
+            reason=reason,
+            chunk=chunk,
         )
 
     def delivery(self, id: str, subscriber: str) -> views.DeliveryDetail:
@@ -85,8 +89,13 @@ class RunCalls(Calls):
         path = path_of("runs", id, "redrive")
         return self._redrive(views.RedrivenRun, path, states, dry_run, subscribers=subscribers)
 
-    def cancel_run(self, id: str) -> views.Run:
-        return self._api.call(views.Run, "POST", path_of("runs", id, "cancel"))
+    def resend(self, id: str, subscriber: str, *, idempotency_key: str | None = None) -> views.AddressedRun:
+        """Sends a copy of an accepted delivery. It has a new webhook-id, so the receiver acts on it again."""
+        return self._send_once(path_of("runs", id, "deliveries", subscriber, "resend"), {}, idempotency_key)
+
+    def cancel_run(self, id: str, *, if_pending: bool = False) -> views.Run:
+        """With `if_pending`, a run that has nothing pending stays open, and the error has status 409."""
+        return self._api.call(views.Run, "POST", path_of("runs", id, "cancel"), {"if_pending": if_pending})
 
     def widen_cohort(self, id: str, **cohort: Unpack[CohortFields]) -> views.Run:
         return self._api.call(views.Run, "PUT", path_of("runs", id, "cohort"), cohort)

@@ -124,6 +124,16 @@ class SubscriberCalls(Calls):
         body = {"overlap_seconds": overlap_seconds, "secret": secret}
         return self._api.call(views.Secret, "POST", path_of("subscribers", id, "rotate-secret"), body)
 
+    def send_test_event(
+        self, id: str, type: str | None = None, *, idempotency_key: str | None = None
+    ) -> views.AddressedRun:
+        """Sends the catalogue's example of the type, once. `wait` gives the outcome."""
+        return self._send_once(path_of("subscribers", id, "test"), {"type": type}, idempotency_key)
+
+    def backlog(self, id: str) -> views.Backlog:
+        """Counts what `subscriber_deliveries` lists."""
+        return self._api.call(views.Backlog, "GET", path_of("subscribers", id, "backlog"))
+
     def attempts(
         self, id: str, *, since: Time | None = None, timezone: str | None = None
     ) -> Iterator[views.Attempt]:

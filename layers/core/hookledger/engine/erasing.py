@@ -30,6 +30,7 @@ TASKS: Mapping[ErasureKind, Mapping[str, Task | None]] = {
         "scheduled_runs": tasks.cancel_scheduled_runs,
         "running_runs": tasks.cancel_running_runs,
         "keys": tasks.remove_keys,
+        "links": tasks.remove_links,
         "tenant": tasks.remove_tenant,
     },
     "subscriber": {
@@ -43,6 +44,7 @@ TASKS: Mapping[ErasureKind, Mapping[str, Task | None]] = {
         "wait": None,
         "stop_again": tasks.stop_run,  # a request that had begun may have stored the body again
         "replies": tasks.erase_runs_replies,
+        "copies": tasks.erase_copies_replies,
     },
     "reminder": {"stop": tasks.stop_reminder, "wait": None, "replies": tasks.erase_reminders_replies},
     "follows": {"wait": None, "follows": tasks.clear_follows_if_deleted},

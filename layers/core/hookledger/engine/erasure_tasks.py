@@ -141,7 +141,15 @@ def _cancel_runs(ctx: Context, erasure: Erasure, cursor: str, state: RunState) -
 
 
 def remove_keys(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
-    keys, following = ctx.ledger.api_keys.page(cursor, PAGE_ITEMS, _tenant_ref(erasure))
+    return _remove_keys(ctx, erasure, cursor, links=False)
+
+
+def remove_links(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    return _remove_keys(ctx, erasure, cursor, links=True)
+
+
+def _remove_keys(ctx: Context, erasure: Erasure, cursor: str, *, links: bool) -> str | None:
+    keys, following = ctx.ledger.api_keys.page(cursor, PAGE_ITEMS, _tenant_ref(erasure), links=links)
     ctx.ledger.api_keys.remove(keys)
     return following
 
@@ -160,6 +168,17 @@ def erase_runs_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | Non
         return None
     following = ctx.ledger.replies.erase_from_mailing(chunk.doc.mailing, after)
     return str(number + 1) if following is None else f"{number} {following}"
+
+
+def erase_copies_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    """Those to the run's resent copies. The cursor is a copy's uid, and a place in its records."""
+    start, _, after = cursor.partition(" ")
+    left = ctx.ledger.runs.copies(erasure.target_uid, start, limit=2)
+    if not left:
+        return None
+    mailing = MailingRef(chunk_id(left[0], 0))
+    following = ctx.ledger.replies.erase_from_mailing(mailing, after if left[0] == start else "")
+    return next(iter(left[1:]), None) if following is None else f"{left[0]} {following}"
 
 
 def erase_reminders_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | None:

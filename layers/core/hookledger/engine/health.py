@@ -158,5 +158,5 @@ class Health:
                 old, failing_since=ctx.now(), resumed_at=ctx.now(), retry_after_at=new.retry_after_at
             )
         if is_disabling and len(attempts) < DISABLE_AFTER_ATTEMPTS:
-            return replace(new, disabled_reason=None)
+            return replace(new, disabled_reason=None, disabled_at=None)
         return new

@@ -57,8 +57,10 @@ class Mailing(ABC, Generic[Doc, Progress]):
     shadow = False
     is_notice = False
     is_broadcast = False
+    is_addressed = False  # it is a test event or a resent copy
+    is_test_event = False  # it is not retried, and its subscriber is not owed it
     tenant: TenantRef | None = None
-    subject: Subject | None = None  # a reminder is addressed to its subscriber, whatever that one follows
+    subject: Subject | None = None  # None if it names its subscriber, as a reminder does
 
     def __init__(
         self, item: WorkItem[Doc, Progress], *, ref: MailingRef, policy: DeliveryPolicy, body: bytes
@@ -106,8 +108,9 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
         self.tenant, self.is_broadcast = run.doc.tenant, run.doc.broadcast
         self.paces = dict(chunk.progress.paces)
         self.slots_missed = 0
-        self.subject = run.doc.subject
-        self._memberships = frozenset(matching(self.subject) if chunk.doc.uses_packs else ())
+        self.is_addressed, self.is_test_event = run.doc.addressee is not None, run.doc.is_test
+        self.subject = None if self.is_addressed else run.doc.subject
+        self._memberships = frozenset(matching(run.doc.subject) if chunk.doc.uses_packs else ())
 
     @property
     def chunks_in_run(self) -> int:

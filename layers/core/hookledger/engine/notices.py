@@ -99,7 +99,7 @@ def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
     """Takes deliveries that have become `failed` or `unknown`."""
     groups, tenants = defaultdict(list), _tenants_of(ctx, recipients)
     for recipient in recipients:
-        if recipient in tenants and not recipient.mailing.is_notice:
+        if recipient in tenants and not (recipient.mailing.is_notice or recipient.mailing.is_test_event):
             delivery = recipient.delivery
             groups[recipient.mailing.ref, delivery.state, delivery.reason, tenants[recipient]].append(
                 recipient

@@ -74,7 +74,7 @@ def backfill(ctx: Context, subscriber: Subscriber) -> bool:
         troubled = dict.fromkeys(entry.mailing for entry in page.entries if entry.record.kind != "accepted")
         for mailing, source in sources(ctx, troubled).items():
             delivery = deliveries.get(source.item.doc, subscriber.id)
-            if delivery.is_outstanding:
+            if delivery.is_outstanding and not (source.run and source.run.doc.is_test):
                 appender.mark_if_absent(Mark(mailing, subscriber.uid, source.policy, delivery.state))
         cursor = page.next_cursor
     current = ctx.ledger.subscribers.get(subscriber.id)

@@ -11,7 +11,7 @@ from hookledger.engine.recorder import Recorder
 from hookledger.ledger.pacing import Admission
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.retry import RetryPolicy
-from hookledger.model.subscriber import Subscriber
+from hookledger.model.subscriber import Breaker, Subscriber
 from hookledger.model.waiting import breaker_for, wait_for_hold, waiting
 
 # A wide chunk is one wake however many of its subscribers wait, so it needs no write for each.
@@ -37,6 +37,7 @@ class Permits:
             self._retries,
             now=self._ctx.now(),
             expires_at=recipient.expires_at,
+            breaker=_breaker(recipient, subscriber),
             watches=watches,
         )
         if record is None:
@@ -57,7 +58,7 @@ class Permits:
 
     @staticmethod
     def would_be_test(recipient: Recipient, subscriber: Subscriber) -> bool:
-        return breaker_for(subscriber, recipient.delivery) is not None and not recipient.mailing.shadow
+        return _breaker(recipient, subscriber) is not None and not recipient.mailing.shadow
 
     def take_test(self, subscriber: Subscriber) -> bool:
         """Of all the deliveries that are due when the breaker's next test is, one gets it."""
@@ -91,3 +92,7 @@ class Permits:
                 )
                 put_off.add(recipient)
         return put_off
+
+
+def _breaker(recipient: Recipient, subscriber: Subscriber) -> Breaker | None:
+    return breaker_for(subscriber, recipient.delivery, is_addressed=recipient.mailing.is_addressed)

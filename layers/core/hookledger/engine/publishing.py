@@ -12,6 +12,7 @@ from hookledger.model import identity
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.run import SMALL_AUDIENCE, Chunk, Cohort, Plan, Run, RunItem
 from hookledger.model.states import Guarantee
+from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import TenantRef
 from hookledger.model.work import WorkHeader
 
@@ -114,6 +115,19 @@ def store(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> dict[str, RunItem]:
     return stored
 
 
+def store_addressed(ctx: Context, run: Run, addressee: Subscriber, data: bytes) -> RunItem | None:
+    """For a test event, or for a copy, which needs no data. Gives the run that now has its id."""
+    if run.copy_of:
+        ctx.ledger.runs.note_copy(run)  # first, or an erasure of the original could miss the replies
+    else:
+        ctx.ledger.payloads.put([(run, _body(run, data))])
+    made, chunk = _create(ctx, run, {addressee.id: addressee.uid})
+    item = made or find(ctx, run.id)
+    if item and item.doc.uid == run.uid:
+        enqueue(ctx, [chunk])
+    return item
+
+
 def _prepared(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> Iterator[tuple[Run, dict[str, str] | None]]:
     """Gives each run once its payload is stored, with its members if it is due and they are few."""
     for start in range(0, len(new), PREPARED_AT_ONCE):
@@ -131,8 +145,9 @@ def _prepared(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> Iterator[tuple[
 
 
 def _body(run: Run, data: bytes) -> bytes:
+    marks = {"test": True} if run.is_test else {}
     return identity.webhook_body(
-        run.type, run.created_at, data, topic=run.topic, key=run.key, version=run.version
+        run.type, run.created_at, data, topic=run.topic, key=run.key, version=run.version, **marks
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hookledger.engine.context import Context
 from hookledger.engine.mailing import Recipient
 from hookledger.ledger.appending import Mark, NewRecord
-from hookledger.model.delivery import Delivery, Record
+from hookledger.model.delivery import Record
 from hookledger.model.memberships import Membership
 from hookledger.model.states import State
 from hookledger.model.subscriber import Subscriber
@@ -27,9 +27,9 @@ class Recorder:
         """The recipient's delivery changes at once. The ledger follows at the next flush."""
         if not self._unwritten:
             self._oldest_at = self._ctx.now()
-        marked_as = _outstanding_state(recipient.delivery)
+        marked_as = _outstanding_state(recipient)
         recipient.apply(record)
-        state, mailing = _outstanding_state(recipient.delivery), recipient.mailing
+        state, mailing = _outstanding_state(recipient), recipient.mailing
         mark = None if state == marked_as else Mark(mailing.ref, recipient.uid, mailing.policy, state)
         self._unwritten.append((_new_record(recipient, record, packed_under), mark))
         if record.kind == "skipped":
@@ -53,7 +53,7 @@ class Recorder:
     def mend_markers(self, recipients: Sequence[Recipient]) -> None:
         """After a crash, a marker may be left from a delivery that has been accepted since."""
         marks = [
-            Mark(one.mailing.ref, one.uid, one.mailing.policy, _outstanding_state(one.delivery))
+            Mark(one.mailing.ref, one.uid, one.mailing.policy, _outstanding_state(one))
             for one in recipients
             if any(record.kind not in ("accepted", "intent") for record in one.delivery.records)
         ]
@@ -92,8 +92,11 @@ class Recorder:
             self._unwritten.clear()
 
 
-def _outstanding_state(delivery: Delivery) -> State | None:
+def _outstanding_state(recipient: Recipient) -> State | None:
     """What its marker says. An intent gets none, as most are followed at once by an acceptance."""
+    delivery = recipient.delivery
+    if recipient.mailing.is_test_event:
+        return None
     if delivery.open_intent:
         delivery = delivery.before_open_intent()
     return delivery.state if delivery.is_outstanding else None

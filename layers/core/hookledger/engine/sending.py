@@ -18,6 +18,7 @@ from hookledger.engine.throttling import Throttling
 from hookledger.engine.triage import apply_instructions
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.model.attempt import Attempt, Reply, Request, record_of
+from hookledger.model.delivery import Record
 from hookledger.model.health import asks_to_stop
 from hookledger.model.ports import Sender, Session
 from hookledger.model.retry import RetryPolicy
@@ -219,7 +220,7 @@ class SendLoop:
             self._hosts.observe(candidate.host, attempt, reply)
         self._dispatcher.ended(candidate)
         is_excused = reply.status == 429 and self._throttling.excuses(candidate, attempt)
-        record = record_of(attempt, reply, self._retries, self._ctx.now(), is_excused=is_excused)
+        record = self._record_of(candidate, attempt, reply, is_excused=is_excused)
         if reply.status == 429 and record.kind == "failed":
             self._last_429s.append((candidate, attempt, reply))
         else:
@@ -231,12 +232,18 @@ class SendLoop:
             if asks_to_stop(record):
                 self._dispatcher.reread(candidate.subscriber, candidate.host)
 
+    def _record_of(self, candidate: Candidate, attempt: Attempt, reply: Reply, *, is_excused: bool) -> Record:
+        retries = self._retries
+        if candidate.recipient.mailing.is_test_event:
+            retries = RetryPolicy(schedule_ms=(), jitter=retries.jitter)
+        return record_of(attempt, reply, retries, self._ctx.now(), is_excused=is_excused)
+
     def _judge_last_429s(self) -> None:
         """A 429 that would make a delivery `failed` is recorded last, when most is known of its receiver."""
         self._throttling.forget_reads()
         for candidate, attempt, reply in self._last_429s:
             is_excused = self._throttling.excuses_on_second_look(candidate, attempt)
-            record = record_of(attempt, reply, self._retries, self._ctx.now(), is_excused=is_excused)
+            record = self._record_of(candidate, attempt, reply, is_excused=is_excused)
             self._recorder.add(candidate.recipient, record)
             self._recorder.flush_if_due()
 

@@ -47,5 +47,5 @@ def refuse(document: Problem, **headers: str) -> HttpAnswer:
     if document.status == HTTPStatus.UNAUTHORIZED:
         headers["www-authenticate"] = "Bearer"
     if document.status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
-        headers["retry-after"] = "1"
+        headers.setdefault("retry-after", "1")
     return answer(document.status, document, "application/problem+json", **headers)

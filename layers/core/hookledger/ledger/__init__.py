@@ -6,6 +6,7 @@ from hookledger.ledger.audiences import Audiences
 from hookledger.ledger.audit import AuditLog
 from hookledger.ledger.deliveries import Deliveries
 from hookledger.ledger.erasures import Erasures
+from hookledger.ledger.event_types import EventTypes
 from hookledger.ledger.follows import Follows
 from hookledger.ledger.formers import Formers
 from hookledger.ledger.logs import Logs
@@ -48,6 +49,8 @@ class Ledger:
         self.payloads = Payloads(table)
         self.deliveries = Deliveries(table)
         self.replies = Replies(table)
+        # Every tenant may read this.
+        self.event_types = EventTypes(table)
         # These are of the whole installation. No route that takes a tenant's key reads them.
         self.formers = Formers(table)
         self.audiences = Audiences(table)

@@ -22,11 +22,11 @@ class ApiKeys:
         row = {
             **_key(key.id),
             "doc": to_json(key),
-            "listing_pk": "api-keys",
+            "listing_pk": _list_name(key.is_link),
             "sort_key": sortable(key.created_at) + SEPARATOR + key.id,
         }
         if key.tenant:
-            row["owner_pk"] = f"api-keys#{key.tenant.uid}"
+            row["owner_pk"] = f"{_list_name(key.is_link)}#{key.tenant.uid}"
         if purge_at is not None:
             row |= expiry(purge_at)
         self._table.write_many([row])
@@ -34,11 +34,19 @@ class ApiKeys:
     def remove(self, keys: Iterable[ApiKey]) -> None:
         self._table.write_many([], [_key(one.id) for one in keys])
 
-    def page(self, after: str, limit: int, tenant: TenantRef | None) -> tuple[list[ApiKey], str | None]:
+    def page(
+        self, after: str, limit: int, tenant: TenantRef | None, *, links: bool
+    ) -> tuple[list[ApiKey], str | None]:
         """Newest first."""
-        index, partition = ("owner", f"api-keys#{tenant.uid}") if tenant else ("listing", "api-keys")
+        name = _list_name(links)
+        index, partition = ("owner", f"{name}#{tenant.uid}") if tenant else ("listing", name)
         listed = self._table.listed(index, [partition], after, limit, descending=True)
         return [_decode(row) for row in listed.rows], listed.cursor
+
+
+def _list_name(is_link: bool) -> str:
+    """An application makes a link for each visit, and those would bury the other keys."""
+    return "portal-links" if is_link else "api-keys"
 
 
 def _key(key_id: str) -> Row:

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from hookledger.ledger.table import Row, Table, expiry, shard
 from hookledger.model.identity import digest
-from hookledger.model.run import Run
+from hookledger.model.run import Original, Run
 from hookledger.model.tenant import TenantRef
 
 SHARDS = 16  # each takes a megabyte a second
@@ -26,19 +26,19 @@ class Payloads:
 
     def put(self, bodies: Sequence[tuple[Run, bytes]]) -> None:
         self._table.write_many(
-            [{**_key(run), "body": body, **expiry(run.policy.purge_at)} for run, body in bodies]
+            [{**_key(run.original), "body": body, **expiry(run.policy.purge_at)} for run, body in bodies]
         )
 
     def of(self, runs: Sequence[Run]) -> dict[str, bytes]:
         """By the run's uid. One that was erased is left out."""
-        keys = {run.uid: _key(run) for run in runs}
+        keys = {run.uid: _key(run.original) for run in runs}
         bodies = {(row["pk"], row["sk"]): row["body"] for row in self._table.get_many(list(keys.values()))}
         return {uid: body for uid, key in keys.items() if (body := bodies.get((key["pk"], key["sk"])))}
 
     def erase(self, run: Run) -> bool:
         """Its body, and any that another request for the same event left. False if there may be more."""
-        self._table.write_many([], [_key(run)])
-        return self._erase_page(*_place(run))
+        self._table.write_many([], [_key(run.original)])
+        return self._erase_page(*_place(run.original))
 
     def erase_tenants(self, tenant: TenantRef, payload_shard: int) -> bool:
         """One page. False if the shard may have more."""
@@ -57,7 +57,7 @@ def _tenant_partition(tenant: TenantRef, payload_shard: int) -> str:
     return f"body#{payload_shard}#{tenant.uid}"
 
 
-def _place(run: Run) -> tuple[str, str]:
+def _place(run: Original) -> tuple[str, str]:
     """The partition of the bodies that have this run's id, and what their sort keys begin with."""
     name = digest(run.id)[:20]
     if run.tenant:
@@ -65,7 +65,7 @@ def _place(run: Run) -> tuple[str, str]:
     return f"body#{name}", ""
 
 
-def _key(run: Run) -> Row:
+def _key(run: Original) -> Row:
     if not run.is_indexed:
         return {"pk": f"payload#{run.uid}", "sk": "payload"}
     partition, prefix = _place(run)

@@ -4,8 +4,9 @@ import bisect
 import functools
 
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import LISTING_SHARDS, Row, shard, sortable
+from hookledger.ledger.table import LISTING_SHARDS, Row, expiry, shard, sortable
 from hookledger.ledger.work import RUNNING, ItemContent, Store, key_of, listed_as, scheduled
+from hookledger.model.policy import FINDABLE_MS
 from hookledger.model.run import Chunk, ChunkItem, ChunkSummary, Plan, Run, RunItem
 from hookledger.model.tenant import TenantRef
 from hookledger.model.work import Schedule, WorkRef
@@ -60,6 +61,15 @@ class Runs(Store[Run, Plan]):
         condition = f"pk = :pk AND sk {'>' if newer else '<'} :sk"
         rows = self._table.query(condition, key_of(WorkRef("run", run.id)), limit=limit, descending=True)
         return [self._item(row) for row in rows]
+
+    def note_copy(self, copy: Run) -> None:
+        row = {"pk": f"copies#{copy.original.uid}", "sk": copy.uid}
+        self._table.write_many([row | expiry(copy.policy.purge_at + FINDABLE_MS)])
+
+    def copies(self, run_uid: str, start: str, limit: int) -> list[str]:
+        """Their uids, from `start` on. A request that died can have noted one that was never stored."""
+        values = {"pk": f"copies#{run_uid}", "start": start or SEPARATOR}
+        return [row["sk"] for row in self._table.query("pk = :pk AND sk >= :start", values, limit=limit)]
 
 
 class Chunks(Store[Chunk, ChunkSummary]):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
-from hookledger.ledger.table import LISTING_SHARDS, Row, Table, shard, to_json
+from hookledger.ledger.table import LISTING_SHARDS, Row, Table, expiry, shard, to_json
 from hookledger.model.tenant import Tenant, TenantRef
 
 _EVER_MADE = {"pk": "system#tenants", "sk": "tenants"}
@@ -45,6 +45,16 @@ class Tenants:
                 self._table.write_many([_EVER_MADE])
             written = self._table.put(_row(saved), "attribute_not_exists(pk)")
         return saved if written.applied else None
+
+    def count_if_below(self, tenant: TenantRef, what: str, most: int, until: int) -> bool:
+        """Counts one more in the period that ends at `until`. A write that boto3 repeats may count twice."""
+        return self._table.update(
+            {"pk": f"allowance#{tenant.uid}", "sk": f"{what}#{until}"},
+            expiry(until),
+            "attribute_not_exists(used) OR used < :most",
+            {"most": most, "zero": 0, "one": 1},
+            {"used": "if_not_exists(used, :zero) + :one"},
+        ).applied
 
     def delete_if_unchanged(self, tenant: Tenant) -> bool:
         table = self._table

@@ -28,6 +28,7 @@ class Caller(Struct, frozen=True):
     key_id: str
     role: Role
     tenant: Tenant | None = None
+    expires_at: int | None = None
 
 
 STACK = Caller("stack", "admin")  # whoever has the key in Secrets Manager
@@ -44,6 +45,7 @@ class ApiKey(Struct, frozen=True, omit_defaults=True):
     tenant: TenantRef | None = None
     expires_at: int | None = None
     revoked_at: int | None = None  # it then has no hash, and is kept to say whose the audit log's entries are
+    is_link: bool = False  # it was made for a link to the portal
 
     def is_expired(self, now: int) -> bool:
         return self.expires_at is not None and now >= self.expires_at

@@ -50,6 +50,16 @@ class Busy(Refusal):
     status = 429
 
 
+class OverLimit(Refusal):
+    """Nothing was done, and the same request can succeed once this many seconds have passed."""
+
+    status = 429
+
+    def __init__(self, field: str, cause: str, seconds: int) -> None:
+        super().__init__(field, cause)
+        self.seconds = seconds
+
+
 class Unavailable(Refusal):
     """Nothing is wrong with the request."""
 

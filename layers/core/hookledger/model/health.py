@@ -48,7 +48,7 @@ def changed_by(subscriber: Subscriber, findings: Findings, now: int) -> Subscrib
     if subscriber.disabled_reason:
         return subscriber
     if findings.gone:
-        return replace(subscriber, disabled_reason="gone")
+        return replace(subscriber, disabled_reason="gone", disabled_at=now)
     asked = max(subscriber.retry_after_at or 0, findings.retry_after_at)
     if findings.accepted:
         return _accepting(subscriber, asked if asked > now else None, now)
@@ -68,6 +68,7 @@ def changed_by(subscriber: Subscriber, findings: Findings, now: int) -> Subscrib
         is_reported_failing=subscriber.is_reported_failing
         or (is_reportable and now - since >= REPORT_AFTER_MS),
         disabled_reason="failing" if now - since >= DISABLE_AFTER_MS else None,
+        disabled_at=now if now - since >= DISABLE_AFTER_MS else None,
     )
 
 

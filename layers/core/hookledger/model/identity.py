@@ -32,11 +32,13 @@ def token(random: Random) -> str:
     return f"{random.getrandbits(80):020x}"
 
 
-def run_id(topic: str, key: str, version: int, *, shadow: bool, tenant_uid: str | None = None) -> str:
-    name = (
-        tag(topic) + tag(key) + digest(topic, key, tenant_uid)[:24] if tenant_uid else digest(topic, key)[:24]
-    )
-    return f"run_{name}_{version}{'_shadow' if shadow else ''}"
+def run_id(
+    topic: str, key: str, version: int, *, shadow: bool, tenant_uid: str | None = None, request: str = ""
+) -> str:
+    """`request` sets a test event or a copy apart, so that it neither repeats nor supersedes an event."""
+    hashed = digest(topic, key, *([tenant_uid] if tenant_uid else []), *([None, request] if request else []))
+    tags = tag(topic) + tag(key) if tenant_uid else ""
+    return f"run_{tags}{hashed[:24]}_{version}{'_shadow' if shadow else ''}"
 
 
 def tag(name: str) -> str:

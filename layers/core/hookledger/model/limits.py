@@ -14,6 +14,12 @@ EVENT_TYPES = 100
 PREVIOUS_SECRETS = 10  # that still sign; each adds 48 characters to a header
 NAMED_SUBSCRIBERS = 1000  # in one cohort or one redrive
 YEARS_AHEAD = 100
+DESCRIPTION_CHARS = 2000
+EXAMPLE_BYTES = 64 * 1024  # and as many for a schema
+LINK_SECONDS = 86_400  # a portal link outlasts the key that made it, so it is kept short
+# What a tenant's own keys may ask for in one hour of the clock. A customer chooses its URLs, so without
+# these it could have the operator send any amount to anyone.
+TESTS_AN_HOUR, RESENDS_AN_HOUR = 60, 300
 # Requests a second. One ledger item counts them, and an item takes at most 1,000 writes a second.
 LOWEST_RATE_LIMIT, HIGHEST_RATE_LIMIT = 0.001, 1000
 

@@ -1,15 +1,17 @@
 """A run is one event on its way to its audience. A chunk is a fixed part of that audience."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.identity import digest
 from hookledger.model.memberships import EVERY_TENANT, NO_TENANT, Subject
 from hookledger.model.pace import StoredPace
 from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.states import State, is_redrivable
 from hookledger.model.tenant import TenantRef
 from hookledger.model.work import WorkItem
 
@@ -28,6 +30,15 @@ class Cohort(Struct, frozen=True):
     def admits(self, subscriber: str) -> bool:
         percentile = int(digest(subscriber)[:8], 16) % 100  # the same in every run
         return subscriber in self.subscribers or percentile < self.percent
+
+
+class Original(Struct, frozen=True, array_like=True):
+    """The run that a copy was made of. The copy has no body of its own, so erasing that one erases both."""
+
+    id: str
+    uid: str
+    tenant: TenantRef | None
+    is_indexed: bool
 
 
 class Run(Struct, frozen=True, omit_defaults=True):
@@ -52,6 +63,15 @@ class Run(Struct, frozen=True, omit_defaults=True):
     is_indexed: bool = field(default=False, name="indexed")
     tenant: TenantRef | None = None
     broadcast: bool = False  # it is for the subscribers of every tenant, and of none
+    # A test event and a resent copy go to this one subscriber, whatever it follows.
+    addressee: str | None = None
+    is_test: bool = False
+    copy_of: Original | None = None
+
+    @property
+    def original(self) -> Original:
+        """The run that holds the body, which is this one unless it is a copy."""
+        return self.copy_of or Original(self.id, self.uid, self.tenant, self.is_indexed)
 
     @property
     def subject(self) -> Subject:
@@ -162,6 +182,15 @@ class ChunkSummary(Struct, frozen=True, omit_defaults=True):
 
     def count(self, state: str) -> int:
         return sum(self.groups.get(state, {}).values())
+
+    def after_redrive(self, states: Collection[State]) -> "ChunkSummary":
+        """As it will be once a redrive of everyone in these states has made them pending."""
+        groups = {state: dict(reasons) for state, reasons in self.groups.items()}
+        for state in states:
+            for reason in [one for one in groups.get(state, {}) if is_redrivable(state, one)]:
+                pending = groups.setdefault("pending", {})
+                pending[""] = pending.get("", 0) + groups[state].pop(reason)
+        return replace(self, groups=groups)
 
 
 RunItem = WorkItem[Run, Plan]

@@ -65,6 +65,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     granted_types: tuple[str, ...] | None = None  # the operator's, once a tenant's key has chosen others
     headers: dict[str, str] = {}
     disabled_reason: str | None = None
+    disabled_at: int | None = None  # the first release did not keep it
     failing_since: int | None = None
     previous_secrets: tuple[PreviousSecret, ...] = ()  # the newest first
     # The ledger sets these: a new random token for each write, and one for each change of memberships.

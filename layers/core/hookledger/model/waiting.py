@@ -22,9 +22,11 @@ def waiting(subscriber: str, delivery: Delivery, reason: WaitReason, *, now: int
     )
 
 
-def breaker_for(subscriber: Subscriber, delivery: Delivery) -> Breaker | None:
-    """An operator who redrives has reason to think that the receiver is back, so the breaker gives way."""
-    return None if subscriber.breaker is None or delivery.awaits_operators_attempt else subscriber.breaker
+def breaker_for(subscriber: Subscriber, delivery: Delivery, *, is_addressed: bool) -> Breaker | None:
+    """Whoever redrives, resends or tests has reason to think that the receiver is back, so it gives way."""
+    if subscriber.breaker is None or (is_addressed and not delivery.attempts):
+        return None
+    return None if delivery.awaits_operators_attempt else subscriber.breaker
 
 
 def wait_for_hold(
@@ -34,6 +36,7 @@ def wait_for_hold(
     *,
     now: int,
     expires_at: int,
+    breaker: Breaker | None,
     watches: bool,
 ) -> Record | None:
     """None unless the subscriber is held. One delivery `watches` an outage: it is back for the next test."""
@@ -41,7 +44,7 @@ def wait_for_hold(
     if subscriber.retry_after_at and now < subscriber.retry_after_at:
         reason, earliest = "retry_after", subscriber.retry_after_at
         until = earliest + retries.spread_ms(delivery.throttles, round((earliest - now) * MAX_JITTER))
-    elif (breaker := breaker_for(subscriber, delivery)) and now < breaker.next_test_at:
+    elif breaker and now < breaker.next_test_at:
         reason, earliest = "outage", breaker.next_test_at
         until = earliest if watches else max(earliest, now + _outage_wait_ms(breaker, delivery, now))
     else:

@@ -6,12 +6,14 @@ from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.model import access
 from hookledger.model.access import ApiKey, Caller, Role
-from hookledger.model.errors import Invalid, NotFound, Unauthorized
+from hookledger.model.errors import Conflict, Invalid, NotFound, Unauthorized
 from hookledger.model.signing import is_among
 from hookledger.model.tenant import TenantRef, id_of
-from hookledger.model.times import to_datetime
+from hookledger.model.times import DAY, SECOND, to_datetime
 from hookledger.operations import tenants
 from hookledger.operations.history import moment
+
+LINK_KEPT_MS = 30 * DAY  # after it expires, so that an old link can still be told that it has
 
 
 def caller_with(ctx: Context, key_id: str, key: str) -> Caller:
@@ -24,7 +26,7 @@ def caller_with(ctx: Context, key_id: str, key: str) -> Caller:
     tenant = ctx.ledger.tenants.get(stored.tenant.id) if stored.tenant else None
     if stored.tenant and (tenant is None or tenant.ref != stored.tenant or tenant.erasure):
         raise Unauthorized("authorization", "this key's tenant was erased")
-    return Caller(stored.id, stored.role, tenant)
+    return Caller(stored.id, stored.role, tenant, stored.expires_at)
 
 
 def create(
@@ -37,11 +39,41 @@ def create(
     tenant = (
         tenants.to_write_for(tenant_id, ctx.ledger.tenants.get_many([tenant_id])).ref if tenant_id else None
     )
-    token = ctx.token()
-    key = access.new_key(token, ctx.random, mac_key)
-    stored = ApiKey(access.key_id(token), name, role, access.hash_of(key), ctx.now(), tenant, expires_at)
+    key, stored = _new(ctx, mac_key, name=name, role=role, tenant=tenant, expires_at=expires_at)
     ctx.ledger.api_keys.put(stored, expires_at and expires_at + ctx.settings.audit_retention_ms)
     return views.NewKey(**asdict(view(stored)), key=key)
+
+
+def create_link(
+    ctx: Context, mac_key: str, tenant_id: str, portal_url: str, *, seconds: int, read_only: bool
+) -> views.PortalLink:
+    tenant, expires_at = tenants.get(ctx, tenant_id), ctx.now() + seconds * SECOND
+    if tenant.erasure:
+        raise Conflict("id", "the tenant is being erased")
+    role: Role = "read" if read_only else "operate"
+    key, stored = _new(ctx, mac_key, name="portal link", role=role, tenant=tenant.ref, expires_at=expires_at)
+    ctx.ledger.api_keys.put(replace(stored, is_link=True), expires_at + LINK_KEPT_MS)
+    # A browser sends no fragment to any server, so the key is in no access log.
+    return views.PortalLink(f"{portal_url}#key={key}", stored.id, to_datetime(expires_at))
+
+
+def _new(
+    ctx: Context, mac_key: str, *, name: str, role: Role, tenant: TenantRef | None, expires_at: int | None
+) -> tuple[str, ApiKey]:
+    token = ctx.token()
+    key = access.new_key(token, ctx.random, mac_key)
+    return key, ApiKey(access.key_id(token), name, role, access.hash_of(key), ctx.now(), tenant, expires_at)
+
+
+def caller_view(ctx: Context) -> views.Caller:
+    assert ctx.caller is not None
+    return views.Caller(
+        key=ctx.caller.key_id,
+        role=ctx.caller.role,
+        tenant=tenants.view(ctx.tenant) if ctx.tenant else None,
+        expires_at=moment(ctx.caller.expires_at),
+        paused_at=moment(ctx.ledger.system.paused_at()),
+    )
 
 
 def revoke(ctx: Context, key_id: str) -> views.Key:
@@ -54,9 +86,9 @@ def revoke(ctx: Context, key_id: str) -> views.Key:
 
 
 def page(
-    ctx: Context, after: str, limit: int, tenant: TenantRef | None, *, revoked: bool
+    ctx: Context, after: str, limit: int, tenant: TenantRef | None, *, revoked: bool, links: bool
 ) -> views.Page[views.Key]:
-    found, cursor = ctx.ledger.api_keys.page(after, limit, tenant)
+    found, cursor = ctx.ledger.api_keys.page(after, limit, tenant, links=links)
     return views.Page([view(one) for one in found if (one.revoked_at is not None) == revoked], cursor)
 
 

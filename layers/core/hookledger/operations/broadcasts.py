@@ -23,10 +23,10 @@ from hookledger.model.instructions import Redrive
 from hookledger.model.run import ChunkItem, RunItem
 from hookledger.model.states import STATES, State
 from hookledger.model.tenant import TenantRef
-from hookledger.operations import run_reports, runs
+from hookledger.operations import run_counts, run_reports, runs
 from hookledger.operations.history import delivery_view
 from hookledger.operations.races import busy
-from hookledger.operations.subscribers import refuse_redrive_if_disabled
+from hookledger.operations.subscribers import refuse_if_disabled
 
 
 class _Own(NamedTuple):
@@ -55,10 +55,10 @@ class Share:
             self.ctx, self.run, "finished" if is_finished else "running", counts, reasons
         )
 
-    def deliveries(self, after: str, limit: int, state: State | None) -> views.Page[views.Delivery]:
+    def deliveries(self, after: str, limit: int, wanted: run_reports.Wanted) -> views.Page[views.Delivery]:
         found: list[views.Delivery] = []
         for one in self.own(after):
-            if state in (None, one.delivery.state):
+            if wanted.takes(one.delivery.state, one.delivery.reason):
                 if len(found) == limit:
                     return views.Page(found, found[-1].subscriber)
                 found.append(delivery_view(one.chunk.doc.mailing, one.subscriber, one.delivery))
@@ -79,7 +79,7 @@ class Share:
         own = (one for one in self.own() if not _is_redriven_already(one.delivery))
         selected = [one for one in own if wanted.selects(one.subscriber, one.delivery)]
         reached = ctx.ledger.subscribers.get_many(one.subscriber for one in selected)
-        refuse_redrive_if_disabled(reached.values(), "subscribers")
+        refuse_if_disabled(reached.values(), "subscribers")
         for chunk, group in itertools.groupby([] if dry_run else selected, key=lambda one: one.chunk):
             instruction = replace(wanted, subscribers=frozenset(one.subscriber for one in group))
             if not place(ctx, ctx.ledger.chunks, chunk, instruction, due_at=ctx.now()):
@@ -98,7 +98,7 @@ class Share:
                 raise Unavailable("ledger", "was too slow to read these deliveries")
             for member in ledger.deliveries.of_chunk(chunk.doc):
                 if uids.get(member.id) == member.uid:
-                    delivery = run_reports.current(ctx, self.run, chunk, member.id, member.delivery)
+                    delivery = run_counts.current(ctx, self.run, chunk, member.id, member.delivery)
                     if self.run.doc.lets_through(member.id, delivery):
                         yield _Own(member.id, chunk, delivery)
 

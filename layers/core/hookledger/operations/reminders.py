@@ -249,7 +249,7 @@ def _new(
 def move(
     ctx: Context, reminder_id: str, due_at: int, timezone: str | None, *, allow_past: bool
 ) -> SavedReminder:
-    """A PUT of the same content at another time. An expiry keeps its distance from the due time."""
+    """A PUT of the same content at another time. An expiry keeps its distance, and the zone stays."""
 
     def read(try_number: int) -> _Snapshot:
         item = get(ctx, reminder_id)
@@ -264,7 +264,7 @@ def move(
             type=old.type,
             data=bytes(identity.data_of(item.body)),
             subscriber=old.subscriber,
-            timezone=timezone,
+            timezone=timezone or old.timezone,
             expires_at=None if policy.expires_at is None else due_at + (policy.expires_at - policy.due_at),
             guarantee=policy.guarantee,
             allow_past=allow_past,
@@ -318,7 +318,7 @@ def redrive(
         subscriber = ctx.ledger.subscribers.get(item.doc.subscriber)
         delivery = current_delivery(ctx, item)
         if delivery.state in states and subscriber and item.doc.is_for(subscriber):
-            subscribers.refuse_redrive_if_disabled([subscriber], "id")
+            subscribers.refuse_if_disabled([subscriber], "id")
         is_selected = instruction.selects(item.doc.subscriber, delivery)
         if dry_run:
             break

@@ -1,7 +1,6 @@
 """Reading runs: who has accepted the event, who has not, and why."""
 
-from collections import Counter
-from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import asdict
 
@@ -9,18 +8,32 @@ from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.model.delivery import Delivery
 from hookledger.model.errors import Gone, NotFound
-from hookledger.model.instructions import Redrive
 from hookledger.model.run import ChunkItem, Run, RunItem
-from hookledger.model.states import STATES, State, is_redrivable
+from hookledger.model.states import State
 from hookledger.model.tenant import TenantRef, id_of
 from hookledger.model.times import to_datetime
-from hookledger.operations.history import as_of_now, delivery_view, history, moment
+from hookledger.operations.history import delivery_view, history, moment
+from hookledger.operations.run_counts import counts, current, reasons, summaries
 from hookledger.views import RunState
 
 # What one request may read. When a filter finds too little in it, the page is short and has a cursor.
 CHUNKS_READ = 10
 CHUNKS_SEEN = 1000
 RUN_PAGES = 4
+
+
+class Wanted(NamedTuple):
+    """Which deliveries a list is to have."""
+
+    state: State | None
+    reason: str | None
+
+    @property
+    def is_filter(self) -> bool:
+        return any(self)
+
+    def takes(self, state: str, reason: str | None) -> bool:
+        return self.state in (None, state) and self.reason in (None, reason)
 
 
 def is_shown(ctx: Context, item: RunItem) -> bool:
@@ -39,20 +52,6 @@ def is_shown(ctx: Context, item: RunItem) -> bool:
     return any(run.lets_through(one.id, one.delivery) for one in members)
 
 
-def _counts(chunks: Sequence[ChunkItem]) -> views.Counts:
-    by_state = {state: sum(chunk.progress.count(state) for chunk in chunks) for state in STATES}
-    return views.Counts(total=sum(chunk.doc.size for chunk in chunks), **by_state)
-
-
-def _reasons(chunks: Sequence[ChunkItem]) -> list[views.Reason]:
-    counts: Counter[tuple[State, str]] = Counter()
-    for chunk in chunks:
-        for state in STATES:
-            for reason, count in chunk.progress.groups.get(state, {}).items():
-                counts[state, reason] += count
-    return [views.Reason(state, reason, count) for (state, reason), count in counts.most_common() if reason]
-
-
 def run_view(ctx: Context, item: RunItem) -> views.Run:
     run, chunks = item.doc, ctx.ledger.chunks.of(item)
     state: RunState = "running"
@@ -60,7 +59,8 @@ def run_view(ctx: Context, item: RunItem) -> views.Run:
         state = "scheduled"
     elif item.schedule is None and not any(chunk.schedule or chunk.dormant for chunk in chunks):
         state = "finished"
-    return view_with(ctx, item, state, _counts(chunks), _reasons(chunks))
+    counted = summaries(ctx, item, chunks)
+    return view_with(ctx, item, state, counts(counted), reasons(counted))
 
 
 def view_with(
@@ -85,6 +85,9 @@ def view_with(
         shadow=run.shadow,
         cancelled=run.cancelled,
         cohort=views.Cohort(sorted(cohort.subscribers), cohort.percent) if cohort else None,
+        addressee=run.addressee,
+        test=run.is_test,
+        copy_of=run.copy_of.id if run.copy_of else None,
         created_at=to_datetime(run.created_at),
         due_at=to_datetime(run.policy.due_at),
         expires_at=moment(run.policy.expires_at),
@@ -134,16 +137,18 @@ def body(ctx: Context, run: Run) -> views.RunBody:
 
 def chunks(ctx: Context, run: RunItem, after: str, limit: int) -> views.Page[views.Chunk]:
     start, now = int(after or 0), ctx.now()
+    found = ctx.ledger.chunks.of(run, start, limit)
     items = [
         views.Chunk(
             number=chunk.doc.number,
             first=chunk.doc.first,
             last=chunk.doc.last,
             state=_chunk_state(chunk, now),
-            counts=_counts([chunk]),
+            counts=counts([summary]),
+            reasons=reasons([summary]),
             due_at=to_datetime(chunk.schedule.due_at) if chunk.schedule else None,
         )
-        for chunk in ctx.ledger.chunks.of(run, start, limit)
+        for chunk, summary in zip(found, summaries(ctx, run, found), strict=True)
     ]
     return views.Page(items, str(start + limit) if start + limit < run.progress.chunks else None)
 
@@ -157,16 +162,16 @@ def _chunk_state(chunk: ChunkItem, now: int) -> views.ChunkState:
 
 
 def deliveries(
-    ctx: Context, run: RunItem, after: str, limit: int, *, state: State | None, only_chunk: int | None
+    ctx: Context, run: RunItem, after: str, limit: int, *, wanted: Wanted, only_chunk: int | None
 ) -> views.Page[views.Delivery]:
     """In order of subscriber id. A cursor is a chunk's number and the last subscriber given from it."""
     number, _, last_given = after.partition(" ")
     start = int(number or only_chunk or 0)
-    span = CHUNKS_SEEN if state else CHUNKS_READ
+    span = CHUNKS_SEEN if wanted.is_filter else CHUNKS_READ
     found: list[views.Delivery] = []
     chunks_read = 0
     for chunk in ctx.ledger.chunks.of(run, start, span if only_chunk is None else 1):
-        if state and not _may_hold(ctx, run, chunk, state):
+        if wanted.is_filter and not _may_hold(ctx, run, chunk, wanted):
             continue
         if chunks_read == CHUNKS_READ:
             return views.Page(found, str(chunk.doc.number))
@@ -175,7 +180,7 @@ def deliveries(
             if member.id <= last_given:
                 continue
             delivery = current(ctx, run, chunk, member.id, member.delivery)
-            if state in (None, delivery.state):
+            if wanted.takes(delivery.state, delivery.reason):
                 if len(found) == limit:
                     return views.Page(found, f"{chunk.doc.number} {found[-1].subscriber}")
                 found.append(delivery_view(chunk.doc.mailing, member.id, delivery))
@@ -183,17 +188,18 @@ def deliveries(
     return views.Page(found, str(start + span) if has_more else None)
 
 
-def _may_hold(ctx: Context, run: RunItem, chunk: ChunkItem, state: State) -> bool:
+def _may_hold(ctx: Context, run: RunItem, chunk: ChunkItem, wanted: Wanted) -> bool:
     """A chunk's summary is exact unless something has happened since its last commit."""
     is_due = chunk.schedule is not None and chunk.schedule.due_at <= ctx.now()
     may_have_changed = bool(run.instructions or chunk.instructions or chunk.lease or is_due)
-    return may_have_changed or chunk.progress.count(state) > 0
+    groups = chunk.progress.groups
+    return may_have_changed or any(wanted.takes(state, one) for state in groups for one in groups[state])
 
 
 def list_of_one(
-    subscriber: str, found: tuple[ChunkItem, Delivery] | None, state: State | None
+    subscriber: str, found: tuple[ChunkItem, Delivery] | None, wanted: Wanted
 ) -> views.Page[views.Delivery]:
-    if found and state in (None, found[1].state):
+    if found and wanted.takes(found[1].state, found[1].reason):
         return views.Page([delivery_view(found[0].doc.mailing, subscriber, found[1])], None)
     return views.Page([], None)
 
@@ -220,28 +226,3 @@ def find(
             stored = ctx.ledger.deliveries.get(chunk.doc, subscriber)
             return chunk, current(ctx, run, chunk, subscriber, stored)
     return None
-
-
-def current(ctx: Context, run: RunItem, chunk: ChunkItem, subscriber: str, stored: Delivery) -> Delivery:
-    instructions = (*chunk.instructions, *run.instructions)
-    return as_of_now(ctx, stored, subscriber=subscriber, work=chunk, instructions=instructions)
-
-
-def count_selected(ctx: Context, run: RunItem, redrive: Redrive) -> int:
-    """Without names, this comes from the chunks' counts, and so can trail by one invocation as they do."""
-    chunks = ctx.ledger.chunks.of(run)
-    if redrive.subscribers is None:
-        return sum(
-            count
-            for chunk in chunks
-            for state in redrive.states
-            for reason, count in chunk.progress.groups.get(state, {}).items()
-            if is_redrivable(state, reason) or (state == "pending" and reason not in ("", "rate_limit"))
-        )
-    count = 0
-    for chunk in chunks:
-        if not chunk.dormant and chunk.progress.count("accepted") < chunk.doc.size:
-            named = sorted(filter(chunk.doc.covers, redrive.subscribers))
-            for subscriber, stored in ctx.ledger.deliveries.get_many(chunk.doc, named).items():
-                count += redrive.selects(subscriber, current(ctx, run, chunk, subscriber, stored))
-    return count

@@ -16,8 +16,9 @@ from hookledger.model.run import Cohort, Run, RunItem
 from hookledger.model.states import State
 from hookledger.operations import erasures
 from hookledger.operations.races import tries
-from hookledger.operations.run_reports import count_selected, is_shown, run_view
-from hookledger.operations.subscribers import refuse_redrive_if_disabled
+from hookledger.operations.run_counts import count_selected
+from hookledger.operations.run_reports import is_shown, run_view
+from hookledger.operations.subscribers import refuse_if_disabled
 
 
 def get(ctx: Context, run_id: str) -> RunItem:
@@ -28,11 +29,13 @@ def get(ctx: Context, run_id: str) -> RunItem:
     return item
 
 
-def cancel(ctx: Context, run_id: str) -> RunItem:
+def cancel(ctx: Context, run_id: str, *, if_pending: bool = False) -> RunItem:
     for _ in tries(ctx, "id"):
         item = get(ctx, run_id)
         if item.doc.cancelled:
             break
+        if if_pending and item.progress.complete and not run_view(ctx, item).counts.pending:
+            raise Conflict("if_pending", "no delivery is pending, so the run was not cancelled")
         if cancelled := cancel_run(ctx, item):
             enqueue(ctx, [cancelled])
             return cancelled
@@ -40,7 +43,12 @@ def cancel(ctx: Context, run_id: str) -> RunItem:
 
 
 def erase_body(ctx: Context, run_id: str) -> views.ErasedRun:
-    erasure = erasures.erase_body(ctx, get(ctx, run_id))
+    item = get(ctx, run_id)
+    if item.doc.copy_of:
+        raise Conflict(
+            "id", f"this is a copy of {item.doc.copy_of.id}; erase that run's body, which they share"
+        )
+    erasure = erasures.erase_body(ctx, item)
     return views.ErasedRun(**asdict(run_view(ctx, get(ctx, run_id))), erasure=erasure)
 
 
@@ -51,7 +59,7 @@ def redrive(
         if run.shadow:
             raise Conflict("id", "a shadow run sends nothing; publish the event without shadow")
         refuse_if_over(ctx, run)
-        refuse_redrive_if_disabled(named.values(), "subscribers")
+        refuse_if_disabled(named.values(), "subscribers")
         return run
 
     named = ctx.ledger.subscribers.get_many(sorted(subscribers)) if subscribers and states else {}

@@ -18,7 +18,7 @@ from hookledger.model.subscriber import Subscriber
 from hookledger.model.subscriber_redrive import SubscriberRedriveItem
 from hookledger.model.times import to_datetime
 from hookledger.operations.history import as_of_now, delivery_view, entry_fields, moment
-from hookledger.operations.subscribers import get, refuse_redrive_if_disabled
+from hookledger.operations.subscribers import get, refuse_if_disabled
 
 MARKERS_READ = 1000  # at once, when few of them may be wanted
 SOURCES_READ = 100
@@ -32,6 +32,8 @@ def attempts(
     log = ctx.ledger.logs().newest(subscriber, after, limit, since=since, until=ctx.reserve_at)
     run_ids = [entry.mailing.run for entry in log.entries if entry.mailing.run]
     runs = {item.doc.id: item.doc for item in ctx.ledger.runs.get_many(run_ids)}
+    named = [entry.mailing.reminder for entry in log.entries if entry.mailing.reminder]
+    reminder_types = {item.doc.mailing: item.doc.type for item in ctx.ledger.reminders.get_many(named)}
     items = []
     for entry in (entry for entry in log.entries if entry.record.attempt):
         run = runs.get(entry.mailing.run or "")
@@ -42,6 +44,9 @@ def attempts(
                 key=run.key if run else None,
                 version=run.version if run else None,
                 reminder=entry.mailing.reminder,
+                type=run.type if run else reminder_types.get(entry.mailing),
+                test=bool(run and run.is_test),
+                copy_of=run.copy_of.id if run and run.copy_of else None,
                 webhook_id=entry.mailing.webhook_id(subscriber.id),
             )
         )
@@ -63,6 +68,22 @@ def outstanding(
         if len(found) == limit or not ctx.has_time():
             return views.Page(found, marker.position)
     return views.Page(found, markers[-1].position if len(markers) == asked else None)
+
+
+def backlog(ctx: Context, subscriber_id: str) -> views.Backlog:
+    """Counts what `outstanding` lists, as far as one read of markers goes."""
+    subscriber, counts = _with_markers(ctx, subscriber_id), dict.fromkeys(STATES, 0)
+    markers = ctx.ledger.deliveries.markers(subscriber.uid, "", MARKERS_READ + 1, newest_first=True)
+    is_complete = len(markers) <= MARKERS_READ
+    for marker, source in _with_sources(ctx, markers[:MARKERS_READ]):
+        if not ctx.has_time():
+            is_complete = False
+            break
+        state = (
+            marker.state if source.confirms(marker.state) else _as_it_stands(ctx, subscriber, source).state
+        )
+        counts[state] += state != "accepted"
+    return views.Backlog(views.Counts(total=sum(counts.values()), **counts), is_complete)
 
 
 def _with_sources(ctx: Context, markers: Sequence[Marker]) -> Iterator[tuple[Marker, Source]]:
@@ -106,7 +127,7 @@ def redrive(
     ctx: Context, subscriber_id: str, since: int | None, states: tuple[State, ...], *, dry_run: bool
 ) -> views.Redrive:
     subscriber = _with_markers(ctx, subscriber_id) if dry_run else get(ctx, subscriber_id)
-    refuse_redrive_if_disabled([subscriber], "id")
+    refuse_if_disabled([subscriber], "id")
     instruction = Redrive(ctx.token(), ctx.now(), states, frozenset([subscriber.id]))
     if dry_run:
         counts = _selectable(ctx, subscriber, instruction, since or 0)

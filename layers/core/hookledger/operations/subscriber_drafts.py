@@ -136,11 +136,13 @@ def _with_new_bookings(ctx: Context, subscriber: Subscriber, *, rests: bool = Fa
 
 
 def with_status(ctx: Context, subscriber: Subscriber, *, active: bool) -> Subscriber:
-    if not active and subscriber.tenant and not ctx.tenant:
+    if not active and subscriber.disabled_reason and subscriber.tenant and not ctx.tenant:
         return replace(subscriber, disabled_reason="operator")  # which its tenant may be unable to undo
     if active == (subscriber.disabled_reason is None):
         return subscriber
     if active:
-        enabled = replace(subscriber, disabled_reason=None, failing_since=None, breaker=None)
+        enabled = replace(
+            subscriber, disabled_reason=None, disabled_at=None, failing_since=None, breaker=None
+        )
         return _with_new_bookings(ctx, enabled, rests=True) if enabled.rate_limit_since else enabled
-    return replace(subscriber, disabled_reason="tenant" if ctx.tenant else "operator")
+    return replace(subscriber, disabled_reason="tenant" if ctx.tenant else "operator", disabled_at=ctx.now())

@@ -184,7 +184,7 @@ def rotate_secret(ctx: Context, subscriber_id: str, overlap_seconds: int, secret
     return _amend(ctx, subscriber_id, rotated)
 
 
-def refuse_redrive_if_disabled(reached: Collection[Subscriber], field: str) -> None:
+def refuse_if_disabled(reached: Collection[Subscriber], field: str) -> None:
     """A redrive that also reaches an enabled subscriber goes ahead, and leaves the others as they are."""
     if reached and all(subscriber.disabled_reason for subscriber in reached):
         who = "the subscriber is" if len(reached) == 1 else "each of these is"
@@ -206,6 +206,7 @@ def view(ctx: Context, subscriber: Subscriber) -> views.Subscriber:
         held_until=moment(subscriber.held_until(ctx.now())),
         status="disabled" if subscriber.disabled_reason else "active",
         disabled_reason=subscriber.disabled_reason,
+        disabled_at=moment(subscriber.disabled_at),
         failing_since=moment(subscriber.failing_since),
         created_at=to_datetime(subscriber.created_at),
     )

@@ -1,6 +1,7 @@
-"""The routes for keys and the audit log."""
+"""The routes for keys, portal links and the audit log."""
 
 from functools import partial
+from typing import Annotated
 
 from pydantic import Field
 
@@ -8,6 +9,7 @@ from hookledger import views
 from hookledger.handlers.api.fields import Id, Name, Time, Timezone
 from hookledger.handlers.api.requests import ApiRequest, Body, Paged, PagedByTenant
 from hookledger.handlers.api.routing import Routes
+from hookledger.model import limits
 from hookledger.model.errors import Unavailable
 from hookledger.operations import api_keys, audit
 
@@ -24,24 +26,60 @@ class KeyBody(Body):
 
 class KeysQuery(PagedByTenant):
     revoked: bool = Field(False, description="List those that were revoked, and not the others.")
+    links: bool = Field(False, description="List those of portal links, and not the others.")
+
+
+class LinkBody(Body):
+    expires_in_seconds: Annotated[int, Field(ge=1, le=limits.LINK_SECONDS)] = 3600
+    read_only: bool = Field(False, description="It then changes nothing, and shows no secret.")
+
+
+def _mac_key(request: ApiRequest) -> str:
+    mac_keys = request.secrets.keys("mac")
+    if not mac_keys:
+        raise Unavailable("secrets", "the stack's MacKey secret has no value")
+    return mac_keys[0]
+
+
+@routes.add("GET", "/v1/whoami", needs="watch", for_tenants=True)
+def whoami(request: ApiRequest) -> views.Caller:
+    """Read this key's role and tenant, and whether sending is paused"""
+    return api_keys.caller_view(request.ctx)
+
+
+@routes.add("POST", "/v1/tenants/<id>/portal-link", {201: views.PortalLink}, needs="operate")
+def create_portal_link(request: ApiRequest, id: Id, body: LinkBody) -> views.PortalLink:
+    """Make a short-lived link to the portal, for one of the tenant's people"""
+    return api_keys.create_link(
+        request.ctx,
+        _mac_key(request),
+        id,
+        f"{request.origin}/portal/",
+        seconds=body.expires_in_seconds,
+        read_only=body.read_only,
+    )
 
 
 @routes.add("POST", "/v1/keys", {201: views.NewKey}, needs="admin")
 def create_key(request: ApiRequest, body: KeyBody) -> views.NewKey:
     """Make a key, which is shown only in this answer"""
-    mac_keys = request.secrets.keys("mac")
-    if not mac_keys:
-        raise Unavailable("secrets", "the stack's MacKey secret has no value")
     expires_at = request.time("expires_at", body.expires_at, body.timezone)
     return api_keys.create(
-        request.ctx, mac_keys[0], name=body.name, role=body.role, tenant_id=body.tenant, expires_at=expires_at
+        request.ctx,
+        _mac_key(request),
+        name=body.name,
+        role=body.role,
+        tenant_id=body.tenant,
+        expires_at=expires_at,
     )
 
 
 @routes.add("GET", "/v1/keys", needs="admin")
 def list_keys(request: ApiRequest, query: KeysQuery) -> views.Page[views.Key]:
     """List keys, newest first"""
-    return request.page_by_tenant(query, partial(api_keys.page, request.ctx, revoked=query.revoked))
+    return request.page_by_tenant(
+        query, partial(api_keys.page, request.ctx, revoked=query.revoked, links=query.links)
+    )
 
 
 @routes.add("DELETE", "/v1/keys/<id>", needs="admin")

@@ -2,13 +2,13 @@
 
 import logging
 
-from hookledger.handlers.api import access, console, reminders, runs, status, subscribers, tenants
+from hookledger.handlers.api import access, event_types, pages, reminders, runs, status, subscribers, tenants
 from hookledger.handlers.api.authentication import authenticate
 from hookledger.handlers.api.requests import ApiRequest, FailedValidation
 from hookledger.handlers.api.routing import match
 from hookledger.handlers.http import HttpAnswer, LambdaEvent, answer, problem, problem_of, refuse
 from hookledger.handlers.services import LEDGER_ERRORS, LambdaContext, Services
-from hookledger.model.errors import NotFound, Refusal
+from hookledger.model.errors import NotFound, OverLimit, Refusal
 from hookledger.model.times import SECOND
 from hookledger.views import Fault, Health
 
@@ -18,6 +18,7 @@ ROUTES = [
     *subscribers.routes,
     *runs.routes,
     *reminders.routes,
+    *event_types.routes,
     *tenants.routes,
     *access.routes,
     *status.routes,
@@ -35,11 +36,13 @@ def handle(services: Services, event: LambdaEvent, context: LambdaContext) -> Ht
             from hookledger.handlers.api.openapi import document  # slow to import, and seldom wanted
 
             return answer(200, document(tuple(ROUTES)))
-        if method == "GET" and (path in ("/", "/console") or path.startswith("/console/")):
-            return console.serve(path, event.get("headers") or {})
+        if method == "GET" and pages.has(path):
+            return pages.serve(path, event.get("headers") or {}, services.settings.portal_origins)
         if not path.startswith("/v1/"):
             raise NotFound("path", _NO_ROUTE)
         return _serve(services, event, context, method, path)
+    except OverLimit as refusal:
+        return refuse(problem_of(refusal), **{"retry-after": str(refusal.seconds)})
     except Refusal as refusal:
         return refuse(problem_of(refusal))
     except FailedValidation as failure:

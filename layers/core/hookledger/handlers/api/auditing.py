@@ -18,7 +18,7 @@ def audited(
     body = arguments.get("body")
     if getattr(body, "dry_run", False):
         return act()
-    targets = [arguments["id"]] if "id" in arguments else []
+    targets = [arguments[name] for name in ("id", "name") if name in arguments]
     if isinstance(body, batches.Batch):
         targets = batches.ids_in(members(request.json)["subscribers"])  # the only batch that is audited
 

@@ -119,6 +119,8 @@ FollowedKey = Annotated[Name, AfterValidator(_without_star("null follows every k
 SingleKey = Annotated[Name, AfterValidator(_without_star("for every key, give the subscriber the topic"))]
 Topics = Annotated[list[FollowedTopic], Field(max_length=limits.TOPICS)]
 FollowedType = Annotated[Name, AfterValidator(_event_type_pattern)]
+TypeName = Annotated[Id, AfterValidator(_without_star("add each type by its whole name"))]
+IdempotencyKey = Annotated[str, Field(min_length=1, max_length=255)]
 Url = Annotated[str, Field(max_length=limits.URL_CHARS, examples=["https://example.com/hooks"])]
 Secret = Annotated[str, Field(max_length=100), AfterValidator(_secret)]
 Headers = Annotated[dict[str, str], Field(max_length=limits.HEADER_COUNT), AfterValidator(_headers)]

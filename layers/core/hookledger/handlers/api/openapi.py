@@ -12,10 +12,11 @@ from aws_lambda_powertools.event_handler import LambdaFunctionUrlResolver
 from aws_lambda_powertools.event_handler.openapi.models import HTTPBearer
 from aws_lambda_powertools.event_handler.openapi.params import Header, Path, Query
 
+from hookledger.handlers.api.fields import IdempotencyKey
 from hookledger.handlers.api.routing import Route
 from hookledger.model import limits
 from hookledger.model.access import RIGHTS
-from hookledger.views import Problem, RunBody
+from hookledger.views import AddressedRun, Problem, RunBody
 
 _REFUSALS = (400, 401, 403, 404, 409, 413, 422, 429, 503)
 
@@ -33,7 +34,7 @@ def document(routes: tuple[Route, ...]) -> dict[str, Any]:
             status: _response(status, "application/json", schemas[v]) for status, v in route.answers.items()
         }
         refusals = [*_REFUSALS, *([412] if "create_only" in route.parameters else [])]
-        refusals += [410] if RunBody in route.answers.values() else []
+        refusals += [410] if {RunBody, AddressedRun} & set(route.answers.values()) else []
         responses |= {
             status: _response(status, "application/problem+json", schemas[Problem]) for status in refusals
         }
@@ -86,5 +87,8 @@ def _parameters(route: Route) -> Iterator[inspect.Parameter]:
         elif name == "create_only":
             header = Header(alias="if-none-match", description="Create only: answer 412 if it exists.")
             yield parameter("if_none_match", annotation=Annotated[Literal["*"] | None, header], default=None)
+        elif name == "idempotency_key":
+            header = Header(alias="idempotency-key", description="A repeat with the same key sends nothing.")
+            yield parameter(name, annotation=Annotated[IdempotencyKey | None, header], default=None)
         else:
             yield parameter(name, annotation=Annotated[str, Path(min_length=1, max_length=limits.NAME_BYTES)])

@@ -89,6 +89,13 @@ class ApiRequest:
             raise Refusal("body", f"must be nested at most {limits.NESTING} deep") from None
         return text
 
+    @property
+    def origin(self) -> str:
+        """Where the caller reached us. A function URL refuses a request that names another host."""
+        headers = self.event.get("headers") or {}
+        host = self.event["requestContext"].get("domainName")
+        return f"https://{host}" if host else f"http://{headers.get('host', 'localhost')}"
+
     def time(self, field: str, text: str | None, timezone: str | None) -> int | None:
         return None if text is None else instant(field, text, timezone, self.ctx.now())
 

@@ -16,6 +16,7 @@ from urllib.parse import parse_qsl, unquote
 from pydantic import TypeAdapter, ValidationError
 
 from hookledger.handlers.api.auditing import audited
+from hookledger.handlers.api.fields import IdempotencyKey
 from hookledger.handlers.api.requests import ApiRequest, Body, FailedValidation, Query
 from hookledger.handlers.http import HttpAnswer, answer
 from hookledger.model.access import RIGHTS, Right
@@ -33,9 +34,9 @@ class WithStatus(Generic[T]):
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """Its function takes the request, the path's parameters, and any of `query`, `body` and `create_only`.
+    """Its function takes the request, the path's parameters, and any of `query` and `body`.
 
-    The last says whether the request has `If-None-Match: *`.
+    It may also take two headers: `idempotency_key`, and `create_only` for `If-None-Match: *`.
     """
 
     method: str
@@ -69,6 +70,10 @@ class Route:
                 "body", self.parameters.get("body", Body).model_validate_json, request.json
             )
             arguments["create_only"] = self._is_create_only(request)
+        if "idempotency_key" in self.parameters:
+            given = (request.event.get("headers") or {}).get("idempotency-key")
+            validate = _adapter(IdempotencyKey | None).validate_python
+            arguments["idempotency_key"] = _validated("Idempotency-Key", validate, given)
 
         def act() -> tuple[int, Any]:
             result = self.function(request, **{name: arguments[name] for name in self.parameters})

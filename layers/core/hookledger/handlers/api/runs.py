@@ -16,7 +16,7 @@ from hookledger.model import limits
 from hookledger.model.errors import Forbidden
 from hookledger.model.run import Cohort
 from hookledger.model.states import REDRIVABLE_SKIPS
-from hookledger.operations import broadcasts, events, run_reports, runs
+from hookledger.operations import addressed, broadcasts, events, run_reports, runs
 from hookledger.views import Guarantee, RunState, State
 
 routes = Routes()
@@ -109,6 +109,10 @@ class RunRedrive(RedriveStates):
     subscribers: Named | None = Field(None, description="An empty list selects nobody.")
 
 
+class Cancellation(Body):
+    if_pending: bool = Field(False, description="Answer 409, and leave the run open, if nothing is pending.")
+
+
 class RunsQuery(PagedByTenant):
     limit: Annotated[int, Field(ge=1, le=limits.PAGE_ITEMS)] = 25
     topic: Name | None = None
@@ -118,6 +122,7 @@ class RunsQuery(PagedByTenant):
 
 class DeliveriesQuery(Paged):
     state: State | None = None
+    reason: Name | None = Field(None, examples=["http_404"])
     subscriber: Id | None = None
     chunk: Annotated[int, Field(ge=0, le=9_999_999)] | None = None
 
@@ -180,7 +185,7 @@ def list_chunks(request: ApiRequest, id: Id, query: Paged) -> views.Page[views.C
 @routes.add("GET", "/v1/runs/<id>/deliveries", needs="read", for_tenants=True)
 def list_deliveries(request: ApiRequest, id: Id, query: DeliveriesQuery) -> views.Page[views.Delivery]:
     """List a run's deliveries in order of subscriber id"""
-    ctx, subscriber = request.ctx, query.subscriber
+    ctx, subscriber, wanted = request.ctx, query.subscriber, run_reports.Wanted(query.state, query.reason)
     if ctx.tenant and query.chunk is not None:
         raise Forbidden("chunk", "cannot be given with a tenant's key")
     share = broadcasts.share(ctx, id)
@@ -189,10 +194,10 @@ def list_deliveries(request: ApiRequest, id: Id, query: DeliveriesQuery) -> view
     def read(after: str, limit: int) -> views.Page[views.Delivery]:
         if subscriber is not None:
             found = share.find(subscriber) if share else run_reports.find(ctx, run, subscriber)
-            return run_reports.list_of_one(subscriber, found, query.state)
+            return run_reports.list_of_one(subscriber, found, wanted)
         if share:
-            return share.deliveries(after, limit, query.state)
-        return run_reports.deliveries(ctx, run, after, limit, state=query.state, only_chunk=query.chunk)
+            return share.deliveries(after, limit, wanted)
+        return run_reports.deliveries(ctx, run, after, limit, wanted=wanted, only_chunk=query.chunk)
 
     return request.page(query, read)
 
@@ -206,6 +211,21 @@ def get_delivery(request: ApiRequest, id: Id, subscriber: Id) -> views.DeliveryD
     return run_reports.detail_of(run, subscriber, run_reports.find(request.ctx, run, subscriber))
 
 
+@routes.add(
+    "POST",
+    "/v1/runs/<id>/deliveries/<subscriber>/resend",
+    {202: views.AddressedRun, 200: views.AddressedRun},
+    needs="operate",
+    for_tenants=True,
+)
+def resend_delivery(
+    request: ApiRequest, id: Id, subscriber: Id, idempotency_key: str | None
+) -> WithStatus[views.AddressedRun]:
+    """Send a copy of an accepted delivery, with the same body and a new webhook-id"""
+    copy, created = addressed.resend(request.ctx, id, subscriber, idempotency_key)
+    return WithStatus(202 if created else 200, copy)
+
+
 @routes.add("POST", "/v1/runs/<id>/redrive", needs="operate", for_tenants=True)
 def redrive_run(request: ApiRequest, id: Id, body: RunRedrive) -> views.RedrivenRun:
     """Send a run again to those who have not accepted it"""
@@ -216,9 +236,9 @@ def redrive_run(request: ApiRequest, id: Id, body: RunRedrive) -> views.Redriven
 
 
 @routes.add("POST", "/v1/runs/<id>/cancel", needs="operate")
-def cancel_run(request: ApiRequest, id: Id) -> views.Run:
+def cancel_run(request: ApiRequest, id: Id, body: Cancellation) -> views.Run:
     """Skip a run's pending deliveries"""
-    return run_reports.run_view(request.ctx, runs.cancel(request.ctx, id))
+    return run_reports.run_view(request.ctx, runs.cancel(request.ctx, id, if_pending=body.if_pending))
 
 
 @routes.add("PUT", "/v1/runs/<id>/cohort", needs="operate")

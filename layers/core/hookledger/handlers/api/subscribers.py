@@ -29,7 +29,7 @@ from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.handlers.api.runs import RedrivableStates, RedriveStates
 from hookledger.model import limits
 from hookledger.model.errors import Invalid, Refusal
-from hookledger.operations import erasures, follows, subscriber_deliveries, subscribers, tenants
+from hookledger.operations import addressed, erasures, follows, subscriber_deliveries, subscribers, tenants
 from hookledger.operations.subscriber_drafts import SubscriberDraft
 from hookledger.operations.subscribers import SavedSubscriber
 
@@ -93,6 +93,10 @@ class Rotation(Body):
     secret: Secret | None = Field(
         None, description="The new secret. With one, the request is safe to repeat."
     )
+
+
+class TestEvent(Body):
+    type: Name | None = Field(None, description="One of the catalogue. Without it, a plain `webhook.test`.")
 
 
 class ErasingSubscriber(Erasing):
@@ -262,6 +266,21 @@ def rotate_secret(request: ApiRequest, id: Id, body: Rotation) -> views.Secret:
     return subscribers.secret_view(request.ctx, rotated)
 
 
+@routes.add(
+    "POST",
+    "/v1/subscribers/<id>/test",
+    {202: views.AddressedRun, 200: views.AddressedRun},
+    needs="operate",
+    for_tenants=True,
+)
+def send_test_event(
+    request: ApiRequest, id: Id, body: TestEvent, idempotency_key: str | None
+) -> WithStatus[views.AddressedRun]:
+    """Send an event type's example to this subscriber alone"""
+    run, created = addressed.send_test(request.ctx, id, body.type, idempotency_key)
+    return WithStatus(202 if created else 200, run)
+
+
 @routes.add("GET", "/v1/subscribers/<id>/attempts", needs="read", for_tenants=True)
 def list_attempts(request: ApiRequest, id: Id, query: AttemptsQuery) -> views.Page[views.Attempt]:
     """List a subscriber's attempts, newest first"""
@@ -275,6 +294,12 @@ def list_outstanding(
 ) -> views.Page[views.OutstandingDelivery]:
     """List the deliveries that a subscriber is still owed, latest first"""
     return request.page(query, partial(subscriber_deliveries.outstanding, request.ctx, id, state=query.state))
+
+
+@routes.add("GET", "/v1/subscribers/<id>/backlog", needs="read", for_tenants=True)
+def get_backlog(request: ApiRequest, id: Id) -> views.Backlog:
+    """Count the deliveries that a subscriber is still owed"""
+    return subscriber_deliveries.backlog(request.ctx, id)
 
 
 @routes.add("POST", "/v1/subscribers/<id>/redrive", needs="operate", for_tenants=True)

@@ -1,0 +1,31 @@
+"""The client's methods for the catalogue of event types."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from hookledger import views
+from hookledger.client.calls import Calls
+from hookledger.client.connection import ApiError, path_of
+
+
+class EventTypeCalls(Calls):
+    def put_event_type(
+        self, name: str, description: str, example: Any, *, schema: Mapping[str, Any] | None = None
+    ) -> views.EventType:
+        """Replaces the whole entry. `example` is what a test event has as its `data`."""
+        body = {"description": description, "example": example, "schema": schema}
+        return self._api.call(views.EventType, "PUT", path_of("event-types", name), body)
+
+    def event_type(self, name: str) -> views.EventType:
+        return self._api.call(views.EventType, "GET", path_of("event-types", name))
+
+    def event_types(self) -> Iterator[views.EventType]:
+        return self._api.listed(views.Page[views.EventType], path_of("event-types"))
+
+    def delete_event_type(self, name: str) -> None:
+        """An unknown name has status 404, unless it was an earlier try of this call that deleted it."""
+        try:
+            self._api.request("DELETE", path_of("event-types", name))
+        except ApiError as error:
+            if not (error.follows_lost_answer and error.is_about(404, "name")):
+                raise

@@ -1,0 +1,62 @@
+"""The routes under /v1/event-types."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from msgspec import Raw
+from pydantic import Field
+
+from hookledger import views
+from hookledger.handlers.api.fields import Data, TypeName
+from hookledger.handlers.api.requests import ApiRequest, Body, Paged, members
+from hookledger.handlers.api.routing import Routes, WithStatus
+from hookledger.model import limits
+from hookledger.model.errors import TooLarge
+from hookledger.model.event_type import EventType
+from hookledger.operations import event_types
+
+routes = Routes()
+
+
+class EventTypeBody(Body):
+    """It replaces the whole entry. Every tenant can read it."""
+
+    description: Annotated[str, Field(max_length=limits.DESCRIPTION_CHARS)]
+    example: Data
+    json_schema: dict[str, Any] | None = Field(
+        None,
+        alias="schema",
+        description="A JSON Schema, for people. No event is checked against it.",
+    )
+
+
+def _as_written(request: ApiRequest, field: str) -> Raw:
+    text = members(request.json).get(field, Raw(b"null"))
+    if len(text) > limits.EXAMPLE_BYTES:
+        raise TooLarge(field, f"must be at most {limits.EXAMPLE_BYTES} bytes (64 KiB)")
+    return text
+
+
+@routes.add("PUT", "/v1/event-types/<name>", {200: views.EventType, 201: views.EventType}, needs="operate")
+def put_event_type(request: ApiRequest, name: TypeName, body: EventTypeBody) -> WithStatus[views.EventType]:
+    """Add an event type to the catalogue, or replace it"""
+    entry = EventType(name, body.description, _as_written(request, "example"), _as_written(request, "schema"))
+    return WithStatus(201 if event_types.save(request.ctx, entry) else 200, event_types.view(entry))
+
+
+@routes.add("GET", "/v1/event-types", needs="read", for_tenants=True)
+def list_event_types(request: ApiRequest, query: Paged) -> views.Page[views.EventType]:
+    """List the catalogue in order of name"""
+    return request.page(query, partial(event_types.page, request.ctx))
+
+
+@routes.add("GET", "/v1/event-types/<name>", needs="read", for_tenants=True)
+def get_event_type(request: ApiRequest, name: TypeName) -> views.EventType:
+    """Read an event type"""
+    return event_types.view(event_types.get(request.ctx, name))
+
+
+@routes.add("DELETE", "/v1/event-types/<name>", needs="operate")
+def delete_event_type(request: ApiRequest, name: TypeName) -> views.EventType:
+    """Take an event type out of the catalogue; subscribers and events keep it"""
+    return event_types.view(event_types.delete(request.ctx, name))

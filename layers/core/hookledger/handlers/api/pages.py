@@ -1,0 +1,70 @@
+"""Serving the console, the portal and the parts that they share. They need no key, as they hold no data."""
+
+import functools
+import json
+from pathlib import Path
+
+from hookledger.handlers.http import HttpAnswer
+from hookledger.model import limits
+from hookledger.model.access import RIGHTS
+from hookledger.model.errors import NotFound
+from hookledger.model.identity import digest
+from hookledger.model.states import REDRIVABLE_SKIPS
+
+FOLDER = Path(__file__).parents[2] / "web"
+TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+)
+# The pages import these from /parts/rules.js, so that they have no copy to keep up to date.
+RULES = {
+    "REDRIVABLE_SKIPS": REDRIVABLE_SKIPS,
+    "RIGHTS": RIGHTS,
+    "TESTS_AN_HOUR": limits.TESTS_AN_HOUR,
+    "RESENDS_AN_HOUR": limits.RESENDS_AN_HOUR,
+    "RATE_LIMITS": (limits.LOWEST_RATE_LIMIT, limits.HIGHEST_RATE_LIMIT),
+}
+_REDIRECTS = {"/": "/console/", "/console": "/console/", "/portal": "/portal/"}
+
+
+def has(path: str) -> bool:
+    return path in _REDIRECTS or path.startswith(("/console/", "/portal/", "/parts/"))
+
+
+def serve(path: str, headers: dict[str, str], portal_origins: tuple[str, ...]) -> HttpAnswer:
+    if path in _REDIRECTS:
+        return {"statusCode": 302, "headers": {"location": _REDIRECTS[path]}, "body": ""}
+    found = _files(portal_origins).get(path + "index.html" if path.endswith("/") else path)
+    if found is None:
+        raise NotFound("path", "there is no such file")
+    fresh = headers.get("if-none-match") == found["headers"]["etag"]
+    return found | {"statusCode": 304, "body": ""} if fresh else found
+
+
+@functools.cache
+def _files(portal_origins: tuple[str, ...]) -> dict[str, HttpAnswer]:
+    """A request picks one of these by its path, and so never reaches the file system."""
+    texts = {
+        f"/{file.relative_to(FOLDER).as_posix()}": file.read_text("utf-8")
+        for file in FOLDER.rglob("*")
+        if file.suffix in TYPES
+    }
+    texts["/parts/rules.js"] = "".join(f"export const {n} = {json.dumps(v)};\n" for n, v in RULES.items())
+    return {
+        path: _answer(path, text, framed_by=portal_origins if path == "/portal/index.html" else ())
+        for path, text in texts.items()
+    }
+
+
+def _answer(path: str, text: str, framed_by: tuple[str, ...]) -> HttpAnswer:
+    ancestors = " ".join(framed_by) or "'none'"
+    headers = {
+        "content-type": f"{TYPES[Path(path).suffix]}; charset=utf-8",
+        "content-security-policy": f"{POLICY}; frame-ancestors {ancestors}",
+        "x-content-type-options": "nosniff",
+        "referrer-policy": "no-referrer",
+        "cache-control": "no-cache",
+        "etag": f'"{digest(text, ancestors)}"',
+    }
+    return {"statusCode": 200, "headers": headers, "body": text}

@@ -1,0 +1,98 @@
+"""Test events and resends. Each is a small run for one subscriber, and is sent as any other run is."""
+
+from msgspec.structs import asdict, replace
+
+from hookledger import views
+from hookledger.engine import publishing
+from hookledger.engine.context import Context
+from hookledger.engine.publishing import Event
+from hookledger.model import identity, limits
+from hookledger.model.errors import Conflict, Invalid, NotFound, OverLimit
+from hookledger.model.event_type import PLAIN_TEST
+from hookledger.model.run import Run, RunItem
+from hookledger.model.subscriber import Subscriber
+from hookledger.model.times import HOUR, rfc3339, seconds_up
+from hookledger.operations import broadcasts, run_reports, runs, subscribers
+from hookledger.operations.event_types import NO_SUCH_TYPE
+from hookledger.operations.races import busy
+
+TEST_TOPIC = "test"
+
+
+def send_test(
+    ctx: Context, subscriber_id: str, type_name: str | None, idempotency_key: str | None
+) -> tuple[views.AddressedRun, bool]:
+    """Gives the run, and whether this call made it."""
+    subscriber = subscribers.get(ctx, subscriber_id)
+    event_type = PLAIN_TEST if type_name is None else ctx.ledger.event_types.get(type_name)
+    if event_type is None:
+        raise Invalid("type", NO_SUCH_TYPE)
+    request = identity.digest(subscriber.uid, event_type.name, idempotency_key or ctx.token())
+    # A key of its own, so that a receiver that keeps the latest version of each key is not misled.
+    event = Event(TEST_TOPIC, f"test_{request[:12]}", 1, event_type.name, bytes(event_type.example))
+    run = replace(_new_run(ctx, event, subscriber, request), is_test=True)
+    if repeated := publishing.find(ctx, run.id):
+        return _view(ctx, repeated), False
+    subscribers.refuse_if_disabled([subscriber], "id")
+    _count_against_limit(ctx, "test events", limits.TESTS_AN_HOUR)
+    return _store(ctx, run, subscriber, event.data)
+
+
+def resend(
+    ctx: Context, run_id: str, subscriber_id: str, idempotency_key: str | None
+) -> tuple[views.AddressedRun, bool]:
+    """Gives the copy, and whether this call made it."""
+    share = broadcasts.share(ctx, run_id)
+    item = share.run if share else runs.get(ctx, run_id)
+    subscriber = ctx.ledger.subscribers.get(subscriber_id)
+    found = subscriber and run_reports.find(ctx, item, subscriber.id, subscriber.uid)
+    if not subscriber or not found:
+        raise NotFound("subscriber", "is not in this run's audience, or was deleted")
+    first = item.doc
+    request = identity.digest(subscriber.uid, first.uid, idempotency_key or ctx.token())
+    event = Event(
+        first.topic, first.key, first.version, first.type, b"null", guarantee=first.policy.guarantee
+    )
+    run = _new_run(ctx, event, subscriber, request)
+    # R10: the body is the first run's, so the copy must close when that does.
+    policy = replace(run.policy, closes_at=first.policy.closes_at)
+    run = replace(run, policy=policy, copy_of=first.original, is_test=first.is_test)
+    if repeated := publishing.find(ctx, run.id):
+        return _view(ctx, repeated), False
+
+    if (state := found[1].state) != "accepted":
+        raise Conflict(
+            "subscriber", f"the delivery is {state}, and only an accepted one is resent; redrive it"
+        )
+    run_reports.body(ctx, first)  # refuses if it was erased
+    runs.refuse_if_over(ctx, first)
+    subscribers.refuse_if_disabled([subscriber], "subscriber")
+    _count_against_limit(ctx, "resends", limits.RESENDS_AN_HOUR)
+    return _store(ctx, run, subscriber, b"")
+
+
+def _new_run(ctx: Context, event: Event, subscriber: Subscriber, request: str) -> Run:
+    run = publishing.new_run(ctx, event, subscriber.tenant)
+    run_id = identity.run_id(
+        run.topic, run.key, run.version, shadow=False, tenant_uid=run.tenant_uid, request=request
+    )
+    return replace(run, id=run_id, addressee=subscriber.id)
+
+
+def _count_against_limit(ctx: Context, what: str, most: int) -> None:
+    ends_at = (ctx.now() // HOUR + 1) * HOUR
+    if ctx.tenant and not ctx.ledger.tenants.count_if_below(ctx.tenant.ref, what, most, ends_at):
+        cause = f"may ask for {most} {what} in an hour; the next hour begins at {rfc3339(ends_at)}"
+        raise OverLimit("tenant", cause, seconds=max(1, seconds_up(ends_at - ctx.now())))
+
+
+def _store(ctx: Context, run: Run, subscriber: Subscriber, data: bytes) -> tuple[views.AddressedRun, bool]:
+    item = publishing.store_addressed(ctx, run, subscriber, data)
+    if item is None:
+        raise busy("id")
+    return _view(ctx, item), item.doc.uid == run.uid
+
+
+def _view(ctx: Context, item: RunItem) -> views.AddressedRun:
+    webhook_id = item.doc.chunk_mailing(0).webhook_id(item.doc.addressee or "")
+    return views.AddressedRun(**asdict(run_reports.run_view(ctx, item)), webhook_id=webhook_id)

@@ -1,0 +1,39 @@
+"""The catalogue of event types."""
+
+from msgspec.structs import asdict
+
+from hookledger import views
+from hookledger.engine.context import Context
+from hookledger.model.errors import NotFound
+from hookledger.model.event_type import EventType
+
+NO_SUCH_TYPE = "the catalogue has no event type of this name"
+
+
+def save(ctx: Context, event_type: EventType) -> bool:
+    """Gives whether it is new."""
+    is_new = ctx.ledger.event_types.get(event_type.name) is None
+    ctx.ledger.event_types.put(event_type)
+    return is_new
+
+
+def get(ctx: Context, name: str) -> EventType:
+    found = ctx.ledger.event_types.get(name)
+    if found is None:
+        raise NotFound("name", NO_SUCH_TYPE)
+    return found
+
+
+def delete(ctx: Context, name: str) -> EventType:
+    found = get(ctx, name)
+    ctx.ledger.event_types.remove(name)
+    return found
+
+
+def page(ctx: Context, after: str, limit: int) -> views.Page[views.EventType]:
+    found = ctx.ledger.event_types.page(after, limit + 1)
+    return views.Page([view(one) for one in found[:limit]], found[limit - 1].name if found[limit:] else None)
+
+
+def view(event_type: EventType) -> views.EventType:
+    return views.EventType(**asdict(event_type))
