@@ -62,27 +62,47 @@ def stack():
 
 
 @pytest.fixture
-def visit(browser, stack):
-    """Opens an address in a new tab and signs in. A script error, a breach of the policy or a request to
-    another host fails the test."""
+def new_tab(browser):
+    """A script error, a breach of the policy, a key in a URL or a request to another host fails the test."""
     contexts, faults = [], []
 
-    def visit(address="", *, sign_in=True, **options):
-        contexts.append(browser.new_context(**{"timezone_id": "Europe/Berlin", "locale": "en-GB"} | options))
-        page, key = contexts[-1].new_page(), stack.env["HOOKLEDGER_API_KEY"]
+    def new_tab(**options):
+        defaults = {"timezone_id": "Europe/Berlin", "locale": "en-GB"}
+        defaults["permissions"] = ["clipboard-read", "clipboard-write"]
+        contexts.append(browser.new_context(**defaults | options))
+        page = contexts[-1].new_page()
         page.set_default_timeout(20_000)
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        own = (stack.env["HOOKLEDGER_URL"], "blob:")
-        page.on("request", lambda r: (key in r.url or not r.url.startswith(own)) and faults.append(r.url))
+        page.on("console", lambda message: is_breach(message.text) and faults.append(message.text))
+        page.on("request", lambda request: is_leak(request) and faults.append(request.url))
+        return page
+
+    def is_breach(text):
+        return "Content Security" in text and "frame-ancestors" not in text  # a test of framing judges that
+
+    def is_leak(request):
+        key = request.headers.get("authorization", "").removeprefix("Bearer ") or "hlk_"
+        return key in request.url.partition("#")[0] or not request.url.startswith(
+            ("http://127.0.0.1:", "blob:")
+        )
+
+    yield new_tab
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def visit(new_tab, stack):
+    """Opens an address of the console in a new tab, and signs in."""
+
+    def visit(address="", *, sign_in=True, key=None, **options):
+        page = new_tab(**options)
         page.goto(stack.console + address)
         if sign_in:
-            page.get_by_label("API key").fill(key)
+            page.get_by_label("API key").fill(key or stack.env["HOOKLEDGER_API_KEY"])
             page.keyboard.press("Enter")
             expect(page.get_by_role("button", name="Sign out")).to_be_visible()
         return page
 
-    yield visit
-    for context in contexts:
-        context.close()
-    assert faults == []
+    return visit

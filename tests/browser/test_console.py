@@ -2,29 +2,14 @@
 
 import csv
 import io
-import os
 import re
 from urllib.parse import quote
 
-import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.browser.conftest import HOSTILE_ID, SCRIPT
+from tests.browser.steps import button, close, confirm, title
 from tests.kit.commands import hookledger
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def confirm(page, opener, verb):
-    button(page, opener).click()
-    button(page.get_by_role("dialog"), verb).click()
-
-
-def title(page):
-    return page.get_by_role("heading", level=1)
 
 
 def test_find_a_failed_delivery_read_why_redrive_it_and_see_it_accepted(visit, stack):
@@ -54,7 +39,6 @@ def test_find_a_failed_delivery_read_why_redrive_it_and_see_it_accepted(visit, s
 def test_replies_ids_and_payloads_are_text_and_run_nothing(visit, stack):
     name = quote(HOSTILE_ID, safe="")
     page = visit(f"#/runs/{stack.hostile_run}")
-    page.get_by_text("What subscribers are sent").click()
     expect(page.locator("pre")).to_contain_text('"note":"<script>')
     page.get_by_role("link", name=HOSTILE_ID).click()
     expect(page.locator("pre").first).to_have_text(SCRIPT)
@@ -70,7 +54,7 @@ def test_the_key_is_checked_kept_for_this_tab_only_and_forgotten_on_signing_out(
     page = visit("#/reminders", sign_in=False)
     page.get_by_label("API key").fill("wrong")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_have_text("That is not the API key.")
+    expect(page.get_by_role("alert")).to_have_text("That is not an API key.")
     page = visit("#/reminders")
     page.reload()
     expect(title(page)).to_have_text("Reminders")
@@ -87,7 +71,7 @@ def test_pause_and_resume_by_keyboard_alone(visit, stack):
     page = visit()
     for verb, paused in [("Pause", True), ("Resume", False)]:
         expect(button(page, verb)).to_be_visible()
-        for _ in range(12):
+        for _ in range(16):
             if page.evaluate("document.activeElement.textContent") != verb:
                 page.keyboard.press("Tab")
         page.keyboard.press("Enter")
@@ -106,7 +90,7 @@ def test_a_cancel_says_how_many_it_affects_and_can_be_called_off(visit, stack):
     page.keyboard.press("Escape")
     assert not stack.client.run(run).cancelled
     confirm(page, "Cancel run", "Cancel 1 delivery")
-    expect(page.get_by_role("link", name="1 skipped")).to_be_visible()
+    expect(page.get_by_role("row", name="waits")).to_contain_text("Cancelled before it was accepted")
 
 
 def test_deliveries_page_and_filter_by_subscriber_and_chunk(visit, stack):
@@ -142,8 +126,8 @@ def test_a_subscriber_is_disabled_enabled_redriven_and_given_a_new_secret(visit,
     assert client.wait(client.publish("acme", "k", 1, "t", {}).id, interval=0.05).counts.skipped == 1
     confirm(page, "Enable", "Enable")
     confirm(page, "Redrive", "Redrive 1 delivery")
-    expect(page.get_by_text("It is under way.")).to_be_visible()
-    button(page, "Close").click()
+    expect(page.get_by_text("Finished: 1 accepted.")).to_be_visible()
+    close(page)
     expect(page.get_by_role("row", name="k v1").filter(has_text="accepted")).to_be_visible()
     confirm(page, "Rotate secret", "Rotate secret")
     shown = page.get_by_role("dialog").locator("pre").text_content()
@@ -165,7 +149,7 @@ def test_a_reminder_is_shown_and_moved_in_the_viewers_zone_and_cancelled(visit, 
     moved = stack.client.reminder("renewal")
     assert (moved.due_at.isoformat(), moved.data) == ("2090-12-24T23:00:00+00:00", {"n": 2**70})
     confirm(page, "Cancel reminder", "Cancel 1 reminder")
-    expect(title(page)).to_contain_text("skipped")
+    expect(title(page)).to_have_text("renewal cancelled")
 
 
 def test_a_failed_reminder_is_redriven(visit, stack):
@@ -179,7 +163,7 @@ def test_a_failed_reminder_is_redriven(visit, stack):
 def test_loading_error_and_empty_states(visit, stack):
     page, held = visit("#/subscribers"), []
     page.route("**/v1/runs*", lambda route: held.append(route))
-    page.get_by_role("link", name="Runs").click()
+    page.get_by_role("link", name="Runs", exact=True).click()
     expect(page.get_by_role("status")).to_have_text("Loading…")
     while not held:
         page.wait_for_timeout(10)
@@ -189,7 +173,7 @@ def test_loading_error_and_empty_states(visit, stack):
     button(page, "Try again").click()
     expect(page.get_by_role("link", name="SHP-20481 v7")).to_be_visible()
     places = {
-        "runs?key=x": "No such run",
+        "runs?key=x": "No run has the key “x”",
         "runs/x": "Not found",
         "subscribers/x": "Not found",
         "%": "No such page",
@@ -252,30 +236,3 @@ def test_polling_stops_in_a_hidden_tab(visit):
     assert requests == []
     with page.expect_request("**/v1/status"):
         set_hidden(False)
-
-
-@pytest.mark.parametrize(
-    ("width", "scheme"), [(1200, "light"), (360, "dark"), (1200, "dark"), (360, "light")]
-)
-def test_every_view_fits_the_screen_and_passes_the_accessibility_rules(visit, stack, width, scheme):
-    views = {
-        "overview": "",
-        "runs": "runs",
-        "run": f"runs/{stack.run}?state=failed",
-        "delivery": f"runs/{stack.run}/down-3",
-        "subscribers": "subscribers",
-        "subscriber": "subscribers/down-3",
-        "reminders": "reminders",
-        "reminder": f"reminders/{quote(HOSTILE_ID, safe='')}",
-    }
-    page = visit(viewport={"width": width, "height": 800}, color_scheme=scheme, bypass_csp=True)  # for axe
-    for name, address in views.items():
-        page.goto(f"{stack.console}#/{address}")
-        page.reload()
-        expect(title(page)).to_be_visible()
-        expect(page.locator(".loading")).to_have_count(0)
-        if folder := os.environ.get("SCREENSHOTS"):
-            page.screenshot(path=f"{folder}/{name}-{width}-{scheme}.png", full_page=True)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width, name
-        violations = Axe().run(page).response["violations"]
-        assert [(name, one["id"], one["nodes"][0]["html"]) for one in violations] == []

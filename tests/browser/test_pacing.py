@@ -7,27 +7,15 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from hookledger.local.server import HttpResponse, serving
-from tests.browser.test_console import button, confirm, title
-from tests.kit.processes import dev
+from hookledger.local.server import HttpResponse
+from tests.browser.steps import button, confirm, expect_greyed, rows, staged, subscribe, title
 from tests.kit.sockets import eventually
 
 
 @pytest.fixture(scope="module")
 def stack():
-    """Its retries are slow, so that what fails stays pending."""
-    answers = {"asks": HttpResponse(429, headers={"retry-after": "3600"})}
-    with (
-        serving(lambda request: answers.get(request.path[1:], HttpResponse(200))) as url,
-        dev(env={"HOOKLEDGER_RETRY_SCHEDULE": "600"}) as stack,
-    ):
-        stack.answers, stack.receiver_url = answers, url
-        stack.console = f"{stack.env['HOOKLEDGER_URL']}/console/"
+    with staged() as stack:
         yield stack
-
-
-def subscribe(stack, name, **fields):
-    stack.client.put_subscriber(name, url=f"{stack.receiver_url}/{name}", topics=[name], **fields)
 
 
 @contextlib.contextmanager
@@ -43,7 +31,7 @@ def broken(stack, name, *, events):
 
 def test_a_held_subscriber_is_found_by_its_health_and_says_what_waits_and_why(visit, stack):
     client = stack.client
-    subscribe(stack, "asks", rate_limit=2.5)
+    subscribe(stack, "asks", HttpResponse(429, headers={"retry-after": "3600"}), rate_limit=2.5)
     subscribe(stack, "fine")
     client.publish("asks", "first", 1, "t", {})
     eventually(lambda: client.subscriber("asks").health == "held")
@@ -52,31 +40,31 @@ def test_a_held_subscriber_is_found_by_its_health_and_says_what_waits_and_why(vi
     eventually(lambda: len(list(client.subscriber_deliveries("asks"))) == 3)
 
     page = visit("#/subscribers")
-    page.get_by_label("Topic").fill("fine")
+    page.get_by_role("searchbox", name="Topic").fill("fine")
     page.keyboard.press("Enter")
     expect(page.locator("tbody a")).to_have_text(["fine"])
     page.get_by_role("link", name="Held").click()
-    expect(page.get_by_text("There is no such subscriber.")).to_be_visible()
-    page.get_by_label("Topic").fill("")
+    expect(page.get_by_text("No subscriber passes these filters.")).to_be_visible()
+    page.get_by_role("searchbox", name="Topic").fill("")
     page.keyboard.press("Enter")
     expect(page.locator("tbody a")).to_have_text(["asks"])
     page.get_by_role("link", name="asks").click()
     for text in ("2.5 a second", "Held until"):
         expect(page.locator("dl")).to_contain_text(text)
-    expect(page.get_by_text("The receiver asked for a pause")).to_have_count(2)
+    expect(rows(page, "Outstanding deliveries").filter(has_text="asked for a pause")).to_have_count(2)
     for link in ("second v1", "Reminder nudge"):
         page.get_by_role("link", name=link).click()
         expect(page.locator("dl")).to_contain_text("The receiver asked for a pause")
         expect(page.locator("dl")).to_contain_text("Next attempt")
-        expect(button(page, "Redrive")).to_be_disabled()
+        expect_greyed(page, "Redrive", "asked for a pause, so it cannot be sent sooner")
         page.go_back()
 
 
 def test_a_subscribers_backlog_is_paged_counted_and_redriven(visit, stack):
     with broken(stack, "backlog", events=12):
         page = visit("#/subscribers/backlog", bypass_csp=True)  # for axe
-        page.get_by_label("Pages of deliveries").get_by_role("link", name="Next page").click()
-        expect(page.locator("section", has_text="Outstanding").locator("tbody tr")).to_have_count(2)
+        page.get_by_label("Pages of outstanding").get_by_role("link", name="Next page").click()
+        expect(rows(page, "Outstanding deliveries")).to_have_count(2)
     button(page, "Redrive").click()
     expect(page.get_by_label("Pending, tried now instead of later (12)")).to_be_checked()
     assert Axe().run(page).response["violations"] == []
@@ -86,7 +74,7 @@ def test_a_subscribers_backlog_is_paged_counted_and_redriven(visit, stack):
     button(page, "Redrive 12 deliveries").click()
     expect(page.get_by_text("There are no more.")).to_be_visible()
     button(page, "Close").click()
-    page.get_by_label("Pages of deliveries").get_by_role("link", name="First page").click()
+    page.get_by_label("Pages of outstanding").get_by_role("link", name="First page").click()
     expect(page.get_by_text("Nothing has failed or is waiting.")).to_be_visible()
 
 
@@ -97,7 +85,7 @@ def test_a_pending_delivery_is_redriven_from_its_run_or_by_itself(visit, stack):
     expect(button(page, "Redrive 0 deliveries")).to_be_disabled()
     page.get_by_label("Pending, tried now instead of later (1)").check()
     button(page, "Redrive 1 delivery").click()
-    expect(page.get_by_role("link", name="1 accepted")).to_be_visible()
+    expect(rows(page, "Deliveries")).to_contain_text("accepted")
     page.goto(f"{stack.console}#/runs/{other}/mended")
     confirm(page, "Redrive", "Redrive 1 delivery")
     expect(title(page)).to_contain_text("accepted")
@@ -106,8 +94,9 @@ def test_a_pending_delivery_is_redriven_from_its_run_or_by_itself(visit, stack):
 def test_what_cannot_be_counted_can_still_be_redriven(visit, stack):
     with broken(stack, "many", events=1):
         page = visit("#/subscribers/many")
-    page.route("**/redrive", lambda route: route.fulfill(status=422, json={"detail": "Too many."}), times=1)
+    too_many = {"errors": [{"field": "since", "cause": "takes in too many deliveries to count"}]}
+    page.route("**/redrive", lambda route: route.fulfill(status=422, json=too_many), times=1)
     button(page, "Redrive").click()
-    expect(page.get_by_text("They could not be counted. Too many.")).to_be_visible()
+    expect(page.get_by_text("They could not be counted. There are too many to count.")).to_be_visible()
     button(page.get_by_role("dialog"), "Redrive").click()
     expect(page.get_by_text("Nothing has failed or is waiting.")).to_be_visible()

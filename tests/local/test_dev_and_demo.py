@@ -45,7 +45,7 @@ def test_the_demo_fails_when_the_receiver_missed_someone(monkeypatch):
     monkeypatch.setattr(receiver.Receiver, "account", forgetful)
     monkeypatch.setattr(demo, "DiesOnce", lambda sender, _: sender)
     printed = io.StringIO()
-    with demo.demo(Console(file=printed), 5) as (agreed, _):
+    with demo.demo(Console(file=printed), 5) as (agreed, _, _):
         assert not agreed
     assert "not true that the same subscribers accepted" in printed.getvalue()
 

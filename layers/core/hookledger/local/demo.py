@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
@@ -26,6 +26,11 @@ from hookledger.settings import Settings
 
 KEY, VERSION = "SHP-20481", 7
 DATA = {"shipment": KEY, "status": "out_for_delivery", "eta": "14:30", "depot": "Rotterdam"}
+EVENT_TYPES = {
+    "shipment.created": "A shipment was booked.",
+    "shipment.updated": "A shipment's status or arrival time changed.",
+    "shipment.delivered": "A shipment was signed for.",
+}
 # Days of retries and minutes of lease, in seconds.
 SETTINGS = LOOPBACK | {
     "HOOKLEDGER_RETRY_SCHEDULE": "1,1,2",
@@ -72,9 +77,15 @@ class _Doomed:
         return replies
 
 
+class Ended(NamedTuple):
+    agreed: bool  # whether ledger and receiver do
+    stack: Stack
+    portal_link: str | None
+
+
 @contextlib.contextmanager
-def demo(console: Console, audience: int) -> Iterator[tuple[bool, Stack]]:
-    """Gives whether ledger and receiver agree, and the stack, which is up until the block ends."""
+def demo(console: Console, audience: int, *, with_portal: bool = False) -> Iterator[Ended]:
+    """The stack is up until the block ends."""
     began, settings = time.monotonic(), Settings.from_environment(SETTINGS)
     half_a_chunk = (min(audience, settings.chunk_size) + 1) // 2
     options = Options(wrap_sender=lambda sender: DiesOnce(sender, half_a_chunk))
@@ -95,8 +106,26 @@ def demo(console: Console, audience: int) -> Iterator[tuple[bool, Stack]]:
         reminders = _remind(client, ids[0])
         agreed = _report(console, client, stack, run, ids, reminders, receiver.account())
         console.print(f"Took {time.monotonic() - began:.0f} s.")
+        portal_link = _add_customer(client, receiver) if with_portal else None
         receiver.mend()
-        yield agreed, stack
+        yield Ended(agreed, stack, portal_link)
+
+
+def _add_customer(client: Client, receiver: Receiver) -> str:
+    """Makes a customer with one endpoint that works and one that was down, and gives a link to its portal."""
+    for name, description in EVENT_TYPES.items():
+        client.put_event_type(name, description, DATA)
+    client.put_tenant("acme", name="Acme Freight", topics=["shipments"])
+    for path in ("tracking-1", "warehouse-17"):  # the number decides how the receiver answers
+        made = client.create_subscriber(url=f"{receiver.url}/{path}", tenant="acme")
+        receiver.trust({path: made.secret})
+    runs = [
+        client.publish("shipments", f"SHP-3000{number}", 1, name, DATA, tenant="acme")
+        for number, name in enumerate(EVENT_TYPES)
+    ]
+    for run in runs:
+        client.wait(run.id, timeout=STALL_SECONDS, interval=0.3)
+    return client.portal_link("acme", expires_in_seconds=limits.LINK_SECONDS).url
 
 
 def _subscribe(client: Client, receiver: Receiver, audience: int, progress: Progress) -> list[str]:

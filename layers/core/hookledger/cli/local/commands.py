@@ -25,7 +25,7 @@ def demo(
         int, typer.Option(min=1, max=1_000_000, help="The size of the audience.")
     ] = 38_400,
     serve: Annotated[
-        bool, typer.Option("--serve", help="Leave the stack up afterwards, for the console.")
+        bool, typer.Option("--serve", help="Leave the stack up afterwards, for the console and the portal.")
     ] = False,
 ) -> None:
     """Fan one shipment update out on the local stack, with faults, and check the ledger's account."""
@@ -34,10 +34,11 @@ def demo(
     # The demo reports its failures itself.
     logging.getLogger("hookledger").addFilter(lambda record: record.msg != "notice")
 
-    with demo(Console(highlight=False), subscribers) as (agreed, running):
+    with demo(Console(highlight=False), subscribers, with_portal=serve) as (agreed, running, portal_link):
         if serve:
             print("# The failing receivers are mended now, so a redrive will be accepted.")
             _print_addresses(running, with_key=True)
+            print(f"# A customer's portal is at {portal_link}")
             until_stopped()
     raise typer.Exit(0 if agreed else 1)
 

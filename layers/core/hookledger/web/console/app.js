@@ -1,80 +1,97 @@
-// Signing in, and which view an address shows.
-import { call, setKey, signedIn } from "./api.js";
+// Signing in, and the console's sections. The key is kept for this tab only.
+import { call } from "../parts/api.js";
+import { Catalogue } from "../parts/catalogue.js";
+import { explain } from "../parts/errors.js";
+import { html, render, useState } from "../parts/html.js";
+import { Title } from "../parts/layout.js";
+import { Frame } from "../parts/navigation.js";
+import { RIGHTS } from "../parts/rules.js";
+import { operatorMay, site } from "../parts/site.js";
+import { Audit, Keys } from "./access.js";
+import { Delivery } from "./delivery.js";
+import { ExportStatus } from "./export.js";
 import { Overview } from "./overview.js";
-import { html, Title } from "./parts.js";
 import { Reminder, Reminders } from "./reminders.js";
-import { Delivery, Run } from "./run.js";
+import { Run } from "./run.js";
 import { Runs } from "./runs.js";
 import { Subscriber, Subscribers } from "./subscribers.js";
-import { useEffect, useRef, useState } from "./vendor/hooks.js";
-import { render } from "./vendor/preact.js";
+import { Tenant, Tenants } from "./tenants.js";
+import { words } from "./words.js";
 
-// For each section: its name, and its views by how many ids follow it in the address.
-const SECTIONS = {
-  "": ["Overview", Overview],
-  runs: ["Runs", Runs, Run, Delivery],
-  subscribers: ["Subscribers", Subscribers, Subscriber],
-  reminders: ["Reminders", Reminders, Reminder],
-};
+const STORED = "hookledger.key";
 
-function route() {
-  const [, place, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)/s);
+const EventTypes = () => html`<${Catalogue} empty="The catalogue is empty. hookledger event-types put adds to it." />`;
+
+function parts() {
+  const { role, tenant } = site.caller;
+  const sections = [
+    ["", "Overview", { "": Overview }],
+    ["runs", "Runs", { runs: Runs, "runs/*": Run, "runs/*/*": Delivery }],
+    ["subscribers", "Subscribers", { subscribers: Subscribers, "subscribers/*": Subscriber }],
+    ["reminders", "Reminders", { reminders: Reminders, "reminders/*": Reminder }],
+    operatorMay("read") && ["tenants", "Tenants", { tenants: Tenants, "tenants/*": Tenant }],
+    ["event-types", "Event types", { "event-types": EventTypes }],
+    operatorMay("admin") && ["keys", "Keys", { keys: Keys }],
+    operatorMay("admin") && ["audit", "Audit", { audit: Audit }],
+  ].filter(Boolean);
+  return {
+    sections,
+    views: Object.assign({}, ...sections.map(([, , views]) => views)),
+    banner: html`<${ExportStatus} />`,
+    header: html`<div class="actions">
+      <span class="quiet">${role}${tenant && `, for ${tenant.id}`}</span>
+      <button onClick=${() => show(null)}>Sign out</button>
+    </div>`,
+  };
+}
+
+/** Gives the reason why this key cannot be used, if there is one. */
+async function refusalOf(key) {
+  if (!/^[ -~]+$/.test(key)) return "That has a character that no key has. Copy the key again, as plain text.";
   try {
-    const [section, ...ids] = place.replace(/\/$/, "").split("/").map(decodeURIComponent);
-    const View = Object.hasOwn(SECTIONS, section) && SECTIONS[section][ids.length + 1];
-    return { place, section, ids, View, query: Object.fromEntries(new URLSearchParams(search)) };
-  } catch {
-    return { place };
+    const { role } = await call("GET", "/whoami", undefined, { key });
+    return !RIGHTS[role].includes("read") && `That key has the role ${role}, which cannot read what the console shows.`;
+  } catch (error) {
+    return error.status === 401 && /Bearer/.test(error.message) ? "That is not an API key." : explain(error);
   }
 }
 
-function SignIn() {
-  const [state, setState] = useState({});
+function SignIn({ reason }) {
+  const [{ busy, refusal }, setState] = useState({ refusal: reason });
   async function submit(event) {
     event.preventDefault();
-    const key = event.target.querySelector("input").value.trim();
+    if (busy) return;
+    // A chat or an e-mail can put quotes and invisible characters round a key.
+    const key = event.target
+      .querySelector("input")
+      .value.replace(/^[\s"'`\p{Pi}\p{Pf}\p{Cf}„]+|[\s"'`\p{Pi}\p{Pf}\p{Cf}]+$/gu, "");
     setState({ busy: true });
-    try {
-      await call("GET", "/runs?limit=1", undefined, key);
-      setKey(key);
-    } catch (error) {
-      setState({ error: error.status === 401 ? "That is not the API key." : error.message });
-    }
+    const refusal = await refusalOf(key);
+    if (refusal) setState({ refusal });
+    else show(key);
   }
   // The field has no name, so that no submission of the form could put the key in a URL.
-  return html`<main class="sign-in">
+  return html`<main class="narrow">
     <${Title} text="Sign in">hookledger<//>
     <form onSubmit=${submit}>
-      <label>API key <input type="password" required autofocus autocomplete="off" /></label>
-      ${state.error && html`<p class="notice bad" role="alert">${state.error}</p>`}
-      <button class="primary" disabled=${state.busy}>Sign in</button>
+      <label>API key<input type="password" required autofocus autocomplete="off" /></label>
+      ${refusal && html`<p class="notice bad" role="alert">${refusal}</p>`}
+      <button class="primary">Sign in</button>
     </form>
-    <p class="quiet"><code>hookledger env</code> prints it. It is kept until you close this tab.</p>
+    <p class="quiet"><code>hookledger env</code> prints the stack's own. It is kept until you close this tab.</p>
   </main>`;
 }
 
-function App() {
-  const { place, section, ids, View, query } = route();
-  const main = useRef();
-  useEffect(() => {
-    main.current.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }, [place]);
-  return html`
-    <header>
-      <strong>hookledger</strong>
-      <nav aria-label="Sections">
-        ${Object.entries(SECTIONS).map(([name, [label]]) => html`<a href="#/${name}" aria-current=${name === section ? "page" : undefined}>${label}</a>`)}
-      </nav>
-      <button onClick=${() => setKey(null)}>Sign out</button>
-    </header>
-    <main ref=${main} tabindex="-1">
-      ${View ? html`<${View} key=${place} ids=${ids} query=${query} />` : html`<${Title}>No such page<//>`}
-    </main>
-  `;
+function show(key, reason) {
+  site.key = key;
+  if (key) sessionStorage.setItem(STORED, key);
+  else sessionStorage.removeItem(STORED);
+  render(
+    key ? html`<${Frame} parts=${parts} />` : html`<${SignIn} reason=${reason} />`,
+    document.getElementById("app"),
+  );
 }
 
-const draw = () => render(signedIn() ? html`<${App} />` : html`<${SignIn} />`, document.getElementById("app"));
-addEventListener("hashchange", draw);
-addEventListener("session", draw);
-draw();
+site.words = words;
+site.onRefused = (error) => show(null, /Bearer/.test(error.message) ? "The key no longer works." : explain(error));
+show(sessionStorage.getItem(STORED));

@@ -1,7 +1,14 @@
-import { call, get, screenOf, useLoad, whyEmpty } from "./api.js";
-import { Action, html, Loaded, span, Title } from "./parts.js";
-import { ReminderTable } from "./reminders.js";
-import { FindRun, runLink, RunTable } from "./runs.js";
+import { Action } from "../parts/action.js";
+import { call, get, screenOf, useLoad } from "../parts/api.js";
+import { span } from "../parts/format.js";
+import { html } from "../parts/html.js";
+import { Loaded, Table, Title } from "../parts/layout.js";
+import { whyEmpty } from "../parts/lists.js";
+import { operatorMay } from "../parts/site.js";
+import { reminderAddress, runAddress } from "./links.js";
+import { REMINDER_COLUMNS } from "./reminders.js";
+import { FindRun, RUN_COLUMNS } from "./runs.js";
+import { IN_TROUBLE, SUBSCRIBER_COLUMNS } from "./subscribers.js";
 
 const TROUBLE_SECONDS = 300; // as the alarms have it
 
@@ -9,57 +16,50 @@ const Card = ({ name, bad, value, children }) => html`
   <div class=${bad ? "card bad" : "card"}><h2>${name}</h2><p class="value">${value}</p><div>${children}</div></div>
 `;
 
-function Health({ status }) {
-  const age = (at) => (new Date(status.now) - new Date(at)) / 1000;
-  const ago = (at) => (at ? `${span(age(at))} ago` : "Never");
-  const { infrai, backstop } = status.last_ticks;
-  const late = status.oldest_overdue;
-  const link = late?.run
-    ? runLink(late.run)
-    : late?.kind === "reminder" && `#/reminders/${encodeURIComponent(late.id)}`;
-  const toggle = status.paused
-    ? { label: "Resume", title: "Resume sending?", route: "/resume", text: "Everything that was held is sent now." }
-    : {
-        label: "Pause",
-        title: "Pause all sending?",
-        route: "/pause",
-        text: "Nothing is lost, but expiry times run on.",
-      };
-  return html`<div class="cards">
-    <${Card} name="Sending" bad=${status.paused} value=${status.paused ? `Paused for ${span(age(status.paused_at))}` : "On"}>
-      <${Action} label=${toggle.label} title=${toggle.title} act=${async () => void (await call("POST", toggle.route))}><p>${toggle.text}</p><//>
-    <//>
-    <${Card} name="Last tick" bad=${!infrai || age(infrai) >= TROUBLE_SECONDS} value=${ago(infrai)}>
-      <span class="quiet">From Infrai. Backstop: ${ago(backstop).toLowerCase()}.</span>
-    <//>
-    <${Card} name="Overdue work" bad=${late?.seconds >= TROUBLE_SECONDS} value=${late ? `${span(late.seconds)} late` : "None"}>
-      ${link ? html`<a href=${link}>See the oldest</a>` : html`<span class="quiet">Waiting for a retry is not overdue.</span>`}
-    <//>
-  </div>`;
+function PauseOrResume({ of }) {
+  const { paused } = of.data;
+  const [label, title, text] = paused
+    ? ["Resume", "Resume sending?", "Everything that was held is sent now."]
+    : ["Pause", "Pause all sending?", "Nothing is lost, but expiry times run on."];
+  return html`<${Action} label=${label} title=${title} of=${of}
+    unless=${(now) => now.paused !== paused && `Sending has been ${label.toLowerCase()}d already.`}
+    act=${async () => void (await call("POST", `/${label.toLowerCase()}`))}><p>${text}</p><//>`;
 }
 
-export function Overview() {
-  const status = useLoad(
-    "status",
-    () => get("/status"),
-    () => 5000,
-  );
-  const runs = useLoad(
-    "runs",
-    () => screenOf("/runs", {}, 8),
-    () => 5000,
-  );
-  const reminders = useLoad("reminders", () => screenOf("/reminders", { state: "pending" }, 5));
-  return html`
-    <div class="heading"><${Title}>Overview<//><${FindRun} /></div>
-    <${Loaded} of=${status}>${(data) => html`<${Health} status=${data} />`}<//>
-    <section>
-      <div class="heading"><h2>Recent runs</h2><a href="#/runs">All runs</a></div>
-      <${Loaded} of=${runs}>${(page) => html`<${RunTable} runs=${page.items} empty=${whyEmpty(page, "No event has been published yet.")} />`}<//>
-    </section>
-    <section>
-      <div class="heading"><h2>Next reminders</h2><a href="#/reminders">All reminders</a></div>
-      <${Loaded} of=${reminders}>${(page) => html`<${ReminderTable} reminders=${page.items} empty=${whyEmpty(page, "No reminder is waiting.")} />`}<//>
-    </section>
-  `;
+function Health() {
+  const loaded = useLoad("status", () => get("/status"), 5000);
+  return html`<${Loaded} of=${loaded}>${({ now, paused, paused_at, last_ticks: ticks, oldest_overdue: late }) => {
+    const age = (at) => (new Date(now) - new Date(at)) / 1000;
+    const ago = (at) => (at ? `${span(age(at))} ago` : "Never");
+    const link = late?.run ? runAddress(late.run) : late?.kind === "reminder" && reminderAddress(late.id);
+    return html`<div class="cards">
+      <${Card} name="Sending" bad=${paused} value=${paused ? `Paused for ${span(age(paused_at))}` : "On"}>
+        <${PauseOrResume} of=${loaded} />
+      <//>
+      <${Card} name="Last tick" bad=${!ticks.infrai || age(ticks.infrai) >= TROUBLE_SECONDS} value=${ago(ticks.infrai)}>
+        <span class="quiet">From Infrai. Backstop: ${ago(ticks.backstop).toLowerCase()}.</span>
+      <//>
+      <${Card} name="Overdue work" bad=${late?.seconds >= TROUBLE_SECONDS} value=${late ? `${span(late.seconds)} late` : "None"}>
+        ${link ? html`<a href=${link}>See the oldest</a>` : html`<span class="quiet">Waiting for a retry is not overdue.</span>`}
+      <//>
+    </div>`;
+  }}<//>`;
 }
+
+function Excerpt({ name, list, filters = {}, order, size, columns, empty }) {
+  const screen = useLoad(name, () => screenOf(`/${list}`, filters, size, order), 5000);
+  return html`<section>
+    <div class="heading"><h2>${name}</h2><a href="#/${list}">All ${list}</a></div>
+    <${Loaded} of=${screen}>${(screen) => html`<${Table} items=${screen.items} columns=${columns} empty=${whyEmpty(screen, empty)} />`}<//>
+  </section>`;
+}
+
+export const Overview = () => html`
+  <div class="heading"><${Title}>Overview<//><${FindRun} /></div>
+  ${operatorMay("read") && html`<${Health} />`}
+  <${Excerpt} name="Subscribers in trouble" list="subscribers" filters=${{ status: "active" }} order=${IN_TROUBLE} size=${5}
+    columns=${SUBSCRIBER_COLUMNS} empty="No active subscriber is failing or held." />
+  <${Excerpt} name="Recent runs" list="runs" size=${8} columns=${RUN_COLUMNS} empty="No event has been published yet." />
+  <${Excerpt} name="Next reminders" list="reminders" filters=${{ state: "pending" }} size=${5} columns=${REMINDER_COLUMNS}
+    empty="No reminder is waiting." />
+`;

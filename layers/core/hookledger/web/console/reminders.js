@@ -1,109 +1,122 @@
-import { call, get, path, screenOf, useLoad, whyEmpty, withQuery } from "./api.js";
-import {
-  Action,
-  Badge,
-  DuplicateWarning,
-  Facts,
-  Find,
-  History,
-  html,
-  isRedrivable,
-  Loaded,
-  localInput,
-  NextAttempt,
-  Pager,
-  SubscriberLink,
-  Table,
-  Tabs,
-  Time,
-  Title,
-  why,
-  ZONE,
-} from "./parts.js";
+import { Action, Confirm } from "../parts/action.js";
+import { call, path, withQuery } from "../parts/api.js";
+import { Body, History, nextAttempt, State, why } from "../parts/deliveries.js";
+import { counted, localInput, time, ZONE } from "../parts/format.js";
+import { html, useEffect, useState } from "../parts/html.js";
+import { Choice, Facts, Loaded, Notice, Title } from "../parts/layout.js";
+import { Chips, Find, List, Tabs } from "../parts/lists.js";
+import { Back } from "../parts/navigation.js";
+import { RedriveOne, unlessDeleted, useReminder } from "../parts/sending.js";
+import { operatorMay } from "../parts/site.js";
+import { reminderAddress, subscriberLink, tenantLink } from "./links.js";
 
-const link = (id) => path`#/reminders/${id}`;
+const TABS = {
+  pending: "Upcoming",
+  failed: "Failed",
+  unknown: "Unknown",
+  skipped: "Cancelled or skipped",
+  accepted: "Accepted",
+};
 
-export const ReminderTable = ({ reminders, empty }) => html`
-  <${Table} items=${reminders} empty=${empty} columns=${{
-    Reminder: (one) => html`<a href=${link(one.id)}>${one.id}</a>`,
-    [`Due (${ZONE})`]: (one) => html`<${Time} at=${one.due_at} />`,
-    Subscriber: (one) => html`<${SubscriberLink} id=${one.subscriber} />`,
-    State: (one) => html`<${Badge} state=${one.state} />`,
-    Reason: why,
-  }} />
-`;
+export const REMINDER_COLUMNS = {
+  Reminder: (one) => html`<a href=${reminderAddress(one.id)}>${one.id}</a>`,
+  [`Due (${ZONE})`]: (one) => time(one.due_at),
+  Subscriber: (one) => subscriberLink(one.subscriber),
+  Tenant: (one) => tenantLink(one.tenant),
+  State: (one) => html`<${State} of=${one} />`,
+  Why: why,
+};
 
-export function Reminders({ query: { state = "pending", subscriber, cursor } }) {
-  const query = { state, subscriber, cursor };
-  const page = useLoad(JSON.stringify(query), () => screenOf("/reminders", query, 50));
-  const choices = {
-    pending: "Upcoming",
-    failed: "Failed",
-    unknown: "Unknown",
-    skipped: "Skipped",
-    accepted: "Accepted",
-  };
+export function Reminders({ query }) {
+  const { state = "pending", subscriber, tenant } = query;
+  const filters = { state, subscriber, tenant };
+  const link = (change) => withQuery("#/reminders", { ...filters, ...change });
   return html`
-    <div class="heading"><${Title}>Reminders<//><${Find} label="Reminder id" link=${link} /></div>
-    <${Tabs} label="State" choices=${choices} chosen=${state} link=${(state) => withQuery("#/reminders", { state, subscriber })} />
-    ${subscriber && html`<p>Only for <${SubscriberLink} id=${subscriber} />. <a href=${withQuery("#/reminders", { state })}>Show everyone's</a></p>`}
-    <${Loaded} of=${page}>${(page) => html`
-      <${ReminderTable} reminders=${page.items} empty=${whyEmpty(page, `No reminder is ${choices[state]?.toLowerCase()}.`)} />
-      <${Pager} page=${page} at="#/reminders" query=${query} />`}<//>
+    <${Title}>Reminders<//>
+    <${List} label="Reminders" route="/reminders" filters=${filters} size=${50} at="#/reminders" query=${query}
+      columns=${REMINDER_COLUMNS} empty="No ${subscriber || tenant ? "such " : ""}reminder is ${TABS[state]?.toLowerCase()}.">
+      <${Tabs} label="State" choices=${TABS} chosen=${state} link=${(state) => link({ state })} />
+      <${Find} label="Reminder id" required link=${reminderAddress} />
+      <${Chips} of=${{ subscriber, tenant }} link=${link} />
+    <//>
   `;
 }
 
-function Actions({ reminder }) {
-  const { id, state, cancelled } = reminder;
-  const ifTooLate = (answer) =>
-    answer.too_late &&
-    html`<p class="notice">Done, but the earlier delivery had been started, so it may have arrived.</p>`;
-  const move = async (form) =>
-    ifTooLate(await call("POST", path`/reminders/${id}/move`, { due_at: form.get("due"), timezone: ZONE }));
-  const redrive = async () => void (await call("POST", path`/reminders/${id}/redrive`, { states: [state] }));
+const ifTooLate = (answer) =>
+  answer.too_late && html`<${Notice}>Done, but the earlier delivery had been started, so it may have arrived.<//>`;
+
+/** The time is given in the reminder's own zone, if it has one, so that a move does not change that. */
+function MoveForm({ reminder, subscriber }) {
+  const zone = reminder.timezone ?? ZONE;
+  const before = localInput(reminder.due_at, zone);
+  const [due, setDue] = useState(before);
+  const [sendsNow, setSendsNow] = useState(false);
+  const [now, setNow] = useState(Date.now());
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  const isUnchanged = due === before && !reminder.cancelled;
+  const asks = !isUnchanged && due !== "" && due <= localInput(now, zone);
+  const move = async () =>
+    ifTooLate(
+      await call("POST", path`/reminders/${reminder.id}/move`, { due_at: due, timezone: zone, allow_past: asks }),
+    );
+  const notYet = isUnchanged
+    ? "It is due at that time already. Choose another."
+    : asks && !sendsNow && "Choose a later time, or tick the box.";
+  return html`<${Confirm} verb=${asks ? "Move and send now" : "Move"} notYet=${notYet} act=${move}>
+    <label>New time (${zone})
+      <input type="datetime-local" required defaultValue=${before} onInput=${(event) => setDue(event.target.value)} />
+    </label>
+    ${asks && html`<${Choice} checked=${sendsNow} onChange=${() => setSendsNow(!sendsNow)}>That time has passed, so send it now<//>`}
+    ${reminder.state !== "pending" && html`<${Notice}>It is ${reminder.cancelled ? "cancelled" : reminder.state} now. Moving it sends it anew at that time.<//>`}
+    ${reminder.attempts > 0 && html`<${Notice}>It gets a new webhook-id and a new timeline. Its ${counted(reminder.attempts, "attempt")} so far will show only on its subscriber's page.<//>`}
+    ${subscriber?.status === "disabled" && html`<${Notice}>Its subscriber is disabled. Unless that changes, it is skipped.<//>`}
+  <//>`;
+}
+
+function Actions({ of }) {
+  const { delivery: reminder, subscriber } = of.data;
+  const { id } = reminder;
+  const shared = { of, offered: operatorMay("publish"), same: ({ delivery }) => delivery.webhook_id + delivery.state };
   return html`<div class="actions">
-    <${Action} label="Move" title="Move ${id}" act=${move}>
-      <label>New time (${ZONE}) <input type="datetime-local" name="due" required defaultValue=${localInput(new Date(reminder.due_at))} /></label>
-      ${state !== "pending" && html`<p class="notice">It is ${cancelled ? "cancelled" : state} now. Moving it sends it anew at that time.</p>`}
+    <${Action} label="Move" title="Move ${id}" ...${shared} unless=${(now) => (now.source.erasure ? "Its payload was erased." : unlessDeleted(now))}>
+      <${MoveForm} reminder=${reminder} subscriber=${subscriber} />
     <//>
-    <${Action} label="Redrive" title="Redrive ${id}" verb="Redrive 1 reminder" disabled=${!isRedrivable(reminder) || (cancelled && state !== "unknown")} act=${redrive}>
-      <p>It is sent now, with the same webhook-id. A Retry-After and a rate limit still apply.</p>
-      ${state === "unknown" && html`<${DuplicateWarning} />`}
-    <//>
-    <${Action} label="Cancel reminder" title="Cancel ${id}" verb="Cancel 1 reminder" danger disabled=${state !== "pending"}
+    <${RedriveOne} of=${of} label="Redrive" title="Redrive ${id}" verb="Redrive 1 reminder" />
+    <${Action} label="Cancel reminder" title="Cancel ${id}" verb="Cancel 1 reminder" look="danger" ...${shared}
+      unless=${({ delivery }) => delivery.state !== "pending" && `It is ${delivery.cancelled ? "cancelled" : delivery.state} already.`}
       act=${async () => ifTooLate(await call("DELETE", path`/reminders/${id}`))}>
       <p>It will not be sent.</p>
     <//>
   </div>`;
 }
 
-export function Reminder({ ids: [id] }) {
-  const isNear = (one) => one.state === "pending" && new Date(one.next_attempt_at) - Date.now() < 15_000;
-  const loaded = useLoad(
-    id,
-    () => get(path`/reminders/${id}`),
-    (one) => (isNear(one) ? 1000 : 15_000),
-  );
-  const found = loaded.data;
+export function Reminder({ ids: [id], query }) {
+  const loaded = useReminder(id);
+  const one = loaded.data?.delivery;
   return html`
-    <p class="crumb"><a href="#/reminders">← Reminders</a></p>
+    <${Back} to="#/reminders">Reminders<//>
     <div class="heading">
-      <${Title} text=${id}>${id} ${found && html`<${Badge} state=${found.state} />`}<//>
-      ${found && html`<${Actions} reminder=${found} />`}
+      <${Title} text=${id}>${id} ${one && html`<${State} of=${one} />`}<//>
+      ${one && html`<${Actions} of=${loaded} />`}
     </div>
-    <${Loaded} of=${loaded}>${(one) => html`
+    <${Loaded} of=${loaded}>${() => html`
+      ${query.webhook && query.webhook !== one.webhook_id && html`<${Notice}>The reminder has been moved or replaced since that attempt. This is how it is now.<//>`}
       <section><${Facts} of=${{
-        [`Due (${ZONE})`]: html`<${Time} at=${one.due_at} />`,
-        Subscriber: html`<${SubscriberLink} id=${one.subscriber} />`,
+        [`Due (${ZONE})`]: time(one.due_at),
+        "In its own zone": one.timezone && `${localInput(one.due_at, one.timezone).replace("T", " ")}, ${one.timezone}`,
+        Subscriber: subscriberLink(one.subscriber),
+        Tenant: tenantLink(one.tenant),
         Why: why(one),
-        "Next attempt": (one.attempts > 0 || one.waiting_for) && one.next_attempt_at && html`<${NextAttempt} of=${one} />`,
-        Expires: one.expires_at && html`<${Time} at=${one.expires_at} />`,
+        "Next attempt": (one.attempts > 0 || one.waiting_for) && nextAttempt(one),
+        Expires: time(one.expires_at),
         Type: one.type,
         Guarantee: one.guarantee.replaceAll("_", " "),
         "webhook-id": html`<code>${one.webhook_id}</code>`,
       }} /></section>
       <section><h2>Attempts</h2><${History} entries=${one.history} /></section>
-      <section><h2>What the subscriber is sent</h2>
-        ${one.erasure ? html`<p>Its data was erased.</p>` : html`<pre tabindex="0">${one.body}</pre>`}</section>`}<//>
+      <section><h2>Payload</h2><${Body} text=${one.body} /></section>`}<//>
   `;
 }

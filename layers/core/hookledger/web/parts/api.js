@@ -1,18 +1,11 @@
-// The public API, and loading from it. The key is kept for this tab only, and goes in no URL.
-import { useEffect, useState } from "./vendor/hooks.js";
+// Calling the public API, and loading from it. The key goes in no URL.
+import { useEffect, useState } from "./html.js";
+import { site } from "./site.js";
 
-const KEY = "hookledger.key";
 const PAGES_FOLLOWED = 20;
 
-export const signedIn = () => sessionStorage.getItem(KEY) !== null;
-
-export function setKey(key) {
-  if (key === null) sessionStorage.removeItem(KEY);
-  else sessionStorage.setItem(KEY, key);
-  dispatchEvent(new Event("session"));
-}
-
-export const changed = () => dispatchEvent(new Event("changed"));
+/** Makes everything on the page load again. */
+export const changed = () => void dispatchEvent(new Event("changed"));
 
 /** A template tag: each value is one path segment, whatever it holds. */
 export const path = (texts, ...values) => String.raw({ raw: texts }, ...values.map(encodeURIComponent));
@@ -22,43 +15,42 @@ export function withQuery(address, query = {}) {
   return given.length ? `${address}?${new URLSearchParams(given)}` : address;
 }
 
-export async function call(method, route, body, key = sessionStorage.getItem(KEY)) {
-  let response;
-  try {
-    response = await fetch(`../v1${route}`, {
-      method,
-      headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
-      body: body && JSON.stringify(body),
-      signal: AbortSignal.timeout(65_000),
-    });
-  } catch {
-    throw new Error("The API did not answer.");
-  }
+/** An error has `status` and `faults`, unless no answer came. `explain` puts it into words. */
+export async function call(method, route, body, { key = site.key, headers } = {}) {
+  const response = await fetch(`../v1${route}`, {
+    method,
+    headers: { authorization: `Bearer ${key}`, "content-type": "application/json", ...headers },
+    body: body && JSON.stringify(body),
+    signal: AbortSignal.timeout(65_000),
+  });
   const answer = await response.json().catch(() => null);
   if (response.ok && answer) return answer;
-  if (response.status === 401 && key === sessionStorage.getItem(KEY)) setKey(null);
-  const error = new Error(answer?.detail ?? `The API answered ${response.status}.`);
-  throw Object.assign(error, { status: response.status });
+  const error = Object.assign(new Error(answer?.detail), {
+    status: response.status,
+    faults: answer?.errors ?? [],
+    retryAfter: Number(response.headers.get("retry-after")),
+  });
+  if (response.status === 401 && key === site.key) site.onRefused(error);
+  throw error;
 }
 
 export const get = (route, query) => call("GET", withQuery(route, query));
 
-/** One screen of a list. A filtered page can be short and still have more behind it. */
-export async function screenOf(route, query, size) {
-  const items = [];
-  let cursor = query.cursor;
-  for (let pages = 0; pages < PAGES_FOLLOWED && items.length < size && cursor !== null; pages++) {
-    const page = await get(route, { ...query, cursor, limit: size - items.length });
-    items.push(...page.items);
-    cursor = page.next_cursor;
-  }
-  return { items, next_cursor: cursor, continued: Boolean(query.cursor) };
-}
+export const getIfFound = (route) => get(route).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
-/** What to say of a screen with no items. `none` is true only if the whole list was read. */
-export function whyEmpty(screen, none) {
-  if (screen.next_cursor) return "None found so far, but the list goes on.";
-  return screen.continued ? "There are no more." : none;
+/**
+ * One screen of a list. A filtered page can be short and still have more behind it.
+ * With several `filters`, the list is that of the first, then that of the second, and so on.
+ */
+export async function screenOf(route, query, size, filters = [{}]) {
+  const items = [];
+  let [, number, cursor] = (query.cursor ?? "").match(/^(\d):(.*)/) ?? [null, 0, ""];
+  for (let pages = 0; pages < PAGES_FOLLOWED && items.length < size && filters[number]; pages++) {
+    const page = await get(route, { ...query, ...filters[number], cursor, limit: size - items.length });
+    items.push(...page.items);
+    [number, cursor] = page.next_cursor ? [number, page.next_cursor] : [Number(number) + 1, ""];
+  }
+  return { items, next: filters[number] && `${number}:${cursor}`, continued: Boolean(query.cursor) };
 }
 
 export async function* pagesOf(route, query) {
@@ -69,38 +61,47 @@ export async function* pagesOf(route, query) {
   }
 }
 
+export async function allOf(route) {
+  const items = [];
+  for await (const page of pagesOf(route)) items.push(...page);
+  return items;
+}
+
 /**
- * Loads now, again after any change made here, and every `everyMs(data)` while the tab can be seen.
+ * Loads now, again after any change made here, and at each interval while the tab can be seen.
  * `name` says what is loaded: when it changes, the old data is not shown for the new.
+ * `everyMs` is a number, or a function of the data. With 0, there is no interval.
+ * Gives `data`, `error`, and `refresh()`, which gives the same as they are now.
  */
-export function useLoad(name, load, everyMs = () => 10_000) {
+export function useLoad(name, load, everyMs = 10_000) {
   const [state, setState] = useState({});
   useEffect(() => {
-    let timer;
+    let timer, data;
     let latest = 0;
-    let data;
+    let isWanted = true;
     async function refresh() {
       clearTimeout(timer);
-      if (document.hidden) return;
       const mine = ++latest;
       const result = await load().then(
         (data) => ({ data }),
         (error) => ({ error }),
       );
-      if (mine !== latest) return;
+      if (mine !== latest || !isWanted) return result;
       data = result.data ?? data;
       setState({ name, data, error: result.error, refresh });
-      const wait = result.error ? 10_000 : everyMs(data);
-      if (wait) timer = setTimeout(refresh, wait);
+      const wait = result.error ? 10_000 : typeof everyMs === "function" ? everyMs(data) : everyMs;
+      if (wait) timer = setTimeout(refreshIfSeen, wait);
+      return result;
     }
-    refresh();
-    addEventListener("changed", refresh);
-    document.addEventListener("visibilitychange", refresh);
+    const refreshIfSeen = () => document.hidden || refresh();
+    refreshIfSeen();
+    addEventListener("changed", refreshIfSeen);
+    document.addEventListener("visibilitychange", refreshIfSeen);
     return () => {
-      latest++;
+      isWanted = false;
       clearTimeout(timer);
-      removeEventListener("changed", refresh);
-      document.removeEventListener("visibilitychange", refresh);
+      removeEventListener("changed", refreshIfSeen);
+      document.removeEventListener("visibilitychange", refreshIfSeen);
     };
   }, [name]);
   return state.name === name ? state : {};

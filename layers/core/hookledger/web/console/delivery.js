@@ -1,0 +1,34 @@
+// One delivery of a run.
+import { History, Marks, nextAttempt, RunBody, State, why } from "../parts/deliveries.js";
+import { html } from "../parts/html.js";
+import { Facts, Loaded, Title } from "../parts/layout.js";
+import { Back } from "../parts/navigation.js";
+import { RedriveOne, Resend, useDelivery } from "../parts/sending.js";
+import { addressedRun, runAddress, runName, subscriberLink } from "./links.js";
+
+export function Delivery({ ids: [id, subscriber] }) {
+  const loaded = useDelivery(id, subscriber);
+  const { source: run, delivery } = loaded.data ?? {};
+  return html`
+    <${Back} to=${runAddress(id)}>${run ? runName(run) : "The run"}<//>
+    <div class="heading">
+      <${Title} text="Delivery to ${subscriber}">Delivery to ${subscriber} ${run && html`<${State} of=${delivery} /><${Marks} of=${run} />`}<//>
+      ${
+        run &&
+        html`<div class="actions">
+          <${RedriveOne} of=${loaded} label="Redrive" title="Redrive to ${subscriber}" verb="Redrive 1 delivery" />
+          ${delivery.state === "accepted" && html`<${Resend} of=${loaded} link=${addressedRun} />`}
+        </div>`
+      }
+    </div>
+    <${Loaded} of=${loaded}>${() => html`
+      <section><${Facts} of=${{
+        Subscriber: subscriberLink(subscriber),
+        Why: why(delivery),
+        "Next attempt": nextAttempt(delivery),
+        "webhook-id": html`<code>${delivery.webhook_id}</code>`,
+      }} /></section>
+      <section><h2>Attempts</h2><${History} entries=${delivery.history} /></section>
+      <section><h2>Payload</h2><${RunBody} id=${id} /></section>`}<//>
+  `;
+}

@@ -1,0 +1,82 @@
+// How a delivery, its attempts and its body are shown.
+import { get, path, useLoad } from "./api.js";
+import { counted, number, time } from "./format.js";
+import { html } from "./html.js";
+import { Badge, Copyable, Loaded } from "./layout.js";
+import { site } from "./site.js";
+
+export const meaning = (reason) =>
+  site.words.reasons[reason] ?? reason?.replace("http_", `${site.words.receiver} answered `);
+
+/** For a delivery or a reminder: what it waits for, or else its last failure. */
+export const why = (one) => meaning(one.waiting_for ?? one.reason);
+
+export function State({ of: { state, reason } }) {
+  const label = state === "skipped" && reason === "cancelled" ? "cancelled" : site.words.states[state];
+  return html`<${Badge} state=${state} label=${label} />`;
+}
+
+/** An attempt that is to be followed by another has failed, whether or not that one has been made. */
+export const Outcome = ({ of: { kind } }) => html`<${State} of=${{ state: kind === "retry" ? "failed" : kind }} />`;
+
+export function nextAttempt({ state, waiting_for, next_attempt_at: at }) {
+  if (state !== "pending") return null;
+  if (site.caller.paused_at) return "Not before sending is resumed";
+  if (!at) return "When its turn comes";
+  return html`<span>${waiting_for === "outage" && "On recovery, or by "}${time(at)}</span>`;
+}
+
+export const Marks = ({ of: { test, copy_of } }) => html`
+  ${test && html` <${Badge} state="skipped" label="test" />`}${copy_of && html` <${Badge} state="skipped" label="resent" />`}
+`;
+
+function heading({ kind, attempt, reason, status }) {
+  if (kind === "reopened") return site.words.reopened[reason];
+  if (kind === "accepted") return `Attempt ${attempt}: ${site.words.states.accepted} (${status})`;
+  const what = attempt ? `Attempt ${attempt}` : kind === "skipped" ? "Not sent" : `Still ${site.words.states[kind]}`;
+  return `${what}: ${meaning(reason)}`;
+}
+
+export function History({ entries }) {
+  if (!entries.length) return html`<p class="quiet empty">No attempt has been made.</p>`;
+  const looks = { retry: "failed", reopened: "skipped" };
+  return html`<ol class="timeline">
+    ${entries.map(
+      (entry) => html`<li class=${looks[entry.kind] ?? entry.kind}>
+        <strong>${heading(entry)}</strong>
+        <div class="quiet">${time(entry.at)}${entry.duration_ms !== null && `, took ${number(entry.duration_ms)} ms`}</div>
+        ${entry.error && html`<div>${site.words.error(entry)}</div>`}
+        ${entry.excerpt && html`<pre title="The reply">${entry.excerpt}</pre>`}
+      </li>`,
+    )}
+  </ol>`;
+}
+
+export const Body = ({ text }) =>
+  text ? html`<${Copyable} text=${text} name="payload" />` : html`<p class="quiet">The payload was erased.</p>`;
+
+export function RunBody({ id }) {
+  const body = useLoad(id, () => get(path`/runs/${id}/body`), 0);
+  if (body.error?.status === 410) return html`<${Body} />`;
+  return html`<${Loaded} of=${body}>${({ body }) => html`<${Body} text=${body} />`}<//>`;
+}
+
+const CHARTED = 60;
+
+/** A bar for each attempt. Failures point down as well as being red, for those who cannot tell red from green. */
+export function Outcomes({ subscriber }) {
+  const page = useLoad(subscriber, () => get(path`/subscribers/${subscriber}/attempts`, { limit: CHARTED }), 15_000);
+  return html`<${Loaded} of=${page}>${({ items, next_cursor }) => {
+    if (!items.length)
+      return html`<p class="quiet empty">${next_cursor ? "No recent attempts." : "No attempts yet."}</p>`;
+    const accepted = items.filter((one) => one.kind === "accepted").length;
+    const summary = `${number(accepted)} of the last ${counted(items.length, "attempt")} succeeded`;
+    const about = (one) => `${new Date(one.at).toLocaleString()}: ${meaning(one.reason) ?? site.words.states.accepted}`;
+    return html`<figure>
+      <div class="outcomes" role="img" aria-label=${summary}>
+        ${items.toReversed().map((one) => html`<span class=${one.kind === "accepted" ? "accepted" : "failed"} title=${about(one)}></span>`)}
+      </div>
+      <figcaption class="quiet">${summary}, since ${time(items.at(-1).at)}. The latest is on the right.</figcaption>
+    </figure>`;
+  }}<//>`;
+}

@@ -1,0 +1,36 @@
+// Numbers and times as text.
+import { html } from "./html.js";
+
+export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+export const number = (count) => count.toLocaleString();
+export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+export const deliveries = (count) => counted(count, "delivery", "deliveries");
+
+const times = new Intl.DateTimeFormat(undefined, {
+  year: "numeric",
+  month: "short",
+  day: "numeric",
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  timeZoneName: "short",
+});
+export const Time = ({ at }) => html`<time datetime=${at} title=${at}>${times.format(new Date(at))}</time>`;
+/** Nothing if there is no such time, so that `Facts` leaves it out. */
+export const time = (at) => at && html`<${Time} at=${at} />`;
+export const clock = (at) => new Date(at).toLocaleTimeString(undefined, { timeStyle: "short" });
+
+export function span(seconds) {
+  const [size, unit] = [
+    [86400, "day"],
+    [3600, "hour"],
+    [60, "minute"],
+  ].find(([size]) => seconds >= 2 * size) ?? [1, "second"];
+  return counted(Math.max(0, Math.floor(seconds / size)), unit);
+}
+
+/** The value of a datetime-local input for this instant. Swedish writes dates as that input does. */
+export const localInput = (at, timeZone) =>
+  new Date(at).toLocaleString("sv-SE", { timeZone, dateStyle: "short", timeStyle: "short" }).replace(" ", "T");

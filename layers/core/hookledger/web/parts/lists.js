@@ -1,0 +1,83 @@
+// A list with its filters and its pages. They are all in the address, so that it can be shared.
+import { screenOf, useLoad, withQuery } from "./api.js";
+import { html, useEffect, useLayoutEffect, useRef } from "./html.js";
+import { Loaded, Table } from "./layout.js";
+
+const earlierCursors = new Map(); // by the cursor that followed. The API's lists go only forwards.
+
+/** What to say of a screen with no items. `none` is true only if the whole list was read. */
+export function whyEmpty(screen, none) {
+  if (screen.next) return "None found so far, but the list goes on.";
+  return screen.continued ? "There are no more." : none;
+}
+
+function Pager({ label, cursor, next, link }) {
+  if (next) earlierCursors.set(next, cursor ?? "");
+  if (!next && !cursor) return null;
+  const earlier = cursor && earlierCursors.get(cursor);
+  return html`<nav class="pager" aria-label="Pages of ${label}">
+    ${cursor && html`<a href=${link(null)}>First page</a>`}
+    ${earlier !== undefined && html`<a href=${link(earlier)}>Previous page</a>`}
+    ${next && html`<a href=${link(next)}>Next page</a>`}
+  </nav>`;
+}
+
+/**
+ * Lists `route` with `filters`. The view's address is `at` with `query`, in which `cursor` names this list's page.
+ * Its children are its controls. A change of `version` makes it load again at once.
+ */
+export function List({ label, route, filters, order, size = 25, everyMs, version, columns, empty, ...view }) {
+  const { at, query, cursor: cursorName = "cursor", children } = view;
+  const asked = { ...filters, cursor: query[cursorName] };
+  const name = route + JSON.stringify(asked);
+  const screen = useLoad(name, () => screenOf(route, asked, size, order), everyMs);
+  useEffect(() => void screen.refresh?.(), [version]);
+
+  // A link elsewhere on the page can change the list, and a link to another page is gone once it is followed.
+  const [list, controls, shown] = [useRef(), useRef(), useRef(name)];
+  useLayoutEffect(() => {
+    if (shown.current !== name && !controls.current?.contains(document.activeElement)) {
+      list.current.focus({ preventScroll: true });
+      list.current.scrollIntoView({ block: "start" });
+    }
+    shown.current = name;
+  }, [name]);
+
+  const link = (cursor) => withQuery(at, { ...query, [cursorName]: cursor });
+  return html`<section ref=${list} class="list" tabindex="-1" aria-label=${label}>
+    ${children && html`<div ref=${controls} class="controls">${children}</div>`}
+    <${Loaded} of=${screen}>${(screen) => html`<${Table} items=${screen.items} columns=${columns} empty=${whyEmpty(screen, empty)} />`}<//>
+    <${Pager} label=${label.toLowerCase()} cursor=${asked.cursor} next=${screen.data?.next} link=${link} />
+  </section>`;
+}
+
+export const Tabs = ({ label, choices, chosen, link }) => html`
+  <nav class="tabs" aria-label=${label}>
+    ${Object.entries(choices).map(([value, name]) => html`<a href=${link(value)} aria-current=${value === (chosen ?? "") ? "true" : undefined}>${name}</a>`)}
+  </nav>
+`;
+
+/** Shows each of these filters that is set, as a link that clears it. */
+export function Chips({ of, link }) {
+  const set = Object.entries(of).filter(([, value]) => value);
+  return (
+    set.length > 0 &&
+    html`<p class="chips">
+    ${set.map(([name, value]) => html`<a key=${name} href=${link({ [name]: null })} aria-label="Clear the ${name} ${value}">Only ${name} <strong>${value}</strong> ✕</a>`)}
+  </p>`
+  );
+}
+
+/** `link(text)` gives the address to go to. */
+export function Find({ label, value = "", hint = label, link, verb = "Find", required }) {
+  const input = useRef();
+  useLayoutEffect(() => void (input.current.value = value), [value]);
+  function find(event) {
+    event.preventDefault();
+    location.hash = link(input.current.value.trim());
+  }
+  return html`<form class="find" role="search" aria-label="${verb} by ${hint}" onSubmit=${find}>
+    <input ref=${input} type="search" aria-label=${label} placeholder=${hint} required=${required} autocapitalize="off" />
+    <button>${verb}</button>
+  </form>`;
+}

@@ -1,0 +1,137 @@
+// The dialogs that send one thing: a redrive of one delivery, a copy of it, or a test event.
+import { Action, Confirm } from "./action.js";
+import { allOf, call, changed, get, getIfFound, path, useLoad } from "./api.js";
+import { History, nextAttempt, State, why } from "./deliveries.js";
+import { html, useEffect, useState } from "./html.js";
+import { Loaded, Notice } from "./layout.js";
+import { DuplicateWarning, unlessDisabled } from "./redrive.js";
+import { REDRIVABLE_SKIPS, RESENDS_AN_HOUR, TESTS_AN_HOUR } from "./rules.js";
+import { site } from "./site.js";
+
+const whileItMoves = ({ delivery: { state, next_attempt_at: at } }) =>
+  state === "pending" && !site.caller.paused_at && new Date(at) - Date.now() < 15_000 ? 1000 : 10_000;
+
+/** This and `useReminder` give the `delivery`, its `source`, and its `subscriber` unless that was deleted. */
+export function useDelivery(run, id) {
+  async function load() {
+    const [source, delivery, subscriber] = await Promise.all([
+      get(path`/runs/${run}`),
+      get(path`/runs/${run}/deliveries/${id}`),
+      getIfFound(path`/subscribers/${id}`),
+    ]);
+    return { source, delivery, subscriber, route: path`/runs/${run}`, named: { subscribers: [id] } };
+  }
+  return useLoad(path`${run}/${id}`, load, whileItMoves);
+}
+
+export function useReminder(id) {
+  async function load() {
+    const reminder = await get(path`/reminders/${id}`);
+    const subscriber = await getIfFound(path`/subscribers/${reminder.subscriber}`);
+    return { source: reminder, delivery: reminder, subscriber, route: path`/reminders/${id}` };
+  }
+  return useLoad(id, load, whileItMoves);
+}
+
+/** Why nothing of this run or reminder can be sent any more, if that is so. */
+export function unlessOver({ cancelled, shadow, erasure, closes_at }) {
+  if (erasure) return "Its payload was erased.";
+  if (cancelled) return "It was cancelled, so nothing more of it can be sent.";
+  if (shadow) return "A shadow run sends nothing.";
+  return new Date(closes_at) <= new Date() && "It is too old to be sent again.";
+}
+
+/** One that was made after the delivery was tried has only the id of the one that it was for. */
+export function unlessDeleted({ delivery, subscriber }) {
+  const triedAt = delivery.history[0]?.at;
+  const isAnother = subscriber && triedAt && new Date(subscriber.created_at) > new Date(triedAt);
+  return (!subscriber || isAnother) && `The ${site.words.subscriber} was deleted.`;
+}
+
+const unlessReachable = (loaded) => unlessDeleted(loaded) || unlessDisabled(loaded.subscriber);
+
+function unlessRedrivable(loaded) {
+  const { state, reason, attempts, waiting_for } = loaded.delivery;
+  // A cancelled reminder that may have arrived cannot be put again, so the API lets an operator redrive it.
+  const mayRevive = state === "unknown" && !loaded.named && !site.caller.tenant;
+  if (state === "accepted") return `It was ${site.words.states.accepted}.`;
+  const obstacle =
+    unlessOver({ ...loaded.source, cancelled: loaded.source.cancelled && !mayRevive }) || unlessReachable(loaded);
+  if (obstacle) return obstacle;
+  if (state === "skipped" && !REDRIVABLE_SKIPS.includes(reason)) return `${why(loaded.delivery)}, and that stands.`;
+  if (state === "pending" && waiting_for !== "outage") {
+    if (waiting_for) return `${why(loaded.delivery)}, so it cannot be sent sooner.`;
+    if (!attempts || !reason) return "It is waiting for its turn already.";
+  }
+}
+
+export function RedriveOne({ of, ...action }) {
+  const { route, named, delivery } = of.data;
+  async function act() {
+    const { count } = await call("POST", `${route}/redrive`, { ...named, states: [delivery.state] });
+    return !count && html`<p>Nothing was sent, as the delivery had just changed.</p>`;
+  }
+  return html`<${Action} ...${action} of=${of} unless=${unlessRedrivable} sends act=${act}
+    same=${({ delivery }) => delivery.webhook_id + delivery.state}>
+    <p>It is sent with the same webhook-id. A Retry-After and a rate limit still apply.</p>
+    ${delivery.reason === "unsubscribed" && html`<${Notice}>It is sent only if the ${site.words.subscriber} takes such events again.<//>`}
+    ${delivery.state === "unknown" && html`<${DuplicateWarning} />`}
+  <//>`;
+}
+
+/** Follows a test event or a copy until it has been tried. */
+function Watching({ run, link }) {
+  const loaded = useDelivery(run.id, run.addressee);
+  const attempts = loaded.data?.delivery.attempts;
+  useEffect(() => void (attempts && changed()), [attempts]);
+  return html`<${Loaded} of=${loaded}>${({ delivery }) => html`
+    <p><${State} of=${delivery} /> ${delivery.state === "pending" && (why(delivery) ?? nextAttempt(delivery))}</p>
+    ${delivery.history.length > 0 && html`<${History} entries=${delivery.history} />`}
+    ${delivery.reason && site.words.advice?.(delivery) && html`<${Notice}>${site.words.advice(delivery)}<//>`}
+    <p><a href=${link(run)}>See its payload</a></p>`}<//>`;
+}
+
+/** One key for as long as the dialog is open, so that trying again after a lost answer sends nothing twice. */
+function SendOnce({ verb, route, body, link, limit, children }) {
+  const [headers] = useState({ "idempotency-key": crypto.getRandomValues(new Uint32Array(4)).join("-") });
+  const act = async (form) =>
+    html`<${Watching} run=${await call("POST", route, body?.(form), { headers })} link=${link} />`;
+  return html`<${Confirm} verb=${verb} act=${act}>
+    ${children}
+    ${site.caller.tenant && html`<p class="quiet">You can do this ${limit} times an hour.</p>`}
+  <//>`;
+}
+
+/** `link(run)` gives the address of the copy. */
+export function Resend({ of, link }) {
+  const { route, delivery } = of.data;
+  return html`<${Action} label="Resend" title="Send a copy" of=${of} sends unless=${(now) => unlessOver(now.source) || unlessReachable(now)}>
+    <${SendOnce} verb="Send 1 copy" route=${route + path`/deliveries/${delivery.subscriber}/resend`} link=${link} limit=${RESENDS_AN_HOUR}>
+      <p>The copy has the same payload and a new webhook-id, so the ${site.words.subscriber} will take it for a new event.</p>
+    <//>
+  <//>`;
+}
+
+function TestForm({ subscriber: { id, event_types: taken }, link }) {
+  const types = useLoad("event types", () => allOf("/event-types"), 0);
+  const isTaken = ({ name }) =>
+    taken?.some((one) => (one.endsWith("*") ? name.startsWith(one.slice(0, -1)) : name === one));
+  return html`<${SendOnce} verb="Send" route=${path`/subscribers/${id}/test`} link=${link} limit=${TESTS_AN_HOUR}
+    body=${(form) => ({ type: form.get("type") || null })}>
+    <${Loaded} of=${types}>${(types) =>
+      types.length > 0 &&
+      html`
+      <label>Event type<select name="type">
+        ${[...types.filter(isTaken), ...types.filter((one) => !isTaken(one))].map(({ name }) => html`<option key=${name} value=${name}>${name}</option>`)}
+        <option value="">A plain test, of the type webhook.test</option>
+      </select></label>`}<//>
+    <p>It is signed like any other event, has <code>"test": true</code> in its payload, and is tried once.</p>
+  <//>`;
+}
+
+/** `of` is the loaded subscriber. */
+export const SendTest = ({ of, link, look }) => html`
+  <${Action} label="Send test event" title="Send a test event" look=${look} of=${of} unless=${unlessDisabled} sends>
+    <${TestForm} subscriber=${of.data} link=${link} />
+  <//>
+`;

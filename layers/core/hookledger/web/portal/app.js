@@ -1,0 +1,60 @@
+// The portal, in which a customer looks after its own webhooks. It has only that tenant's key.
+import { Catalogue } from "../parts/catalogue.js";
+import { clock } from "../parts/format.js";
+import { html, render } from "../parts/html.js";
+import { Title } from "../parts/layout.js";
+import { Frame } from "../parts/navigation.js";
+import { may, site } from "../parts/site.js";
+import { Endpoint } from "./endpoint.js";
+import { Endpoints } from "./endpoints.js";
+import { Event, Reminder } from "./event.js";
+import { key } from "./link.js";
+import { Verifying } from "./verifying.js";
+import { words } from "./words.js";
+
+const SECTIONS = [
+  ["", "Endpoints"],
+  ["event-types", "Event types"],
+  ["verifying", "Verifying"],
+];
+const VIEWS = {
+  "": Endpoints,
+  "endpoints/*": Endpoint,
+  "endpoints/*/events/*": Event,
+  "endpoints/*/reminders/*": Reminder,
+  "event-types": () => html`<${Catalogue} empty="No event types have been described yet." />`,
+  verifying: Verifying,
+};
+
+const Closed = ({ title }) => html`<main class="narrow">
+  <${Title}>${title}<//>
+  <p>Go back to the application that sent you here, and open your webhook settings again.</p>
+</main>`;
+
+function parts() {
+  const { tenant, expires_at } = site.caller;
+  if (!tenant) return { sections: [], views: { "": () => html`<${Title}>This link is not valid<//>` } };
+  return {
+    sections: SECTIONS,
+    sectionOf: (name) => (name === "endpoints" ? "" : name),
+    views: VIEWS,
+    header: html`<span class="quiet">
+      ${tenant.name ?? tenant.id}${!may("operate") && " · read only"}${expires_at && ` · until ${clock(expires_at)}`}
+    </span>`,
+  };
+}
+
+const draw = (page) => render(page, document.getElementById("app"));
+
+function open() {
+  site.key = key;
+  draw(key ? html`<${Frame} key=${key} parts=${parts} />` : html`<${Closed} title="This page needs a link" />`);
+}
+
+site.words = words;
+site.onRefused = ({ message }) => {
+  const title = /expired/.test(message) ? "has expired" : /Bearer/.test(message) ? "is not valid" : "no longer works";
+  draw(html`<${Closed} title="This link ${title}" />`);
+};
+addEventListener("link", open);
+open();

@@ -1,0 +1,95 @@
+// One endpoint: how it is doing, what it has missed, and what it was sent.
+import { Action } from "../parts/action.js";
+import { call, get, path, useLoad, withQuery } from "../parts/api.js";
+import { Marks, Outcomes } from "../parts/deliveries.js";
+import { time } from "../parts/format.js";
+import { html } from "../parts/html.js";
+import { Facts, Loaded, Notice, Title } from "../parts/layout.js";
+import { Back } from "../parts/navigation.js";
+import { RedriveSubscriber } from "../parts/redrive.js";
+import { SendTest } from "../parts/sending.js";
+import { may, site } from "../parts/site.js";
+import { Attempts, DisableOrEnable, Outstanding, Secret } from "../parts/subscriber.js";
+import { endpointAddress, Status } from "./endpoints.js";
+import { EndpointForm } from "./form.js";
+
+const DISABLED_BECAUSE = {
+  operator: "It was disabled for you",
+  tenant: "You disabled it",
+  gone: "It was disabled because it answered 410 Gone",
+  failing: "It was disabled after five days of nothing but failures",
+};
+
+export const addressedEvent = (run) => path`#/endpoints/${run.addressee}/events/${run.id}`;
+
+function eventLink(id, one) {
+  const address = one.run
+    ? path`#/endpoints/${id}/events/${one.run}`
+    : withQuery(path`#/endpoints/${id}/reminders/${one.reminder}`, { webhook: one.webhook_id });
+  return html`<span>
+    <a href=${address}>${one.type ?? "An earlier event"}</a><${Marks} of=${one} />
+    ${!one.test && html` <small class="quiet">${one.key ?? one.reminder}</small>`}
+  </span>`;
+}
+
+function Trouble({ of: { disabled_reason, disabled_at, failing_since, held_for, held_until } }) {
+  if (disabled_reason) {
+    return html`<${Notice} bad>
+      ${DISABLED_BECAUSE[disabled_reason]}${disabled_at && html`, on ${time(disabled_at)}`}. Enable it, and then use Recover to get what it missed.
+    <//>`;
+  }
+  if (held_for === "retry_after")
+    return html`<${Notice}>It asked for a pause, so nothing is sent to it until ${time(held_until)}.<//>`;
+  return (
+    failing_since &&
+    html`<${Notice} bad>
+    It has been failing since ${time(failing_since)}. Once you have mended it, send a test event, and use Recover to get what it missed.
+  <//>`
+  );
+}
+
+function Actions({ of }) {
+  const { id, url } = of.data;
+  async function remove() {
+    await call("DELETE", path`/subscribers/${id}`);
+    location.hash = "#/";
+  }
+  const sameUrl = (now) => now.url;
+  return html`<div class="actions">
+    <${SendTest} of=${of} link=${addressedEvent} look="primary" />
+    <${RedriveSubscriber} of=${of} label="Recover" title="Recover what this endpoint missed" />
+    <${Action} label="Edit" title="Edit the endpoint" wide of=${of} same=${sameUrl}><${EndpointForm} endpoint=${of.data} /><//>
+    <${DisableOrEnable} of=${of} name="the endpoint" ifDisabled="It is sent nothing until you enable it. You can then recover what it missed."
+      ifEnabled="It gets new events again. Use Recover to get what it missed." />
+    <${Action} label="Delete" title="Delete the endpoint" look="danger" of=${of} same=${sameUrl} act=${remove}>
+      <p>Nothing more is sent to ${url}. Its history goes with it, and what it has missed cannot be recovered.</p>
+    <//>
+  </div>`;
+}
+
+export function Endpoint({ ids: [id], query }) {
+  const loaded = useLoad(id, () => get(path`/subscribers/${id}`), 5000);
+  const found = loaded.error?.status !== 404 && loaded.data;
+  const list = { id, query, at: endpointAddress(id), source: (one) => eventLink(id, one) };
+  return html`
+    <${Back} to="#/">Endpoints<//>
+    <${Title} text=${found?.url ?? "Endpoint"}>${found ? html`${found.url} <${Status} of=${found} />` : "Endpoint"}<//>
+    ${found && may("operate") && html`<${Actions} of=${loaded} />`}
+    <${Loaded} of=${loaded}>${(one) => html`
+      <${Trouble} of=${one} />
+      <div class="pair">
+        <section><h2>Settings</h2><${Facts} of=${{
+          "Event types": one.event_types?.join(", ") ?? "All",
+          Topics:
+            (one.topics.length !== 1 || site.caller.tenant.topics.length > 1) && (one.topics.join(", ") || "None"),
+          Headers: Object.keys(one.headers).join(", ") || "None",
+          "Rate limit": one.rate_limit ? `${one.rate_limit} a second` : "None",
+          Added: time(one.created_at),
+        }} /></section>
+        <${Secret} id=${id}><p class="quiet">Use it to <a href="#/verifying">verify that a webhook is genuine</a>.</p><//>
+      </div>
+      <${Outstanding} label="Waiting or failed" ...${list} columns=${{ "What to do": site.words.advice }} />
+      <section><h2>Recent attempts</h2><${Outcomes} subscriber=${id} /></section>
+      <${Attempts} label="What was sent" ...${list} />`}<//>
+  `;
+}

@@ -1,0 +1,58 @@
+// One event as one endpoint was sent it, with its payload and its attempts.
+import { Body, History, Marks, nextAttempt, RunBody, State, why } from "../parts/deliveries.js";
+import { time } from "../parts/format.js";
+import { html } from "../parts/html.js";
+import { Facts, Loaded, Notice, Title } from "../parts/layout.js";
+import { Back } from "../parts/navigation.js";
+import { RedriveOne, Resend, useDelivery, useReminder } from "../parts/sending.js";
+import { site } from "../parts/site.js";
+import { addressedEvent } from "./endpoint.js";
+import { endpointAddress } from "./endpoints.js";
+
+function Page({ endpoint, loaded, resend, children: payload }) {
+  const { source, delivery, subscriber } = loaded.data ?? {};
+  const advice = delivery && delivery.state !== "accepted" && site.words.advice(delivery);
+  return html`
+    <${Back} to=${endpointAddress(endpoint)}>${subscriber?.url ?? "The endpoint"}<//>
+    <div class="heading">
+      <${Title} text=${source?.type ?? "Event"}>${source ? html`${source.type} <${State} of=${delivery} /><${Marks} of=${source} />` : "Event"}<//>
+      ${
+        delivery &&
+        html`<div class="actions">
+          <${RedriveOne} of=${loaded} label="Send again" title="Send this event again" verb="Send now" hidden=${delivery.state === "accepted"} />
+          ${delivery.state === "accepted" && resend}
+        </div>`
+      }
+    </div>
+    <${Loaded} of=${loaded}>${() => html`
+      ${advice && html`<${Notice}>${why(delivery)}. ${advice}<//>`}
+      <section><${Facts} of=${{
+        About: !source.test && (source.key ?? source.id),
+        Due: time(source.due_at),
+        Why: !advice && why(delivery),
+        "Next attempt": nextAttempt(delivery),
+        "webhook-id": html`<code>${delivery.webhook_id}</code>`,
+      }} /></section>
+      <section><h2>Attempts</h2><${History} entries=${delivery.history} /></section>
+      <section><h2>Payload</h2>${payload}</section>`}<//>
+  `;
+}
+
+export function Event({ ids: [endpoint, run] }) {
+  const loaded = useDelivery(run, endpoint);
+  const resend = html`<${Resend} of=${loaded} link=${addressedEvent} />`;
+  return html`<${Page} endpoint=${endpoint} loaded=${loaded} resend=${resend}><${RunBody} id=${run} /><//>`;
+}
+
+export function Reminder({ ids: [endpoint, id], query: { webhook } }) {
+  const loaded = useReminder(id);
+  const reminder = loaded.data?.delivery;
+  if (reminder && reminder.webhook_id !== webhook) {
+    return html`
+      <${Back} to=${endpointAddress(endpoint)}>The endpoint<//>
+      <${Title}>An earlier event<//>
+      <p>It has been replaced since it was sent, and its payload was not kept.</p>
+    `;
+  }
+  return html`<${Page} endpoint=${endpoint} loaded=${loaded}><${Body} text=${reminder?.body} /><//>`;
+}

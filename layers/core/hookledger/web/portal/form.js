@@ -1,0 +1,113 @@
+// The form that adds an endpoint, or edits one.
+import { Confirm } from "../parts/action.js";
+import { allOf, call, path, useLoad } from "../parts/api.js";
+import { html, useState } from "../parts/html.js";
+import { Choice, Loaded } from "../parts/layout.js";
+import { RATE_LIMITS } from "../parts/rules.js";
+import { site } from "../parts/site.js";
+
+const toggled = (list, one) => (list.includes(one) ? list.filter((other) => other !== one) : [...list, one]);
+
+/** Null takes every type. What the endpoint has is offered too, in the catalogue or not, so an edit cannot lose it. */
+function EventTypes({ initial, chosen, setChosen }) {
+  const catalogue = useLoad("event types", () => allOf("/event-types"), 0);
+  const [search, setSearch] = useState("");
+  return html`<fieldset>
+    <legend>Event types</legend>
+    <${Loaded} of=${catalogue}>${(types) => {
+      const others = (initial ?? [])
+        .filter((name) => !types.some((one) => one.name === name))
+        .map((name) => ({ name }));
+      const all = [...others, ...types];
+      const shown = all.filter(
+        ({ name }) => chosen?.includes(name) || name.toLowerCase().includes(search.toLowerCase()),
+      );
+      return html`
+        <${Choice} type="radio" name="types" checked=${!chosen} onChange=${() => setChosen(null)}>All, including new ones<//>
+        ${all.length > 0 && html`<${Choice} type="radio" name="types" checked=${Boolean(chosen)} onChange=${() => setChosen(initial ?? [])}>Only those that I choose<//>`}
+        ${chosen && all.length > 10 && html`<input type="search" aria-label="Find an event type" placeholder="Find an event type" onInput=${(event) => setSearch(event.target.value)} />`}
+        ${
+          chosen &&
+          html`<div class="options">${shown.map(
+            ({
+              name,
+              description,
+            }) => html`<${Choice} key=${name} checked=${chosen.includes(name)} onChange=${() => setChosen(toggled(chosen, name))}>
+            ${name}${description && html` <small class="quiet">${description}</small>`}
+          <//>`,
+          )}</div>`
+        }`;
+    }}<//>
+  </fieldset>`;
+}
+
+/** Null keeps the stored ones. Their values can never be read back, so they are replaced all together. */
+function Headers({ stored, rows, setRows }) {
+  const row = (name = "") => ({ key: Math.random(), name, value: "" });
+  const edit = (key, field) => (event) =>
+    setRows(rows.map((one) => (one.key === key ? { ...one, [field]: event.target.value } : one)));
+  return html`<fieldset>
+    <legend>Headers to send with each request</legend>
+    ${!rows && html`<p>${stored.join(", ")} <span class="quiet">(their values are hidden)</span></p>`}
+    ${rows?.map(
+      ({ key, name, value }, n) => html`<div class="header" key=${key}>
+        <input aria-label="Name of header ${n + 1}" placeholder="Name" required value=${name} onInput=${edit(key, "name")} autocapitalize="off" />
+        <input aria-label="Value of header ${n + 1}" placeholder="Value" required value=${value} onInput=${edit(key, "value")} autocapitalize="off" autocomplete="off" />
+        <button type="button" aria-label="Remove header ${n + 1}" onClick=${() => setRows(rows.filter((one) => one.key !== key))}>✕</button>
+      </div>`,
+    )}
+    <button type="button" onClick=${() => setRows(rows ? [...rows, row()] : stored.map((name) => row(name)))}>${rows ? "Add a header" : "Replace the headers"}</button>
+  </fieldset>`;
+}
+
+/** Without an `endpoint`, it adds one. `saved(answer)` may give something to show afterwards. */
+export function EndpointForm({ endpoint, saved }) {
+  const granted = site.caller.tenant.topics;
+  const stored = Object.keys(endpoint?.headers ?? {});
+  const initialTypes = endpoint?.event_types?.includes("*") ? null : (endpoint?.event_types ?? null);
+  const [types, setTypes] = useState(initialTypes);
+  const [topics, setTopics] = useState(endpoint?.topics ?? granted);
+  const [rows, setRows] = useState(stored.length ? null : []);
+  const offered = [...new Set([...granted, ...(endpoint?.topics ?? [])])];
+  const names = rows?.map(({ name }) => name.trim().toLowerCase()) ?? [];
+
+  async function save(form) {
+    const wanted = {
+      url: form.get("url").trim(),
+      topics,
+      event_types: types,
+      rate_limit: Number(form.get("rate")) || null,
+    };
+    if (rows) wanted.headers = Object.fromEntries(rows.map(({ name, value }) => [name.trim(), value.trim()]));
+    if (!endpoint) return saved(await call("POST", "/subscribers", wanted));
+    // Only what was changed here is sent, so that a change made elsewhere stands.
+    const before = { ...endpoint, event_types: initialTypes };
+    const changes = Object.entries(wanted).filter(
+      ([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]),
+    );
+    await call("PUT", path`/subscribers/${endpoint.id}`, Object.fromEntries(changes));
+  }
+
+  const notYet =
+    types?.length === 0
+      ? "Choose at least one event type."
+      : new Set(names).size < names.length && "Two headers have the same name.";
+  return html`<${Confirm} verb=${endpoint ? "Save" : "Add endpoint"} act=${save} notYet=${notYet}>
+    <label>URL<input name="url" type="url" required placeholder="https://example.com/webhooks" defaultValue=${endpoint?.url} /></label>
+    ${
+      (offered.length > 1 || offered.length > (endpoint?.topics ?? granted).length) &&
+      html`<fieldset><legend>Topics</legend>
+        ${offered.map(
+          (one) => html`<${Choice} checked=${topics.includes(one)} onChange=${() => setTopics(toggled(topics, one))}>
+          ${one}${!granted.includes(one) && html` <small class="quiet">Only support can add this one again.</small>`}
+        <//>`,
+        )}
+      </fieldset>`
+    }
+    <${EventTypes} initial=${initialTypes} chosen=${types} setChosen=${setTypes} />
+    <${Headers} stored=${stored} rows=${rows} setRows=${setRows} />
+    <label>Most requests a second, or blank for no limit
+      <input name="rate" type="number" step="any" min=${RATE_LIMITS[0]} max=${RATE_LIMITS[1]} defaultValue=${endpoint?.rate_limit ?? ""} />
+    </label>
+  <//>`;
+}

@@ -1,0 +1,109 @@
+// What the shared parts say to a customer, who knows of endpoints and events, and of nothing behind them.
+import { counted } from "../parts/format.js";
+
+const ADVICE = {
+  dns: "Check the host name in the URL, and that it has a public DNS record.",
+  connect: "Check that your server is running, and that its firewall lets requests in from the internet.",
+  tls: "Check that your certificate is valid for this host, and is served with its intermediates.",
+  timeout: "Answer at once with 200, and do slow work afterwards.",
+  broken_reply: "Check your server's logs for a crash, or for a proxy that cuts the connection.",
+  forbidden_address: "Change the URL to one that can be reached from the internet.",
+  invalid_url: "Correct the URL.",
+  http_3xx: "Redirects are not followed. Change the URL to the address that it redirects to.",
+  http_401: "Check that your code has the current signing secret, and that any headers it needs are set here.",
+  http_404: "Check the path in the URL.",
+  http_405: "Let this path take POST requests.",
+  http_410: "A 410 disables the endpoint. Answer with another status, and enable it.",
+  http_413: "Raise your server's limit on the size of a request.",
+  http_429: "Set a rate limit here, or raise the one on your server.",
+  http_4xx: "Your server refused the payload. Its reply or its logs may say why.",
+  http_5xx: "Look for the error in your server's logs.",
+  outage: "Nothing is lost. It is sent when your endpoint answers again.",
+  disabled: "Once the endpoint is enabled, Recover sends it.",
+  expired: "Recover sends it, if you still want it.",
+  unsubscribed: "If you want it, choose its event type again, and then use Recover.",
+};
+ADVICE.http_403 = ADVICE.http_401;
+
+function advice({ state, reason, waiting_for }) {
+  if (state === "unknown") return "Look for its webhook-id in your logs before you send it again.";
+  const cause = waiting_for === "outage" ? "outage" : reason;
+  return ADVICE[cause] ?? ADVICE[cause?.replace(/\d\d$/, "xx")];
+}
+
+export const words = {
+  name: "Webhooks",
+  api: "The server",
+  subscriber: "endpoint",
+  receiver: "Your endpoint",
+  whilePaused: "Your events are kept, and are sent when it resumes.",
+  states: { accepted: "delivered", pending: "waiting", failed: "failed", unknown: "unconfirmed", skipped: "not sent" },
+  reopened: { cohort: "Released for sending", redrive: "Asked for again" },
+  redriveMany: "Send",
+  redriveStates: {
+    failed: "Those that failed",
+    pending: "Those that are waiting, now instead of later",
+    skipped: "Those that were not sent at the time",
+    unknown: "Those that may have arrived",
+  },
+  reasons: {
+    dns: "The host name was not found",
+    connect: "No connection could be made",
+    tls: "The secure connection failed",
+    timeout: "Your endpoint did not answer in time",
+    broken_reply: "The connection broke before an answer came",
+    forbidden_address: "The URL leads to a private address",
+    invalid_url: "The URL is not valid",
+    interrupted: "The attempt was interrupted on our side",
+    http_410: "Your endpoint says that it is gone (410)",
+    http_429: "Your endpoint asked us to slow down (429)",
+    disabled: "The endpoint was disabled",
+    deleted: "The endpoint was deleted",
+    cancelled: "It was withdrawn",
+    unsubscribed: "The endpoint no longer took such events",
+    expired: "It expired before it could be delivered",
+    superseded: "You received a newer version",
+    cohort: "It was not released for this endpoint",
+    shadow: "It was not meant to be sent",
+    retry_after: "Your endpoint asked for a pause",
+    outage: "Your endpoint seems to be down",
+    rate_limit: "In line for your rate limit",
+  },
+  advice,
+  // An error that no attempt gave is a note for the operator.
+  error: ({ attempt, error }) => (attempt ? error : "It was not sent again, as the endpoint no longer took it."),
+  refusals: [
+    [
+      /^url: an id of this form/,
+      () => "The URL of this endpoint is set by the application, and cannot be changed here.",
+    ],
+    [
+      /^url: must not contain a user name/,
+      () => "The URL must not hold a user name or password. Add an Authorization header.",
+    ],
+    [/^url: .*(public|HOOKLEDGER_)/, () => "The URL must start with https://, and be reachable from the internet."],
+    [
+      /^headers: must be given with a URL/,
+      () => "Your headers are not carried over to another host. Replace them, or remove them.",
+    ],
+    [/^tenant: may have at most (\d+)/, ([, n]) => `You can have ${counted(Number(n), "endpoint")} at most.`],
+    [/^status:/, () => "This endpoint was disabled for you. Ask support to enable it."],
+    [
+      /^event_types: may take only .*?: (.*)/,
+      ([, types]) => `This endpoint can take only these event types: ${types}.`,
+    ],
+    [/^topics: may gain/, () => "One of those topics is no longer available to you."],
+    [/^authorization:/, () => "This link does not allow that."],
+    [/: the subscriber is disabled/, () => "The endpoint is disabled, so nothing would be sent. Enable it first."],
+    [/^id: no subscriber/, () => "There is no such endpoint."],
+    [
+      /^id: no (run|reminder)|^subscriber: (is not in|the run)/,
+      () => "There is no such event, or it is too old to be kept.",
+    ],
+    [/^id: .* was cancelled/, () => "The event was withdrawn, so it cannot be sent again."],
+    [/^id: .* closed at/, () => "The event is too old to be sent again."],
+    [/^id: .* was erased/, () => "The payload was erased."],
+    [/^subscriber: the delivery is/, () => "Only an event that was delivered can be resent."],
+    [/^id: over \d+ bytes/, () => "It is busy just now. Try again."],
+  ],
+};

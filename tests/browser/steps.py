@@ -1,0 +1,102 @@
+"""What a person does on a page, and a stack whose receivers a test can break and mend."""
+
+import contextlib
+from collections import defaultdict
+
+from playwright.sync_api import expect
+
+from hookledger.local.server import HttpResponse, serving
+from tests.kit.processes import dev
+from tests.kit.sockets import eventually
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def link(page, name):
+    return page.get_by_role("link", name=name, exact=True)
+
+
+def dialog(page):
+    return page.get_by_role("dialog")
+
+
+def title(page):
+    return page.get_by_role("heading", level=1)
+
+
+def rows(page, name):
+    return page.get_by_role("region", name=name, exact=True).locator("tbody tr")
+
+
+def confirm(page, opener, verb):
+    button(page, opener).click()
+    button(dialog(page), verb).click()
+
+
+def close(page):
+    button(dialog(page), "Close").click()
+    expect(dialog(page)).to_have_count(0)
+
+
+def expect_greyed(page, name, reason):
+    """The reason is there for the mouse, and a key or a tap opens it."""
+    expect(button(page, name)).to_be_disabled()
+    assert reason in button(page, name).get_attribute("title")
+    button(page, name).press("Enter")
+    expect(dialog(page)).to_contain_text(reason)
+    expect(dialog(page).get_by_role("button")).to_have_text(["Close"])
+    close(page)
+
+
+@contextlib.contextmanager
+def staged(**env):
+    """Its one retry is slow, so that what fails stays pending. `answers` has a status or a function by path."""
+    answers, received = {}, defaultdict(list)
+
+    def receiver(request):
+        name = request.path[1:]
+        received[name].append(request)
+        answer = answers.get(name, 200)
+        answer = answer(request) if callable(answer) else answer
+        return HttpResponse(answer) if isinstance(answer, int) else answer
+
+    with serving(receiver) as url, dev(env={"HOOKLEDGER_RETRY_SCHEDULE": "600"} | env) as stack:
+        stack.answers, stack.received, stack.receiver_url = answers, received, url
+        stack.console = f"{stack.env['HOOKLEDGER_URL']}/console/"
+        yield stack
+
+
+def subscribe(stack, name, status=200, **fields):
+    """By default, to a topic of its own name."""
+    stack.answers[name] = status
+    return stack.client.put_subscriber(
+        name, **{"url": f"{stack.receiver_url}/{name}", "topics": [name]} | fields
+    )
+
+
+def tried(stack, topic, key="k", version=1, **options):
+    """Publishes, and waits until every delivery has an outcome or a reason to wait."""
+    run = stack.client.publish(topic, key, version, "shipment.updated", {"n": version}, **options).id
+
+    def is_tried():
+        now = stack.client.run(run)
+        return now.planned and now.counts.accepted + sum(one.count for one in now.reasons) == now.counts.total
+
+    eventually(is_tried)
+    return run
+
+
+def failed(stack, topic, key="k", version=1):
+    """Under at_most_once, a 4xx fails at once and a 5xx is unknown."""
+    return tried(stack, topic, key, version, guarantee="at_most_once")
+
+
+@contextlib.contextmanager
+def paused(stack):
+    stack.client.pause()
+    try:
+        yield
+    finally:
+        stack.client.resume()
