@@ -30,7 +30,7 @@ demo: install
 	$(BIN)/hookledger demo
 
 test: install
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 simulate: install
 	$(BIN)/python -m tests.simulation --seeds 10000

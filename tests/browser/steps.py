@@ -52,7 +52,7 @@ def expect_greyed(page, name, reason):
 
 @contextlib.contextmanager
 def staged(**env):
-    """Its one retry is slow, so that what fails stays pending. `answers` has a status or a function by path."""
+    """Its one retry is slow, so that what fails stays pending. An answer may be a function."""
     answers, received = {}, defaultdict(list)
 
     def receiver(request):

@@ -1,4 +1,4 @@
-"""A number opens what it counts, no state is hidden, a message names its cause, and getting about loses nothing."""
+"""What the views count, show and say, and getting about among them."""
 
 import csv
 import io

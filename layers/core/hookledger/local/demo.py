@@ -17,7 +17,7 @@ from rich.table import Table
 from hookledger import views
 from hookledger.client import Client
 from hookledger.local.lambdas import Killed
-from hookledger.local.receiver import Account, Receiver, receiving
+from hookledger.local.receiver import BROKEN, WORKING, Account, Receiver, receiving
 from hookledger.local.stack import LOOPBACK, Options, Stack, running
 from hookledger.model import limits
 from hookledger.model.attempt import Reply, Request
@@ -116,7 +116,7 @@ def _add_customer(client: Client, receiver: Receiver) -> str:
     for name, description in EVENT_TYPES.items():
         client.put_event_type(name, description, DATA)
     client.put_tenant("acme", name="Acme Freight", topics=["shipments"])
-    for path in ("tracking-1", "warehouse-17"):  # the number decides how the receiver answers
+    for path in (WORKING, BROKEN):
         made = client.create_subscriber(url=f"{receiver.url}/{path}", tenant="acme")
         receiver.trust({path: made.secret})
     runs = [

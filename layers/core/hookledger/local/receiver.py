@@ -28,8 +28,13 @@ class Account:
     webhook_ids: dict[tuple[str, str], set[str]] = field(default_factory=dict)
 
 
-def status_for(number: int, earlier_requests: int) -> int:
-    """How subscriber number `number` behaves."""
+WORKING, BROKEN = "tracking", "warehouse"  # the endpoints of the portal's customer
+
+
+def status_for(subscriber: str, earlier_requests: int) -> int:
+    if subscriber in (WORKING, BROKEN):
+        return 200 if subscriber == WORKING else 500
+    number = int(subscriber.rpartition("-")[2])
     if number % 6000 == 41:
         return 410
     if number % 3000 == 17:
@@ -61,9 +66,7 @@ class _App:
         with self._lock:
             account.requests += 1
             account.webhook_ids.setdefault(what, set()).add(request.headers["webhook-id"])
-            status = (
-                200 if self.mended else status_for(int(subscriber.rpartition("-")[2]), account.refusals[what])
-            )
+            status = 200 if self.mended else status_for(subscriber, account.refusals[what])
             (account.acceptances if status == 200 else account.refusals)[what] += 1
         if status == 200:
             return HttpResponse(200)
