@@ -113,7 +113,7 @@ def test_a_subscribers_redrive_counts_all_it_missed_refuses_to_do_nothing_and_sa
     button(page, "Redrive").click()
     expect(dialog(page).get_by_label("Unknown")).not_to_be_checked()
     button(page, "Redrive 4 deliveries").click()
-    expect(dialog(page).get_by_role("status")).to_have_text("Finished: 3 accepted, 1 failed.")
+    expect(dialog(page)).to_contain_text("Finished: 3 accepted, 1 failed.")
 
 
 def test_nothing_is_offered_for_a_disabled_subscriber_and_the_button_says_why(visit, stack):

@@ -20,7 +20,12 @@ const times = new Intl.DateTimeFormat(undefined, {
 export const Time = ({ at }) => html`<time datetime=${at} title=${at}>${times.format(new Date(at))}</time>`;
 /** Nothing if there is no such time, so that `Facts` leaves it out. */
 export const time = (at) => at && html`<${Time} at=${at} />`;
-export const clock = (at) => new Date(at).toLocaleTimeString(undefined, { timeStyle: "short" });
+
+/** For a time within a day from now. */
+export function clock(at) {
+  const weekday = new Date(at).getDay() === new Date().getDay() ? undefined : "short";
+  return new Date(at).toLocaleTimeString(undefined, { weekday, hour: "numeric", minute: "2-digit" });
+}
 
 export function span(seconds) {
   const [size, unit] = [

@@ -69,14 +69,14 @@ export function Chips({ of, link }) {
 }
 
 /** `link(text)` gives the address to go to. */
-export function Find({ label, value = "", hint = label, link, verb = "Find", required }) {
+export function Find({ label, value = "", hint = label, link, verb = "Find", region = verb, required }) {
   const input = useRef();
   useLayoutEffect(() => void (input.current.value = value), [value]);
   function find(event) {
     event.preventDefault();
     location.hash = link(input.current.value.trim());
   }
-  return html`<form class="find" role="search" aria-label="${verb} by ${hint}" onSubmit=${find}>
+  return html`<form class="find" role="search" aria-label=${region} onSubmit=${find}>
     <input ref=${input} type="search" aria-label=${label} placeholder=${hint} required=${required} autocapitalize="off" />
     <button>${verb}</button>
   </form>`;

@@ -28,7 +28,7 @@ function eventLink(id, one) {
     : withQuery(path`#/endpoints/${id}/reminders/${one.reminder}`, { webhook: one.webhook_id });
   return html`<span>
     <a href=${address}>${one.type ?? "An earlier event"}</a><${Marks} of=${one} />
-    ${!one.test && html` <small class="quiet">${one.key ?? one.reminder}</small>`}
+    ${!one.test && html`<small class="quiet">${one.key ?? one.reminder}</small>`}
   </span>`;
 }
 
