@@ -224,6 +224,7 @@ class OutstandingDelivery(Delivery, frozen=True):
     key: str | None
     version: int | None
     reminder: str | None
+    copy_of: str | None
 
 
 class Backlog(Struct, frozen=True):

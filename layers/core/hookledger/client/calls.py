@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from hookledger import views
 from hookledger.client.arguments import Redrivable
-from hookledger.client.connection import Connection, decoded
+from hookledger.client.connection import Connection, HookledgerError, decoded
 
 T = TypeVar("T")
 Watched = TypeVar("Watched", views.Run, views.Redrive, views.Erasure)
@@ -25,9 +25,11 @@ class Calls:
         return decoded(self._api.request("POST", path, body, repeatable=repeatable), view)
 
     def _send_once(self, path: str, body: dict[str, Any], idempotency_key: str | None) -> views.AddressedRun:
-        headers = {
-            "idempotency-key": idempotency_key or secrets.token_hex(16)
-        }  # so that a retry sends nothing
+        """Every try has the same key, so that a retry sends nothing."""
+        key = secrets.token_hex(16) if idempotency_key is None else idempotency_key
+        if not (key and key.isascii() and key.isprintable() and key == key.strip()):
+            raise HookledgerError("an idempotency key must be printable ASCII, with no space at either end")
+        headers = {"idempotency-key": key}
         return decoded(self._api.request("POST", path, body, headers=headers), views.AddressedRun)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec import Raw
+
 from hookledger import views
 from hookledger.client.calls import Calls
 from hookledger.client.connection import ApiError, path_of
@@ -10,7 +12,7 @@ from hookledger.client.connection import ApiError, path_of
 
 class EventTypeCalls(Calls):
     def put_event_type(
-        self, name: str, description: str, example: Any, *, schema: Mapping[str, Any] | None = None
+        self, name: str, description: str, example: Any, *, schema: Mapping[str, Any] | Raw | None = None
     ) -> views.EventType:
         """Replaces the whole entry. `example` is what a test event has as its `data`."""
         body = {"description": description, "example": example, "schema": schema}

@@ -233,9 +233,10 @@ class SendLoop:
                 self._dispatcher.reread(candidate.subscriber, candidate.host)
 
     def _record_of(self, candidate: Candidate, attempt: Attempt, reply: Reply, *, is_excused: bool) -> Record:
+        """A test event has one attempt. Even an excused 429 would bring it back for another."""
         retries = self._retries
         if candidate.recipient.mailing.is_test_event:
-            retries = RetryPolicy(schedule_ms=(), jitter=retries.jitter)
+            retries, is_excused = RetryPolicy(schedule_ms=(), jitter=retries.jitter), False
         return record_of(attempt, reply, retries, self._ctx.now(), is_excused=is_excused)
 
     def _judge_last_429s(self) -> None:

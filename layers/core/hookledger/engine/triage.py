@@ -141,11 +141,19 @@ def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing
     if chunks := [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]:
         live = {run.doc.id for run in _current_runs(ctx, chunks) if not run.doc.cancelled}
         cancelled.update(mailing for mailing in chunks if mailing.run.id not in live)
+        cancelled.update(_erased_copies(ctx, chunks))
     if reminders := [mailing for mailing in mailings if isinstance(mailing, ReminderMailing)]:
         current = _current_reminders(ctx, [mailing.item for mailing in reminders])
         still_wanted = {item.doc.mailing for item in current if not item.doc.cancelled}
         cancelled.update(mailing for mailing in reminders if mailing.ref not in still_wanted)
     return cancelled
+
+
+def _erased_copies(ctx: Context, chunks: Sequence[ChunkMailing]) -> list[ChunkMailing]:
+    """An erasure cancels only the original, so a worker that holds a copy looks for the body again."""
+    stale = [one for one in chunks if one.run.copy_of and ctx.now() - one.run_read_at >= JUST_READ_MS]
+    bodies = ctx.ledger.payloads.of([one.run for one in stale]) if stale else {}
+    return [one for one in stale if one.run.uid not in bodies]
 
 
 def _current_runs(ctx: Context, chunks: Sequence[ChunkMailing]) -> Sequence[RunItem]:

@@ -1,10 +1,13 @@
 """The catalogue of event types. It is small, so it is one partition, and its list never lags."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 from hookledger.ledger.table import Row, Table, to_json
 from hookledger.model.event_type import EventType
 
+READ_AT_ONCE = 50
 _PARTITION = "event-types"
 
 
@@ -22,13 +25,15 @@ class EventTypes:
     def remove(self, name: str) -> None:
         self._table.write_many([], [_key(name)])
 
-    def page(self, after: str, limit: int) -> list[EventType]:
-        """In order of name."""
-        start = _key(after) if after else None
-        return [
-            _decode(row)
-            for row in self._table.query("pk = :pk", {"pk": _PARTITION}, limit=limit, after=start)
-        ]
+    def after(self, name: str) -> Iterator[EventType]:
+        """In order of name. They are read a few at a time, as each may be large."""
+        start = _key(name) if name else None
+        while True:
+            rows = self._table.query("pk = :pk", {"pk": _PARTITION}, limit=READ_AT_ONCE, after=start)
+            yield from map(_decode, rows)
+            if len(rows) < READ_AT_ONCE:
+                return
+            start = _key(rows[-1]["sk"])
 
 
 def _key(name: str) -> Row:

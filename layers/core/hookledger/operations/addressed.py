@@ -6,13 +6,12 @@ from hookledger import views
 from hookledger.engine import publishing
 from hookledger.engine.context import Context
 from hookledger.engine.publishing import Event
-from hookledger.model import identity, limits
-from hookledger.model.errors import Conflict, Invalid, NotFound, OverLimit
+from hookledger.model import identity
+from hookledger.model.errors import Conflict, Invalid, NotFound
 from hookledger.model.event_type import PLAIN_TEST
 from hookledger.model.run import Run, RunItem
 from hookledger.model.subscriber import Subscriber
-from hookledger.model.times import HOUR, rfc3339, seconds_up
-from hookledger.operations import broadcasts, run_reports, runs, subscribers
+from hookledger.operations import allowances, broadcasts, run_reports, runs, subscribers
 from hookledger.operations.event_types import NO_SUCH_TYPE
 from hookledger.operations.races import busy
 
@@ -34,7 +33,7 @@ def send_test(
     if repeated := publishing.find(ctx, run.id):
         return _view(ctx, repeated), False
     subscribers.refuse_if_disabled([subscriber], "id")
-    _count_against_limit(ctx, "test events", limits.TESTS_AN_HOUR)
+    allowances.use_test_event(ctx)
     return _store(ctx, run, subscriber, event.data)
 
 
@@ -45,7 +44,9 @@ def resend(
     share = broadcasts.share(ctx, run_id)
     item = share.run if share else runs.get(ctx, run_id)
     subscriber = ctx.ledger.subscribers.get(subscriber_id)
-    found = subscriber and run_reports.find(ctx, item, subscriber.id, subscriber.uid)
+    found = subscriber and (
+        share.find(subscriber.id) if share else run_reports.find(ctx, item, subscriber.id, subscriber.uid)
+    )
     if not subscriber or not found:
         raise NotFound("subscriber", "is not in this run's audience, or was deleted")
     first = item.doc
@@ -67,7 +68,7 @@ def resend(
     run_reports.body(ctx, first)  # refuses if it was erased
     runs.refuse_if_over(ctx, first)
     subscribers.refuse_if_disabled([subscriber], "subscriber")
-    _count_against_limit(ctx, "resends", limits.RESENDS_AN_HOUR)
+    allowances.use_resend(ctx)
     return _store(ctx, run, subscriber, b"")
 
 
@@ -77,13 +78,6 @@ def _new_run(ctx: Context, event: Event, subscriber: Subscriber, request: str) -
         run.topic, run.key, run.version, shadow=False, tenant_uid=run.tenant_uid, request=request
     )
     return replace(run, id=run_id, addressee=subscriber.id)
-
-
-def _count_against_limit(ctx: Context, what: str, most: int) -> None:
-    ends_at = (ctx.now() // HOUR + 1) * HOUR
-    if ctx.tenant and not ctx.ledger.tenants.count_if_below(ctx.tenant.ref, what, most, ends_at):
-        cause = f"may ask for {most} {what} in an hour; the next hour begins at {rfc3339(ends_at)}"
-        raise OverLimit("tenant", cause, seconds=max(1, seconds_up(ends_at - ctx.now())))
 
 
 def _store(ctx: Context, run: Run, subscriber: Subscriber, data: bytes) -> tuple[views.AddressedRun, bool]:

@@ -8,6 +8,7 @@ from hookledger.model.errors import NotFound
 from hookledger.model.event_type import EventType
 
 NO_SUCH_TYPE = "the catalogue has no event type of this name"
+PAGE_BYTES = 1024 * 1024  # Lambda refuses an answer of over 6 MB, which 50 large entries would be
 
 
 def save(ctx: Context, event_type: EventType) -> bool:
@@ -31,8 +32,13 @@ def delete(ctx: Context, name: str) -> EventType:
 
 
 def page(ctx: Context, after: str, limit: int) -> views.Page[views.EventType]:
-    found = ctx.ledger.event_types.page(after, limit + 1)
-    return views.Page([view(one) for one in found[:limit]], found[limit - 1].name if found[limit:] else None)
+    found, size_bytes = list[views.EventType](), 0
+    for one in ctx.ledger.event_types.after(after):
+        if len(found) == limit or size_bytes >= PAGE_BYTES:
+            return views.Page(found, found[-1].name)
+        found.append(view(one))
+        size_bytes += len(one.description.encode()) + len(one.example) + len(one.schema)
+    return views.Page(found, None)
 
 
 def view(event_type: EventType) -> views.EventType:

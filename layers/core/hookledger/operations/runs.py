@@ -14,7 +14,7 @@ from hookledger.model.errors import Busy, Conflict, NotFound
 from hookledger.model.instructions import Instruction, Recheck, Redrive
 from hookledger.model.run import Cohort, Run, RunItem
 from hookledger.model.states import State
-from hookledger.operations import erasures
+from hookledger.operations import allowances, erasures
 from hookledger.operations.races import tries
 from hookledger.operations.run_counts import count_selected
 from hookledger.operations.run_reports import is_shown, run_view
@@ -34,12 +34,19 @@ def cancel(ctx: Context, run_id: str, *, if_pending: bool = False) -> RunItem:
         item = get(ctx, run_id)
         if item.doc.cancelled:
             break
-        if if_pending and item.progress.complete and not run_view(ctx, item).counts.pending:
+        if if_pending and not _may_have_pending(ctx, item):
             raise Conflict("if_pending", "no delivery is pending, so the run was not cancelled")
         if cancelled := cancel_run(ctx, item):
             enqueue(ctx, [cancelled])
             return cancelled
     return item
+
+
+def _may_have_pending(ctx: Context, item: RunItem) -> bool:
+    """Those whom a wider cohort has just let in count as skipped until a worker comes to them."""
+    run = run_view(ctx, item)
+    may_be_widening = item.doc.cohort is not None and run.state != "finished"
+    return not run.planned or run.counts.pending > 0 or may_be_widening
 
 
 def erase_body(ctx: Context, run_id: str) -> views.ErasedRun:
@@ -68,6 +75,8 @@ def redrive(
     count = count_selected(ctx, item, instruction)
     selects_nobody = not states or subscribers == frozenset()
     if not dry_run and not selects_nobody:
+        if item.doc.is_test:  # or one failed test event could be sent without end
+            allowances.use_test_event(ctx)
         item = _instruct(ctx, run_id, instruction, checked)
     return views.RedrivenRun(**asdict(run_view(ctx, item)), count=count)
 

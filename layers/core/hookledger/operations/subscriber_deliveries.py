@@ -120,6 +120,7 @@ def _outstanding_view(
         key=run.key if run else None,
         version=run.version if run else None,
         reminder=mailing.reminder,
+        copy_of=run.copy_of.id if run and run.copy_of else None,
     )
 
 
