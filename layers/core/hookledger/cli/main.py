@@ -9,9 +9,11 @@ import typer
 from hookledger.cli.connecting import Stack
 from hookledger.cli.deployment import commands as deployment
 from hookledger.cli.everyday import (
+    addressed,
     audit,
     compare,
     erasures,
+    event_types,
     explain,
     export,
     follows,
@@ -43,6 +45,8 @@ def main(stack: Stack = None) -> None:
 runs.app.command("import")(import_events)
 runs.app.command()(export.export)
 runs.app.command()(compare.compare)
+runs.app.command()(addressed.resend)
+subscribers.app.command("test")(addressed.send_test)
 for command in (follows.follow, follows.unfollow, follows.follows, import_follows):
     subscribers.app.command()(command)
 for command in (runs.send, explain.explain, status.status, status.pause, status.resume):
@@ -52,11 +56,13 @@ for name, group in {
     "runs": runs.app,
     "reminders": reminders.app,
     "redrives": redrives.app,
+    "event-types": event_types.app,
 }.items():
     app.add_typer(group, name=name, rich_help_panel="Every day")
 for name, group in {"tenants": tenants.app, "keys": keys.app, "erasures": erasures.app}.items():
     app.add_typer(group, name=name, rich_help_panel="Tenants and access")
-app.command(rich_help_panel="Tenants and access")(audit.audit)
+for command in (audit.audit, keys.whoami):
+    app.command(rich_help_panel="Tenants and access")(command)
 app.add_typer(deployment.infrai, name="infrai", rich_help_panel="A deployment")
 for command in (
     deployment.doctor,

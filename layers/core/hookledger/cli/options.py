@@ -26,6 +26,7 @@ class RedriveState(StrEnum):
 
 Limit = Annotated[int | None, typer.Option(min=1, help="At most this many. A table has 50; --json has all.")]
 StateFilter = Annotated[views.State | None, typer.Option("--state")]
+ReasonFilter = Annotated[str | None, typer.Option(help="Only those with this reason, such as http_404.")]
 Timezone = Annotated[str | None, typer.Option(help="The IANA zone of times that have no offset.")]
 States = Annotated[
     list[RedriveState] | None,
@@ -56,12 +57,16 @@ def guarantee_of(at_most_once: bool) -> views.Guarantee:
 
 def time_of(text: str | None, *, ago: bool = False) -> Time | None:
     """A span such as 90m or 21d counts from now. Anything else is the API's to read."""
-    if text and (span := re.fullmatch(r"\+?(\d{1,5})([smhd])", text)):
-        return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])}) * (-1 if ago else 1)
-    return text
+    span = span_of(text or "")
+    return text if span is None else datetime.now(UTC) + span * (-1 if ago else 1)
 
 
-def data_of(given: str) -> msgspec.Raw:
+def span_of(text: str) -> timedelta | None:
+    parts = re.fullmatch(r"\+?(\d{1,5})([smhd])", text)
+    return timedelta(**{_UNITS[parts[2]]: int(parts[1])}) if parts else None
+
+
+def data_of(given: str, option: str = "--data") -> msgspec.Raw:
     try:
         if given.startswith("@"):
             given = (sys.stdin.buffer.read() if given == "@-" else Path(given[1:]).read_bytes()).decode(
@@ -69,11 +74,11 @@ def data_of(given: str) -> msgspec.Raw:
             )
         return msgspec.json.decode(given, type=msgspec.Raw)
     except OSError as error:
-        raise Failure(f"--data: {error.filename}: {error.strerror}") from None
+        raise Failure(f"{option}: {error.filename}: {error.strerror}") from None
     except UnicodeError:
-        raise Failure("--data is not UTF-8") from None
+        raise Failure(f"{option} is not UTF-8") from None
     except (msgspec.DecodeError, RecursionError) as error:
-        raise Failure(f"--data is not JSON: {error}") from None
+        raise Failure(f"{option} is not JSON: {error}") from None
 
 
 def will_ask(yes: bool) -> bool:

@@ -11,8 +11,10 @@ from hookledger import views
 from hookledger.cli.connecting import Json, if_allowed, if_found, with_client
 from hookledger.cli.everyday.finding import RunArgument, RunTenant, RunTopic, run_of
 from hookledger.cli.everyday.waiting import ITS_TURN, why_waiting
+from hookledger.cli.everyday.watching import kind_of, tenant_of
 from hookledger.cli.output import end, plain, print_facts, print_json, print_table, say, state
 from hookledger.client import Client
+from hookledger.model.event_type import PLAIN_TEST
 from hookledger.model.states import is_redrivable
 from hookledger.model.subscriber import takes_type
 
@@ -45,7 +47,7 @@ def explain(
     if delivery and delivery.state == "pending":
         verdict, remedy = _pending(client, found, delivery, who)
     elif delivery:
-        verdict, remedy = _verdict(delivery), _remedy(client, found, delivery, who)
+        verdict, remedy = verdict_of(found, delivery), _remedy(client, found, delivery, who)
     else:
         verdict, remedy = _absence(client, found, who), None
     if json:
@@ -58,14 +60,16 @@ def explain(
         print_facts(
             [
                 ("Event", f"{found.key} version {found.version} ({found.type}), due {plain(found.due_at)}"),
+                ("Kind", kind_of(found)),
                 ("Topic", found.topic),
-                ("Tenant", "(broadcast)" if found.broadcast else found.tenant),
+                ("Tenant", tenant_of(found)),
                 ("URL now", who and who.url),
                 (
                     "Status",
                     who
                     and f"{who.status} {f'({who.disabled_reason})' if who.disabled_reason else ''}".strip(),
                 ),
+                ("Disabled since", who and who.disabled_at),
                 ("Health", who and state(who.health)),
                 ("Held until", who and who.held_until),
                 ("Rate limit", who and who.rate_limit and f"{who.rate_limit:g} a second"),
@@ -102,15 +106,20 @@ def _tried(delivery: views.Delivery) -> str:
     return f"{delivery.attempts} attempt{'s' * (delivery.attempts != 1)}"
 
 
-def _verdict(delivery: views.DeliveryDetail) -> str:
+def verdict_of(run: views.Run, delivery: views.DeliveryDetail) -> str:
+    """For a delivery that is no longer pending."""
     tried = _tried(delivery)
     if delivery.state == "accepted":
         accepted = next(one for one in delivery.history if one.kind == "accepted")
         return f"Accepted: the receiver answered {accepted.status} at {plain(accepted.at)}."
+    if delivery.state == "failed" and run.test:
+        return f"Failed with {delivery.reason}. A test event is not retried."
     if delivery.state == "failed":
         return f"Failed after {tried}, the last with {delivery.reason}. It will not be tried again by itself."
     if delivery.state == "unknown":
         return f"Unknown ({delivery.reason}): it may have arrived, and at_most_once forbids another try."
+    if delivery.reason == "cancelled" and run.copy_of and not run.cancelled:
+        return f"Skipped: the body of {run.copy_of}, which this copy shares, was erased first."
     return f"Skipped: {_SKIPS.get(delivery.reason or '', delivery.reason)}."
 
 
@@ -122,6 +131,8 @@ def _pending(
     now = status.now if status else datetime.now(UTC)
     if status and status.paused:
         return "Pending: all sending is paused. `hookledger resume` ends that.", None
+    if status is None and client.whoami().paused_at:
+        return "Pending: the operator has paused all sending.", None
     if waiting := why_waiting(delivery):
         verdict, can_hurry = f"Pending: {waiting}", delivery.waiting_for == "outage"
     elif delivery.next_attempt_at is None or delivery.next_attempt_at <= now:
@@ -153,12 +164,17 @@ def _remedy(
 def _redrive(client: Client, run: views.Run, delivery: views.Delivery, who: views.Subscriber) -> str:
     name = shlex.quote(delivery.subscriber)
     enable = f"hookledger subscribers enable {name} && " if who.status == "disabled" else ""
+    if run.test:
+        of_type = f" --type {shlex.quote(run.type)}" * (run.type != PLAIN_TEST.name)
+        return f"{enable}hookledger subscribers test {name}{of_type}"
     command = f"{enable}hookledger runs redrive {run.id} --subscriber {name} --state {delivery.state}"
-    why = _not_following(client, run, who)
+    why = None if run.addressee else _not_following(client, run, who)
     return f"As {why}, change that first. Then: {command}" if why else command
 
 
 def _absence(client: Client, run: views.Run, who: views.Subscriber | None) -> str:
+    if run.addressee:
+        return f"Not in the audience: this is {kind_of(run)}."
     if who and (why := _other_tenant(run, who)):
         return f"Not in the audience: {why}."
     if not run.planned:

@@ -13,7 +13,7 @@ import typer
 
 from hookledger.cli.connecting import with_client
 from hookledger.cli.everyday.finding import RunArgument, RunTenant, RunTopic, run_of
-from hookledger.cli.options import StateFilter
+from hookledger.cli.options import ReasonFilter, StateFilter
 from hookledger.cli.output import Failure
 from hookledger.client import Client
 
@@ -45,11 +45,12 @@ def export(
         typer.Option("--format", help="CSV, unless the output ends in .jsonl or .json."),
     ] = None,
     only: StateFilter = None,
+    reason: ReasonFilter = None,
     topic: RunTopic = None,
     tenant: RunTenant = None,
 ) -> None:
     """Write all of a run's deliveries as CSV or JSON Lines."""
-    found = client.deliveries(run_of(client, run, topic, tenant).id, state=only)
+    found = client.deliveries(run_of(client, run, topic, tenant).id, state=only, reason=reason)
     as_json = file_format == "jsonl" or (
         file_format is None and output is not None and output.suffix in (".jsonl", ".ndjson", ".json")
     )

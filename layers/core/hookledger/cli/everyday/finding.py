@@ -38,7 +38,8 @@ def of_known_tenant(client: Client, tenant: str | None, items: Iterator[T]) -> I
 
 def described(run: views.Run) -> str:
     whose = f" for the tenant {run.tenant}" if run.tenant else " for every tenant" * run.broadcast
-    return f"{run.key} version {run.version} on {run.topic}{whose}"
+    kind = "a resent copy of " * bool(run.copy_of) + "the test event " * run.test
+    return f"{kind}{run.key} version {run.version} on {run.topic}{whose}"
 
 
 def run_of(
@@ -74,9 +75,10 @@ def run_of(
 
 
 def _with_key(client: Client, key: str, topic: str | None, tenant: str | None) -> list[views.Run]:
+    """A resent copy has its original's key, and is named only by its id."""
     try:
         runs = of_known_tenant(client, tenant, client.runs(key=key, topic=topic, tenant=tenant))
-        return list(itertools.islice(runs, RUNS_NAMED + 1))
+        return list(itertools.islice((run for run in runs if not run.copy_of), RUNS_NAMED + 1))
     except ApiError as error:
         if error.status != 403:
             raise

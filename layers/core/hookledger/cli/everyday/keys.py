@@ -1,4 +1,4 @@
-"""`hookledger keys`."""
+"""`hookledger keys` and `whoami`."""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -9,7 +9,7 @@ from hookledger import views
 from hookledger.cli.connecting import Json, not_retried, with_client
 from hookledger.cli.everyday.finding import TenantFilter, of_known_tenant
 from hookledger.cli.options import Limit, Timezone, Yes, confirm, time_of
-from hookledger.cli.output import Failure, err, plain, print_json, print_list, say
+from hookledger.cli.output import Failure, err, plain, print_facts, print_json, print_list, say
 from hookledger.client import Client
 from hookledger.model import access
 
@@ -25,7 +25,7 @@ def _described(key: views.Key) -> str:
 
 def id_of_key(given: str) -> str:
     """After a leak, the key itself may be all that one has. It must not go in a URL."""
-    given = given.strip()
+    given = given.strip().rpartition("#key=")[2]  # a portal link holds its key
     if access.has_form_of_key(given):
         return access.key_id(given.split("_")[1])
     if "hlk_" in given:
@@ -33,7 +33,7 @@ def id_of_key(given: str) -> str:
     return given
 
 
-def _expiry(key: views.Key) -> str:
+def _expiry(key: views.Key | views.Caller) -> str:
     if key.expires_at is None:
         return "never"
     return plain(key.expires_at) + " (expired)" * (key.expires_at <= datetime.now(UTC))
@@ -66,12 +66,13 @@ def list_(
     client: Client,
     tenant: TenantFilter = None,
     revoked: Annotated[bool, typer.Option("--revoked", help="List those that were revoked instead.")] = False,
+    links: Annotated[bool, typer.Option("--links", help="List the keys of portal links instead.")] = False,
     limit: Limit = None,
     json: Json = False,
 ) -> None:
     """List keys, newest first."""
     print_list(
-        of_known_tenant(client, tenant, client.keys(tenant=tenant, revoked=revoked)),
+        of_known_tenant(client, tenant, client.keys(tenant=tenant, revoked=revoked, links=links)),
         limit,
         json,
         ["Id", "Name", "Role", "Tenant", "Created", "Expires", "Revoked"],
@@ -85,7 +86,7 @@ def list_(
 def revoke(
     client: Client,
     id: Annotated[
-        str, typer.Argument(metavar="ID", help="The key's id, or the key itself.", show_default=False)
+        str, typer.Argument(metavar="ID", help="The key's id, the key, or a portal link.", show_default=False)
     ],
     yes: Yes = False,
     json: Json = False,
@@ -98,3 +99,21 @@ def revoke(
         print_json(revoked or {"id": id})
     else:
         say("Revoked ", _described(revoked) if revoked else id, ".")
+
+
+@with_client
+def whoami(client: Client, json: Json = False) -> None:
+    """Show the role and tenant of the key in use, and whether sending is paused."""
+    caller = client.whoami()
+    if json:
+        print_json(caller)
+        return
+    print_facts(
+        [
+            ("Key", caller.key),
+            ("Role", caller.role),
+            ("Tenant", caller.tenant and caller.tenant.id),
+            ("Expires", _expiry(caller)),
+            ("Sending", f"paused since {plain(caller.paused_at)}" if caller.paused_at else "on"),
+        ]
+    )

@@ -8,7 +8,7 @@ import typer
 
 from hookledger import views
 from hookledger.cli import options
-from hookledger.cli.connecting import Json, if_allowed, if_found, with_client
+from hookledger.cli.connecting import Json, with_client
 from hookledger.cli.everyday import counts, erasures
 from hookledger.cli.everyday.counts import counted
 from hookledger.cli.everyday.finding import (
@@ -22,9 +22,11 @@ from hookledger.cli.everyday.finding import (
 )
 from hookledger.cli.everyday.redrives import say_taken
 from hookledger.cli.everyday.waiting import ITS_TURN, next_attempt
+from hookledger.cli.everyday.watching import print_run, short_kind, tenant_of, watched, went_well
 from hookledger.cli.options import (
     CountOnly,
     Limit,
+    ReasonFilter,
     StateFilter,
     States,
     Timeout,
@@ -34,89 +36,18 @@ from hookledger.cli.options import (
     time_of,
 )
 from hookledger.cli.output import (
+    Exit,
     Failure,
     end,
     err,
-    plain,
-    print_facts,
-    print_json,
     print_list,
-    print_table,
     say,
     state,
+    warn,
 )
-from hookledger.client import Client, CohortFields
+from hookledger.client import ApiError, Client, CohortFields
 
 app = typer.Typer(no_args_is_help=True, help="Events on their way, and who has them.")
-
-
-def _whose(run: views.Run) -> str | None:
-    return "(broadcast)" if run.broadcast else run.tenant
-
-
-def _show(run: views.Run, json: bool) -> None:
-    if json:
-        print_json(run)
-        return
-    marks = [name for name in ("shadow", "cancelled", "supersede") if getattr(run, name)]
-    cohort = run.cohort and f"{run.cohort.percent}% and {len(run.cohort.subscribers):,} named"
-    print_facts(
-        [
-            ("Run", run.id),
-            ("Event", f"{run.key} version {run.version} ({run.type}) on {run.topic}"),
-            ("Tenant", _whose(run)),
-            ("State", state(run.state)),
-            ("Options", [run.guarantee, *marks]),
-            ("Cohort", cohort),
-            ("Due", run.due_at),
-            ("Expires", run.expires_at),
-            (
-                "Audience",
-                f"{run.counts.total:,}: {counted(run.counts)}" if run.planned else "not planned yet",
-            ),
-        ]
-    )
-    if run.reasons:
-        say()
-        print_table(
-            ["State", "Reason", "Deliveries"], [(state(r.state), r.reason, r.count) for r in run.reasons]
-        )
-
-
-def _watched(client: Client, run_id: str, timeout: float | None, json: bool) -> views.Run:
-    with counts.progress_bar("planning", json) as draw:
-
-        def update(run: views.Run) -> None:
-            if run.planned:
-                draw(run.counts)
-
-        return client.wait(run_id, timeout=timeout, interval=0.5, on_progress=update)
-
-
-def _went_well(client: Client, run: views.Run) -> bool:
-    if not run.counts.total:
-        err.print(plain(f"Nobody follows this event, so nothing was sent: {_nobody(run)}"), soft_wrap=True)
-    strangers = _strangers(client, run, run.cohort) if run.cohort else None
-    if strangers:
-        err.print(f"Named in the cohort, but not in the audience: {strangers}", soft_wrap=True)
-    return not (run.counts.failed or run.counts.unknown or strangers)
-
-
-def _nobody(run: views.Run) -> str:
-    why = f"no subscriber of the topic {run.topic} takes the key {run.key} and the type {run.type}."
-    if run.tenant:
-        return f"{why} Only the subscribers of the tenant {run.tenant} count."
-    return why if run.broadcast else f"{why} Those of a tenant count only with --tenant or --broadcast."
-
-
-def _strangers(client: Client, run: views.Run, cohort: views.Cohort) -> str | None:
-    named = cohort.subscribers
-    absent = if_allowed(lambda: [one for one in named if not if_found(partial(client.delivery, run.id, one))])
-    if absent is not None:
-        return plain(absent)
-    # A publish key can read only the counts.
-    admitted = run.counts.total - sum(one.count for one in run.reasons if one.reason == "cohort")
-    return f"at least {len(named) - admitted:,} of {plain(named)}" if admitted < len(named) else None
 
 
 def _cohort(percent: int | None, subscribers: list[str] | None) -> CohortFields:
@@ -174,9 +105,9 @@ def send(
         broadcast=broadcast,
         cohort=_cohort(percent, subscriber) if percent is not None or subscriber else None,
     )
-    run = _watched(client, run.id, timeout, json) if wait else run
-    say(run.id) if quiet else _show(run, json)
-    end(all_well=not wait or _went_well(client, run))
+    run = watched(client, run.id, timeout, json) if wait else run
+    say(run.id) if quiet else print_run(run, json)
+    end(all_well=not wait or went_well(client, run))
 
 
 @app.command("list")
@@ -195,15 +126,17 @@ def list_(
         of_known_tenant(client, tenant, client.runs(topic=topic, key=key, state=run_state, tenant=tenant)),
         limit,
         json,
-        ["Run", "Tenant", "Topic", "Key", "State", "Deliveries"],
+        ["Run", "Tenant", "Topic", "Key", "Kind", "State", "Deliveries"],
         lambda run: (
             run.id,
-            _whose(run),
+            tenant_of(run),
             run.topic,
             run.key,
+            short_kind(test=run.test, copy_of=run.copy_of),
             state(run.state),
             counted(run.counts) if run.planned else "not planned yet",
         ),
+        unless_empty=("Tenant", "Kind"),
     )
 
 
@@ -213,7 +146,7 @@ def show(
     client: Client, run: RunArgument, topic: RunTopic = None, tenant: RunTenant = None, json: Json = False
 ) -> None:
     """Show a run, with its failures grouped by reason."""
-    _show(run_of(client, run, topic, tenant), json)
+    print_run(run_of(client, run, topic, tenant), json)
 
 
 @app.command()
@@ -227,9 +160,9 @@ def watch(
     json: Json = False,
 ) -> None:
     """Follow a run until it is finished. Exits 1 if any delivery is failed or unknown."""
-    finished = _watched(client, run_of(client, run, topic, tenant).id, timeout, json)
-    _show(finished, json)
-    end(all_well=_went_well(client, finished))
+    finished = watched(client, run_of(client, run, topic, tenant).id, timeout, json)
+    print_run(finished, json)
+    end(all_well=went_well(client, finished))
 
 
 @app.command()
@@ -240,6 +173,7 @@ def deliveries(
     topic: RunTopic = None,
     tenant: RunTenant = None,
     only: StateFilter = None,
+    reason: ReasonFilter = None,
     limit: Limit = None,
     json: Json = False,
 ) -> None:
@@ -252,7 +186,7 @@ def deliveries(
         return one.subscriber, state(one.state), one.reason, one.attempts, one.waiting_for, next_attempt(one)
 
     headers = ["Subscriber", "State", "Reason", "Attempts", "Waiting for", "Next attempt"]
-    print_list(client.deliveries(found.id, state=only), limit, json, headers, row)
+    print_list(client.deliveries(found.id, state=only, reason=reason), limit, json, headers, row)
     if untimed:
         err.print(f"A pending delivery with no next attempt is due. {ITS_TURN}", soft_wrap=True)
 
@@ -280,7 +214,7 @@ def redrive(
     if not json:
         say_taken(redriven.count, chosen, whose, dry_run=dry_run)
         say()
-    _show(redriven, json)
+    print_run(redriven, json)
 
 
 @app.command()
@@ -290,14 +224,31 @@ def cancel(
     run: RunArgument,
     topic: RunTopic = None,
     tenant: RunTenant = None,
+    if_pending: Annotated[
+        bool, typer.Option("--if-pending", help="If nothing is pending, leave the run open and exit 1.")
+    ] = False,
     yes: Yes = False,
     json: Json = False,
 ) -> None:
-    """Skip a run's pending deliveries, for good."""
+    """Skip a run's pending deliveries, for good. Nothing of it can then be redriven or resent."""
     found = run_of(client, run, topic, tenant, for_good=True)
-    pending = f"{found.counts.pending:,} pending" if found.planned else "all"
-    confirm(f"Cancel {pending} deliveries of {described(found)}, for good?", yes)
-    _show(client.cancel_run(found.id), json)
+    has_pending = not found.planned or found.counts.pending > 0
+    only_closes = not (has_pending or if_pending or found.cancelled)
+    if has_pending:
+        pending = f"{found.counts.pending:,} pending" if found.planned else "all"
+        confirm(f"Cancel {pending} deliveries of {described(found)}, for good?", yes)
+    elif only_closes:
+        confirm(f"Nothing of {described(found)} is pending. Close it to redrives and resends, for good?", yes)
+    try:
+        # The last delivery may end while the question is open, and the answer was not about closing the run.
+        cancelled = client.cancel_run(found.id, if_pending=not only_closes)
+    except ApiError as error:
+        if not error.is_about(409, "if_pending"):
+            raise
+        raise Failure(f"nothing of {described(found)} is pending; it stays open", Exit.PROBLEM) from None
+    print_run(cancelled, json)
+    if only_closes:
+        warn("nothing was pending. The run is now closed, so nothing of it can be redriven or resent")
 
 
 @app.command()
@@ -342,4 +293,4 @@ def widen(
     """Widen a run's cohort. Nobody who has had it gets it again."""
     found = run_of(client, run, topic, tenant, for_good=True)
     named = [*(found.cohort.subscribers if found.cohort else ()), *subscriber] if subscriber else None
-    _show(client.widen_cohort(found.id, **_cohort(percent, named)), json)
+    print_run(client.widen_cohort(found.id, **_cohort(percent, named)), json)

@@ -7,10 +7,11 @@ import typer
 
 from hookledger import views
 from hookledger.cli.connecting import Json, if_found, with_client
-from hookledger.cli.everyday import erasures, redrives
+from hookledger.cli.everyday import counts, erasures, redrives
 from hookledger.cli.everyday.finding import TenantFilter, of_known_tenant
 from hookledger.cli.everyday.subscribing import create, print_subscriber, put
 from hookledger.cli.everyday.waiting import next_attempt
+from hookledger.cli.everyday.watching import short_kind
 from hookledger.cli.imports.subscribers import import_subscribers
 from hookledger.cli.options import (
     CountOnly,
@@ -67,8 +68,34 @@ def list_(
 @app.command()
 @with_client
 def show(client: Client, id: Id, json: Json = False) -> None:
-    """Show a subscriber."""
-    print_subscriber(client.subscriber(id), json)
+    """Show a subscriber, and count what it is still owed."""
+    subscriber = client.subscriber(id)
+    print_subscriber(subscriber, json, backlog=None if json else _backlog_if_countable(client, id))
+
+
+@app.command()
+@with_client
+def backlog(client: Client, id: Id, json: Json = False) -> None:
+    """Count what `deliveries` lists."""
+    found = client.backlog(id)
+    print_json(found) if json else say(_in_words(found))
+
+
+def _backlog_if_countable(client: Client, id: str) -> str:
+    try:
+        return _in_words(client.backlog(id))
+    except ApiError as error:
+        if error.status not in (429, 503):
+            raise
+        return "could not be counted just now"
+
+
+def _in_words(found: views.Backlog) -> str:
+    if not found.is_complete:
+        return f"at least {found.counts.total:,}" + f": {counts.counted(found.counts)}" * (
+            found.counts.total > 0
+        )
+    return f"{found.counts.total:,}: {counts.counted(found.counts)}" if found.counts.total else "none"
 
 
 @app.command()
@@ -155,15 +182,18 @@ def attempts(
         client.attempts(id, since=time_of(since, ago=True), timezone=timezone),
         limit,
         json,
-        ["Run or reminder", "At", "Attempt", "Result", "ms", "Detail"],
+        ["Run or reminder", "Type", "Kind", "At", "Attempt", "Result", "ms", "Detail"],
         lambda a: (
             a.run or a.reminder,
+            a.type,
+            short_kind(test=a.test, copy_of=a.copy_of),
             a.at,
             a.attempt,
             a.reason or state(a.kind),
             a.duration_ms,
             a.error or a.excerpt,
         ),
+        unless_empty=("Kind",),
     )
 
 
@@ -181,16 +211,18 @@ def deliveries(
         client.subscriber_deliveries(id, state=only),
         limit,
         json,
-        ["Run or reminder", "Event", "State", "Reason", "Attempts", "Waiting for", "Next attempt"],
+        ["Run or reminder", "Event", "Kind", "State", "Reason", "Attempts", "Waiting for", "Next attempt"],
         lambda d: (
             d.run or d.reminder,
             f"{d.key} version {d.version}" if d.run else d.type,
+            short_kind(test=False, copy_of=d.copy_of),
             state(d.state),
             d.reason,
             d.attempts,
             d.waiting_for,
             next_attempt(d),
         ),
+        unless_empty=("Kind",),
     )
 
 

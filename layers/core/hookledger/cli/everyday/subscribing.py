@@ -28,7 +28,7 @@ Tenant = Annotated[str | None, typer.Option(help="Whose it is. This is fixed whe
 Secret = Annotated[str | None, typer.Option(help="Give a new subscriber this secret, and do not make one.")]
 
 
-def print_subscriber(subscriber: views.Subscriber, json: bool) -> None:
+def print_subscriber(subscriber: views.Subscriber, json: bool, *, backlog: str | None = None) -> None:
     if json:
         print_json(subscriber)
         return
@@ -38,9 +38,11 @@ def print_subscriber(subscriber: views.Subscriber, json: bool) -> None:
             ("Tenant", subscriber.tenant),
             ("Status", state(subscriber.status)),
             ("Because", subscriber.disabled_reason),
+            ("Disabled since", subscriber.disabled_at),
             ("Health", state(subscriber.health)),
             ("Held until", subscriber.held_until),
             ("Failing since", subscriber.failing_since),
+            ("Backlog", backlog),
             ("URL", subscriber.url),
             ("Topics", subscriber.topics or "none"),
             ("Keys", subscriber.keys or "all"),

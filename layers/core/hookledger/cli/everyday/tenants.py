@@ -8,9 +8,10 @@ from hookledger import views
 from hookledger.cli.connecting import Json, if_found, with_client
 from hookledger.cli.everyday import erasures
 from hookledger.cli.imports.tenants import import_tenants
-from hookledger.cli.options import Limit, Timeout, Yes, confirm, will_ask
-from hookledger.cli.output import Failure, plain, print_facts, print_json, print_list, warn
+from hookledger.cli.options import Limit, Timeout, Yes, confirm, span_of, will_ask
+from hookledger.cli.output import Failure, err, plain, print_facts, print_json, print_list, warn
 from hookledger.client import Client, TenantFields
+from hookledger.model import limits
 
 app = typer.Typer(no_args_is_help=True, help="Your customers, each kept apart from the others.")
 app.command("import")(import_tenants)
@@ -93,6 +94,31 @@ def list_(client: Client, limit: Limit = None, json: Json = False) -> None:
 def show(client: Client, id: Id, json: Json = False) -> None:
     """Show a tenant."""
     _show(client.tenant(id), json)
+
+
+@app.command()
+@with_client
+def portal_link(
+    client: Client,
+    id: Id,
+    expires_in: Annotated[str, typer.Option(help="A span such as 15m, of at most a day.")] = "1h",
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="It then changes nothing, and shows no secret.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Make a link to the portal for one of a tenant's people. Standard output has the URL alone."""
+    span = span_of(expires_in)
+    if not span or span.total_seconds() > limits.LINK_SECONDS:
+        raise Failure("--expires-in must be a span from 1s to 1d, such as 15m")
+    link = client.portal_link(id, expires_in_seconds=int(span.total_seconds()), read_only=read_only)
+    if json:
+        print_json(link)
+        return
+    print(link.url, flush=True)
+    may = "see" if read_only else "see and change"
+    told = f"Whoever has this link can {may} the webhooks of {id} until {plain(link.expires_at)}."
+    err.print(plain(f"{told} To end it sooner: hookledger keys revoke {link.id}"), soft_wrap=True)
 
 
 @app.command()
