@@ -371,3 +371,48 @@ def test_follows_that_the_api_has_no_time_for_are_sent_in_smaller_parts(world, w
     wire.client.follow("a", "t", names(1000))
     assert [len(json.loads(one.body)["keys"]) for one in wire.requests] == [1000] * 5 + [500] * 2
     assert [one.key for one in wire.client.follows("a")] == names(1000)
+
+
+def test_a_test_event_or_a_resend_whose_answers_are_lost_is_sent_once(world, wire):
+    world.subscribe("a")
+    run = world.send()
+    world.drain()
+    made = []
+    for call in (lambda: wire.client.send_test_event("a"), lambda: wire.client.resend(run, "a")) * 2:
+        wire.faults += ["lose the answer", 502, "lose the answer"]
+        made.append(call().webhook_id)
+        world.drain()
+    assert ([post.webhook_id for post in world.receivers.posts[1:]], len(set(made))) == (made, 4)
+
+
+def test_a_callers_own_idempotency_key_lasts_across_calls_and_must_fit_in_a_header(world, wire):
+    world.subscribe("a")
+    assert len({wire.client.send_test_event("a", idempotency_key="ticket 7").id for _ in range(2)}) == 1
+    for key in ("", "Zoë", "a\nb", " a"):
+        with pytest.raises(HookledgerError, match="idempotency key"):
+            wire.client.send_test_event("a", idempotency_key=key)
+    assert len(wire.requests) == 2
+
+
+def test_an_hourly_limit_is_not_retried(world, wire, monkeypatch):
+    monkeypatch.setattr(limits, "TESTS_AN_HOUR", 1)
+    wire.client.put_tenant("acme")
+    world.subscribe("a", tenant="acme")
+    url, _, key = wire.client.portal_link("acme").url.partition("/portal/#key=")
+    with Client(url, key) as customer:
+        assert customer.whoami().tenant.id == "acme"
+        customer.send_test_event("a")
+        wire.requests.clear()
+        with pytest.raises(ApiError, match="429"):
+            customer.send_test_event("a")
+    assert len(wire.requests) == 1
+
+
+def test_a_deletion_of_an_event_type_whose_answer_is_lost_succeeds_but_one_of_an_unknown_type_fails(wire):
+    client = wire.client
+    put = client.put_event_type("order.paid", "Paid.", {"total": 1}, schema={"type": "object"})
+    assert (client.event_type("order.paid"), list(client.event_types())) == (put, [put])
+    wire.faults.append("lose the answer")
+    client.delete_event_type("order.paid")
+    with pytest.raises(ApiError, match="404"):
+        client.delete_event_type("order.paid")

@@ -15,3 +15,8 @@ def cli(world):
         yield lambda line, input=None, **env: hookledger(
             line, {"HOOKLEDGER_URL": url, "HOOKLEDGER_API_KEY": API_KEY} | env, input
         )
+
+
+@pytest.fixture
+def terminal(monkeypatch):
+    monkeypatch.setattr("typer.testing._NamedTextIOWrapper.isatty", lambda self: self.name == "<stdin>")

@@ -24,11 +24,6 @@ def tenants(world, cli):
         world.subscribe(name, tenant=name)
 
 
-@pytest.fixture
-def terminal(monkeypatch):
-    monkeypatch.setattr("typer.testing._NamedTextIOWrapper.isatty", lambda self: self.name == "<stdin>")
-
-
 def with_key(cli, options):
     return functools.partial(cli, HOOKLEDGER_API_KEY=cli(f"keys create test {options}").ok().strip())
 

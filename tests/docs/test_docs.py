@@ -134,8 +134,9 @@ def test_the_receiver_example_refuses_forgeries_and_keeps_the_newest_version():
     receive, database = receiver_from_the_docs()
     db = database()
 
-    def post(version, secret=SECRET):
-        body = json.dumps(json.loads(blocks("docs/receiving.md", "json")[0]) | {"version": version}).encode()
+    def post(version, secret=SECRET, **marks):
+        example = json.loads(blocks("docs/receiving.md", "json")[0])
+        body = json.dumps(example | {"version": version, **marks}).encode()
         return receive(
             db,
             SECRET,
@@ -144,6 +145,7 @@ def test_the_receiver_example_refuses_forgeries_and_keeps_the_newest_version():
         )
 
     assert [post(8), post(7), post(8), post(9, "whsec_" + "B" * 32)] == [200, 200, 200, 401]
+    assert post(10, test=True) == 200
     assert db.execute("SELECT version FROM shipments").fetchall() == [(8,)]
 
 

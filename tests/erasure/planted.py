@@ -26,6 +26,8 @@ class Planted:
             self._send(owner)
         world.advance(MINUTE)
         for owner in owners:
+            self._resend_and_test(owner)
+        for owner in owners:
             self._change(owner)
         world.advance(SECOND)
 
@@ -82,6 +84,28 @@ class Planted:
                 data = self.mark(f"{reminder} data", owner, subscriber, reminder)
                 world.remind(reminder, later_ms, subscriber=subscriber, data=data)
             world.api("DELETE", f"/v1/reminders/{subscriber} cancelled").ok()
+
+    def _resend_and_test(self, owner):
+        """`…-w` replies to a copy, to a copy of that, and to a test event, each time with a new marker."""
+        world, name, original = self.world, f"{owner}-w", f"{owner} sent"
+
+        def send(what, path, *ids):
+            world.receivers.script(name, Answer(excerpt=self.mark(f"{name} {what} reply", owner, name, *ids)))
+            run = self.runs[f"{owner} {what}"] = world.api("POST", path).ok()["id"]
+            world.drain()
+            return run
+
+        copy = send("copy", f"/v1/runs/{self.runs[original]}/deliveries/{name}/resend", f"{original} copies")
+        send("second copy", f"/v1/runs/{copy}/deliveries/{name}/resend", f"{original} copies")
+        send(
+            "broadcast copy",
+            f"/v1/runs/{self.runs['broadcast']}/deliveries/{name}/resend",
+            "broadcast copies",
+        )
+        send("test", f"/v1/subscribers/{name}/test", f"{owner} test replies")
+        if owner:
+            link = world.api("POST", f"/v1/tenants/{owner}/portal-link").ok()
+            self.markers[owner].add(f"api-key#{link['id']}")
 
     def _change(self, owner):
         self.world.api("PUT", f"/v1/subscribers/{owner}-1", {"topics": ["other"]}).ok()

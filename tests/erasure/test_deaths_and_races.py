@@ -56,7 +56,7 @@ def test_a_death_before_any_write_leaves_it_untouched_or_finishing_by_itself(mak
         states = [one.json["state"] for one in answers if one.status == 200]
         assert (states, in_table(world, planted.all)) in [
             ([], before),
-            (["finished"], before - planted.of(name)),
+            (["finished"], before - planted.of(name, f"{name} copies")),
         ], point
         assert states or point <= 2  # the audit entry and the erasure are the first two writes
         if not died:
@@ -90,6 +90,8 @@ WRITERS = {
     "a key": lambda world: world.api(
         "POST", "/v1/keys", {"name": "<late>", "role": "read", "tenant": "acme"}
     ),
+    "a portal link": lambda world: world.api("POST", "/v1/tenants/acme/portal-link"),
+    "a test event": lambda world: world.api("POST", "/v1/subscribers/a/test"),
     "a revocation": lambda world: world.api("DELETE", f"/v1/keys/{world.key_id}"),
     "a name": lambda world: world.api("PUT", "/v1/tenants/acme", {"name": "<late>"}),
     "a worker": lambda world: world.drain(),
@@ -121,7 +123,7 @@ def test_what_a_writer_that_had_begun_stores_later_is_erased_too(make_world, wri
         if not erasures:
             break
         wait_for_erasure(world, erasures[0])
-        assert in_table(world, ["<late>"]) == set(), point
+        assert in_table(world, ["<late>", "portal link", "This is a test event"]) == set(), point
     assert point > 3
 
 

@@ -71,7 +71,7 @@ def test_a_tenant(planted):
     assert not any("acme" in post.subscriber for post in world.receivers.posts[posts:])
 
 
-@pytest.mark.parametrize("name", ["acme-1", "acme-2", "acme-gone", "None-1", "None-2", "None-gone"])
+@pytest.mark.parametrize("name", ["acme-1", "acme-2", "acme-w", "acme-gone", "None-1", "None-2", "None-gone"])
 def test_a_subscriber(planted, name):
     erase(planted.world, f"/v1/subscribers/{name}", erase="true")
     assert_only_erased(planted, name)
@@ -90,9 +90,31 @@ def test_a_runs_body(planted, name):
         world.api("GET", f"/v1/runs/{run}/deliveries/{one}").ok()["history"] for one in world.deliveries(run)
     ]
     assert {one["excerpt"] for history in histories for one in history} == {None}
+    assert in_table(world, planted.of(f"{name} copies")) == set()
     if name != "broadcast":  # some have replied to nothing else
-        assert_only_erased(planted, name)
+        assert_only_erased(planted, name, f"{name} copies")
     assert_counts_add_up(planted)
+
+
+def test_a_test_events_body_and_replies(planted):
+    world, run = planted.world, planted.runs["acme test"]
+    erase(world, f"/v1/runs/{run}/body")
+    assert world.api("GET", f"/v1/runs/{run}/body").status == 410
+    assert_only_erased(planted, "acme test replies")
+
+
+def test_a_tenant_takes_its_test_events_bodies_but_not_a_broadcast_that_it_had_resent(world):
+    tenant(world, "acme")
+    world.subscribe("a", tenant="acme")
+    world.api("PUT", "/v1/event-types/t", {"description": "", "example": "<example>"}).ok()
+    world.api("POST", "/v1/subscribers/a/test", {"type": "t"}).ok()
+    world.api("DELETE", "/v1/event-types/t").ok()
+    broadcast = world.send(broadcast=True, data="<shared>")
+    world.drain()
+    world.api("POST", f"/v1/runs/{broadcast}/deliveries/a/resend").ok()
+    assert in_table(world, ["<example>", "<shared>"]) == {"<example>", "<shared>"}
+    erase(world, "/v1/tenants/acme")
+    assert in_table(world, ["<example>", "<shared>"]) == {"<shared>"}
 
 
 @pytest.mark.parametrize("name", ["acme-1 sent", "acme-2 sent", "None-1 far off", "acme-gone cancelled"])

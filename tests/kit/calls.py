@@ -1,5 +1,7 @@
 """Short forms of the requests and readings that the tests of several features make."""
 
+from tests.kit.world import API_KEY
+
 ACCEPTED = ("accepted", None)
 NEW = {"url": "https://a.test/a", "topics": ["shipments"]}
 SUBSCRIBER = {"url": "https://h.test/a", "topics": ["shipments"]}
@@ -29,3 +31,25 @@ def fired(world):
 def standing(world, reminder_id="r"):
     reminder = world.reminder(reminder_id)
     return reminder["state"], reminder["reason"]
+
+
+def send_test(world, name="a", *, key=None, bearer=API_KEY, **body):
+    return world.api("POST", f"/v1/subscribers/{name}/test", body, bearer, _with_key(key))
+
+
+def resend(world, run, name="a", *, key=None, bearer=API_KEY):
+    return world.api("POST", f"/v1/runs/{run}/deliveries/{name}/resend", None, bearer, _with_key(key))
+
+
+def _with_key(key):
+    return {} if key is None else {"idempotency-key": key}
+
+
+def put_type(world, name, **fields):
+    return world.api("PUT", f"/v1/event-types/{name}", {"description": "", "example": {}, **fields})
+
+
+def backlog(world, name="a"):
+    """Its counts that are not 0."""
+    counts = world.api("GET", f"/v1/subscribers/{name}/backlog").ok()["counts"]
+    return {state: count for state, count in counts.items() if count and state != "total"}

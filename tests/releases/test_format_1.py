@@ -4,6 +4,7 @@ The files in `format_1` are what that release wrote, answered, and went on to se
 """
 
 import json
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,8 @@ import pytest
 from hookledger.adapters.aws import Keyring
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
+from tests.kit.calls import backlog, resend, send_test
+from tests.kit.receivers import Answer
 from tests.kit.tenants import erase, in_table, wait_for_erasure
 from tests.kit.world import Queued, names
 from tests.releases import observing
@@ -229,3 +232,36 @@ def test_what_the_release_stored_can_be_erased(world):
     for reminder in left:
         erase(world, f"/v1/reminders/{reminder}", erase="true")
     assert in_table(world, markers) == set()
+
+
+def test_its_run_can_be_resent_and_is_erased_with_the_copy(world):
+    world.api("POST", "/v1/resume").ok()
+    (run,) = (one["id"] for one in world.listed("/v1/runs", topic="mixed", key="SHP-1"))
+    active = {one["id"] for one in world.listed("/v1/subscribers", status="active")}
+    name = min(active & set(world.deliveries(run, state="accepted")))
+    world.receivers.script(name, Answer(excerpt="<reply>"))
+    copy = resend(world, run, name).ok()
+    world.drain()
+    (post,) = (one for one in world.receivers.posts if one.webhook_id == copy["webhook_id"])
+    assert post.raw.decode() == world.api("GET", f"/v1/runs/{run}/body").ok()["body"]
+    assert next(one["id"] for one in world.listed("/v1/runs", key="SHP-1", state="finished")) == copy["id"]
+    erase(world, f"/v1/runs/{run}/body")
+    assert world.api("GET", f"/v1/runs/{copy['id']}/body").status == 410
+    history = world.api("GET", f"/v1/runs/{copy['id']}/deliveries/{name}").ok()["history"]
+    assert [(one["kind"], one["excerpt"]) for one in history] == [("accepted", None)]
+
+
+def test_its_subscribers_have_a_backlog_that_a_failed_test_event_is_not_in(world):
+    world.api("POST", "/v1/resume").ok()
+    world.receivers.script("w0", 500)
+    test = send_test(world, "w0").ok()["id"]
+    world.drain()
+    assert world.tally(test) == ("finished", {"failed": 1})
+    for one in world.listed("/v1/subscribers"):
+        counted, listed = backlog(world, one["id"]), world.listed(f"/v1/subscribers/{one['id']}/deliveries")
+        assert counted == Counter(delivery["state"] for delivery in listed)
+        assert test not in [delivery["run"] for delivery in listed]
+
+
+def test_it_kept_no_time_of_disabling_and_none_is_made_up(world):
+    assert {one["disabled_at"] for one in world.listed("/v1/subscribers", status="disabled")} == {None}

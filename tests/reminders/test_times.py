@@ -41,3 +41,15 @@ def test_late_work_is_sent_unless_it_has_expired_and_a_redrive_overrules_that(wo
 @pytest.mark.parametrize("zone", ["UTC", "GMT", "Etc/UTC", "Iceland"])
 def test_utc_and_the_old_names_of_places_are_still_zones(world, zone):
     assert world.remind("r", 0, due_at="2031-07-21T09:00", timezone=zone)["due_at"] == "2031-07-21T09:00:00Z"
+
+
+def test_a_move_keeps_the_zone_unless_it_gives_another(world):
+    def move(**body):
+        return world.api("POST", "/v1/reminders/r/move", body)
+
+    world.remind("r", 0, due_at="2031-01-21T09:00:00", timezone="Europe/Amsterdam")
+    moved = move(due_at="2031-02-01T09:00:00Z").ok()
+    assert (moved["due_at"], moved["timezone"]) == ("2031-02-01T09:00:00Z", "Europe/Amsterdam")
+    assert move(due_at="2031-02-01T09:00:00Z").ok()["webhook_id"] == moved["webhook_id"]
+    assert move(due_at="2031-02-02T09:00:00").status == 422  # a local time still has to name its zone
+    assert move(due_at="2031-02-02T09:00:00", timezone="Asia/Tokyo").ok()["timezone"] == "Asia/Tokyo"

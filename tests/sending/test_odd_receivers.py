@@ -78,6 +78,23 @@ def test_a_replys_text_is_kept_as_it_was_meant(script):
         assert send(url(listener)).excerpt == TEXT
 
 
+@pytest.mark.parametrize(
+    ("text", "excerpt"),
+    [
+        ("x" * 160 + "\r\n", "x" * 160),
+        ("x" * 161, "x" * 157 + "…"),
+        ("é" * 80, "é" * 80),
+        ("é" * 81, "é" * 78 + "…"),
+        ("x" + " " * 200 + "y", "x…"),
+        ("x" * 10_000, "x" * 157 + "…"),
+    ],
+    ids=["just fits", "one over", "wide and fits", "wide and over", "cut in a gap", "over what is read"],
+)
+def test_an_excerpt_ends_in_an_ellipsis_only_if_it_was_cut(text, excerpt):
+    with listening(reply(400, text.encode())) as listener:
+        assert send(url(listener)).excerpt == excerpt
+
+
 WAITS = {
     "120": 120_000,
     "1.5": 1500,
