@@ -170,6 +170,7 @@ def test_importing_the_client_brings_in_nothing_of_the_server():
         "hookledger.client.arguments",
         "hookledger.client.calls",
         "hookledger.client.connection",
+        "hookledger.client.event_types",
         "hookledger.client.reminders",
         "hookledger.client.runs",
         "hookledger.client.subscribers",
