@@ -4,6 +4,7 @@ The files in `format_1` are what that release wrote, answered, and went on to se
 """
 
 import json
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,12 +13,20 @@ import pytest
 from hookledger.adapters.aws import Keyring
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
+from tests.kit.calls import backlog, resend, send_test
+from tests.kit.receivers import Answer
 from tests.kit.tenants import erase, in_table, wait_for_erasure
 from tests.kit.world import Queued, names
 from tests.releases import observing
 
 FOLDER = Path(__file__).with_name("format_1")
 FACTS = json.loads((FOLDER / "facts.json").read_text())
+# The runs whose one failed delivery has a redrive waiting.
+REDRIVEN = [
+    "run_65eff7342edfca1945050aa0_1",
+    "run_58de261951b0362833340a08_1",
+    "run_5171950d825804903d4589dd_1",
+]
 
 
 def captured(name):
@@ -50,10 +59,24 @@ def without_additions(answer, released):
     return answer
 
 
+def count_waiting_redrives_as_pending(answers):
+    """The one change, which the changelog has. The release listed these as pending, but counted a failure."""
+    runs = {run["id"]: run for run in answers["/v1/runs"]}
+    for run_id in REDRIVEN:
+        run, (chunk,) = runs[run_id], answers[f"/v1/runs/{run_id}/chunks"]
+        assert [one["state"] for one in answers[f"/v1/runs/{run_id}/deliveries"]] == ["pending"]
+        for counts in (run["counts"], chunk["counts"]):
+            assert (counts["total"], counts["failed"]) == (1, 1)
+            counts |= {"failed": 0, "pending": 1}
+        run["reasons"] = []
+
+
 def test_the_api_gives_the_answers_that_the_release_gave(world):
-    for one in captured("answers"):
-        answer = observing.read(world, one["path"])
-        assert without_additions(answer, one["answer"]) == one["answer"], one["path"]
+    answers = {one["path"]: one["answer"] for one in captured("answers")}
+    assert len(answers) == len(captured("answers"))
+    count_waiting_redrives_as_pending(answers)
+    for path, released in answers.items():
+        assert without_additions(observing.read(world, path), released) == released, path
 
 
 @pytest.mark.parametrize("copies", [1, 0, 2], ids=["messages arrive", "messages lost", "messages repeated"])
@@ -229,3 +252,36 @@ def test_what_the_release_stored_can_be_erased(world):
     for reminder in left:
         erase(world, f"/v1/reminders/{reminder}", erase="true")
     assert in_table(world, markers) == set()
+
+
+def test_its_run_can_be_resent_and_is_erased_with_the_copy(world):
+    world.api("POST", "/v1/resume").ok()
+    (run,) = (one["id"] for one in world.listed("/v1/runs", topic="mixed", key="SHP-1"))
+    active = {one["id"] for one in world.listed("/v1/subscribers", status="active")}
+    name = min(active & set(world.deliveries(run, state="accepted")))
+    world.receivers.script(name, Answer(excerpt="<reply>"))
+    copy = resend(world, run, name).ok()
+    world.drain()
+    (post,) = (one for one in world.receivers.posts if one.webhook_id == copy["webhook_id"])
+    assert post.raw.decode() == world.api("GET", f"/v1/runs/{run}/body").ok()["body"]
+    assert next(one["id"] for one in world.listed("/v1/runs", key="SHP-1", state="finished")) == copy["id"]
+    erase(world, f"/v1/runs/{run}/body")
+    assert world.api("GET", f"/v1/runs/{copy['id']}/body").status == 410
+    history = world.api("GET", f"/v1/runs/{copy['id']}/deliveries/{name}").ok()["history"]
+    assert [(one["kind"], one["excerpt"]) for one in history] == [("accepted", None)]
+
+
+def test_its_subscribers_have_a_backlog_that_a_failed_test_event_is_not_in(world):
+    world.api("POST", "/v1/resume").ok()
+    world.receivers.script("w0", 500)
+    test = send_test(world, "w0").ok()["id"]
+    world.drain()
+    assert world.tally(test) == ("finished", {"failed": 1})
+    for one in world.listed("/v1/subscribers"):
+        counted, listed = backlog(world, one["id"]), world.listed(f"/v1/subscribers/{one['id']}/deliveries")
+        assert counted == Counter(delivery["state"] for delivery in listed)
+        assert test not in [delivery["run"] for delivery in listed]
+
+
+def test_it_kept_no_time_of_disabling_and_none_is_made_up(world):
+    assert {one["disabled_at"] for one in world.listed("/v1/subscribers", status="disabled")} == {None}
