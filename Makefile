@@ -64,7 +64,7 @@ layer: | $(UV)
 	cd "$(LAYER_DIR)" && rm -rf requirements.txt .lock bin boto3/data boto3/examples \
 		hookledger/cli hookledger/local hookledger/client hookledger/adapters/infrai_setup.py
 	find "$(LAYER_DIR)/botocore/data" -mindepth 1 -maxdepth 1 -type d \
-		! -name dynamodb ! -name lambda ! -name secretsmanager -exec rm -rf {} +
+		! -name dynamodb ! -name lambda ! -name secretsmanager ! -name sqs -exec rm -rf {} +
 	find "$(LAYER_DIR)" -name __pycache__ -prune -exec rm -rf {} +
 	$(if $(PYTHON313),"$(PYTHON313)" -m compileall -q -j 0 -d /opt/python --invalidation-mode unchecked-hash "$(LAYER_DIR)", \
 		@echo "No Python 3.13 found, so the layer has no bytecode. Set PYTHON313 to one for quicker cold starts.")

@@ -3,6 +3,17 @@ Transform: AWS::Serverless-2016-10-31
 Description: hookledger - webhook fan-out and far-future reminders, with a ledger of every delivery
 
 Parameters:
+  Queue:
+    Type: String
+    Default: infrai
+    AllowedValues: [infrai, sqs]
+    Description: With infrai, SQS takes only what Infrai fails to. With sqs, nothing needs Infrai.
+  InfraiTimeoutSeconds:
+    Type: Number
+    Default: 0.3
+    MinValue: 0.05
+    MaxValue: 5
+    Description: How long a publish waits for Infrai before it goes to SQS.
   ChunkSize:
     Type: Number
     Default: 500
@@ -97,6 +108,7 @@ Parameters:
     Description: An address to subscribe to the alarms. You can also subscribe a pager to the AlarmTopic output.
 
 Conditions:
+  UsesInfrai: !Equals [!Ref Queue, infrai]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   CapWorkers: !Not [!Equals [!Ref WorkerConcurrency, "0"]]
 
@@ -113,7 +125,10 @@ Globals:
         HOOKLEDGER_STACK: !Ref AWS::StackName
         HOOKLEDGER_TABLE: !Ref Table
         # With the region and account, so that two stacks on one Infrai account never share a queue.
-        HOOKLEDGER_QUEUE: !Sub ${AWS::StackName}-${AWS::Region}-${AWS::AccountId}
+        HOOKLEDGER_INFRAI_QUEUE: !Sub ${AWS::StackName}-${AWS::Region}-${AWS::AccountId}
+        HOOKLEDGER_SQS_URL: !Ref Messages
+        HOOKLEDGER_QUEUE: !Ref Queue
+        HOOKLEDGER_INFRAI_TIMEOUT_SECONDS: !Ref InfraiTimeoutSeconds
         HOOKLEDGER_MESSAGE_SECRET: !Ref MessageKey
         HOOKLEDGER_INFRAI_SECRET: !Ref InfraiKey
         HOOKLEDGER_CHUNK_SIZE: !Ref ChunkSize
@@ -177,6 +192,15 @@ Resources:
           Projection: {ProjectionType: KEYS_ONLY}
       TimeToLiveSpecification: {Enabled: true, AttributeName: purge_s}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+
+  Messages:
+    Type: AWS::SQS::Queue
+    Properties:
+      # The tick function's timeout. A batch that it fails comes back after this long.
+      VisibilityTimeout: 60
+      # The scanner has rescued an older message's work by then, so the queue needs no dead letters.
+      MessageRetentionPeriod: 3600
+      SqsManagedSseEnabled: true
 
   ApiKey:
     Type: AWS::SecretsManager::Secret
@@ -250,6 +274,8 @@ Resources:
     Properties:
       Description: Scans for due work, and passes queue messages to the worker
       CodeUri: functions/tick
+      # A lane goes from worker to SQS to tick to worker for each of its chunks. Lambda would end it at 16 hops.
+      RecursiveLoop: Allow
       Role: !GetAtt TickRole.Arn
       LoggingConfig: {LogGroup: !Ref TickLogs}
       FunctionUrlConfig:
@@ -263,9 +289,14 @@ Resources:
         Backstop:
           Type: Schedule
           Properties:
-            Description: Keeps work moving while Infrai is down
-            Schedule: rate(5 minutes)
+            Description: Scans for due work, whether or not Infrai's cron does
+            Schedule: rate(1 minute)
             Input: '{"source": "hookledger.backstop"}'
+        Messages:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt Messages.Arn
+            BatchSize: 10
 
   TickLogs:
     Type: AWS::Logs::LogGroup
@@ -314,12 +345,16 @@ Resources:
               - Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !GetAtt Worker.Arn
+              - Effect: Allow
+                Action: [sqs:SendMessage, sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !GetAtt Messages.Arn
 
   Worker:
     Type: AWS::Serverless::Function
     Properties:
       Description: Plans a run, or sends one chunk or one group of reminders
       CodeUri: functions/worker
+      RecursiveLoop: Allow
       Role: !GetAtt WorkerRole.Arn
       LoggingConfig: {LogGroup: !Ref WorkerLogs}
       MemorySize: !Ref WorkerMemoryMb
@@ -375,6 +410,9 @@ Resources:
                 Resource:
                   - !Ref MessageKey
                   - !Ref InfraiKey
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt Messages.Arn
 
   Api:
     Type: AWS::Serverless::Function
@@ -436,6 +474,9 @@ Resources:
                   - !Ref MacKey
                   - !Ref MessageKey
                   - !Ref InfraiKey
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt Messages.Arn
 
   Alarms:
     Type: AWS::SNS::Topic
@@ -783,6 +824,9 @@ Outputs:
   TableName:
     Description: The ledger. It is kept when the stack is deleted
     Value: !Ref Table
+  SqsUrl:
+    Description: The queue in this account
+    Value: !Ref Messages
   QueueName:
     Description: The queue at Infrai
     Value: !Sub ${AWS::StackName}-${AWS::Region}-${AWS::AccountId}

@@ -7,8 +7,8 @@ import pytest
 
 from hookledger.adapters.aws import Keyring, SecretsManager
 from hookledger.adapters.infrai import InfraiQueue
+from hookledger.model.errors import PublishError
 from hookledger.model.message import Message, pack
-from hookledger.model.ports import PublishError
 from hookledger.model.times import SECOND
 from tests.kit.world import API_KEY
 

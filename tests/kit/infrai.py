@@ -43,6 +43,6 @@ class Bench:
 @contextlib.contextmanager
 def infrai_bench(dialect=None):
     bench = Bench(dialect)
-    with serving(bench) as url, infrai.connection(url + "/v1") as http:
+    with serving(bench) as url, infrai.connection(url + "/v1", 3) as http:
         bench.http, bench.api = http, infrai.Infrai(http, lambda: "key", bench.clock)
         yield bench

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from hookledger.adapters.aws import Keyring
+from hookledger.engine.queues import Queues
 from hookledger.handlers import tick, worker
 from hookledger.handlers.api import app
 from hookledger.handlers.services import Services
@@ -20,8 +21,8 @@ from hookledger.local.server import HttpRequest
 from hookledger.local.stack import LocalSecrets
 from hookledger.model import limits
 from hookledger.model.addresses import Guard
+from hookledger.model.errors import PublishError
 from hookledger.model.message import Message
-from hookledger.model.ports import PublishError
 from hookledger.model.times import DAY, MINUTE, SECOND, rfc3339
 from hookledger.model.work import WAKE_SHARDS
 from hookledger.settings import Settings
@@ -63,8 +64,21 @@ class Queued:
     delay_seconds: int
 
 
+class SecondQueue:
+    """SQS behind Infrai. It loses nothing."""
+
+    def __init__(self, world):
+        self.world, self.published, self.is_down = world, [], False
+
+    def publish(self, message, delay_seconds):
+        if self.is_down:
+            raise PublishError("SQS is down")
+        queued = Queued(self.world.time + delay_seconds * SECOND, message, delay_seconds)
+        self.world.effect("publish", lambda: (self.published.append(queued), self.world.queue.append(queued)))
+
+
 class World:
-    """It is also the clock, the publisher and the invoker that the handlers are given."""
+    """It is also the clock and the invoker that the handlers are given, and the queue that they try first."""
 
     def __init__(self, seed=0, **settings):
         self.settings = Settings(**settings)
@@ -74,6 +88,7 @@ class World:
         self.secrets.rings["api"] = Keyring(API_KEY)
         self.receivers = Receivers(self)
         self.queue, self.published, self.invoked = [], [], []
+        self.sqs = SecondQueue(self)
         self.copies = 1  # of each message: 0 loses them all
         self.queue_down = False
         self.cron = True
@@ -89,7 +104,9 @@ class World:
             ledger=self.ledger,
             clock=self,
             random=random,
-            publisher=self,
+            queues=Queues(sqs=self.sqs, infrai=self)
+            if self.settings.queue == "infrai"
+            else Queues(sqs=self, infrai=None),
             secrets=self.secrets,
             guard=Guard(self.settings.allowed_networks),
         )
@@ -166,6 +183,10 @@ class World:
     # Driving
 
     def work(self, message):
+        if message.kind in ("echo", "watch"):
+            with contextlib.suppress(Killed):
+                tick.pass_on(self.services, self, Context(), message)
+            return
         began = self.time
         with contextlib.suppress(Killed):
             context = Context(self.settings.worker_timeout_ms)

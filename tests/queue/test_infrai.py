@@ -12,8 +12,8 @@ from hookledger.adapters.infrai_setup import Made, Setup
 from hookledger.local.infrai import Dialect
 from hookledger.local.server import HttpResponse, serving
 from hookledger.local.stack import LocalSecrets
+from hookledger.model.errors import PublishError
 from hookledger.model.message import Message, unpack
-from hookledger.model.ports import PublishError
 from hookledger.model.times import DAY, MINUTE, SECOND
 from tests.kit.infrai import infrai_bench
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from ipaddress import ip_network
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -58,6 +58,8 @@ class Settings(BaseModel):
     portal_origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()
     in_flight: int = Field(256, ge=1, le=500)
     in_flight_per_host: int = Field(64, ge=1, le=500)
+    queue: Literal["infrai", "sqs"] = "infrai"
+    infrai_timeout_seconds: float = Field(0.3, gt=0, le=5)
     tick_seconds: float = Field(60, gt=0)
     api_timeout_seconds: float = Field(0, ge=0)  # the template gives it. The local stack has none.
 

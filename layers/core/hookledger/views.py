@@ -356,6 +356,8 @@ class Status(Struct, frozen=True):
     now: Instant
     paused: bool
     paused_at: Instant | None
+    queue: Literal["infrai", "sqs"]
+    infrai_bypassed_at: Instant | None  # since when its messages have not arrived, so that SQS takes all
     last_ticks: dict[str, Instant | None]
     oldest_overdue: Overdue | None
 

@@ -1,4 +1,4 @@
-"""AWS clients, the secrets, and the direct way to a worker."""
+"""AWS clients, the secrets, and invoking a worker."""
 
 import logging
 from collections.abc import Mapping, Sequence

@@ -7,11 +7,10 @@ from typing import Any
 import httpx
 import msgspec
 
-from hookledger.model import limits
-from hookledger.model.errors import Unavailable
+from hookledger.model.errors import PublishError, PublishTimeout, Unavailable
 from hookledger.model.identity import token
-from hookledger.model.message import Message, pack
-from hookledger.model.ports import PublishError, Secrets
+from hookledger.model.message import Message, check_publishable, pack
+from hookledger.model.ports import Secrets
 from hookledger.model.retry import retry_after_ms
 from hookledger.model.times import SECOND, Clock
 
@@ -19,9 +18,8 @@ BASE_URL = "https://api.infrai.cc/v1"
 RETRIED = (429, 503)
 KEY_REFUSED = (401, 403)  # unknown, and revoked
 TRIES = 3
-# A publish is only a hint, and the scanner stands behind it, so it is not worth a long wait.
 PATIENCE_MS = 4 * SECOND
-TIMEOUT = httpx.Timeout(3, connect=2)
+OPERATOR_TIMEOUT_SECONDS = 30
 
 
 class InfraiError(PublishError):
@@ -36,11 +34,16 @@ class InfraiError(PublishError):
         self.body = body
 
 
+class InfraiTimeout(InfraiError, PublishTimeout):
+    pass
+
+
 class Infrai:
     """Calls with Infrai's envelope and retry rules."""
 
-    def __init__(self, http: httpx.Client, key: Callable[[], str], clock: Clock) -> None:
+    def __init__(self, http: httpx.Client, key: Callable[[], str], clock: Clock, tries: int = TRIES) -> None:
         self.http = http
+        self._tries = tries
         self._key = key
         self._clock = clock
 
@@ -62,12 +65,13 @@ class Infrai:
         if idempotency_key:
             headers["idempotency-key"] = idempotency_key
         repeatable = method == "GET" or bool(idempotency_key) or "idempotency_key" in (body or {})
-        for attempt in range(1, TRIES + 1):
+        for attempt in range(1, self._tries + 1):
             wait_ms = 100 << attempt
             try:
                 response = self.http.request(method, path, content=content, headers=headers)
             except httpx.HTTPError as cause:
-                error, retry = InfraiError(route, None, type(cause).__name__), repeatable
+                kind = InfraiTimeout if isinstance(cause, httpx.TimeoutException) else InfraiError
+                error, retry = kind(route, None, type(cause).__name__), repeatable
             else:
                 envelope = _object(response.content)
                 if response.is_success and envelope.get("ok") is True:
@@ -81,32 +85,36 @@ class Infrai:
                 wait_ms = max(
                     wait_ms, retry_after_ms(response.headers.get("retry-after", ""), self._clock.now())
                 )
-            if not retry or attempt == TRIES or self._clock.now() + wait_ms > give_up_at:
+            if not retry or attempt == self._tries or self._clock.now() + wait_ms > give_up_at:
                 break
             self._clock.sleep(wait_ms)
         raise error
 
 
-def connection(base_url: str, *, operator: bool = False) -> httpx.Client:
+def connection(base_url: str, timeout_seconds: float) -> httpx.Client:
+    """The timeout is for each step: connecting, the TLS handshake, and the answer."""
+    return httpx.Client(base_url=base_url, timeout=timeout_seconds, trust_env=False)
+
+
+def operators_connection(base_url: str) -> httpx.Client:
     """An operator can wait longer than a function, and may be behind a proxy."""
-    proxied = operator and base_url.startswith("https:")
-    return httpx.Client(base_url=base_url, timeout=30 if operator else TIMEOUT, trust_env=proxied)
+    proxied = base_url.startswith("https:")
+    return httpx.Client(base_url=base_url, timeout=OPERATOR_TIMEOUT_SECONDS, trust_env=proxied)
 
 
 def publish_body(queue: str, payload: dict[str, str], delay_seconds: int, key: str) -> dict[str, Any]:
-    if not 0 <= delay_seconds <= limits.QUEUE_DELAY_SECONDS:
-        raise PublishError(f"a delay of {delay_seconds} s is outside 0 to {limits.QUEUE_DELAY_SECONDS} s")
     body = {"queue": queue, "payload": payload, "delay_seconds": delay_seconds, "idempotency_key": key}
-    if len(msgspec.json.encode(body)) > limits.QUEUE_MESSAGE_BYTES:
-        raise PublishError(f"a message is over {limits.QUEUE_MESSAGE_BYTES} bytes")
+    check_publishable(msgspec.json.encode(body), delay_seconds)
     return body
 
 
 class InfraiQueue:
+    """It tries once, as SQS takes a message sooner than a second try would."""
+
     def __init__(
         self, http: httpx.Client, queue: str, secrets: Secrets, clock: Clock, random: Random
     ) -> None:
-        self._infrai = Infrai(http, lambda: _current(secrets.keys("infrai"), "Infrai key"), clock)
+        self._infrai = Infrai(http, lambda: _current(secrets.keys("infrai"), "Infrai key"), clock, tries=1)
         self._queue = queue
         self._secrets = secrets
         self._random = random

@@ -8,6 +8,7 @@ import typer
 
 from hookledger.cli.connecting import Stack
 from hookledger.cli.deployment import commands as deployment
+from hookledger.cli.deployment.parameters import check_parameters
 from hookledger.cli.everyday import (
     addressed,
     audit,
@@ -69,7 +70,7 @@ for command in (
     deployment.env,
     deployment.rotate,
     deployment.tick,
-    deployment.check_parameters,
+    check_parameters,
 ):
     app.command(rich_help_panel="A deployment")(command)
 for command in (local.demo, local.dev, listen.listen, local.events):

@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
+from hookledger.engine.queues import Queues
 from hookledger.ledger import Ledger
 from hookledger.model.access import Caller
 from hookledger.model.addresses import Guard
 from hookledger.model.identity import token
-from hookledger.model.ports import Invoker, Publisher
+from hookledger.model.ports import QueueName
 from hookledger.model.tenant import Tenant
 from hookledger.model.times import Clock
 from hookledger.model.work import Schedule
@@ -26,14 +27,13 @@ class Context:
     ledger: Ledger
     clock: Clock
     random: Random
-    publisher: Publisher
+    queues: Queues
     guard: Guard
     deadline: int
     caller: Caller | None = None  # only in the API
-    invoker: Invoker | None = None  # only the tick has one, so no loop of invocations can form
     counts: Counter[str] = field(default_factory=Counter)
     spans_ms: dict[str, int] = field(default_factory=dict)
-    queue_down: bool = False
+    failed_queues: set[QueueName] = field(default_factory=set)
     _unpaused_at: int | None = None
 
     def act_for(self, caller: Caller) -> None:

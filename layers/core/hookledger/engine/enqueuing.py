@@ -1,45 +1,51 @@
-"""Putting messages on the queue. The ledger is always written first, so a failure here only delays work."""
+"""Putting messages on a queue. The ledger is always written first, so a failure here only delays work."""
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from hookledger.engine.context import Context
+from hookledger.model.errors import PublishError, PublishTimeout
 from hookledger.model.message import MAX_ITEMS, MAX_RECIPIENTS, Message
-from hookledger.model.ports import PublishError
+from hookledger.model.ports import QueueName
 from hookledger.model.times import seconds_up
 from hookledger.model.work import WorkHeader, schedule_without_message
 
 log = logging.getLogger("hookledger")
 
 
-def send_message(ctx: Context, message: Message, delay_seconds: int = 0) -> bool:
-    """After one failure the rest of the invocation does without the queue, instead of waiting on it."""
-    if ctx.queue_down or ctx.now() >= ctx.deadline:
+def send_message(ctx: Context, message: Message, delay_seconds: int = 0, *, sqs_first: bool = False) -> bool:
+    """What one queue does not take goes to the other. False if neither took it."""
+    order: tuple[QueueName, ...] = ("sqs", "infrai")
+    if not sqs_first and ctx.queues.prefers_infrai(ctx.ledger, ctx.now()):
+        order = ("infrai", "sqs")
+    return any(publish_to(ctx, name, message, delay_seconds) for name in order)
+
+
+def publish_to(ctx: Context, name: QueueName, message: Message, delay_seconds: int) -> bool:
+    """After one failure the rest of the invocation does without that queue, instead of waiting on it."""
+    queue = ctx.queues.infrai if name == "infrai" else ctx.queues.sqs
+    if queue is None or name in ctx.failed_queues or ctx.now() >= ctx.deadline:
         return False
     try:
-        ctx.publisher.publish(message, delay_seconds)
+        queue.publish(message, delay_seconds)
     except PublishError as error:
-        log.warning("publish failed", extra={"cause": str(error)})
-        ctx.counts["InfraiErrors"] += 1
-        ctx.queue_down = True
+        log.warning("publish failed", extra={"queue": name, "cause": str(error)})
+        ctx.counts[name.title() + ("Timeouts" if isinstance(error, PublishTimeout) else "Errors")] += 1
+        ctx.failed_queues.add(name)
+        if name == "infrai":
+            ctx.queues.note_infrai_failed(ctx.now())
         return False
     ctx.counts["Published"] += 1
+    ctx.counts["PublishedToSqs"] += name == "sqs"
     return True
 
 
-def enqueue(ctx: Context, work: Iterable[WorkHeader | None], *, direct: bool = False) -> None:
-    """Publishes a message for each item whose schedule expects one. `direct` skips the queue if it can."""
+def enqueue(ctx: Context, work: Iterable[WorkHeader | None], *, sqs_first: bool = False) -> None:
+    """Publishes a message for each item whose schedule expects one."""
     for due_at, group in _groups(work, ctx.now()):
         message = Message(group[0].ref.kind, tuple(one.ref.id for one in group))
-        delay_seconds = max(0, seconds_up(due_at - ctx.now()))
-        invoker = None if delay_seconds else ctx.invoker  # only the tick has one, and it cannot delay
-        skips_queue = direct and invoker is not None
-        if not skips_queue and send_message(ctx, message, delay_seconds):
-            continue
-        if invoker:
-            invoker.invoke(message)
-        else:
+        if not send_message(ctx, message, max(0, seconds_up(due_at - ctx.now())), sqs_first=sqs_first):
             leave_to_scanner(ctx, group)
 
 

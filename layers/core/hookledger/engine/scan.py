@@ -1,13 +1,13 @@
 """The scanner. It enqueues far-off work as its time nears, and rescues work whose message or worker died."""
 
-from collections import deque
-
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue, send_message
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.message import Message
+from hookledger.model.times import SECOND
+from hookledger.model.watch import WATCH_SECONDS
 from hookledger.model.work import MAX_GRACE_MS, WAKE_SHARDS, Schedule, WorkHeader, WorkRef
 
 PAGE_ITEMS = 300
@@ -15,25 +15,28 @@ DEATHS_TO_REPORT = 3
 HEAD_ITEMS = 25  # how far into each shard to look for overdue work
 
 
-def tick(ctx: Context, source: str, trigger_id: str) -> bool:
-    """False, having done nothing, if this trigger was seen before."""
-    if not ctx.ledger.system.record_trigger_if_new(source, trigger_id, ctx.now()):
-        return False
+def tick(ctx: Context, source: str) -> None:
     ctx.ledger.system.note_tick(source, ctx.now())
     ctx.ledger.system.copy_pause_if_absent()
     if not ctx.is_paused():
-        # In a new order each time, so that a backlog in one shard cannot starve another.
-        pages = deque(
-            Message("scan", (str(shard),)) for shard in ctx.random.sample(range(WAKE_SHARDS), WAKE_SHARDS)
-        )
-        while pages and ctx.has_time():
-            # While the queue is down there is nobody to hand a page to, so the tick goes on by itself.
-            pages.extend(scan(ctx, pages.popleft()))
-        for page in pages:
-            send_message(ctx, page)
+        scan_all(ctx)
     overdue = oldest_overdue(ctx)
     ctx.report_longest("Overdue", ctx.now() - overdue[0] if overdue else 0)
-    return True
+
+
+def scan_all(ctx: Context) -> None:
+    """In a new order each time, so that a backlog in one shard cannot starve another."""
+    for shard in ctx.random.sample(range(WAKE_SHARDS), WAKE_SHARDS):
+        page = Message("scan", (str(shard),))
+        if ctx.has_time():
+            scan(ctx, page)
+        else:
+            send_message(ctx, page, sqs_first=True)
+
+
+def takeover_until(ctx: Context) -> int:
+    """The latest `wake_at` of work that has had one message, and is due before the next watch but one."""
+    return ctx.now() + 2 * WATCH_SECONDS * SECOND + ctx.settings.wake_policy.grace_ms
 
 
 def oldest_overdue(ctx: Context) -> tuple[int, WorkRef] | None:
@@ -50,9 +53,11 @@ def oldest_overdue(ctx: Context) -> tuple[int, WorkRef] | None:
     return min(overdue, default=None)
 
 
-def scan(ctx: Context, page: Message) -> list[Message]:
-    """Scans one page of one shard, and publishes the next page. Gives that page if the publish failed."""
-    awake = ctx.ledger.wake.awake(int(page.ids[0]), ctx.now(), PAGE_ITEMS, page.cursor)
+def scan(ctx: Context, page: Message) -> None:
+    """Scans one page of one shard, and publishes the next page."""
+    # While Infrai is bypassed, work does not wait out its grace for a message that Infrai may hold.
+    until = takeover_until(ctx) if ctx.queues.is_bypassing(ctx.ledger, ctx.now()) else ctx.now()
+    awake = ctx.ledger.wake.awake(int(page.ids[0]), until, PAGE_ITEMS, page.cursor)
     admitted: list[WorkHeader] = []
     rescued: list[WorkHeader] = []
     more, cursor = awake.cursor is not None, awake.cursor
@@ -61,6 +66,8 @@ def scan(ctx: Context, page: Message) -> list[Message]:
             more, cursor = True, None
             break
         assert work.schedule is not None
+        if work.schedule.wake_at > ctx.now() and (work.schedule.messages != 1 or work.lease):
+            continue
         try:
             taken = _take(ctx, work, work.schedule)
         except LedgerBusy:
@@ -75,11 +82,10 @@ def scan(ctx: Context, page: Message) -> list[Message]:
     ctx.counts["Admitted"] += len(admitted)
     ctx.counts["Rescued"] += len(rescued)
     # If nothing was taken, another scan has done this page. To go on would multiply repeated messages.
-    following = [replace(page, cursor=cursor)] if more and (admitted or rescued) else []
-    unpublished = [one for one in following if not send_message(ctx, one)]
-    enqueue(ctx, rescued, direct=True)
+    if more and (admitted or rescued):
+        send_message(ctx, replace(page, cursor=cursor), sqs_first=True)
+    enqueue(ctx, rescued, sqs_first=True)
     enqueue(ctx, admitted)
-    return unpublished
 
 
 def _take(ctx: Context, work: WorkHeader, schedule: Schedule) -> WorkHeader | None:

@@ -24,6 +24,8 @@ from hookledger.model.work import Doc, Progress, WorkItem, WorkRef
 
 def work(ctx: Context, sender: Sender, message: Message) -> None:
     ledger = ctx.ledger
+    assert message.kind != "echo"  # the tick function takes these two itself
+    assert message.kind != "watch"
     if message.kind == "probe":
         ledger.system.note_probe(message.ids[0], ctx.now())
     elif ctx.is_paused():

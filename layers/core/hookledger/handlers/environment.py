@@ -10,11 +10,12 @@ from typing import Any, get_args
 import boto3
 from aws_lambda_powertools import Logger
 
-from hookledger.adapters import infrai
+from hookledger.adapters import infrai, sqs
 from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker, SecretsManager
 from hookledger.adapters.clock import SystemClock
 from hookledger.adapters.dynamodb_http import use_pyreqwest
 from hookledger.adapters.dynamodb_json import use_msgspec
+from hookledger.engine.queues import Queues
 from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
@@ -26,7 +27,9 @@ from hookledger.settings import Settings
 def _client(service: str) -> Any:
     # Empty in AWS. `sam local invoke` sets it, to reach the local stack.
     endpoint = os.environ.get("HOOKLEDGER_AWS_ENDPOINT") or None
-    return boto3.client(service, config=CLIENT_CONFIG, endpoint_url=endpoint)
+    return boto3.client(
+        service, config=sqs.CONFIG if service == "sqs" else CLIENT_CONFIG, endpoint_url=endpoint
+    )
 
 
 @functools.cache
@@ -45,7 +48,13 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
     variables = {name: f"HOOKLEDGER_{name.upper()}_SECRET" for name in get_args(SecretName)}
     arns = {name: environment[variable] for name, variable in variables.items() if variable in environment}
     secrets = SecretsManager(client("secretsmanager"), arns, clock)
-    http = infrai.connection(environment.get("HOOKLEDGER_INFRAI_URL") or infrai.BASE_URL)
+    queues = Queues(sqs=sqs.SqsQueue(client("sqs"), environment["HOOKLEDGER_SQS_URL"], clock), infrai=None)
+    if settings.queue == "infrai":
+        url = environment.get("HOOKLEDGER_INFRAI_URL") or infrai.BASE_URL
+        http = infrai.connection(url, settings.infrai_timeout_seconds)
+        queues.infrai = infrai.InfraiQueue(
+            http, environment["HOOKLEDGER_INFRAI_QUEUE"], secrets, clock, random
+        )
     dynamodb = client("dynamodb")
     use_msgspec(dynamodb)
     use_pyreqwest(dynamodb)
@@ -54,7 +63,7 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
         ledger=Ledger(Table(dynamodb, environment["HOOKLEDGER_TABLE"], clock, random)),
         clock=clock,
         random=random,
-        publisher=infrai.InfraiQueue(http, environment["HOOKLEDGER_QUEUE"], secrets, clock, random),
+        queues=queues,
         secrets=secrets,
         guard=Guard(settings.allowed_networks),
         stack=environment["HOOKLEDGER_STACK"],

@@ -10,10 +10,11 @@ from typing import Any, Protocol, TypeVar
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from hookledger.engine.context import Context
+from hookledger.engine.queues import Queues
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import FAILURES
 from hookledger.model.addresses import Guard
-from hookledger.model.ports import Invoker, Publisher, SecretName, Secrets
+from hookledger.model.ports import SecretName, Secrets
 from hookledger.model.times import Clock
 from hookledger.settings import Settings
 
@@ -37,7 +38,7 @@ class Services:
     ledger: Ledger
     clock: Clock
     random: Random
-    publisher: Publisher
+    queues: Queues
     secrets: Secrets
     guard: Guard
     stack: str | None = None  # the dimension of every metric; without one, none is emitted
@@ -48,7 +49,7 @@ class Services:
 
     @contextlib.contextmanager
     def invocation(
-        self, context: LambdaContext, work: str, budget_ms: int, invoker: Invoker | None = None, **facts: Any
+        self, context: LambdaContext, work: str, budget_ms: int, **facts: Any
     ) -> Iterator[Context]:
         """`work` names the elapsed-time metric, so it is one of a fixed few. `facts` go to the log only."""
         began = self.clock.now()
@@ -58,10 +59,9 @@ class Services:
             ledger=self.ledger,
             clock=self.clock,
             random=self.random,
-            publisher=self.publisher,
+            queues=self.queues,
             guard=self.guard,
             deadline=deadline,
-            invoker=invoker,
         )
         try:
             yield ctx

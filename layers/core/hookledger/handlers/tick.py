@@ -1,9 +1,11 @@
-"""The tick function: Infrai's cron and queue call its public URL, and EventBridge calls it as a backstop."""
+"""The tick function. It scans when EventBridge or Infrai's cron calls, and passes queue messages on."""
 
 import logging
 from collections.abc import Sequence
 
+from hookledger.adapters import sqs
 from hookledger.adapters.wrappers import key_names, objects_with
+from hookledger.engine import watching
 from hookledger.engine.scan import tick
 from hookledger.handlers.http import HttpAnswer, LambdaEvent, answer, body_of, problem, problem_of, refuse
 from hookledger.handlers.services import LambdaContext, Services
@@ -15,16 +17,18 @@ from hookledger.views import Fault
 
 log = logging.getLogger("hookledger")
 
-SCAN_MS = 15 * SECOND
+SCAN_MS, WATCH_MS = 15 * SECOND, 5 * SECOND
 BODY_BYTES = 2 * limits.QUEUE_MESSAGE_BYTES
 MESSAGES_IN_A_PUSH = 100  # any more are left to the scanner, so that a push is answered quickly
 
 
 def handle(services: Services, invoker: Invoker, event: LambdaEvent, context: LambdaContext) -> HttpAnswer:
     try:
-        # A caller of the URL cannot shape the event, so only a caller with IAM rights gets here.
+        # A caller of the URL cannot shape the event, so only a caller with IAM rights gets to these two.
         if event.get("source") == "hookledger.backstop":
-            return _tick(services, invoker, context, "backstop", _slot(services))
+            return _tick(services, context, "backstop", _slot(services))
+        if "Records" in event:
+            return _receive(services, invoker, context, event)
         path, body = event["rawPath"].rstrip("/"), body_of(event)
         if path not in ("/tick", "/push"):
             raise NotFound("path", "this function serves /tick and /push")
@@ -33,8 +37,8 @@ def handle(services: Services, invoker: Invoker, event: LambdaEvent, context: La
         if len(body) > BODY_BYTES:
             raise TooLarge("body", f"must be at most {BODY_BYTES} bytes")
         if path == "/push":
-            return _push(services, invoker, body)
-        return _tick(services, invoker, context, *_trigger(services, event.get("headers") or {}, body))
+            return _push(services, invoker, context, body)
+        return _tick(services, context, *_trigger(services, event.get("headers") or {}, body))
     except Refusal as refusal:
         facts = {"status": refusal.status, "field": refusal.field, "cause": refusal.cause}
         if isinstance(refusal, Unauthorized):  # perhaps from Infrai, in a wrapper that we do not know
@@ -63,19 +67,21 @@ def _slot(services: Services) -> str:
     return str(int(services.clock.now() // (services.settings.tick_seconds * SECOND / 2)))
 
 
-def _tick(
-    services: Services, invoker: Invoker, context: LambdaContext, source: str, trigger_id: str
-) -> HttpAnswer:
-    budget_ms = SCAN_MS + services.settings.reserve_ms
-    with services.invocation(context, "tick", budget_ms, invoker, source=source) as ctx:
-        scanned = tick(ctx, source, trigger_id)
-        ctx.counts["InfraiTicks"] += scanned and source == "infrai"
+def _tick(services: Services, context: LambdaContext, source: str, trigger_id: str) -> HttpAnswer:
+    with services.invocation(context, "tick", SCAN_MS + services.settings.reserve_ms, source=source) as ctx:
+        scanned = ctx.ledger.system.record_trigger_if_new(source, trigger_id, ctx.now())
+        if scanned and source == "backstop" and ctx.queues.infrai:
+            watching.plan_watches(ctx)
+            watching.watch(ctx)
+        if scanned:
+            tick(ctx, source)
+            ctx.counts[f"{source.title()}Ticks"] += 1
     return answer(
         200, {"repeat": not scanned, "admitted": ctx.counts["Admitted"], "rescued": ctx.counts["Rescued"]}
     )
 
 
-def _push(services: Services, invoker: Invoker, body: bytes) -> HttpAnswer:
+def _push(services: Services, invoker: Invoker, context: LambdaContext, body: bytes) -> HttpAnswer:
     found = objects_with(body, "hookledger")
 
     def unpack_all(keys: Sequence[str]) -> list[message.Message]:
@@ -87,5 +93,27 @@ def _push(services: Services, invoker: Invoker, body: bytes) -> HttpAnswer:
     if not messages:
         raise Unauthorized("seal", "is missing or wrong")
     for queued in messages[:MESSAGES_IN_A_PUSH]:
-        invoker.invoke(queued)
+        pass_on(services, invoker, context, queued)
     return answer(200, {"ok": True})
+
+
+def _receive(services: Services, invoker: Invoker, context: LambdaContext, event: LambdaEvent) -> HttpAnswer:
+    """If this fails, SQS gives the whole batch again, which is harmless."""
+    for queued, seconds_left in sqs.received(event, services.clock.now()):
+        if seconds_left:
+            services.queues.sqs.publish(queued, seconds_left)
+        else:
+            pass_on(services, invoker, context, queued)
+    return answer(200, {"ok": True})
+
+
+def pass_on(services: Services, invoker: Invoker, context: LambdaContext, queued: message.Message) -> None:
+    """The watch needs no worker, so that workers who are all busy are not taken for a silent queue."""
+    if queued.kind == "echo":
+        services.ledger.system.note_probe(queued.ids[0], services.clock.now())
+    elif queued.kind == "watch":
+        with services.invocation(context, "watch", WATCH_MS + services.settings.reserve_ms) as ctx:
+            watching.watch(ctx)
+            watching.take_over_if_bypassing(ctx)
+    else:
+        invoker.invoke(queued)

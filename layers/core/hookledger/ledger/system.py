@@ -1,11 +1,15 @@
-"""What is true of the whole installation: ticks, the pause, and probes of the queue."""
+"""What is true of the whole installation: ticks, the pause, and how the queue is doing."""
 
-from hookledger.ledger.table import Row, Table, expiry
+import msgspec
+
+from hookledger.ledger.table import Row, Table, expiry, to_json
 from hookledger.model.times import DAY
+from hookledger.model.watch import Watch
 
 _PAUSE = {"pk": "system#pause", "sk": "pause"}
 # Every worker reads the pause, and one partition gives 3,000 reads a second.
 _PAUSE_COPIES = [{"pk": f"system#pause#{number}", "sk": "pause"} for number in range(8)]
+_WATCH = {"pk": "system#watch", "sk": "watch"}
 _TICKS = "system#ticks"
 
 
@@ -38,6 +42,14 @@ class System:
             paused_at = (self._table.get(_PAUSE) or {}).get("paused_at")
             for key in _PAUSE_COPIES:
                 self._table.put(_pause_row(key, paused_at), "attribute_not_exists(pk)")
+
+    def watch(self) -> Watch:
+        row = self._table.get(_WATCH)
+        return msgspec.json.decode(row["doc"], type=Watch) if row else Watch()
+
+    def change_watch_if_unchanged(self, old: Watch, new: Watch) -> bool:
+        condition = "attribute_not_exists(pk) OR doc = :seen"
+        return self._table.put({**_WATCH, "doc": to_json(new)}, condition, {"seen": to_json(old)}).applied
 
     def note(self, name: str) -> str | None:
         row = self._table.get({"pk": "system#notes", "sk": name})

@@ -157,6 +157,10 @@ class WakeIndex:
             keys[-1] if len(keys) == limit else None,
         )
 
+    def has_any(self, wake_shard: int, until: int) -> bool:
+        values = {"shard": f"wake#{wake_shard}", "now": until}
+        return bool(self._table.query("wake_pk = :shard AND wake_at <= :now", values, index="wake", limit=1))
+
     def get_many(self, refs: Sequence[WorkRef]) -> list[WorkHeader]:
         return [_header(row) for row in self._table.get_many([key_of(ref) for ref in refs], HEADER)]
 

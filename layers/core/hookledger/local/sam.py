@@ -1,6 +1,6 @@
 """What a function under `sam local invoke` needs, on one loopback port.
 
-No tick or worker runs here. Each queue push and each invocation of the worker is saved as an event file,
+No tick or worker runs here. Each queue message and each invocation of the worker is saved as an event file,
 for the user to give to the function in its container.
 """
 
@@ -26,6 +26,7 @@ from hookledger.local.lambdas import function_url, url_event
 from hookledger.local.listener import listener
 from hookledger.local.samples import KEYS, SUBSCRIBER_SECRET, sample_events
 from hookledger.local.server import HOST, App, HttpRequest, HttpResponse, serving
+from hookledger.local.sqs import SqsStandIn
 from hookledger.local.stack import NAME, LocalSecrets, Options, local_services
 from hookledger.model.times import MINUTE
 from hookledger.settings import PREFIX, Settings
@@ -38,6 +39,7 @@ DOCKER_NETWORKS = ("172.16.0.0/12", "192.168.65.0/24")
 class Gateway:
     def __init__(self, folder: Path, say: Callable[[str], object]) -> None:
         self.stand_in = InfraiStandIn(SystemClock(), KEYS["infrai"], MINUTE)
+        self.sqs = SqsStandIn(SystemClock())
         self.api: App = lambda _: HttpResponse(503)
         self._inbox = folder / "inbox"
         self._say = say
@@ -55,19 +57,23 @@ class Gateway:
         if target == "secretsmanager.GetSecretValue":
             ring = Keyring(KEYS[json.loads(request.body)["SecretId"]])
             return HttpResponse.json(200, {"SecretString": msgspec.json.encode(ring).decode()})
+        if target == "AmazonSQS.SendMessage":
+            self.sqs.send_message(**json.loads(request.body))
+            return HttpResponse.json(200, {})
         if request.path.endswith("/invocations"):
-            return self._save("Worker", json.loads(request.body), 202)
+            self.save("Worker", json.loads(request.body))
+            return HttpResponse(202)
         if request.path == "/push":
-            return self._save("Tick", url_event(request), 200)
+            self.save("Tick", url_event(request))
+            return HttpResponse(200)
         if request.path.startswith("/infrai/"):
             return self.stand_in(replace(request, path=request.path.removeprefix("/infrai")))
         return (self._receiver if request.path == "/hooks" else self.api)(request)
 
-    def _save(self, function: str, event: Any, status: int) -> HttpResponse:
+    def save(self, function: str, event: Any) -> None:
         path = self._inbox / f"{next(self._numbers):04d}-{function}.json"
         _write(path, event)
         self._say(f"next: {function} {path}")
-        return HttpResponse(status)
 
 
 @contextlib.contextmanager
@@ -76,8 +82,8 @@ def serving_containers(
 ) -> Iterator[str]:
     gateway, keys = Gateway(folder, say), LocalSecrets(SystemClock())
     keys.rings = {name: Keyring(key) for name, key in KEYS.items()}
-    with serving(gateway, options.port) as url, infrai.connection(f"{url}/infrai/v1") as http:
-        services, table = local_services(settings, options, keys, http)
+    with serving(gateway, options.port) as url, infrai.operators_connection(f"{url}/infrai/v1") as http:
+        services, table = local_services(settings, options, keys, http, gateway.sqs)
         gateway.api = function_url(functools.partial(api.handle, services))
         gateway.stand_in.courier.queues[NAME] = Queue(None, 3, [f"{url}/push"])
         seen_from_container = url.replace(HOST, host)
@@ -86,7 +92,8 @@ def serving_containers(
             "allowed_networks": networks,
             "stack": NAME,
             "table": table,
-            "queue": NAME,
+            "infrai_queue": NAME,
+            "sqs_url": f"{seen_from_container}/{NAME}",
             "worker": "Worker",
             "aws_endpoint": seen_from_container,
             "infrai_url": f"{seen_from_container}/infrai/v1",
@@ -100,7 +107,8 @@ def serving_containers(
         }
         _write(folder / ENV_FILE, {"Parameters": variables})
         write_events(folder)
-        with gateway.stand_in.courier.running():
+        to_tick = functools.partial(gateway.save, "Tick")
+        with gateway.stand_in.courier.running(), gateway.sqs.running(to_tick, backstop_seconds=None):
             yield url
 
 

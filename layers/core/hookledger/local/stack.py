@@ -16,6 +16,8 @@ from hookledger.adapters import infrai
 from hookledger.adapters.aws import Keyring
 from hookledger.adapters.clock import SystemClock
 from hookledger.adapters.infrai_setup import Made, Setup
+from hookledger.adapters.sqs import SqsQueue
+from hookledger.engine.queues import Queues
 from hookledger.handlers import tick, worker
 from hookledger.handlers.api import app as api
 from hookledger.handlers.services import Services
@@ -23,11 +25,13 @@ from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
 from hookledger.local import dynamodb
 from hookledger.local.infrai import InfraiStandIn
-from hookledger.local.lambdas import Workers, function_url
+from hookledger.local.lambdas import LocalContext, Workers, function_url
 from hookledger.local.server import serving
+from hookledger.local.sqs import SqsStandIn
 from hookledger.model.addresses import Guard
 from hookledger.model.ports import SecretName, Sender
 from hookledger.model.times import SECOND, Clock
+from hookledger.model.watch import WATCH_SECONDS
 from hookledger.settings import Settings
 
 NAME = "hookledger"
@@ -65,7 +69,7 @@ class Stack:
 
 
 def local_services(
-    settings: Settings, options: Options, keys: LocalSecrets, http: httpx.Client
+    settings: Settings, options: Options, keys: LocalSecrets, http: httpx.Client, sqs: SqsStandIn
 ) -> tuple[Services, str]:
     """Also gives the name of the table, which it makes if need be."""
     clock, random = SystemClock(), SystemRandom()
@@ -75,14 +79,17 @@ def local_services(
         client, table = dynamodb.embedded_client(), f"{NAME}-{secrets.token_hex(4)}"
     dynamodb.create_table(client, table)
     ledger = Ledger(Table(client, table, clock, random))
-    publisher = infrai.InfraiQueue(http, NAME, keys, clock, random)
+    queues = Queues(
+        sqs=SqsQueue(sqs, NAME, clock),
+        infrai=infrai.InfraiQueue(http, NAME, keys, clock, random) if settings.queue == "infrai" else None,
+    )
     guard = Guard(settings.allowed_networks, options.allow_public, trusts_tenants=True)
     services = Services(
         settings=settings,
         ledger=ledger,
         clock=clock,
         random=random,
-        publisher=publisher,
+        queues=queues,
         secrets=keys,
         guard=guard,
     )
@@ -102,22 +109,30 @@ def running(settings: Settings, options: Options) -> Iterator[Stack]:
     stand_in = InfraiStandIn(clock, keys.keys("infrai")[0], round(settings.tick_seconds * SECOND))
 
     with contextlib.ExitStack() as parts:
-        http = parts.enter_context(infrai.connection(parts.enter_context(serving(stand_in)) + "/v1"))
-        services, _ = local_services(settings, options, keys, http)
+        http = parts.enter_context(
+            infrai.operators_connection(parts.enter_context(serving(stand_in)) + "/v1")
+        )
+        sqs = SqsStandIn(clock)
+        services, _ = local_services(settings, options, keys, http, sqs)
         sender = options.wrap_sender(worker.http_sender(services))
         workers = Workers(functools.partial(worker.handle, services, sender), settings.worker_timeout_seconds)
         parts.callback(workers.close)
-        tick_url = parts.enter_context(
-            serving(function_url(functools.partial(tick.handle, services, workers)))
-        )
+        tick_function = functools.partial(tick.handle, services, workers)
+        tick_url = parts.enter_context(serving(function_url(tick_function)))
         api_url = parts.enter_context(
             serving(function_url(functools.partial(api.handle, services)), options.port)
         )
-        caller = infrai.Infrai(http, lambda: keys.keys("infrai")[0], clock)
-        setup = Setup(caller, NAME, tick_url, keys.keys("cron")[0], Made(), lambda _: None, secrets.token_hex)
-        list(setup.connect())
-        setup.cron("trigger")  # a ledger that outlasted the last process has work waiting
-        parts.enter_context(stand_in.courier.running())
+        backstop_seconds = settings.tick_seconds
+        if settings.queue == "infrai":
+            caller, token = infrai.Infrai(http, lambda: keys.keys("infrai")[0], clock), keys.keys("cron")[0]
+            setup = Setup(caller, NAME, tick_url, token, Made(), lambda _: None, secrets.token_hex)
+            list(setup.connect())
+            setup.cron("trigger")
+            parts.enter_context(stand_in.courier.running())
+            backstop_seconds = max(backstop_seconds, WATCH_SECONDS)
+        parts.enter_context(
+            sqs.running(lambda event: tick_function(event, LocalContext(60)), backstop_seconds)
+        )
         yield Stack(api_url, keys.keys("api")[0], tick_url, keys.keys("tick")[0], stand_in, workers)
 
 

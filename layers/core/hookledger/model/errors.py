@@ -1,4 +1,4 @@
-"""Refusals of a caller's request. Each names the field and the cause."""
+"""Refusals of a caller's request, which name the field and the cause, and a queue's failures."""
 
 
 class Refusal(Exception):
@@ -64,3 +64,11 @@ class Unavailable(Refusal):
     """Nothing is wrong with the request."""
 
     status = 503
+
+
+class PublishError(Exception):
+    """A message may or may not have been queued. No caller is told, as its work is stored."""
+
+
+class PublishTimeout(PublishError):
+    """The queue was too slow, which one that works can be now and then."""

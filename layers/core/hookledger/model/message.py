@@ -6,6 +6,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from hookledger.model import limits
+from hookledger.model.errors import PublishError
 from hookledger.model.signing import is_among, seal
 from hookledger.model.work import Kind
 
@@ -16,12 +18,21 @@ MAX_ITEMS, MAX_RECIPIENTS = 100, 500
 
 
 class Message(Struct, frozen=True):
-    kind: Kind | Literal["scan", "probe"]
-    # Ids of work items. For a scan, the shard. For a probe, the name under which to note its arrival.
+    kind: Kind | Literal["scan", "probe", "echo", "watch"]
+    # Ids of work items. For a scan, the shard. For a probe, which a worker takes, or an echo, which the tick
+    # function takes, the name under which to note its arrival.
     ids: tuple[str, ...]
     cursor: dict[str, Any] | None = None  # where a scan goes on
     format: int = FORMAT
     slots_missed: int = 0  # how often these items have been put back for want of a slot
+
+
+def check_publishable(encoded: bytes, delay_seconds: int) -> None:
+    """Both queues have the same limits, so that either can take the other's message."""
+    if not 0 <= delay_seconds <= limits.QUEUE_DELAY_SECONDS:
+        raise PublishError(f"a delay of {delay_seconds} s is outside 0 to {limits.QUEUE_DELAY_SECONDS} s")
+    if len(encoded) > limits.QUEUE_MESSAGE_BYTES:
+        raise PublishError(f"a message is over {limits.QUEUE_MESSAGE_BYTES} bytes")
 
 
 def pack(message: Message, key: str) -> dict[str, str]:

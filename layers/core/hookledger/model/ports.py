@@ -7,20 +7,18 @@ from typing import Literal, Protocol
 from hookledger.model.attempt import Reply, Request
 from hookledger.model.message import Message
 
+QueueName = Literal["infrai", "sqs"]
 SecretName = Literal["api", "mac", "tick", "cron", "message", "infrai"]
 
 
-class PublishError(Exception):
-    """The message may or may not have been queued."""
-
-
 class Publisher(Protocol):
-    def publish(self, message: Message, delay_seconds: int) -> None: ...
+    def publish(self, message: Message, delay_seconds: int) -> None:
+        """Raises `PublishError` unless the queue has said that it took the message."""
 
 
 class Invoker(Protocol):
     def invoke(self, message: Message) -> None:
-        """Starts a worker without the queue, and does not wait for it."""
+        """Starts a worker, and does not wait for it."""
 
 
 class Secrets(Protocol):

@@ -19,6 +19,8 @@ def status(ctx: Context) -> views.Status:
         now=to_datetime(ctx.now()),
         paused=paused_at is not None,
         paused_at=moment(paused_at),
+        queue=ctx.settings.queue,
+        infrai_bypassed_at=moment(ctx.ledger.system.watch().bypassed_at if ctx.queues.infrai else None),
         last_ticks={source: moment(ticks.get(source)) for source in SOURCES},
         oldest_overdue=_oldest_overdue(ctx),
     )

@@ -1,7 +1,6 @@
 """Commands that set up and look after a deployment."""
 
 import os
-import re
 import secrets
 import shlex
 import sys
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 import httpx
 import typer
 
-from hookledger.cli.connecting import DEFAULT_STACK, Stack, aws_errors, deployment, with_deployment
+from hookledger.cli.connecting import Stack, deployment, with_deployment
 from hookledger.cli.output import Exit, Failure, end, say, state
 from hookledger.model import limits, signing
 from hookledger.model.ports import SecretName
@@ -140,26 +139,6 @@ def rotate(
         )
     for step in deployed.setup().connect() if connected else ():
         say(step)
-
-
-def check_parameters(
-    overrides: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE...")] = None,
-    stack: Stack = None,
-) -> None:
-    """Refuse template parameters that CloudFormation would take, and the functions then would not."""
-    from hookledger.cli.deployment.stack import parameters_of
-    from hookledger.settings import PREFIX, Settings, SettingsError
-
-    with aws_errors():
-        parameters = parameters_of(stack or DEFAULT_STACK)
-    parameters |= {name: value for name, _, value in (one.partition("=") for one in overrides or ())}
-    variables = {
-        PREFIX + re.sub(r"\B([A-Z])", r"_\1", name).upper(): value for name, value in parameters.items()
-    }
-    try:
-        Settings.from_environment(variables)
-    except SettingsError as error:
-        raise Failure(f"{error}. docs/settings.md names each one's parameter") from None
 
 
 @with_deployment

@@ -15,8 +15,8 @@ from hookledger.adapters.infrai import InfraiError, InfraiQueue
 from hookledger.adapters.infrai_setup import Body, Setup, SetupError
 from hookledger.cli.deployment.stack import Deployment
 from hookledger.client import HookledgerError
+from hookledger.model.errors import PublishError
 from hookledger.model.message import Message
-from hookledger.model.ports import PublishError
 from hookledger.model.times import MINUTE, SECOND
 
 POLL_MS = 250

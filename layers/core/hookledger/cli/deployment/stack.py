@@ -85,7 +85,7 @@ class Deployment:
         if not key:
             raise SetupError("no Infrai key is stored; run `hookledger infrai connect`")
         system = self.ledger.system
-        http = infrai.connection(os.environ.get("HOOKLEDGER_INFRAI_URL") or infrai.BASE_URL, operator=True)
+        http = infrai.operators_connection(os.environ.get("HOOKLEDGER_INFRAI_URL") or infrai.BASE_URL)
         return Setup(
             infrai.Infrai(http, lambda: key, self.clock),
             queue=self.outputs["QueueName"],

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.console import Console
@@ -55,6 +55,9 @@ def _print_addresses(running: "Stack", *, with_key: bool) -> None:
 def dev(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The API's port on 127.0.0.1.")] = 8787,
     tick_seconds: Annotated[float, typer.Option(min=0.05, help="How often the cron ticks.")] = 5,
+    queue: Annotated[
+        Literal["infrai", "sqs"], typer.Option(envvar="HOOKLEDGER_QUEUE", help="Which queue to stand in for.")
+    ] = "infrai",
     dynamodb_endpoint: Annotated[
         str | None,
         typer.Option(help="Keep the ledger in this local DynamoDB, so that it outlasts the process."),
@@ -81,7 +84,12 @@ def dev(
 
     try:
         settings = Settings.from_environment(
-            {**stack.LOOPBACK, **os.environ, "HOOKLEDGER_TICK_SECONDS": str(tick_seconds)}
+            {
+                **stack.LOOPBACK,
+                **os.environ,
+                "HOOKLEDGER_TICK_SECONDS": str(tick_seconds),
+                "HOOKLEDGER_QUEUE": queue,
+            }
         )
     except SettingsError as error:
         raise Failure(str(error)) from None

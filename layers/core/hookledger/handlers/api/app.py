@@ -61,7 +61,7 @@ def _serve(
     route, path_parameters = by_method.get(method, (None, {}))
     budget_ms = WORK_MS + services.settings.reserve_ms
     facts = {"route": route and f"{method} {route.path}", "key": credentials.key_id}
-    with services.invocation(context, "api", budget_ms, None, **facts) as ctx:
+    with services.invocation(context, "api", budget_ms, **facts) as ctx:
         try:
             ctx.act_for(credentials.caller(ctx))
             if route:
