@@ -261,7 +261,7 @@ MISPACINGS = {
         notices._fact_of,
         {"elif old.is_reported_failing and": "elif findings.accepted and not findings.only_notices and"},
     ),
-    "a failed notice is reported": (notices.report_failed, {"not recipient.mailing.is_notice": "True"}),
+    "a failed notice is reported": (notices.report_failed, {"recipient.mailing.is_notice or ": ""}),
 }
 
 # Ways of losing track of packs, memberships, lists or the pause, which seeds with a crowd must show.
