@@ -48,7 +48,7 @@ LEAKS = {
         {"not added.issubset(tenant.topics)": "False"},
     ),
     "two requests take the last place": (Subscribers._write_of, {"if change.allowed_by:": "if False:"}),
-    "a key is not revoked": (api_keys.revoke, {"put(revoked,": "put(stored,"}),
+    "a key is not revoked": (api_keys.revoke, {"if_present(revoked,": "if_present(stored,"}),
     "a key works while its tenant is erased": (api_keys.caller_with, {" or tenant.erasure": ""}),
     "a broadcast's notice names no tenant": (notices._tenants_of, {" or by_uid.get(one.uid)": ""}),
     "the audit entry is written afterwards": (audit.recorded, {"log.put(position, entry, purge_at)": "pass"}),

@@ -141,6 +141,7 @@ def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing
     if chunks := [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]:
         live = {run.doc.id for run in _current_runs(ctx, chunks) if not run.doc.cancelled}
         cancelled.update(mailing for mailing in chunks if mailing.run.id not in live)
+        cancelled.update(_erased_copies(ctx, chunks))
     if reminders := [mailing for mailing in mailings if isinstance(mailing, ReminderMailing)]:
         current = _current_reminders(ctx, [mailing.item for mailing in reminders])
         still_wanted = {item.doc.mailing for item in current if not item.doc.cancelled}
@@ -152,6 +153,13 @@ def _current_runs(ctx: Context, chunks: Sequence[ChunkMailing]) -> Sequence[RunI
     if ctx.now() - min(chunk.run_read_at for chunk in chunks) < JUST_READ_MS:
         return [chunk.run_item for chunk in chunks]
     return ctx.ledger.runs.get_many([chunk.run.id for chunk in chunks])
+
+
+def _erased_copies(ctx: Context, chunks: Sequence[ChunkMailing]) -> list[ChunkMailing]:
+    """P11: erasing a body cancels its own run but not the copies, so a copy's body is read again."""
+    copies = [one for one in chunks if one.run.copy_of and ctx.now() - one.run_read_at >= JUST_READ_MS]
+    bodies = ctx.ledger.payloads.of([one.run for one in copies]) if copies else {}
+    return [one for one in copies if one.run.uid not in bodies]
 
 
 def _current_reminders(ctx: Context, claimed: Sequence[ReminderItem]) -> Sequence[ReminderItem]:

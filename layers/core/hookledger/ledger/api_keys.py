@@ -19,17 +19,11 @@ class ApiKeys:
         return _decode(row) if row else None
 
     def put(self, key: ApiKey, purge_at: int | None) -> None:
-        row = {
-            **_key(key.id),
-            "doc": to_json(key),
-            "listing_pk": _list_name(key.is_link),
-            "sort_key": sortable(key.created_at) + SEPARATOR + key.id,
-        }
-        if key.tenant:
-            row["owner_pk"] = f"{_list_name(key.is_link)}#{key.tenant.uid}"
-        if purge_at is not None:
-            row |= expiry(purge_at)
-        self._table.write_many([row])
+        self._table.write_many([_row(key, purge_at)])
+
+    def replace_if_present(self, key: ApiKey, purge_at: int) -> bool:
+        """P11: its tenant's erasure may have removed it since it was read, and it must not come back."""
+        return self._table.put(_row(key, purge_at), "attribute_exists(pk)").applied
 
     def remove(self, keys: Iterable[ApiKey]) -> None:
         self._table.write_many([], [_key(one.id) for one in keys])
@@ -42,6 +36,18 @@ class ApiKeys:
         index, partition = ("owner", f"{name}#{tenant.uid}") if tenant else ("listing", name)
         listed = self._table.listed(index, [partition], after, limit, descending=True)
         return [_decode(row) for row in listed.rows], listed.cursor
+
+
+def _row(key: ApiKey, purge_at: int | None) -> Row:
+    row = {
+        **_key(key.id),
+        "doc": to_json(key),
+        "listing_pk": _list_name(key.is_link),
+        "sort_key": sortable(key.created_at) + SEPARATOR + key.id,
+    }
+    if key.tenant:
+        row["owner_pk"] = f"{_list_name(key.is_link)}#{key.tenant.uid}"
+    return row if purge_at is None else row | expiry(purge_at)
 
 
 def _list_name(is_link: bool) -> str:

@@ -81,7 +81,8 @@ def revoke(ctx: Context, key_id: str) -> views.Key:
     if stored is None or stored.revoked_at is not None:
         raise NotFound("id", "no key has this id, or it was revoked before")
     revoked = replace(stored, hash="", revoked_at=ctx.now())
-    ctx.ledger.api_keys.put(revoked, ctx.now() + ctx.settings.audit_retention_ms)
+    if not ctx.ledger.api_keys.replace_if_present(revoked, ctx.now() + ctx.settings.audit_retention_ms):
+        raise NotFound("id", "the key was erased with its tenant")
     return view(revoked)
 
 
