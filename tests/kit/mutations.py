@@ -43,7 +43,7 @@ from hookledger.operations import (
     subscriber_drafts,
     subscribers,
 )
-from tests.kit.tenant_mutations import LEAKS, LEFTOVERS
+from tests.kit.tenant_mutations import LEAKS, LEFTOVERS, PORTAL_FAULTS
 
 # Name: a function, and each piece of its source with what replaces it. A second such pair may follow.
 MUTATIONS = {
@@ -318,7 +318,7 @@ MISORDERINGS = {
         {'if was.of_filters[key["pk"]]': "if False"},
     ),
 }
-ALL = MUTATIONS | MISDELIVERIES | MISPACINGS | MISFILINGS | MISORDERINGS | LEAKS | LEFTOVERS
+ALL = MUTATIONS | MISDELIVERIES | MISPACINGS | MISFILINGS | MISORDERINGS | LEAKS | LEFTOVERS | PORTAL_FAULTS
 
 
 @contextlib.contextmanager

@@ -1,15 +1,18 @@
-"""Ways of breaking P10 and P11, which seeds with tenants must show. `mutations.py` applies them."""
+"""Ways of breaking P10, P11 and the portal, for seeds with tenants to show. `mutations.py` applies them."""
 
-from hookledger.engine import erasing, erasure_tasks, notices
+from hookledger.engine import erasing, erasure_tasks, notices, publishing, recorder, triage
 from hookledger.engine.context import Context
-from hookledger.handlers.api.routing import _authorize
+from hookledger.engine.sending import SendLoop
+from hookledger.handlers.api.routing import Route, _authorize
+from hookledger.ledger.api_keys import ApiKeys
 from hookledger.ledger.audiences import Audiences
 from hookledger.ledger.follows import Follows
 from hookledger.ledger.payloads import Payloads
 from hookledger.ledger.replies import Replies
 from hookledger.ledger.subscribers import Subscribers
 from hookledger.model import identity, memberships
-from hookledger.operations import api_keys, audit, grants, withdrawing
+from hookledger.model.access import ApiKey
+from hookledger.operations import addressed, api_keys, audit, grants, runs, withdrawing
 from hookledger.operations.broadcasts import Share
 
 LEAKS = {
@@ -86,4 +89,56 @@ LEFTOVERS = {
         erasure_tasks.erase_reminders_replies,
         {"for one in replaced": "for one in ()"},
     ),
+}
+# Ways of breaking test events, copies, links and `if_pending`.
+PORTAL_FAULTS = {
+    "a test ignores its Idempotency-Key": (addressed.send_test, {"idempotency_key or ": ""}),
+    "a resend ignores its Idempotency-Key": (addressed.resend, {"idempotency_key or ": ""}),
+    "a test is a repeat of one to the id's last owner": (
+        addressed.send_test,
+        {"digest(subscriber.uid,": "digest(subscriber.id,"},
+    ),
+    "an addressee must follow the topic": (
+        triage._unsubscribed,
+        {"one.mailing.subject": "(hasattr(one.mailing, 'run') and one.mailing.run.subject)"},
+    ),
+    "a test event is not marked": (publishing._body, {"if run.is_test": "if False"}),
+    "a test event is retried": (
+        SendLoop._record_of,
+        {"if candidate.recipient.mailing.is_test_event": "if False"},
+    ),
+    "a test event is owed": (recorder._outstanding_state, {"if recipient.mailing.is_test_event": "if False"}),
+    "any delivery is resent": (addressed.resend, {'!= "accepted"': "is None"}),
+    "an id's last owner's delivery is resent": (
+        addressed.resend,
+        {"subscriber.id, subscriber.uid)": "subscriber.id)"},
+    ),
+    "a copy has a body of its own": (
+        addressed.resend,
+        {
+            "copy_of=first.original": "copy_of=None",
+            'subscriber, b"")': "subscriber, bytes(identity.data_of(stored.body.encode())))",
+            "run_reports.body(ctx, first)": "stored = run_reports.body(ctx, first)",
+        },
+    ),
+    "a copy is not noted for erasure": (
+        publishing.store_addressed,
+        {"ctx.ledger.runs.note_copy(run)": "pass"},
+    ),
+    "a tenant tests anyone": (
+        addressed.send_test,
+        {"    subscriber = ": "    ctx.ledger = ctx.ledger.bound_to(None); subscriber = "},
+    ),
+    "a resend is not audited": (
+        Route.is_audited.fget,
+        {"@property\n": "", 'self.method != "GET"': 'self.method != "GET" and "resend" not in self.path'},
+    ),
+    "a link to read may write": (api_keys.create_link, {"if read_only": "if False"}),
+    "a link never expires": (ApiKey.is_expired, {"now >= self.expires_at": "False"}),
+    "a tenant's links are left": (erasure_tasks.remove_links, {"links=True": "links=False"}),
+    "a revocation brings an erased link back": (
+        ApiKeys.replace_if_present,
+        {'"attribute_exists(pk)"': '"attribute_exists(pk) OR attribute_not_exists(pk)"'},
+    ),
+    "if_pending cancels any run": (runs.cancel, {"if if_pending and": "if False and"}),
 }

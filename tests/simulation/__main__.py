@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from tests.kit.mutations import ALL
-from tests.simulation.run import has_tenants, verdict
+from tests.simulation.run import has_portal, has_tenants, verdict
 
 
 def main():
@@ -18,9 +18,11 @@ def main():
         "--mutations", action="store_true", help="find the first seed that catches each broken rule"
     )
     parser.add_argument("--tenants", action="store_true", help="leave out the seeds that have no tenants")
+    parser.add_argument("--portal", action="store_true", help="keep only those with tests, resends and links")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.seeds)
     seeds = [seed for seed in seeds if has_tenants(seed) or not options.tenants]
+    seeds = [seed for seed in seeds if has_portal(seed) or not options.portal]
     began, reached, failures = time.monotonic(), Counter(), 0
     for mutation in ALL if options.mutations else [None]:
         with multiprocessing.get_context("spawn").Pool(options.jobs) as pool:

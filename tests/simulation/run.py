@@ -16,10 +16,13 @@ from tests.simulation.check_retries import RetryChecks
 from tests.simulation.checker import Checker
 from tests.simulation.crowds import Crowds
 from tests.simulation.judging import Broken
+from tests.simulation.tenancy.check_addressed import AddressedChecks
 from tests.simulation.tenancy.check_audit import check_audit
 from tests.simulation.tenancy.check_deliveries import DeliveryChecks
 from tests.simulation.tenancy.check_erasures import ErasureChecks
 from tests.simulation.tenancy.check_keys import check_grants, check_keys, check_shares
+from tests.simulation.tenancy.check_operators import check_cancels, check_catalogue
+from tests.simulation.tenancy.portal import Portal
 from tests.simulation.tenancy.scenario import Tenancy
 
 BACKLOG_EVERY = 7
@@ -40,9 +43,14 @@ def has_tenants(seed):
     return seed % BACKLOG_EVERY == 1
 
 
+def has_portal(seed):
+    """Every second seed with tenants."""
+    return has_tenants(seed) and seed // BACKLOG_EVERY % 2 == 1
+
+
 def scenario_of(seed):
     if has_tenants(seed):
-        return Tenancy(seed)
+        return Portal(seed) if has_portal(seed) else Tenancy(seed)
     if has_crowd(seed):
         return Crowds(seed)
     return Backlogs(seed, plot) if (plot := plot_of(seed)) else Changes(seed)
@@ -50,8 +58,9 @@ def scenario_of(seed):
 
 def _checks_of(scenario):
     if isinstance(scenario, Tenancy):
-        of_the_api = [partial(one, scenario) for one in (check_keys, check_shares, check_grants, check_audit)]
-        return [DeliveryChecks(scenario).check, ErasureChecks(scenario).check, *of_the_api]
+        of_the_api = [check_keys, check_shares, check_grants, check_audit, check_cancels, check_catalogue]
+        checks = [one(scenario).check for one in (DeliveryChecks, AddressedChecks, ErasureChecks)]
+        return checks + [partial(one, scenario) for one in of_the_api]
     checker = Checker(scenario)
     scenario.receivers.find_outcomes()
     checks = [checker.check, partial(check_pace, scenario), partial(check_lists, scenario)]

@@ -23,6 +23,8 @@ class Callers(Scenario):
         self.tenants, self.keys, self.endpoints, self.events, self.contents = [], [], [], [], []
         self.cancellings = defaultdict(list)  # by a reminder's id: the calls that cancelled or erased it
         self.erasings, self.redrivings, self.exchanges, self.shares = [], [], [], []
+        self.addressed, self.cancels_if_pending = [], []
+        self.examples = defaultdict(list)  # by event type: each a Change, whose value is None if it deletes
         self.topics_seen = []  # (when, the endpoint, the topics that it had)
         self._numbers = itertools.count()
 
@@ -48,16 +50,18 @@ class Callers(Scenario):
         """Mostly one that should work."""
         keys = [one for one in self.keys if one.tenant is tenant and one.made.is_acknowledged]
         working = [one for one in keys if one.role == "operate" and not one.revoking]
+        working = [one for one in working if not one.is_expired(self.world.now())]
         return self.any_of(working if working and self.random.random() < 0.8 else keys)
 
     def ask(self, method, path, body=None, *, about=(), once=False, **options):
         """It gives up once the id of anything that it is `about` is to pass on."""
         world, about = self.world, [one for one in about if one]
-        began, unanswered, status, answer = world.now(), 0, None, {}
+        began, unanswered, status, answer, stored = world.now(), 0, None, {}, []
         for life in about:
             life.calls += 1
         while not any(life.is_retired for life in about):
             exchange = self._exchange(method, path, body, world.invocation(MINUTE), **options)
+            stored += exchange.stored
             if exchange.status not in (None, 429, 503):
                 status, answer = exchange.status, json.loads(exchange.text)
                 break
@@ -67,7 +71,7 @@ class Callers(Scenario):
             world.sleep(self.random.randint(0, 2 * SECOND))
         for life in about:
             life.calls -= 1
-        return Outcome(began, world.now(), status, answer, unanswered)
+        return Outcome(began, world.now(), status, answer, unanswered, stored)
 
     def peek(self, path, **options):
         """A GET in which no time passes, and no fault strikes. None if it is refused."""
@@ -84,19 +88,19 @@ class Callers(Scenario):
             cursor = {"cursor": page["next_cursor"]}
         return items
 
-    def _exchange(self, method, path, body, invocation, *, bearer=None, is_trespass=False, **query):
+    def _exchange(
+        self, method, path, body, invocation, *, bearer=None, is_trespass=False, headers=None, **query
+    ):
         world, began, response = self.world, self.world.now(), None
         with invocation:
             running = world.running
-            response = world.api(
-                method, path, body, bearer.made.answer["key"] if bearer else API_KEY, **query
-            )
+            response = world.api(method, path, body, bearer.secret if bearer else API_KEY, headers, **query)
         route, parameters = match(ROUTES, path)[method]
         exchange = Exchange(
             began=began,
             ended=world.now(),
             route=f"{method} {route.path}",
-            target=parameters.get("id"),
+            target=parameters.get("id") or parameters.get("name"),
             query=query,
             key=bearer,
             request=f"{path} {json.dumps(body)}",
@@ -104,6 +108,7 @@ class Callers(Scenario):
             status=response and response.status,
             text=response.text if response else "",
             written=world.kinds_written[running] if running else set(),
+            stored=world.stored[running] if running else [],
         )
         self.exchanges.append(exchange)
         self.routes[exchange.route] += bool(response) and response.status < 300

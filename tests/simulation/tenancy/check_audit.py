@@ -8,6 +8,9 @@ from tests.simulation.judging import instant, require
 ACTIONS = {
     "PUT /v1/tenants/<id>": "put_tenant",
     "DELETE /v1/tenants/<id>": "erase_tenant",
+    "POST /v1/tenants/<id>/portal-link": "create_portal_link",
+    "PUT /v1/event-types/<name>": "put_event_type",
+    "DELETE /v1/event-types/<name>": "delete_event_type",
     "POST /v1/keys": "create_key",
     "DELETE /v1/keys/<id>": "revoke_key",
     "POST /v1/subscribers": "create_subscriber",
@@ -19,6 +22,8 @@ ACTIONS = {
     "GET /v1/subscribers/<id>/secret": "get_secret",
     "POST /v1/subscribers/<id>/rotate-secret": "rotate_secret",
     "POST /v1/subscribers/<id>/redrive": "redrive_subscriber",
+    "POST /v1/subscribers/<id>/test": "send_test_event",
+    "POST /v1/runs/<id>/deliveries/<subscriber>/resend": "resend_delivery",
     "POST /v1/runs/<id>/redrive": "redrive_run",
     "POST /v1/runs/<id>/cancel": "cancel_run",
     "PUT /v1/runs/<id>/cohort": "widen_cohort",
@@ -29,7 +34,7 @@ ERASING_ACTIONS = {
     "DELETE /v1/subscribers/<id>": "erase_subscriber",
     "DELETE /v1/reminders/<id>": "erase_reminder",
 }
-CHANGES = {"tenant", "subscriber", "api-key", "follows", "run", "reminder"}  # kinds of item
+CHANGES = {"tenant", "subscriber", "api-key", "follows", "run", "reminder", "event-types"}  # kinds of item
 
 
 def check_audit(scenario):

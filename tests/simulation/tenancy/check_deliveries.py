@@ -6,7 +6,7 @@ from functools import partial
 from tests.simulation.checker import signatures
 from tests.simulation.judging import grouped, heard, instant, knew_of, require
 from tests.simulation.scenario import FOLLOWER
-from tests.simulation.tenancy.notes import Change
+from tests.simulation.tenancy.notes import Change, data_of
 from tests.simulation.tenancy.reminder_calls import FAR_MS
 from tests.simulation.tenancy.timelines import (
     FOR_EVER,
@@ -29,7 +29,7 @@ def receivers_of(scenario):
     contents = {one.marker: one for one in scenario.contents}
     found = []
     for attempt in (one for one in scenario.receivers.tries if not one.is_notice):
-        endpoint, content = by_token.get(attempt.headers.get("X-Token")), contents.get(attempt.body["data"])
+        endpoint, content = by_token.get(attempt.headers.get("X-Token")), contents.get(data_of(attempt))
         if endpoint is None:  # a reminder to a URL, which only its signature tells from another tenant's
             require(content and content.to.token is None, "P10: sent to a stranger", attempt)
             given = set(attempt.headers["webhook-signature"].split(" "))
@@ -41,6 +41,20 @@ def receivers_of(scenario):
             endpoint = signers[0] if signers else content.to
         found.append((attempt, endpoint))
     return found
+
+
+def webhooks_of(scenario):
+    """The test events and copies that were stored, by the webhook-id of each delivery that they have."""
+    return {
+        delivery["webhook_id"]: one
+        for one in scenario.addressed
+        for run_id in one.run_ids
+        for delivery in scenario.world.listed(f"/v1/runs/{run_id}/deliveries")
+    }
+
+
+def erasings_of(scenario, target):
+    return [one.call for one in scenario.erasings if one.target is target]
 
 
 class DeliveryChecks:
@@ -59,11 +73,15 @@ class DeliveryChecks:
         self.tries = grouped((attempt for attempt, _ in self.received), lambda one: one.webhook_id)
         events = {marker: event for event in scenario.events for marker in event.markers}
         contents = {one.marker: one for one in scenario.contents}
+        webhooks = webhooks_of(scenario)
         for attempt, endpoint in self.received:
             is_known = partial(knew_of, attempt=attempt)
-            if "reminder" in attempt.body:
+            if attempt.webhook_id in webhooks:
+                self._addressed_attempt(attempt, endpoint, webhooks[attempt.webhook_id], is_known)
+            elif "reminder" in attempt.body:
                 self._reminder_attempt(attempt, endpoint, contents[attempt.body["data"]], is_known)
             else:
+                require(data_of(attempt) in events, "sent, but nobody asked", attempt)
                 self._event_attempt(attempt, endpoint, events[attempt.body["data"]], is_known)
             require(not is_gone(endpoint, is_known), "sent to the deleted", attempt)
             require(
@@ -75,6 +93,9 @@ class DeliveryChecks:
             require(len({(attempt.raw, endpoint) for attempt, endpoint in same}) == 1, "P3", same)
         for event in scenario.published():
             self._run(event)
+        for addressed in scenario.addressed:
+            for run_id in addressed.run_ids:
+                self._addressed_run(addressed, run_id)
         for name, its_contents in grouped(scenario.contents, lambda one: one.reminder).items():
             self._reminder(name, its_contents)
         self._redrives()
@@ -96,6 +117,12 @@ class DeliveryChecks:
         require(not event.call or attempt.body["data"] == event.request["data"], "other content", attempt)
         self.reached["a broadcast reached a tenant"] += bool(event.request["broadcast"] and endpoint.tenant)
         self.reached["sent to a shared URL"] += attempt.host == "shared.test"
+
+    def _addressed_attempt(self, attempt, endpoint, addressed, is_known):
+        require(endpoint is addressed.to, "P10: a test or a copy reached another subscriber", attempt)
+        require(not has_happened(addressed.ending, is_known), "P6: started after its end", attempt)
+        erasing = erasings_of(self.scenario, addressed.root)
+        require(not has_happened(erasing, is_known), "P11: a copy of an erased body was sent", attempt)
 
     def _reminder_attempt(self, attempt, endpoint, content, is_known):
         require(endpoint is content.to, "P10: a reminder reached another subscriber", attempt, content)
@@ -136,6 +163,21 @@ class DeliveryChecks:
                 and self._left(joined[name], event, delivery),
             }
             self._outcome(delivery, joined[name], causes)
+
+    def _addressed_run(self, addressed, run_id):
+        """It is owed whatever its subscriber follows, and even if its original is cancelled."""
+        world, path, tenant = self.world, f"/v1/runs/{run_id}", addressed.tenant
+        run, listed = world.api("GET", path).ok(), world.listed(f"{path}/deliveries")
+        require(run["state"] == "finished", "P1: a run never finished", run)
+        require(run["tenant"] == (tenant and tenant.id), "P10: a run of another tenant", run)
+        audience = [one["subscriber"] for one in listed]
+        require(audience == [addressed.to.id], "P1: a test or a copy has another audience", addressed, listed)
+        require(+Counter(run["counts"]) == {"total": 1, listed[0]["state"]: 1}, "P2: counts differ", run)
+        ending = addressed.ending + erasings_of(self.scenario, addressed.root)
+        is_ended = may_have_happened(ending + (tenant.erasing if tenant else []))
+        self._outcome(listed[0], [addressed.to], {"cancelled": is_ended})
+        outcome = listed[0]["reason"] if listed[0]["state"] == "skipped" else listed[0]["state"]
+        self.reached[f"{'a test event' if addressed.is_test else 'a copy'}: {outcome}"] += 1
 
     def _left(self, endpoints, event, delivery):
         skipped_at = max(one.at for one in self.world.observed.records[delivery["webhook_id"]])

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from tests.simulation.judging import grouped, instant, require
-from tests.simulation.tenancy.check_deliveries import receivers_of
-from tests.simulation.tenancy.notes import Change
+from tests.simulation.tenancy.check_deliveries import receivers_of, webhooks_of
+from tests.simulation.tenancy.notes import Addressed, Change, data_of
 from tests.simulation.tenancy.platform import MARKER
 from tests.simulation.tenancy.timelines import FOR_EVER, before, may_be_gone, may_have_happened, possible
 
@@ -32,6 +32,7 @@ class ErasureChecks:
             for attempt, endpoint in receivers_of(scenario)
             if attempt.reply and attempt.reply.excerpt
         }
+        self.webhooks = webhooks_of(scenario)
         stored_keys = [one for one in world.first_written if one.startswith("hlk_")]
         require(not stored_keys, "a key was stored as it is", stored_keys)
         for erasure_id in world.erasures:
@@ -96,6 +97,11 @@ class ErasureChecks:
         late = {one: when for one, when in written.items() if when[0] > since}
         require(not late, "P11: the table holds what was erased", late, erasure)
         self.reached[f"erased: {erasure['kind']}"] += bool(written)
+        copies = {webhook_id for webhook_id, one in self.webhooks.items() if one.original}
+        self.reached["erased: a reply to a copy"] += erasure["kind"] == "run" and any(
+            self.replies[one][0].webhook_id in copies for one in written if one in self.replies
+        )
+        self.reached["erased: a link"] += any(one.startswith("api-key#") for one in written)
         for at, (partition, _) in written.values():
             if at > instant(erasure["created_at"]):
                 self.reached[f"outwaited: {partition.partition('#')[0]}"] += 1
@@ -113,7 +119,11 @@ class ErasureChecks:
         return markers | {marker for marker, (_, to) in self.replies.items() if to is endpoint}
 
     def _of_event(self, event):
-        return self._with_replies(event.markers)
+        """With the replies to its copies. A test event's data is the catalogue's, which keeps it."""
+        if not isinstance(event, Addressed):
+            return self._with_replies(event.markers)
+        ids = {webhook_id for webhook_id, one in self.webhooks.items() if one.root is event}
+        return {marker for marker, (one, _) in self.replies.items() if one.webhook_id in ids}
 
     def _of_reminder(self, name, tenant_ids, is_in_time):
         """What another tenant had under its id is not covered."""
@@ -127,9 +137,7 @@ class ErasureChecks:
 
     def _with_replies(self, payloads):
         payloads = set(payloads)
-        return payloads | {
-            marker for marker, (one, _) in self.replies.items() if one.body["data"] in payloads
-        }
+        return payloads | {marker for marker, (one, _) in self.replies.items() if data_of(one) in payloads}
 
     def _kept(self):
         """What was stored, and what no call then replaced, deleted or revoked."""
@@ -141,6 +149,8 @@ class ErasureChecks:
         }
         for tenant in scenario.tenants:
             kept |= _last_markers(tenant.names)
+        for changes in scenario.examples.values():
+            kept |= _last_markers([Change(call, example or "") for call, example in changes])
         for one in (one for one in scenario.endpoints if not may_be_gone(one, FOR_EVER)):
             kept |= _last_markers(one.urls) | _last_markers(one.secrets) | ({one.token} - {None})
         for contents in grouped(scenario.contents, lambda one: one.reminder).values():

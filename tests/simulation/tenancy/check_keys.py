@@ -31,21 +31,31 @@ def check_keys(scenario):
 
 
 def _refusal(exchange):
-    key, status = exchange.key, exchange.status
+    key, status, kind = exchange.key, exchange.status, "link" if exchange.key.expires_at else "key"
     ending = key.revoking + (key.tenant.erasing if key.tenant else [])
     if has_happened(ending, lambda ended: ended <= exchange.began):
         require(status == 401, "P10: a key still works", exchange)
         return Counter(
-            ["a revoked key was refused" if key.revoking else "an erased tenant's key was refused"]
+            [f"a revoked {kind} was refused" if key.revoking else f"an erased tenant's {kind} was refused"]
         )
-    require(status != 401 or may_have_happened(ending, exchange.ended), "a good key was refused", exchange)
+    if key.is_expired(exchange.began):
+        require(status == 401, "P10: an expired link still works", exchange)
+        return Counter(["an expired link was refused"])
+    may_have_ended = may_have_happened(ending, exchange.ended) or key.is_expired(exchange.ended)
+    require(status != 401 or may_have_ended, "a good key was refused", exchange)
     is_reading = exchange.route.startswith("GET") and not exchange.route.endswith("/secret")
     require(
         is_reading or key.role != "read" or status in (401, 403), "P10: a key went beyond its role", exchange
     )
     if exchange.is_trespass:
         require(status in (401, 403, 404), "P10: a key reached what is not its own", exchange)
-    return Counter({f"a trespass got {status}": exchange.is_trespass})
+    is_writing = not exchange.route.startswith("GET")
+    return Counter(
+        {
+            f"a trespass got {status}": exchange.is_trespass,
+            f"a write with a link to {key.role} got {status}": kind == "link" and is_writing,
+        }
+    )
 
 
 def _owners(scenario):
@@ -69,6 +79,8 @@ def _owners(scenario):
         )
     for event in scenario.events:
         add(scenario.tenants if event.request["broadcast"] else [event.tenant], event.id, *event.markers)
+    for one in scenario.addressed:
+        add([one.tenant], *one.run_ids)
     for content in scenario.contents:
         add([content.to.tenant], content.reminder, content.marker)
     for attempt, endpoint in receivers_of(scenario):

@@ -17,6 +17,7 @@ class Outcome:
     status: int | None
     answer: dict = field(repr=False)
     unanswered: int  # how many of its requests got no answer, or were told to try again
+    stored: list = field(default_factory=list)  # the runs' ids and the keys' items that its requests wrote
 
     @property
     def is_acknowledged(self):
@@ -25,6 +26,11 @@ class Outcome:
     @property
     def may_have_applied(self):
         return self.is_acknowledged or self.unanswered > 0
+
+
+def data_of(attempt):
+    """Its marker, unless it is a plain test event."""
+    return str(attempt.body["data"])
 
 
 class Change(NamedTuple):
@@ -53,15 +59,23 @@ class Tenant(Life):
 
 @dataclass(eq=False)
 class Key:
-    name: str  # a marker
+    name: str  # a marker. A link has no name of its own, so it is the key of its item.
     role: str
     tenant: Tenant | None
     made: Outcome = field(repr=False)
     revoking: list = field(default_factory=list, repr=False)
+    expires_at: int | None = None  # only a link's does
 
     @property
     def id(self):
         return self.made.answer["id"]
+
+    @property
+    def secret(self):
+        return self.made.answer.get("key") or self.made.answer["url"].partition("#key=")[2]
+
+    def is_expired(self, now):
+        return self.expires_at is not None and now >= self.expires_at
 
 
 @dataclass(eq=False, kw_only=True)
@@ -96,6 +110,49 @@ class Event:
 
 
 @dataclass(eq=False)
+class Addressed:
+    """A test event or a copy, with all the calls that asked for it under one Idempotency-Key."""
+
+    to: Endpoint
+    type: str | None  # a test event's, if it names one
+    original: "Event | Addressed | None"  # what a copy is of
+    original_was: dict | None = field(repr=False)  # that delivery, just before the first call
+    asked: list = field(default_factory=list, repr=False)  # each a call, and the key that it had
+    ending: list = field(default_factory=list, repr=False)  # the calls that cancelled or erased it
+
+    @property
+    def id(self):
+        return next((call.answer["id"] for call, _ in self.asked if call.is_acknowledged), None)
+
+    @property
+    def run_ids(self):
+        """Of what was stored, even if no caller was told."""
+        return sorted({one for call, _ in self.asked for one in call.stored} | ({self.id} - {None}))
+
+    @property
+    def tenant(self):
+        return self.to.tenant
+
+    @property
+    def root(self):
+        """The event or the test event whose body it has."""
+        return self.original.root if isinstance(self.original, Addressed) else self.original or self
+
+    @property
+    def is_test(self):
+        return isinstance(self.root, Addressed)
+
+
+@dataclass
+class Cancelling:
+    """A cancel with `if_pending`."""
+
+    call: Outcome
+    target: Event | Addressed
+    run_was: dict = field(repr=False)  # just before
+
+
+@dataclass(eq=False)
 class Content:
     """What one PUT gave a reminder."""
 
@@ -110,7 +167,7 @@ class Erasing:
     """A call that asked for an erasure."""
 
     kind: str
-    target: Any  # a Tenant, an Endpoint, an Event, or a reminder's id
+    target: Any  # a Tenant, an Endpoint, an Event, an Addressed, or a reminder's id
     call: Outcome
 
     @property
@@ -132,7 +189,7 @@ class Exchange:
     began: int
     ended: int
     route: str
-    target: str | None  # the id in its path
+    target: str | None  # the id or the name in its path
     query: dict
     key: Key | None
     request: str
@@ -140,6 +197,7 @@ class Exchange:
     status: int | None
     text: str
     written: set  # the kinds of item that it wrote or deleted
+    stored: list  # as an outcome's
 
 
 @dataclass

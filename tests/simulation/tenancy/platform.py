@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import json
 import re
 import zlib
 from collections import defaultdict
@@ -14,7 +15,7 @@ from tests.simulation.decoding import is_pack, key_of
 from tests.simulation.platform import LONGEST_EFFECT_MS, Platform
 from tests.simulation.tenancy.notes import Scan
 
-MARKER = re.compile(r"mk\d{4}x|whsec_[A-Za-z0-9+/=]+|hlk_\w+")
+MARKER = re.compile(r"mk\d{4}x|whsec_[A-Za-z0-9+/=]+|hlk_\w+|api-key#\w+")
 # An erasure outwaits Lambda's timeouts, so these two, which go past them, are left out.
 BEYOND_TIMEOUTS = ["stall", "slow publish"]
 # In their place, an invocation loses any part of the time that it has left. As `FAULTS`.
@@ -60,6 +61,7 @@ class WatchedPlatform(Platform):
         self.first_written = {}  # by marker: when, and the item's key
         self.last_written = {}  # the same
         self.kinds_written = defaultdict(set)  # by invocation
+        self.stored = defaultdict(list)  # by invocation: the runs' ids and the keys' items that it wrote
         self.erasures = {}  # by id, as the API last gave each that was stored
         self.finished_at = {}  # by an erasure's id
         self.scans = []
@@ -116,6 +118,11 @@ class WatchedPlatform(Platform):
     def _observe(self, item):
         super()._observe(item)
         self._watch(item)
+        partition, _ = key_of(item)
+        if partition.startswith("run#"):
+            self.stored[self.running].append(json.loads(item["doc"]["S"])["id"])
+        elif partition.startswith("api-key#"):
+            self.stored[self.running].append(partition)
 
     def _watch(self, item):
         key = key_of(item)

@@ -28,17 +28,17 @@ class Races:
             self.redrive_a_broadcast,
         ]
 
-    def _together(self, *calls):
+    def together(self, *calls):
         self.scenario.at_once(*calls, within_ms=self.random.choice([0, 300, 2 * SECOND]))
 
     def _members(self, tenant):
         return [one for one in self.scenario.made_endpoints() if one.tenant is tenant and not one.deleting]
 
-    def _member(self, tenant):
+    def member(self, tenant):
         return self.scenario.any_of(self._members(tenant))
 
     def erase_a_busy_tenant(self, tenant):
-        member, name = self._member(tenant), self.random.choice(REMINDERS)
+        member, name = self.member(tenant), self.random.choice(REMINDERS)
         calls = [
             partial(self.events.publish, tenant, topic=TOPICS[0]),
             partial(self.events.publish, None, broadcast=True, topic=TOPICS[0]),
@@ -51,7 +51,7 @@ class Races:
         ]
         if member:
             calls += [partial(self.reminders.put, name, member), partial(self.endpoints.erase, member)]
-        self._together(*self.random.sample(calls, 4), partial(self.tenants.erase, tenant))
+        self.together(*self.random.sample(calls, 4), partial(self.tenants.erase, tenant))
         self.scenario.prying.read(tenant)
         if self.random.random() < 0.6 and (heir := self.tenants.make_again(tenant)):
             self.endpoints.post(heir)
@@ -60,9 +60,9 @@ class Races:
             self.scenario.prying.read(tenant)
 
     def erase_a_busy_subscriber(self, tenant):
-        if member := self._member(tenant):
+        if member := self.member(tenant):
             self.events.publish(tenant, topic=TOPICS[0])
-            self._together(
+            self.together(
                 partial(self.reminders.put, self.random.choice(REMINDERS), member),
                 partial(self.random.choice([self.endpoints.follow, self.endpoints.move]), member),
                 partial(self.endpoints.erase, member),
@@ -74,7 +74,7 @@ class Races:
                 attempt.body["data"] in event.markers and attempt.webhook_id in self.world.observed.recorded
             )
 
-        self._wait_for_attempts(is_recorded, event.began)
+        self.wait_for_attempts(is_recorded, event.began)
         tokens = {one.headers["X-Token"] for one in filter(is_recorded, self.scenario.receivers.tries)}
         reached = [one for one in self.scenario.made_endpoints() if one.token in tokens]
         chosen = self.random.sample(reached, min(4, len(reached)))
@@ -92,27 +92,27 @@ class Races:
     def erase_a_changing_reminder(self, tenant):
         name = self.random.choice(REMINDERS)
         for _ in range(2):
-            if member := self._member(self.random.choice([tenant, tenant, None])):
+            if member := self.member(self.random.choice([tenant, tenant, None])):
                 since = self.world.now()
                 self.reminders.put(name, member, is_due=self.random.random() < 0.7)
-                self._wait_for_attempts(lambda one: one.body.get("reminder") == name, since)
+                self.wait_for_attempts(lambda one: one.body.get("reminder") == name, since)
         if member and self.random.random() < 0.4:
             self.endpoints.erase(member)
             self.scenario.wait()
             self.reminders.erase(name)
-        elif member := self._member(tenant):
+        elif member := self.member(tenant):
             change = self.random.choice(
                 [partial(self.reminders.put, name, member), partial(self.reminders.move, name)]
             )
-            self._together(change, partial(self.reminders.erase, name))
+            self.together(change, partial(self.reminders.erase, name))
 
     def withdraw_a_wanted_topic(self, tenant):
-        topic, member = self.random.choice(TOPICS[1:]), self._member(tenant)
+        topic, member = self.random.choice(TOPICS[1:]), self.member(tenant)
         self.tenants.grant(tenant, [TOPICS[0], topic])
         calls = [partial(self.endpoints.post, tenant, by_operator=self.random.random() < 0.5)]
         if member and (key := self.scenario.key_of(tenant)):
             calls.append(partial(self.endpoints.choose_topics, member, [topic], key))
-        self._together(*calls, partial(self.tenants.grant, tenant, TOPICS[:1]))
+        self.together(*calls, partial(self.tenants.grant, tenant, TOPICS[:1]))
         self.scenario.prying.note_topics()
         self.events.publish(tenant, topic=topic)
 
@@ -122,30 +122,30 @@ class Races:
 
     def unfollow_before_a_retry(self, tenant):
         tenant = self.random.choice([tenant, None])
-        if member := self._member(tenant):
+        if member := self.member(tenant):
             since = self.world.now()
-            self._fail_for_a_while(member)
+            self.fail_for_a_while(member)
             self.endpoints.follow(member, TOPICS[2], EVENT_KEYS[:1])
             self.events.publish(tenant, topic=TOPICS[2], key=EVENT_KEYS[0], is_due=True)
-            self._wait_for_attempts(lambda one: one.headers.get("X-Token") == member.token, since)
+            self.wait_for_attempts(lambda one: one.headers.get("X-Token") == member.token, since)
             self.endpoints.unfollow(member)
 
     def redrive_a_broadcast(self, tenant):
-        for member in filter(None, map(self._member, [tenant, None])):
-            self._fail_for_a_while(member)
+        for member in filter(None, map(self.member, [tenant, None])):
+            self.fail_for_a_while(member)
         event = self.events.publish(None, broadcast=True, topic=TOPICS[0], is_due=True)
-        self._wait_for_attempts(lambda one: one.body["data"] in event.markers, event.began)
+        self.wait_for_attempts(lambda one: one.body["data"] in event.markers, event.began)
         self.world.sleep(self.random.randint(0, MINUTE))
         if event.call:
             self.events.redrive(event, tenant)
         self.scenario.prying.compare_broadcast(tenant)
 
-    def _wait_for_attempts(self, is_wanted, since):
+    def wait_for_attempts(self, is_wanted, since):
         """For one at least, but not for long, as there may be none."""
         tries, until = self.scenario.receivers.tries, self.world.now() + 5 * MINUTE
         while self.world.now() < until and not any(one.at >= since and is_wanted(one) for one in tries):
             self.world.sleep(SECOND)
 
-    def _fail_for_a_while(self, endpoint):
+    def fail_for_a_while(self, endpoint):
         name = endpoint.urls[-1].value.rpartition("/")[2]
         self.scenario.receivers.tempers[name] = Outage(Answer(500), self.world.now() + MINUTE)

@@ -62,7 +62,7 @@ class Tenancy(Callers):
         world.spawn(self._publish_first)
         actors = [self._act, self._act]
         actors += [partial(self._race, one) for one in random.sample(self.races.all(), 2)]
-        for actor in actors:
+        for actor in actors + self.more_actors():
             # In a wide seed, the first event has a head start, or it would seldom have many acceptances.
             delay_ms = random.randint(0, random.choice([SECOND, 10 * SECOND, MINUTE]))
             world.spawn(actor, delay_ms + 5 * SECOND * self.is_wide)
@@ -72,6 +72,9 @@ class Tenancy(Callers):
         self.prying.note_topics()
         self.prying.compare_broadcast(self.any_of(self.tenants))
         world.scan()
+
+    def more_actors(self):
+        return []
 
     def _set_up(self):
         first, second = self.at_once(*(partial(self.tenant_calls.create, name, 4) for name in TENANTS))

@@ -22,6 +22,12 @@ def possible(changes, until, is_known):
     ]
 
 
+def possible_examples(changes, until, is_known):
+    """Of an event type. None stands for its absence, which is how it begins."""
+    is_changed = has_happened([call for call, _ in changes], is_known)
+    return possible(changes, until, is_known) + ([] if is_changed else [None])
+
+
 def may_have_happened(calls, until=FOR_EVER):
     return any(call.may_have_applied and call.began <= until for call in calls)
 

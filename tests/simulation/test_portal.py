@@ -1,0 +1,59 @@
+"""The quick set of seeds with test events, resends and links, and proof that their checks can fail."""
+
+import pytest
+
+from tests.kit.tenant_mutations import PORTAL_FAULTS
+from tests.simulation.run import has_portal
+from tests.simulation.test_simulation import is_caught, reached_by
+from tests.simulation.test_tenancy import LEFT
+
+SITUATIONS = [
+    *(f"a test event: {outcome}" for outcome in ["accepted", "failed", "cancelled", "deleted"]),
+    *(f"a copy: {outcome}" for outcome in ["accepted", "cancelled", "deleted"]),
+    *(f"a test got {status}" for status in [403, 404, 422]),
+    *(f"a resend got {status}" for status in [404, 409, 410]),
+    *(f"another tenant's {kind} was refused" for kind in ["test", "resend"]),
+    *(f"{which} link was refused" for which in ["a revoked", "an expired", "an erased tenant's"]),
+    *(f"if_pending got {status}" for status in [200, 409]),
+    "a write with a link to operate got 202",
+    "a write with a link to read got 403",
+    "an Idempotency-Key was repeated",
+    "addressed, though never answered",
+    "a copy of a test event",
+    "a tenant's copy of a broadcast",
+    "erased: a reply to a copy",
+    "erased: a link",
+]
+# For each mutation: a seed that shows it, and what the checker must say.
+CAUGHT_BY = {
+    "a test ignores its Idempotency-Key": (8, "one Idempotency-Key made two deliveries"),
+    "a resend ignores its Idempotency-Key": (120, "one Idempotency-Key made two deliveries"),
+    "a test is a repeat of one to the id's last owner": (162, "taken for a repeat of another"),
+    "an addressee must follow the topic": (8, "P1: not delivered"),
+    "a test event is not marked": (8, "wrongly marked as a test"),
+    "a test event is retried": (8, "a test event was retried"),
+    "a test event is owed": (8, "a test event is outstanding"),
+    "any delivery is resent": (36, "a copy of what was not accepted"),
+    "an id's last owner's delivery is resent": (92, "a copy of what was not accepted"),
+    "a copy has a body of its own": (8, "a copy has another body"),
+    "a copy is not noted for erasure": (120, LEFT),
+    "a tenant tests anyone": (8, "a key reached what is not its own"),
+    "a resend is not audited": (8, "missing from the audit log"),
+    "a link to read may write": (50, "a key went beyond its role"),
+    "a link never expires": (36, "an expired link still works"),
+    "a tenant's links are left": (36, LEFT),
+    "a revocation brings an erased link back": (652, LEFT),
+    "if_pending cancels any run": (22, "cancelled with nothing pending"),
+}
+
+
+def test_no_seed_with_the_portal_breaks_a_promise_and_every_situation_is_reached():
+    reached = reached_by(filter(has_portal, range(900)))
+    assert [name for name in SITUATIONS if not reached[name]] == []
+
+
+@pytest.mark.parametrize("mutation", PORTAL_FAULTS)
+def test_the_right_check_catches_a_broken_test_event_copy_or_link(mutation):
+    """One more ledger call anywhere changes how a seed plays, so the others follow the pinned one."""
+    seed, complaint = CAUGHT_BY[mutation]
+    assert is_caught(mutation, complaint, [seed, *filter(has_portal, range(5000))])
