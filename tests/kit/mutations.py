@@ -43,7 +43,7 @@ from hookledger.operations import (
     subscriber_drafts,
     subscribers,
 )
-from tests.kit.tenant_mutations import LEAKS, LEFTOVERS
+from tests.kit.tenant_mutations import LEAKS, LEFTOVERS, PORTAL_FAULTS
 
 # Name: a function, and each piece of its source with what replaces it. A second such pair may follow.
 MUTATIONS = {
@@ -261,7 +261,7 @@ MISPACINGS = {
         notices._fact_of,
         {"elif old.is_reported_failing and": "elif findings.accepted and not findings.only_notices and"},
     ),
-    "a failed notice is reported": (notices.report_failed, {"not recipient.mailing.is_notice": "True"}),
+    "a failed notice is reported": (notices.report_failed, {"recipient.mailing.is_notice or ": ""}),
 }
 
 # Ways of losing track of packs, memberships, lists or the pause, which seeds with a crowd must show.
@@ -318,7 +318,7 @@ MISORDERINGS = {
         {'if was.of_filters[key["pk"]]': "if False"},
     ),
 }
-ALL = MUTATIONS | MISDELIVERIES | MISPACINGS | MISFILINGS | MISORDERINGS | LEAKS | LEFTOVERS
+ALL = MUTATIONS | MISDELIVERIES | MISPACINGS | MISFILINGS | MISORDERINGS | LEAKS | LEFTOVERS | PORTAL_FAULTS
 
 
 @contextlib.contextmanager

@@ -162,6 +162,13 @@ def _current_runs(ctx: Context, chunks: Sequence[ChunkMailing]) -> Sequence[RunI
     return ctx.ledger.runs.get_many([chunk.run.id for chunk in chunks])
 
 
+def _erased_copies(ctx: Context, chunks: Sequence[ChunkMailing]) -> list[ChunkMailing]:
+    """P11: erasing a body cancels its own run but not the copies, so a copy's body is read again."""
+    copies = [one for one in chunks if one.run.copy_of and ctx.now() - one.run_read_at >= JUST_READ_MS]
+    bodies = ctx.ledger.payloads.of([one.run for one in copies]) if copies else {}
+    return [one for one in copies if one.run.uid not in bodies]
+
+
 def _current_reminders(ctx: Context, claimed: Sequence[ReminderItem]) -> Sequence[ReminderItem]:
     claimed_at = min(item.lease.until for item in claimed if item.lease) - ctx.settings.lease_ms
     if ctx.now() - claimed_at < JUST_READ_MS:
