@@ -140,6 +140,15 @@ def test_a_repeat_with_its_key_sends_nothing_even_once_the_subscriber_is_disable
     assert ([one.status for one in others], world.posts()) == ([202] * 3, {"a": 3, "b": 1})
 
 
+def test_a_repeat_is_known_even_once_its_type_has_left_the_catalogue(world):
+    world.subscribe("a")
+    put_type(world, "t").ok()
+    first = send_test(world, key="k", type="t").ok()
+    world.api("DELETE", "/v1/event-types/t").ok()
+    assert send_test(world, key="k", type="t").ok()["id"] == first["id"]
+    assert refusal(send_test(world, key="l", type="t")) == (422, "type")
+
+
 def test_a_new_subscriber_with_the_id_gets_neither_the_old_ones_test_nor_its_key(world):
     world.subscribe("a")
     old = send_test(world, key="k").ok()["id"]

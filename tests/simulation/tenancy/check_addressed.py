@@ -123,11 +123,9 @@ class AddressedChecks:
             require(is_example and is_of_type, "a test event is not its type's example", test, attempt)
 
     def _is_tried_once(self, webhook_id):
-        """A 429 that only sets the pace is no failure (P9), and its record is then a `retry`."""
         for record in (one for one in self.world.observed.records[webhook_id] if one.is_reply):
-            if (record.kind, record.reason) != ("retry", "http_429"):
-                later = [one for one in self.tries[webhook_id] if one.at > record.at]
-                require(not later, "a test event was retried", record, later)
+            later = [one for one in self.tries[webhook_id] if one.at > record.at]
+            require(not later, "a test event was retried", record, later)
 
     def _is_erased(self, addressed):
         """A test event's body has no marker of its own, so the API is asked for it."""

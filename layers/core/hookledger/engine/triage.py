@@ -149,13 +149,6 @@ def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing
     return cancelled
 
 
-def _erased_copies(ctx: Context, chunks: Sequence[ChunkMailing]) -> list[ChunkMailing]:
-    """An erasure cancels only the original, so a worker that holds a copy looks for the body again."""
-    stale = [one for one in chunks if one.run.copy_of and ctx.now() - one.run_read_at >= JUST_READ_MS]
-    bodies = ctx.ledger.payloads.of([one.run for one in stale]) if stale else {}
-    return [one for one in stale if one.run.uid not in bodies]
-
-
 def _current_runs(ctx: Context, chunks: Sequence[ChunkMailing]) -> Sequence[RunItem]:
     if ctx.now() - min(chunk.run_read_at for chunk in chunks) < JUST_READ_MS:
         return [chunk.run_item for chunk in chunks]

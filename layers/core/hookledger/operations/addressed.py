@@ -24,14 +24,15 @@ def send_test(
     """Gives the run, and whether this call made it."""
     subscriber = subscribers.get(ctx, subscriber_id)
     event_type = PLAIN_TEST if type_name is None else ctx.ledger.event_types.get(type_name)
-    if event_type is None:
-        raise Invalid("type", NO_SUCH_TYPE)
-    request = identity.digest(subscriber.uid, event_type.name, idempotency_key or ctx.token())
+    name, example = type_name or PLAIN_TEST.name, bytes((event_type or PLAIN_TEST).example)
+    request = identity.digest(subscriber.uid, name, idempotency_key or ctx.token())
     # A key of its own, so that a receiver that keeps the latest version of each key is not misled.
-    event = Event(TEST_TOPIC, f"test_{request[:12]}", 1, event_type.name, bytes(event_type.example))
+    event = Event(TEST_TOPIC, f"test_{request[:12]}", 1, name, example)
     run = replace(_new_run(ctx, event, subscriber, request), is_test=True)
     if repeated := publishing.find(ctx, run.id):
         return _view(ctx, repeated), False
+    if event_type is None:  # only now, as it may have left the catalogue since the request that this repeats
+        raise Invalid("type", NO_SUCH_TYPE)
     subscribers.refuse_if_disabled([subscriber], "id")
     allowances.use_test_event(ctx)
     return _store(ctx, run, subscriber, event.data)
