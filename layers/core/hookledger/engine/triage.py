@@ -149,17 +149,17 @@ def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing
     return cancelled
 
 
-def _erased_copies(ctx: Context, chunks: Sequence[ChunkMailing]) -> list[ChunkMailing]:
-    """An erasure cancels only the original, so a worker that holds a copy looks for the body again."""
-    stale = [one for one in chunks if one.run.copy_of and ctx.now() - one.run_read_at >= JUST_READ_MS]
-    bodies = ctx.ledger.payloads.of([one.run for one in stale]) if stale else {}
-    return [one for one in stale if one.run.uid not in bodies]
-
-
 def _current_runs(ctx: Context, chunks: Sequence[ChunkMailing]) -> Sequence[RunItem]:
     if ctx.now() - min(chunk.run_read_at for chunk in chunks) < JUST_READ_MS:
         return [chunk.run_item for chunk in chunks]
     return ctx.ledger.runs.get_many([chunk.run.id for chunk in chunks])
+
+
+def _erased_copies(ctx: Context, chunks: Sequence[ChunkMailing]) -> list[ChunkMailing]:
+    """P11: erasing a body cancels its own run but not the copies, so a copy's body is read again."""
+    copies = [one for one in chunks if one.run.copy_of and ctx.now() - one.run_read_at >= JUST_READ_MS]
+    bodies = ctx.ledger.payloads.of([one.run for one in copies]) if copies else {}
+    return [one for one in copies if one.run.uid not in bodies]
 
 
 def _current_reminders(ctx: Context, claimed: Sequence[ReminderItem]) -> Sequence[ReminderItem]:
