@@ -27,6 +27,7 @@ from hookledger.local.infrai import InfraiStandIn
 from hookledger.local.lambdas import LocalContext, function_url
 from hookledger.local.samples import KEYS
 from hookledger.local.server import HttpResponse, serving
+from hookledger.local.sqs import SqsStandIn
 from hookledger.local.stack import LOOPBACK, NAME, LocalSecrets, Options, local_services
 from hookledger.model.message import Message
 from hookledger.model.times import MINUTE
@@ -60,8 +61,10 @@ class Ours:
         url = parts.enter_context(serving(self._serve))
         keys = LocalSecrets(SystemClock())
         keys.rings = {name: Keyring(key) for name, key in KEYS.items()}
-        http = parts.enter_context(infrai.connection(f"{url}/v1"))
-        self.services, table = local_services(Settings.from_environment(LOOPBACK), Options(), keys, http)
+        http = parts.enter_context(infrai.operators_connection(f"{url}/v1"))
+        self.services, table = local_services(
+            Settings.from_environment(LOOPBACK), Options(), keys, http, SqsStandIn(SystemClock())
+        )
         self.services.ledger.subscribers._table.client = (
             dynamo.DirectClient()
         )  # only the workers are measured
@@ -70,7 +73,8 @@ class Ours:
         self._stand_in.courier.queues[NAME] = Queue(None, 0, [f"{url}/push"])
         parts.enter_context(self._stand_in.courier.running())
         env = LOOPBACK | {
-            **{f"HOOKLEDGER_{name}": NAME for name in ("STACK", "QUEUE")},
+            **{f"HOOKLEDGER_{name}": NAME for name in ("STACK", "INFRAI_QUEUE", "SQS_URL")},
+            "HOOKLEDGER_INFRAI_TIMEOUT_SECONDS": "5",  # its stand-in is busy, and there is no SQS
             **{f"HOOKLEDGER_{name.upper()}_SECRET": name for name in KEYS},
             "HOOKLEDGER_TABLE": table,
             "HOOKLEDGER_AWS_ENDPOINT": url,

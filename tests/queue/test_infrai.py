@@ -54,17 +54,22 @@ def test_a_publish_has_the_documented_body_and_a_new_key_each_time(bench):
     assert first["idempotency_key"] != second["idempotency_key"]
 
 
+def call_that_is_retried(bench):
+    """As set-up makes them. The queue itself tries once."""
+    bench.api.call("POST", "/queue/publish", {"queue": "q", "payload": {}}, idempotency_key="k")
+
+
 def test_429_and_503_are_retried_with_the_same_bytes_after_retry_after(bench):
     bench.stand_in.refusals += [(429, "2"), (503, "1")]
     began = bench.clock.now()
-    bench.queue.publish(HINT, 30)
+    call_that_is_retried(bench)
     assert (len(bench.requests), len({request.body for request in bench.requests})) == (3, 1)
     assert (bench.clock.now() - began, bench.courier.published) == (3 * SECOND, 1)
 
 
 def test_a_lost_answer_is_retried_and_queues_one_message(bench):
     bench.lose_answers = 1
-    bench.queue.publish(HINT, 0)
+    call_that_is_retried(bench)
     assert (len(bench.requests), bench.courier.published) == (2, 1)
 
 
@@ -72,7 +77,7 @@ def test_a_lost_answer_is_retried_and_queues_one_message(bench):
 def test_retries_are_bounded_by_count_and_by_time(bench, refusals, tries):
     bench.stand_in.refusals += refusals
     with pytest.raises(InfraiError):
-        bench.queue.publish(HINT, 0)
+        call_that_is_retried(bench)
     assert len(bench.requests) == tries
 
 
@@ -80,7 +85,7 @@ def test_retries_are_bounded_by_count_and_by_time(bench, refusals, tries):
 def test_any_other_refusal_is_not_retried_and_carries_infrais_own_error(bench, status):
     bench.stand_in.refusals.append((status, ""))
     with pytest.raises(InfraiError, match=rf"answered {status}: .*as arranged.*request req_") as raised:
-        bench.queue.publish(HINT, 0)
+        call_that_is_retried(bench)
     assert (len(bench.requests), raised.value.body["message"]) == (1, "as arranged")
 
 
@@ -88,15 +93,6 @@ def test_any_other_refusal_is_not_retried_and_carries_infrais_own_error(bench, s
 def test_a_200_that_is_not_an_ok_envelope_is_an_error(bench, answer):
     with serving(lambda _: HttpResponse(200, answer)) as url, pytest.raises(InfraiError):
         bench.api.call("GET", url)
-
-
-@pytest.mark.parametrize(
-    ("message", "delay"), [(HINT, 604_801), (HINT, -1), (Message("run", ("x" * 256_000,)), 0)]
-)
-def test_what_is_over_the_queues_limits_is_never_sent(bench, message, delay):
-    with pytest.raises(PublishError):
-        bench.queue.publish(message, delay)
-    assert bench.requests == []
 
 
 def test_without_a_key_nothing_is_sent(bench):

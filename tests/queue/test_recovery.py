@@ -30,17 +30,7 @@ def test_a_run_finishes_with_every_message_dropped(make_world):
 
     assert world.tally(run) == ("finished", {"accepted": 40})
     assert world.posts() == once_each(names(40)) | {"s00003": 2}
-    assert len(world.invoked) == 10  # the run, eight chunks and one retry
-
-
-def test_with_infrai_down_a_publish_succeeds_and_the_next_ticks_deliver(make_world):
-    world = make_world(chunk_size=5, grace_seconds=3600)
-    world.queue_down = True
-    world.subscribe(*names(20))
-    run = world.send()
-    world.advance(2 * MINUTE)  # one tick plans, the next sends: neither waits out the grace
-
-    assert world.tally(run) == ("finished", {"accepted": 20})
+    assert len(world.sqs.published) == 10  # the run, eight chunks and one retry
 
 
 def test_a_wake_index_that_shows_an_item_twice_does_not_stop_the_tick(world):
@@ -63,4 +53,4 @@ def test_rescues_back_off_so_that_a_backlog_breeds_few_messages(world):
     for _ in range(180):  # three hours in which no worker gets to run
         world.sleep(MINUTE)
         world.tick()
-    assert len(world.invoked) == 7  # after 1, 3, 7, 15, 31, 63 and 123 minutes
+    assert len(world.sqs.published) == 7  # after 1, 3, 7, 15, 31, 63 and 123 minutes

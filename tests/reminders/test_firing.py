@@ -4,7 +4,6 @@ import itertools
 
 import pytest
 
-from hookledger.engine import scan
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.kit.calls import fired, standing
 from tests.kit.world import names
@@ -23,7 +22,7 @@ def test_at_the_longest_horizon_a_week_is_enqueued_and_more_waits_and_each_fires
     world.advance(401 * DAY)
     assert fired(world) == list(spans)
     assert all(0 <= post.at - due[post.body["reminder"]] < SECOND for post in world.receivers.posts)
-    assert (len(world.published), world.invoked) == (4, [])
+    assert (len(world.published), world.sqs.published) == (4, [])
 
 
 def test_a_reminder_has_its_own_body_and_fires_between_ticks(world):
@@ -79,7 +78,7 @@ def test_scans_that_overlap_at_any_point_give_one_message(make_world):
         with world.before_effect(point, lambda w=world: (w.sleep(30 * SECOND), w.tick())) as overlapped:
             world.tick()
         world.settle()
-        assert (len(world.published), world.invoked, fired(world)) == (1, [], ["r"]), point
+        assert (len(world.published), world.sqs.published, fired(world)) == (1, [], ["r"]), point
         if not overlapped:
             break
     assert point > 12
@@ -128,18 +127,6 @@ def test_20000_reminders_due_in_one_second_share_messages_and_all_arrive(world):
     world.advance(HOUR)
 
     assert sorted(fired(world)) == ids
-    assert len(world.published) + len(world.invoked) < 300
+    assert len(world.published) + len(world.sqs.published) < 300
     assert max(len(queued.message.ids) for queued in world.published) == 100
     assert max(elapsed for _, elapsed in world.invocations) < 5 * SECOND
-
-
-def test_with_infrai_down_one_tick_gets_past_more_than_a_page_of_work_that_is_not_due(world, monkeypatch):
-    monkeypatch.setattr(scan, "PAGE_ITEMS", 2)
-    world.queue_down = True
-    for name in names(60):
-        world.remind(name, HOUR + MINUTE)
-    world.sleep(2 * MINUTE)
-    world.remind("due", 0)
-    world.backstop()
-    world.drain()
-    assert fired(world) == ["due"]

@@ -124,7 +124,7 @@ def test_a_scan_that_finds_a_chunk_leased_leaves_it_to_its_worker(make_world):
 
     with world.before_effect(1, tick_later, lambda name, _: name == "send"):
         world.step()
-    assert world.invoked == []
+    assert world.sqs.published == []
     assert sum(is_claim(*request) for request in world.requests) == 1
     world.advance(MINUTE)
     assert (world.outcomes(run), world.posts()) == ({"a": ACCEPTED}, {"a": 2})

@@ -6,7 +6,7 @@ import time
 from functools import partial
 
 from hookledger.model.times import MINUTE, SECOND
-from tests.shapes import bursts, costs, lists, outages, overhead, pacing, refusals, tenants
+from tests.shapes import bursts, costs, infrai_down, lists, outages, overhead, pacing, refusals, tenants
 
 RECEIVERS = {
     "throttled-host": [partial(pacing.throttled_host, "1"), partial(pacing.throttled_host, "")],
@@ -24,6 +24,10 @@ RECEIVERS = {
     "slow-host": [bursts.hanging_host, bursts.slow_host],
     "reminder-burst": [bursts.reminder_burst],
     "throttled-table": [partial(bursts.throttled_table, 1), partial(bursts.throttled_table, 8000)],
+    "infrai-down": [
+        *(partial(infrai_down.steady_events, one) for one in infrai_down.FAILURES),
+        infrai_down.wide_run,
+    ],
     "supersede": [overhead.supersede],
     "healthy": [
         partial(overhead.small_events, 1, overhead.EVENTS_FOR_ONE),

@@ -14,7 +14,8 @@ import greenlet
 import msgspec
 from botocore.exceptions import ClientError
 
-from hookledger.handlers import worker
+from hookledger.engine.queues import Queues
+from hookledger.handlers import tick, worker
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.local.lambdas import Killed
 from hookledger.model import limits
@@ -28,12 +29,12 @@ from tests.simulation.platform import Platform
 
 LEDGER_MS = 5
 PUBLISH_MS = 30
-QUEUE_MS = 300  # from a message's due time, through Infrai and /push, to its worker
+QUEUE_MS = 300  # from a message's due time, through either queue and the tick function, to its worker
 INVOKE_MS = 30  # for the call to Lambda, and as long again until the worker starts
 WORKERS = 1000
 EVENT_AGE_MS = 5 * MINUTE  # Lambda drops an event that waits longer for a worker, as the template asks
 TICK_TIMEOUT_MS = MINUTE
-BACKSTOP_MS, BACKSTOP_OFFSET_MS = 5 * MINUTE, 7 * SECOND
+BACKSTOP_OFFSET_MS = 7 * SECOND
 
 
 class Task(greenlet.greenlet):
@@ -47,12 +48,12 @@ class SteadyPlatform(Platform):
         self.usage = Usage()
         self.memory = MemoryTable(self.usage)
         self.receivers = RuledReceivers(self)
-        self.services = replace(self.services, publisher=self)
+        self.services = replace(self.services, queues=Queues(sqs=self, infrai=self))
         self._free_workers = workers
         self._waiting = deque()  # for a worker: (since, message)
         self._end = self.time
         self._repeat(self.tick, MINUTE)
-        self._repeat(self.backstop, BACKSTOP_MS, BACKSTOP_OFFSET_MS)
+        self._repeat(self.backstop, MINUTE, BACKSTOP_OFFSET_MS)
 
     # Driving
 
@@ -108,12 +109,15 @@ class SteadyPlatform(Platform):
 
         def fire():
             self.spawn(fire, period_ms)
-            wake_at = self.next_wake_at()
-            if wake_at is not None and wake_at <= self.time:
+            if self._is_worth_a_tick():
                 with self._invocation_of("tick", TICK_TIMEOUT_MS):
                     trigger()
 
         self.spawn(fire, period_ms - (self.time - offset_ms) % period_ms)
+
+    def _is_worth_a_tick(self):
+        wake_at = self.next_wake_at()
+        return wake_at is not None and wake_at <= self.time
 
     @contextlib.contextmanager
     def _invocation_of(self, function, timeout_ms):
@@ -154,9 +158,13 @@ class SteadyPlatform(Platform):
     # Lambda
 
     def _push(self, message):
-        """/push only hands the message on, so it is counted and not run."""
-        self.usage.invocations["tick"] += 1
-        self._admit(message)
+        """Handing a message on to a worker is counted, and not run."""
+        if message.kind in ("echo", "watch"):
+            with self._invocation_of("tick", TICK_TIMEOUT_MS):
+                tick.pass_on(self.services, self, Context(), message)
+        else:
+            self.usage.invocations["tick"] += 1
+            self._admit(message)
 
     def _admit(self, message):
         if not self._free_workers:

@@ -68,6 +68,7 @@ class Observed:
     early_chunks: set = field(default_factory=set)  # the run's uid, for each that was committed without it
     writers: dict = field(default_factory=dict)  # by run or reminder, and chunk: who last wrote of it
     writes: Counter = field(default_factory=Counter)  # by the kind of item
+    bypasses: int = 0  # of Infrai, by the watch
     shared_messages: int = 0  # that named several chunks
     overran: list = field(default_factory=list)
     faults: Counter = field(default_factory=Counter)

@@ -7,28 +7,23 @@ import contextlib
 import heapq
 import itertools
 import json
-from dataclasses import replace
 from random import Random
 
 import greenlet
-import httpx
 import msgspec
 from botocore.exceptions import BotoCoreError, ClientError, ReadTimeoutError
 
 from hookledger.adapters.aws import Keyring
-from hookledger.adapters.infrai import InfraiQueue
 from hookledger.handlers import worker
 from hookledger.ledger.table import LedgerUnavailable
-from hookledger.local.courier import Queue
-from hookledger.local.infrai import InfraiStandIn
 from hookledger.local.lambdas import Killed
-from hookledger.local.server import HttpRequest
 from hookledger.model.delivery import MailingRef
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.world import Context, World
 from tests.simulation.decoding import Decoder, is_pack, items_put, key_of
 from tests.simulation.notes import Observed, Planning, Running, Stored
+from tests.simulation.queues import QUEUE_FAULTS, UnreliableQueues
 
 LONGEST_EFFECT_MS = 200
 _UNREAD = object()
@@ -45,11 +40,7 @@ FAULTS = {
     "unprocessed": 0.4,
     "empty page": 0.2,
     "index lag": 0.8,
-    "lost message": 1.0,
-    "repeated message": 0.5,
-    "early message": 0.3,
-    "late message": 0.3,
-    "infrai refusal": 0.9,
+    **QUEUE_FAULTS,
     "missed tick": 0.6,
     "overlapping tick": 0.6,
 }
@@ -72,15 +63,7 @@ class Platform(World):
         self._written_at, self._ghosts = {}, {}
         self._next_wake_at = _UNREAD
         self.secrets.rings |= {name: Keyring(name * 4) for name in ("cron", "message", "infrai", "mac")}
-        self._infrai = InfraiStandIn(self, "infrai" * 4, MINUTE)
-        self._infrai.courier.queues["q"] = Queue(None, 0)
-        self._infrai.courier.enqueue = self._enqueue
-        http = httpx.Client(
-            base_url="http://127.0.0.1/v1", transport=httpx.MockTransport(self._to_infrai), trust_env=False
-        )
-        self.services = replace(
-            self.services, publisher=InfraiQueue(http, "q", self.secrets, self, self.services.random)
-        )
+        self.queues = UnreliableQueues(self)
 
     def strikes(self, fault):
         struck = self.random.random() < self.chances.get(fault, 0)
@@ -101,7 +84,7 @@ class Platform(World):
             self._main.switch()
 
     def run_until(self, end):
-        """The cron ticks on each minute, leaving out those at which nothing can wake."""
+        """There is a tick on each minute, leaving out those at which nothing can wake."""
         while self.time < end:
             minute = min(end, (self.time // MINUTE + 1) * MINUTE)
             while self._agenda and self._agenda[0][0] <= minute:
@@ -112,7 +95,7 @@ class Platform(World):
                 minute, min(end, wake_at or end, self._agenda[0][0] if self._agenda else end) - MINUTE
             )
             if wake_at is not None and wake_at <= self.time and not self.strikes("missed tick"):
-                self.spawn(self._tick)
+                self.spawn(self._tick if self.queues.is_infrai_calling else self._backstop)
                 if self.strikes("overlapping tick"):
                     self.spawn(self._backstop, self.random.randint(0, 200))
 
@@ -219,6 +202,7 @@ class Platform(World):
     def _observe(self, item):
         family = key_of(item)[0].partition("#")[0]
         self.observed.writes[family] += 1
+        self.observed.bypasses += key_of(item)[0] == "system#watch" and "bypassed_at" in item["doc"]["S"]
         if family in ("run", "chunk"):
             self._observe_work(family, item)
         if family == "outstanding":  # a marker, which is written before its record
@@ -301,36 +285,7 @@ class Platform(World):
                 dynamo.delete(self.table, item)
                 self.observed.faults["ttl"] += 1
 
-    # Infrai and Lambda
-
-    def _to_infrai(self, request):
-        def call():
-            if self.strikes("infrai refusal"):
-                self._infrai.refusals.append(
-                    self.random.choice([(402, ""), (429, "1"), (429, "30"), (503, "")])
-                )
-            return self._infrai(
-                HttpRequest("POST", request.url.path, "", dict(request.headers), request.content)
-            )
-
-        answer = self.effect("publish", call)
-        assert answer.status in (200, 402, 429, 503), answer.body
-        if self.running and self.strikes("lost response"):
-            raise httpx.ReadTimeout("lost")
-        return httpx.Response(answer.status, headers=answer.headers, content=answer.body)
-
-    def _enqueue(self, queue, payload, delay_ms):
-        body = json.dumps(payload).encode()
-
-        def push():
-            if not self.frozen:
-                with self.invocation(MINUTE):
-                    assert self.post_to_tick("/push", body).status == 200
-
-        for _ in range(0 if self.strikes("lost message") else 1 + self.strikes("repeated message")):
-            early = self.random.randint(0, min(delay_ms, 5 * SECOND)) if self.strikes("early message") else 0
-            late = self.random.randint(0, 5 * MINUTE) if self.strikes("late message") else 0
-            self.spawn(push, delay_ms - early + late)
+    # Lambda
 
     def invoke(self, message):
         def work():

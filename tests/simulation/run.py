@@ -86,6 +86,7 @@ def judge(scenario):
     reached["a chunk waited for its run"] += len(early & stored)
     reached["a chunk never had a run"] += len(early - stored)
     reached["small runs shared a message"] += world.observed.shared_messages
+    reached["infrai bypassed"] += world.observed.bypasses
     reached["attempts"] += len(scenario.receivers.tries)
     return reached + world.observed.faults + scenario.routes + scenario.situations
 

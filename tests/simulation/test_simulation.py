@@ -24,6 +24,7 @@ OUTCOMES = [
     "too_late False",
     "ttl",
 ]
+QUEUES = ["Queue=infrai", "Queue=sqs", "infrai bypassed"]
 SKIPS = ["cancelled", "cohort", "deleted", "disabled", "expired", "superseded", "unsubscribed"]
 SITUATIONS = [
     "throttled by its own quota",
@@ -147,7 +148,7 @@ def reached_by(seeds):
 @pytest.mark.parametrize("first", [0, 150])
 def test_no_seed_breaks_a_promise_and_every_fault_outcome_and_writing_route_is_reached(first):
     reached = reached_by(range(first, first + 150))
-    expected = [*FAULTS, *OUTCOMES, *(f"skipped: {s}" for s in SKIPS), *ROUTES_THAT_WRITE]
+    expected = [*FAULTS, *QUEUES, *OUTCOMES, *(f"skipped: {s}" for s in SKIPS), *ROUTES_THAT_WRITE]
     assert [name for name in expected if not reached[name]] == []
 
 
