@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
@@ -15,6 +16,7 @@ from rich.console import Console
 from hookledger import ApiError
 from hookledger.local import demo, receiver
 from hookledger.local.server import HttpResponse, serving
+from tests.kit.commands import hookledger
 from tests.kit.processes import HOOKLEDGER, dev, ministack
 from tests.kit.sockets import eventually
 from tests.kit.world import names
@@ -121,3 +123,22 @@ def test_a_real_kill_in_mid_run_loses_nobody(tmp_path, guarantee):
         assert (max(posts.values()), bool(unknown)) == (1, True)
     else:
         assert (max(posts.values()), unknown) == (2, set())
+
+
+def test_on_sqs_a_run_a_retry_and_a_far_reminder_need_nothing_of_infrai():
+    statuses = iter([500])
+    with (
+        serving(lambda _: HttpResponse(next(statuses, 200))) as url,
+        dev("--queue", "sqs", env={"HOOKLEDGER_CHUNK_SIZE": "1", "HOOKLEDGER_HORIZON_SECONDS": "1"}) as stack,
+    ):
+        client = stack.client
+        client.put_subscribers({"id": str(n), "url": url, "topics": ["t"]} for n in range(20))
+        client.put_reminder("r", datetime.now(UTC) + timedelta(seconds=3), "t", 1, subscriber="0")
+        assert (
+            client.wait(client.publish("t", "k", 1, "t", {}).id, timeout=60, interval=0.1).counts.accepted
+            == 20
+        )
+        eventually(lambda: client.reminder("r").state == "accepted")
+        assert client.status().last_ticks["infrai"] is None
+        printed = hookledger("status", stack.env).ok()
+        assert ("sqs" in printed, "infrai" in printed.lower()) == (True, False)

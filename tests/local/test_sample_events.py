@@ -30,7 +30,7 @@ def test_replayed_in_order_they_deliver_a_run(make_world):
         202,
         201,
     ]
-    for name in ("tick-cron", "tick-signed", "tick-backstop", "tick-push"):
+    for name in ("tick-cron", "tick-signed", "tick-backstop", "tick-push", "tick-sqs"):
         assert tick.handle(world.services, world, EVENTS[name], Context())["statusCode"] == 200
     assert worker.handle(world.services, world.receivers, EVENTS["worker-plan"], Context()) == {
         "Published": 1

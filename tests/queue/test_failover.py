@@ -45,12 +45,12 @@ def test_a_function_that_infrai_left_waiting_uses_sqs_for_half_a_minute_and_then
     asked, over = [], threading.Event()
 
     def hangs(request):
-        asked.append(request)
         over.wait(30)
         return HttpResponse(503)
 
     world.subscribe("a")
     with serving(hangs) as url, infrai.connection(url, 0.3) as http:
+        http.event_hooks = {"request": [asked.append]}
         queue = infrai.InfraiQueue(http, "q", world.secrets, world, Random(0))
         world.services = replace(world.services, queues=Queues(sqs=world.sqs, infrai=queue))
         tries = []

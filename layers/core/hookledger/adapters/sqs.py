@@ -37,7 +37,7 @@ class SqsQueue:
 
     def publish(self, message: Message, delay_seconds: int) -> None:
         due_at = self._clock.now() + delay_seconds * SECOND if delay_seconds > LONGEST_DELAY_SECONDS else 0
-        body = msgspec.json.encode(_Envelope(message, due_at))
+        body = body_of(message, due_at)
         check_publishable(body, delay_seconds)
         try:
             self._client.send_message(
@@ -47,6 +47,10 @@ class SqsQueue:
             )
         except (BotoCoreError, ClientError) as error:
             raise PublishError(f"SQS: {error}") from None
+
+
+def body_of(message: Message, due_at: int = 0) -> bytes:
+    return msgspec.json.encode(_Envelope(message, due_at))
 
 
 def received(event: dict[str, Any], now: int) -> Iterator[tuple[Message, int]]:

@@ -99,7 +99,8 @@ def _push(services: Services, invoker: Invoker, context: LambdaContext, body: by
 
 def _receive(services: Services, invoker: Invoker, context: LambdaContext, event: LambdaEvent) -> HttpAnswer:
     """If this fails, SQS gives the whole batch again, which is harmless."""
-    for queued, seconds_left in sqs.received(event, services.clock.now()):
+    batch = sqs.received(event, services.clock.now())
+    for queued, seconds_left in sorted(batch, key=lambda one: one[0].kind == "watch"):  # which takes longest
         if seconds_left:
             services.queues.sqs.publish(queued, seconds_left)
         else:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from hookledger.adapters import sqs
 from hookledger.handlers.http import LambdaEvent
 from hookledger.local.lambdas import url_event
 from hookledger.local.server import HttpRequest
@@ -52,5 +53,6 @@ def sample_events(now: int, receiver_url: str = RECEIVER_URL) -> dict[str, Lambd
         "tick-signed": _request("POST", "/tick", {}, signature),
         "tick-backstop": {"source": "hookledger.backstop"},
         "tick-push": _request("POST", "/push", message.pack(plan, KEYS["message"])),
+        "tick-sqs": {"Records": [{"eventSource": "aws:sqs", "body": sqs.body_of(plan).decode()}]},
         "worker-plan": msgspec.json.decode(msgspec.json.encode(plan)),
     }

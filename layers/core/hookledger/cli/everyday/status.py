@@ -16,12 +16,15 @@ def _show(found: views.Status, json: bool) -> None:
     print_facts(
         [
             ("Sending", f"paused since {plain(found.paused_at)}" if found.paused else "on"),
+            ("Queue", found.queue),
+            ("Infrai bypassed since", found.infrai_bypassed_at),
             *(
                 (
                     f"Last {source} tick",
                     f"{plain(at)}, {(found.now - at).total_seconds():,.0f} s ago" if at else "never",
                 )
                 for source, at in found.last_ticks.items()
+                if source != "infrai" or found.queue == "infrai"
             ),
             (
                 "Oldest overdue",
@@ -36,7 +39,7 @@ def status(client: Client, json: Json = False) -> None:
     """Show the last ticks and the oldest overdue work. Exits 1 if paused, or five minutes behind."""
     found = client.status()
     _show(found, json)
-    tick, late = found.last_ticks["infrai"], found.oldest_overdue
+    tick, late = found.last_ticks["infrai" if found.queue == "infrai" else "backstop"], found.oldest_overdue
     ticking = tick is not None and (found.now - tick).total_seconds() < TROUBLE_SECONDS
     end(all_well=ticking and not found.paused and not (late and late.seconds >= TROUBLE_SECONDS))
 
