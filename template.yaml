@@ -82,7 +82,37 @@ Parameters:
   AllowedNetworks:
     Type: String
     Default: ""
-    Description: Private CIDRs that may be sent to, over plain HTTP too, separated by commas.
+    Description: CIDRs that may be sent to, over plain HTTP too, separated by commas. Private ones need SubnetIds.
+  SubnetIds:
+    Type: String
+    Default: ""
+    AllowedPattern: '^(subnet-[0-9a-f]+(,subnet-[0-9a-f]+){0,15})?$'
+    ConstraintDescription: must be up to 16 subnet ids, separated by commas with no spaces
+    Description: Private subnets for the worker, separated by commas. Their NAT gateways give it fixed addresses.
+  SecurityGroupIds:
+    Type: String
+    Default: ""
+    AllowedPattern: '^(sg-[0-9a-f]+(,sg-[0-9a-f]+){0,4})?$'
+    ConstraintDescription: must be up to 5 security group ids, separated by commas with no spaces
+    Description: The worker's security groups in the VPC of SubnetIds, separated by commas.
+  KmsKeyArn:
+    Type: String
+    Default: ""
+    # An IAM policy cannot name a key by its alias.
+    AllowedPattern: '^(arn:aws[a-z-]*:kms:[a-z0-9-]+:[0-9]{12}:key/[a-z0-9-]+)?$'
+    ConstraintDescription: must be the ARN of a key, not its id or an alias
+    Description: A customer managed key for the table and the secrets. Without one, AWS's own keys encrypt them.
+  DeletionProtection:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Whether DynamoDB refuses to delete the stack's own table.
+  ExistingTable:
+    Type: String
+    Default: ""
+    AllowedPattern: '^([A-Za-z0-9_.-]{3,255})?$'
+    ConstraintDescription: must be the name of a table, not its ARN
+    Description: A table from `hookledger table restore`, to use in place of the stack's own. Never clear it again.
   PortalOrigins:
     Type: String
     Default: ""
@@ -107,7 +137,28 @@ Parameters:
     Default: ""
     Description: An address to subscribe to the alarms. You can also subscribe a pager to the AlarmTopic output.
 
+# A rule can only compare whole values. `hookledger check-parameters` judges the rest.
+Rules:
+  SubnetsNeedSecurityGroups:
+    RuleCondition: !Not [!Equals [!Ref SubnetIds, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref SecurityGroupIds, ""]]
+        AssertDescription: SubnetIds needs SecurityGroupIds. Give both or neither.
+  OutsideVpc:
+    RuleCondition: !Equals [!Ref SubnetIds, ""]
+    Assertions:
+      - Assert: !Equals [!Ref SecurityGroupIds, ""]
+        AssertDescription: SecurityGroupIds needs SubnetIds. Give both or neither.
+      - Assert: !Not
+          - Fn::Contains: [[10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16], !Ref AllowedNetworks]
+        AssertDescription: The worker reaches private AllowedNetworks only from a VPC. Give SubnetIds and SecurityGroupIds.
+
 Conditions:
+  OwnsTable: !Equals [!Ref ExistingTable, ""]
+  InVpc: !And
+    - !Not [!Equals [!Ref SubnetIds, ""]]
+    - !Not [!Equals [!Ref SecurityGroupIds, ""]]
+  HasKmsKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
   UsesInfrai: !Equals [!Ref Queue, infrai]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   CapWorkers: !Not [!Equals [!Ref WorkerConcurrency, "0"]]
@@ -123,7 +174,7 @@ Globals:
     Environment:
       Variables:
         HOOKLEDGER_STACK: !Ref AWS::StackName
-        HOOKLEDGER_TABLE: !Ref Table
+        HOOKLEDGER_TABLE: !If [OwnsTable, !Ref Table, !Ref ExistingTable]
         # With the region and account, so that two stacks on one Infrai account never share a queue.
         HOOKLEDGER_INFRAI_QUEUE: !Sub ${AWS::StackName}-${AWS::Region}-${AWS::AccountId}
         HOOKLEDGER_SQS_URL: !Ref Messages
@@ -153,9 +204,17 @@ Globals:
 Resources:
   Table:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: RetainExceptOnCreate
+    Condition: OwnsTable
+    # Not RetainExceptOnCreate: rolling back a first deploy would try to delete a protected table, and fail.
+    # Its name is generated, so the empty table that is left is not in the next deploy's way.
+    DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
+      DeletionProtectionEnabled: !Ref DeletionProtection
+      SSESpecification: !If
+        - HasKmsKey
+        - {SSEEnabled: true, SSEType: KMS, KMSMasterKeyId: !Ref KmsKeyArn}
+        - !Ref AWS::NoValue
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions:
         - {AttributeName: pk, AttributeType: S}
@@ -202,10 +261,12 @@ Resources:
       MessageRetentionPeriod: 3600
       SqsManagedSseEnabled: true
 
+  # Any change to a GenerateSecretString or a SecretString below overwrites that key in every deployed stack.
   ApiKey:
     Type: AWS::SecretsManager::Secret
     Properties:
       Description: The bearer key of the API
+      KmsKeyId: !If [HasKmsKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
       GenerateSecretString:
         SecretStringTemplate: "{}"
         GenerateStringKey: current
@@ -214,8 +275,12 @@ Resources:
 
   MacKey:
     Type: AWS::SecretsManager::Secret
+    # It outlasts the stack as the table does, because the keys in the table are of no use without it.
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
     Properties:
       Description: Marks the keys that the API makes. If it changes, they all stop working
+      KmsKeyId: !If [HasKmsKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
       GenerateSecretString:
         SecretStringTemplate: "{}"
         GenerateStringKey: current
@@ -226,6 +291,7 @@ Resources:
     Type: AWS::SecretsManager::Secret
     Properties:
       Description: Signs a tick, for callers that can sign
+      KmsKeyId: !If [HasKmsKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
       GenerateSecretString:
         SecretStringTemplate: "{}"
         GenerateStringKey: current
@@ -236,6 +302,7 @@ Resources:
     Type: AWS::SecretsManager::Secret
     Properties:
       Description: Carried by Infrai's cron calls
+      KmsKeyId: !If [HasKmsKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
       GenerateSecretString:
         SecretStringTemplate: "{}"
         GenerateStringKey: current
@@ -246,6 +313,7 @@ Resources:
     Type: AWS::SecretsManager::Secret
     Properties:
       Description: Seals queue messages
+      KmsKeyId: !If [HasKmsKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
       GenerateSecretString:
         SecretStringTemplate: "{}"
         GenerateStringKey: current
@@ -256,6 +324,7 @@ Resources:
     Type: AWS::SecretsManager::Secret
     Properties:
       Description: The Infrai API key, stored by `hookledger infrai connect`
+      KmsKeyId: !If [HasKmsKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
       SecretString: "{}"
 
   CoreLayer:
@@ -327,14 +396,20 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
                   - dynamodb:BatchWriteItem
-                Resource: !GetAtt Table.Arn
+                Resource: !If
+                  - OwnsTable
+                  - !GetAtt Table.Arn
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}
                 # No subscriber, and so no signing secret, is within its reach.
                 Condition:
                   ForAllValues:StringLike:
                     dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "reminder#*", "redrive#*", "notices#*", "erasure#*"]
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource: !Sub ${Table.Arn}/index/wake
+                Resource: !If
+                  - OwnsTable
+                  - !Sub ${Table.Arn}/index/wake
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/wake
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource:
@@ -348,6 +423,17 @@ Resources:
               - Effect: Allow
                 Action: [sqs:SendMessage, sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt Messages.Arn
+              - !If
+                - HasKmsKey
+                - Effect: Allow
+                  Action: kms:Decrypt
+                  Resource: !Ref KmsKeyArn
+                  Condition:
+                    StringEquals:
+                      kms:ViaService:
+                        - !Sub dynamodb.${AWS::Region}.amazonaws.com
+                        - !Sub secretsmanager.${AWS::Region}.amazonaws.com
+                - !Ref AWS::NoValue
 
   Worker:
     Type: AWS::Serverless::Function
@@ -360,6 +446,11 @@ Resources:
       MemorySize: !Ref WorkerMemoryMb
       Timeout: !Ref WorkerTimeoutSeconds
       ReservedConcurrentExecutions: !If [CapWorkers, !Ref WorkerConcurrency, !Ref AWS::NoValue]
+      VpcConfig: !If
+        - InVpc
+        - SubnetIds: !Split [",", !Ref SubnetIds]
+          SecurityGroupIds: !Split [",", !Ref SecurityGroupIds]
+        - !Ref AWS::NoValue
       EventInvokeConfig:
         # A retry of a dead worker would meet its lease. The scanner takes the work when that ends.
         MaximumRetryAttempts: 0
@@ -397,14 +488,22 @@ Resources:
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
                   - dynamodb:BatchWriteItem
-                Resource: !GetAtt Table.Arn
+                Resource: !If
+                  - OwnsTable
+                  - !GetAtt Table.Arn
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource:
-                  - !Sub ${Table.Arn}/index/wake
-                  - !Sub ${Table.Arn}/index/listing
-                  - !Sub ${Table.Arn}/index/owner
-                  - !Sub ${Table.Arn}/index/subject
+                Resource: !If
+                  - OwnsTable
+                  - - !Sub ${Table.Arn}/index/wake
+                    - !Sub ${Table.Arn}/index/listing
+                    - !Sub ${Table.Arn}/index/owner
+                    - !Sub ${Table.Arn}/index/subject
+                  - - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/wake
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/listing
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/owner
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/subject
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource:
@@ -413,6 +512,40 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt Messages.Arn
+              - !If
+                - HasKmsKey
+                - Effect: Allow
+                  Action: kms:Decrypt
+                  Resource: !Ref KmsKeyArn
+                  Condition:
+                    StringEquals:
+                      kms:ViaService:
+                        - !Sub dynamodb.${AWS::Region}.amazonaws.com
+                        - !Sub secretsmanager.${AWS::Region}.amazonaws.com
+                - !Ref AWS::NoValue
+              # Lambda makes the worker's network interfaces with this role, and asks for these on all resources.
+              - !If
+                - InVpc
+                - Effect: Allow
+                  Action:
+                    - ec2:CreateNetworkInterface
+                    - ec2:DescribeNetworkInterfaces
+                    - ec2:DescribeSubnets
+                    - ec2:DeleteNetworkInterface
+                    - ec2:AssignPrivateIpAddresses
+                    - ec2:UnassignPrivateIpAddresses
+                  Resource: "*"
+                - !Ref AWS::NoValue
+              # Only calls from a function's own code carry this key. To name the worker would make a cycle.
+              - !If
+                - InVpc
+                - Effect: Deny
+                  Action: ec2:*
+                  Resource: "*"
+                  Condition:
+                    ArnLike:
+                      lambda:SourceFunctionArn: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:*
+                - !Ref AWS::NoValue
 
   Api:
     Type: AWS::Serverless::Function
@@ -459,14 +592,22 @@ Resources:
                   - dynamodb:UpdateItem
                   - dynamodb:DeleteItem
                   - dynamodb:BatchWriteItem
-                Resource: !GetAtt Table.Arn
+                Resource: !If
+                  - OwnsTable
+                  - !GetAtt Table.Arn
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}
               - Effect: Allow
                 Action: dynamodb:Query
-                Resource:
-                  - !Sub ${Table.Arn}/index/wake
-                  - !Sub ${Table.Arn}/index/listing
-                  - !Sub ${Table.Arn}/index/owner
-                  - !Sub ${Table.Arn}/index/subject
+                Resource: !If
+                  - OwnsTable
+                  - - !Sub ${Table.Arn}/index/wake
+                    - !Sub ${Table.Arn}/index/listing
+                    - !Sub ${Table.Arn}/index/owner
+                    - !Sub ${Table.Arn}/index/subject
+                  - - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/wake
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/listing
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/owner
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/index/subject
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource:
@@ -477,6 +618,17 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt Messages.Arn
+              - !If
+                - HasKmsKey
+                - Effect: Allow
+                  Action: kms:Decrypt
+                  Resource: !Ref KmsKeyArn
+                  Condition:
+                    StringEquals:
+                      kms:ViaService:
+                        - !Sub dynamodb.${AWS::Region}.amazonaws.com
+                        - !Sub secretsmanager.${AWS::Region}.amazonaws.com
+                - !Ref AWS::NoValue
 
   Alarms:
     Type: AWS::SNS::Topic
@@ -489,8 +641,26 @@ Resources:
       Protocol: email
       Endpoint: !Ref AlarmEmail
 
+  NoBackstopTick:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-NoBackstopTick
+      AlarmDescription: EventBridge's schedule has not ticked for five minutes. See NoBackstopTick in docs/runbook.md.
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+      TreatMissingData: breaching
+      Namespace: hookledger
+      MetricName: BackstopTicks
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 5
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+
   NoInfraiTick:
     Type: AWS::CloudWatch::Alarm
+    Condition: UsesInfrai
     Properties:
       AlarmName: !Sub ${AWS::StackName}-NoInfraiTick
       AlarmDescription: Infrai's cron has not called for five minutes. See NoInfraiTick in docs/runbook.md.
@@ -557,6 +727,7 @@ Resources:
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
 
+  # A bypass takes over work on purpose, however short it is, and has an alarm of its own.
   MessagesRescued:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -565,20 +736,38 @@ Resources:
       AlarmActions: [!Ref Alarms]
       OKActions: [!Ref Alarms]
       TreatMissingData: notBreaching
-      Namespace: hookledger
-      MetricName: Rescued
-      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
-      Statistic: Sum
-      Period: 900
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 3
+      Metrics:
+        - Id: total
+          Expression: IF(rescued + bypassed > rescued, 0, rescued)
+        - Id: rescued
+          ReturnData: false
+          MetricStat:
+            Period: 900
+            Stat: Sum
+            Metric:
+              Namespace: hookledger
+              MetricName: Rescued
+              Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+        - Id: bypassed
+          ReturnData: false
+          MetricStat:
+            Period: 900
+            Stat: Sum
+            Metric:
+              Namespace: hookledger
+              MetricName: InfraiBypassed
+              Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
 
+  # InfraiTimeouts has no alarm: a slow publish goes to SQS, and an Infrai that hangs is bypassed.
   InfraiErrors:
     Type: AWS::CloudWatch::Alarm
+    Condition: UsesInfrai
     Properties:
       AlarmName: !Sub ${AWS::StackName}-InfraiErrors
-      AlarmDescription: Publishing to Infrai's queue is failing. See InfraiErrors in docs/runbook.md.
+      AlarmDescription: Infrai is refusing messages, which go to SQS instead. See InfraiErrors in docs/runbook.md.
       AlarmActions: [!Ref Alarms]
       OKActions: [!Ref Alarms]
       TreatMissingData: notBreaching
@@ -590,6 +779,76 @@ Resources:
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 3
+
+  # The watch counts one every ten seconds, so this is two minutes in five. One late echo counts one.
+  InfraiBypassed:
+    Type: AWS::CloudWatch::Alarm
+    Condition: UsesInfrai
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-InfraiBypassed
+      AlarmDescription: Infrai is not delivering messages, so they go to SQS instead. See InfraiBypassed in docs/runbook.md.
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+      TreatMissingData: notBreaching
+      Namespace: hookledger
+      MetricName: InfraiBypassed
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 12
+
+  SqsErrors:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-SqsErrors
+      AlarmDescription: Publishing to SQS is failing. See SqsErrors in docs/runbook.md.
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+      TreatMissingData: notBreaching
+      Namespace: hookledger
+      MetricName: SqsErrors
+      Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 3
+
+  # Not the age of the oldest message, since messages are delayed for up to 15 minutes on purpose.
+  SqsNotDraining:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-SqsNotDraining
+      AlarmDescription: Messages have waited in SQS for five minutes, and none was taken. See SqsNotDraining in docs/runbook.md.
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+      TreatMissingData: notBreaching
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      Metrics:
+        - Id: total
+          Expression: IF(waiting + taken > waiting, 0, waiting)
+        - Id: waiting
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Minimum
+            Metric:
+              Namespace: AWS/SQS
+              MetricName: ApproximateNumberOfMessagesVisible
+              Dimensions: [{Name: QueueName, Value: !GetAtt Messages.QueueName}]
+        - Id: taken
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/SQS
+              MetricName: NumberOfMessagesDeleted
+              Dimensions: [{Name: QueueName, Value: !GetAtt Messages.QueueName}]
 
   # Arithmetic takes a missing value as 0. Filling gaps instead can hold an alarm in one state when data is late.
   FailureRate:
@@ -722,94 +981,119 @@ Resources:
     Type: AWS::CloudWatch::Dashboard
     Properties:
       DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
-      DashboardBody: !Sub |
-        {"widgets": [
-          {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
-            "${NoInfraiTick.Arn}", "${WorkOverdue.Arn}", "${WorkNotAdvancing.Arn}",
-            "${WorkerKeepsDying.Arn}", "${MessagesRescued.Arn}", "${InfraiErrors.Arn}",
-            "${FailureRate.Arn}", "${FunctionErrors.Arn}", "${FunctionThrottles.Arn}"]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Deliveries", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["hookledger", "Accepted", "service", "${AWS::StackName}"],
-            ["hookledger", "Retried", "service", "${AWS::StackName}"],
-            ["hookledger", "Failed", "service", "${AWS::StackName}"],
-            ["hookledger", "Skipped", "service", "${AWS::StackName}"],
-            ["hookledger", "Unknown", "service", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Lateness and oldest overdue work (ms)", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["hookledger", "Lateness", "service", "${AWS::StackName}"],
-            ["hookledger", "Overdue", "service", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Longest invocation (ms)", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["hookledger", "ChunkElapsed", "service", "${AWS::StackName}"],
-            ["hookledger", "ReminderElapsed", "service", "${AWS::StackName}"],
-            ["hookledger", "RunElapsed", "service", "${AWS::StackName}"],
-            ["hookledger", "NoticesElapsed", "service", "${AWS::StackName}"],
-            ["hookledger", "ErasureElapsed", "service", "${AWS::StackName}"],
-            ["hookledger", "TickElapsed", "service", "${AWS::StackName}"],
-            ["hookledger", "ApiElapsed", "service", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Notices", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["hookledger", "SubscribersFailing", "service", "${AWS::StackName}"],
-            ["hookledger", "SubscribersRecovered", "service", "${AWS::StackName}"],
-            ["hookledger", "SubscribersDisabled", "service", "${AWS::StackName}"],
-            ["hookledger", "DeliveriesFailed", "service", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Work that had to wait", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["hookledger", "Waiting", "service", "${AWS::StackName}"],
-            ["hookledger", "SlotsMissed", "service", "${AWS::StackName}"],
-            ["hookledger", "Throttled", "service", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Cron and queue", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["hookledger", "InfraiTicks", "service", "${AWS::StackName}"],
-            ["hookledger", "Published", "service", "${AWS::StackName}"],
-            ["hookledger", "Rescued", "service", "${AWS::StackName}"],
-            ["hookledger", "InfraiErrors", "service", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Trouble", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["hookledger", "RepeatedDeaths", "service", "${AWS::StackName}"],
-            ["hookledger", "Stalled", "service", "${AWS::StackName}"],
-            ["hookledger", "LedgerErrors", "service", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Function errors and throttles", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["AWS/Lambda", "Errors", "FunctionName", "${Tick}"],
-            ["AWS/Lambda", "Errors", "FunctionName", "${Worker}"],
-            ["AWS/Lambda", "Errors", "FunctionName", "${Api}"],
-            ["AWS/Lambda", "Throttles", "FunctionName", "${Tick}"],
-            ["AWS/Lambda", "Throttles", "FunctionName", "${Worker}"],
-            ["AWS/Lambda", "Throttles", "FunctionName", "${Api}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Concurrency", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Tick}"],
-            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Worker}"],
-            ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Api}"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Ledger write units", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}"],
-            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "wake"],
-            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "listing"],
-            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "owner"],
-            ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "subject"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Ledger read units", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}"],
-            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "wake"],
-            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "listing"],
-            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "owner"],
-            ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}", "GlobalSecondaryIndexName", "subject"]]}},
-          {"type": "metric", "width": 12, "height": 6, "properties": {
-            "title": "Ledger throttling", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
-            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}"],
-            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "wake"],
-            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "listing"],
-            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "owner"],
-            ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "subject"],
-            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}"],
-            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "wake"],
-            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "listing"],
-            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "owner"],
-            ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${Table}", "GlobalSecondaryIndexName", "subject"]]}}
-        ]}
+      DashboardBody: !Sub
+        - |
+          {"widgets": [
+            {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
+              ${InfraiAlarms}
+              "${NoBackstopTick.Arn}", "${WorkOverdue.Arn}", "${WorkNotAdvancing.Arn}",
+              "${WorkerKeepsDying.Arn}", "${MessagesRescued.Arn}", "${SqsErrors.Arn}", "${SqsNotDraining.Arn}",
+              "${FailureRate.Arn}", "${FunctionErrors.Arn}", "${FunctionThrottles.Arn}"]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Deliveries", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["hookledger", "Accepted", "service", "${AWS::StackName}"],
+              ["hookledger", "Retried", "service", "${AWS::StackName}"],
+              ["hookledger", "Failed", "service", "${AWS::StackName}"],
+              ["hookledger", "Skipped", "service", "${AWS::StackName}"],
+              ["hookledger", "Unknown", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Lateness and oldest overdue work (ms)", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["hookledger", "Lateness", "service", "${AWS::StackName}"],
+              ["hookledger", "Overdue", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Longest invocation (ms)", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["hookledger", "ChunkElapsed", "service", "${AWS::StackName}"],
+              ["hookledger", "ReminderElapsed", "service", "${AWS::StackName}"],
+              ["hookledger", "RunElapsed", "service", "${AWS::StackName}"],
+              ["hookledger", "NoticesElapsed", "service", "${AWS::StackName}"],
+              ["hookledger", "ErasureElapsed", "service", "${AWS::StackName}"],
+              ["hookledger", "TickElapsed", "service", "${AWS::StackName}"],
+              ["hookledger", "WatchElapsed", "service", "${AWS::StackName}"],
+              ["hookledger", "ApiElapsed", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Notices", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["hookledger", "SubscribersFailing", "service", "${AWS::StackName}"],
+              ["hookledger", "SubscribersRecovered", "service", "${AWS::StackName}"],
+              ["hookledger", "SubscribersDisabled", "service", "${AWS::StackName}"],
+              ["hookledger", "DeliveriesFailed", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Work that had to wait", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["hookledger", "Waiting", "service", "${AWS::StackName}"],
+              ["hookledger", "SlotsMissed", "service", "${AWS::StackName}"],
+              ["hookledger", "Throttled", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Ticks and messages", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["hookledger", "BackstopTicks", "service", "${AWS::StackName}"],
+              ["hookledger", "Published", "service", "${AWS::StackName}"],
+              ["hookledger", "PublishedToSqs", "service", "${AWS::StackName}"],
+              ["hookledger", "Rescued", "service", "${AWS::StackName}"],
+              ["hookledger", "SqsErrors", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Messages in SQS", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${Messages.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${Messages.QueueName}"],
+              ["AWS/SQS", "ApproximateNumberOfMessagesDelayed", "QueueName", "${Messages.QueueName}"]]}},
+            ${InfraiWidget}
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Trouble", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["hookledger", "RepeatedDeaths", "service", "${AWS::StackName}"],
+              ["hookledger", "Stalled", "service", "${AWS::StackName}"],
+              ["hookledger", "LedgerErrors", "service", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Function errors and throttles", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["AWS/Lambda", "Errors", "FunctionName", "${Tick}"],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Worker}"],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Api}"],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Tick}"],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Worker}"],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Api}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Concurrency", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Tick}"],
+              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Worker}"],
+              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Api}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Ledger write units", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${TableName}"],
+              ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${TableName}", "GlobalSecondaryIndexName", "wake"],
+              ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${TableName}", "GlobalSecondaryIndexName", "listing"],
+              ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${TableName}", "GlobalSecondaryIndexName", "owner"],
+              ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${TableName}", "GlobalSecondaryIndexName", "subject"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Ledger read units", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${TableName}"],
+              ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${TableName}", "GlobalSecondaryIndexName", "wake"],
+              ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${TableName}", "GlobalSecondaryIndexName", "listing"],
+              ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${TableName}", "GlobalSecondaryIndexName", "owner"],
+              ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${TableName}", "GlobalSecondaryIndexName", "subject"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "Ledger throttling", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${TableName}"],
+              ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${TableName}", "GlobalSecondaryIndexName", "wake"],
+              ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${TableName}", "GlobalSecondaryIndexName", "listing"],
+              ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${TableName}", "GlobalSecondaryIndexName", "owner"],
+              ["AWS/DynamoDB", "WriteThrottleEvents", "TableName", "${TableName}", "GlobalSecondaryIndexName", "subject"],
+              ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${TableName}"],
+              ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${TableName}", "GlobalSecondaryIndexName", "wake"],
+              ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${TableName}", "GlobalSecondaryIndexName", "listing"],
+              ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${TableName}", "GlobalSecondaryIndexName", "owner"],
+              ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${TableName}", "GlobalSecondaryIndexName", "subject"]]}}
+          ]}
+        - TableName: !If [OwnsTable, !Ref Table, !Ref ExistingTable]
+          InfraiAlarms: !If
+            - UsesInfrai
+            - !Sub '"${NoInfraiTick.Arn}", "${InfraiErrors.Arn}", "${InfraiBypassed.Arn}",'
+            - ""
+          InfraiWidget: !If
+            - UsesInfrai
+            - !Sub |
+              {"type": "metric", "width": 12, "height": 6, "properties": {
+                "title": "Infrai", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
+                ["hookledger", "InfraiTicks", "service", "${AWS::StackName}"],
+                ["hookledger", "InfraiErrors", "service", "${AWS::StackName}"],
+                ["hookledger", "InfraiTimeouts", "service", "${AWS::StackName}"],
+                ["hookledger", "InfraiBypassed", "service", "${AWS::StackName}"]]}},
+            - ""
 
 Outputs:
   ApiUrl:
@@ -823,7 +1107,7 @@ Outputs:
     Value: !GetAtt TickUrl.FunctionUrl
   TableName:
     Description: The ledger. It is kept when the stack is deleted
-    Value: !Ref Table
+    Value: !If [OwnsTable, !Ref Table, !Ref ExistingTable]
   SqsUrl:
     Description: The queue in this account
     Value: !Ref Messages
@@ -833,6 +1117,9 @@ Outputs:
   ApiSecret:
     Description: Its `current` field is HOOKLEDGER_API_KEY
     Value: !Ref ApiKey
+  MacSecret:
+    Description: Marks the keys that the API makes. It is kept when the stack is deleted
+    Value: !Ref MacKey
   TickSecret:
     Description: Signs ticks
     Value: !Ref TickKey

@@ -8,14 +8,17 @@ from dataclasses import replace
 import pytest
 
 from hookledger.ledger.schema import INDEXES
+from hookledger.model.errors import PublishTimeout
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.processes import ROOT
 from tests.kit.receivers import Answer
-from tests.kit.template import resources
+from tests.kit.template import resolved, resources
 from tests.kit.world import event, is_send, names
 
 ALARMS = resources("CloudWatch::Alarm")
+ABOUT_INFRAI = {"NoInfraiTick", "InfraiErrors", "InfraiBypassed"}
+FROM_AWS_METRICS = {"FunctionThrottles", "SqsNotDraining"}
 
 
 def healthy(world):
@@ -28,8 +31,10 @@ def healthy(world):
 def minutes(world, count):
     for _ in range(count):
         world.advance(MINUTE)
-        world.sleep(30 * SECOND)
-        world.tick()
+        world.backstop()
+        if world.settings.queue == "infrai":
+            world.advance(30 * SECOND)
+            world.tick()
 
 
 def forgotten_pause(world):
@@ -60,8 +65,44 @@ def lost_messages(world):
 
 def infrai_down(world):
     world.queue_down = True
+    for version in (1, 2, 3):
+        world.send(version=version)
+        world.advance(MINUTE)
+
+
+def sqs_down(world):
+    world.sqs.is_down = True
+    for _ in range(3):
+        world.backstop()
+        world.advance(MINUTE)
+
+
+def infrai_silent(world, count=4):
+    world.copies = 0
     world.send()
-    world.advance(3 * MINUTE)
+    for _ in range(count):
+        world.backstop()
+        world.advance(MINUTE)
+
+
+def slow_publishes(world):
+    """Five time out and are lost. The last of them is an echo, so a bypass follows."""
+    publish, slow = world.publish, [True] * 4
+
+    def sometimes_slow(message, delay_seconds):
+        if slow and slow.pop():
+            raise PublishTimeout("Infrai is slow")
+        publish(message, delay_seconds)
+
+    world.publish = sometimes_slow
+    for version in range(1, 5):
+        world.send(version=version)
+        world.advance(MINUTE)
+    for number in range(5):
+        world.remind(f"soon{number}", 15 * SECOND + number * SECOND, subscriber="s00001")
+    slow[:] = [True]
+    world.backstop()
+    minutes(world, 2)
 
 
 def receivers_down(world):
@@ -79,8 +120,8 @@ def ledger_down(world):
         world.api("POST", "/v1/events", event())
 
 
-def emitted(make_world, capsys, scenario):
-    world = make_world(chunk_size=40)
+def emitted(make_world, capsys, scenario, queue="infrai"):
+    world = make_world(chunk_size=40, queue=queue)
     world.subscribe(*names(120))
     world.services = replace(world.services, stack="hooks")
     scenario(world)
@@ -97,6 +138,11 @@ def emitted(make_world, capsys, scenario):
     return values
 
 
+def evaluated(name, **metrics):
+    expression = ALARMS[name]["Metrics"][0]["Expression"]
+    return eval(expression, {"IF": lambda holds, then, otherwise: then if holds else otherwise}, metrics)
+
+
 def rings(name, values):
     """Over the whole scenario, as if it were one period."""
     alarm = ALARMS[name]
@@ -106,6 +152,8 @@ def rings(name, values):
             if sum(values["Attempts"]) >= 100
             else 0
         )
+    elif name == "MessagesRescued":
+        level = evaluated(name, rescued=sum(values["Rescued"]), bypassed=sum(values["InfraiBypassed"]))
     elif name == "FunctionErrors":
         level = sum(values["LedgerErrors"])
     else:
@@ -119,6 +167,9 @@ def rings(name, values):
 
 TROUBLE = {
     "NoInfraiTick": lambda world: world.backstop(),
+    "NoBackstopTick": lambda world: world.tick(),
+    "InfraiBypassed": infrai_silent,
+    "SqsErrors": sqs_down,
     "WorkOverdue": forgotten_pause,
     "WorkNotAdvancing": crawling_ledger,
     "WorkerKeepsDying": poison,
@@ -134,25 +185,67 @@ def test_trouble_reaches_its_alarms_threshold(make_world, capsys, alarm):
     assert rings(alarm, emitted(make_world, capsys, TROUBLE[alarm]))
 
 
-def test_good_health_rings_nothing_and_reports_elapsed_time_and_lateness(make_world, capsys):
-    values = emitted(make_world, capsys, healthy)
+def test_without_infrai_a_failing_sqs_reaches_its_alarms_threshold(make_world, capsys):
+    assert rings("SqsErrors", emitted(make_world, capsys, infrai_down, "sqs"))  # the only queue is down
+
+
+def test_a_few_slow_publishes_and_the_short_bypass_after_one_ring_nothing(make_world, capsys):
+    values = emitted(make_world, capsys, slow_publishes)
+    assert (sum(values["InfraiTimeouts"]), sum(values["InfraiBypassed"])) == (5, 1)
+    assert sum(values["Rescued"]) >= ALARMS["MessagesRescued"]["Threshold"]
     assert [alarm for alarm in TROUBLE if rings(alarm, values)] == []
+
+
+def test_sqs_rings_when_messages_wait_and_none_is_taken():
+    cases = [(0, 0), (40, 900), (1, 0)]
+    levels = [evaluated("SqsNotDraining", waiting=waiting, taken=taken) for waiting, taken in cases]
+    assert [level >= ALARMS["SqsNotDraining"]["Threshold"] for level in levels] == [False, False, True]
+
+
+@pytest.mark.parametrize("queue", ["infrai", "sqs"])
+def test_good_health_rings_nothing_and_reports_elapsed_time_and_lateness(make_world, capsys, queue):
+    values = emitted(make_world, capsys, healthy, queue)
+    alarms = set(resources("CloudWatch::Alarm", resolved(Queue=queue))) - FROM_AWS_METRICS
+    assert [alarm for alarm in alarms if rings(alarm, values)] == []
     assert max(values["ChunkElapsed"]) == 20
     assert max(values["Lateness"]) < 31 * SECOND
 
 
-def test_every_alarm_pages_is_on_the_dashboard_and_has_a_runbook_entry():
-    assert set(ALARMS) == {*TROUBLE, "FunctionThrottles"}
+def dashboard(**parameters):
+    (found,) = resources("CloudWatch::Dashboard", resolved(**parameters)).values()
+    return found["DashboardBody"]
+
+
+def test_every_alarm_pages_and_has_a_runbook_entry():
+    assert set(ALARMS) == {*TROUBLE, *FROM_AWS_METRICS}
     assert all(alarm["AlarmActions"] == [{"Ref": "Alarms"}] for alarm in ALARMS.values())
     assert set(re.findall(r"^### (\w+)$", (ROOT / "docs/runbook.md").read_text(), re.M)) == set(ALARMS)
-    (dashboard,) = resources("CloudWatch::Dashboard").values()
-    widgets = json.loads(dashboard["DashboardBody"]["Fn::Sub"])["widgets"]
-    assert set(widgets[0]["properties"]["alarms"]) == {f"${{{name}.Arn}}" for name in ALARMS}
+
+
+@pytest.mark.parametrize(("queue", "left_out"), [("infrai", set()), ("sqs", ABOUT_INFRAI)])
+def test_each_queue_has_its_own_alarms_and_the_dashboard_shows_them(queue, left_out):
+    alarms = set(resources("CloudWatch::Alarm", resolved(Queue=queue)))
+    assert alarms == set(ALARMS) - left_out
+    widgets = json.loads(dashboard(Queue=queue))["widgets"]
+    assert set(widgets[0]["properties"]["alarms"]) == {f"<{name}.Arn>" for name in alarms}
+    assert ("Infrai" in dashboard(Queue=queue)) == (queue == "infrai")
+
+
+def test_the_queues_metrics_are_emitted_under_their_documented_names(make_world, capsys):
+    values = {}
+    for scenario in (slow_publishes, sqs_down):
+        values |= emitted(make_world, capsys, scenario)
+    runbook = (ROOT / "docs/runbook.md").read_text()
+    for name in [
+        *("BackstopTicks", "InfraiTimeouts", "InfraiBypassed"),
+        *("SqsErrors", "PublishedToSqs", "WatchElapsed"),
+    ]:
+        assert name in values
+        assert (f'"{name}"' in dashboard(), f"`{name}`" in runbook) == (True, True)
 
 
 def test_the_dashboard_shows_each_index_beside_the_table():
-    (dashboard,) = resources("CloudWatch::Dashboard").values()
-    widgets = json.loads(dashboard["DashboardBody"]["Fn::Sub"])["widgets"]
+    widgets = json.loads(dashboard())["widgets"]
     series = [one for widget in widgets for one in widget["properties"].get("metrics", ())]
     metrics = [
         "ConsumedWriteCapacityUnits",
@@ -162,7 +255,7 @@ def test_the_dashboard_shows_each_index_beside_the_table():
     ]
     parts = [[], *(["GlobalSecondaryIndexName", index] for index in INDEXES)]
     assert [one for one in series if one[0] == "AWS/DynamoDB"] == [
-        ["AWS/DynamoDB", metric, "TableName", "${Table}", *part] for metric in metrics for part in parts
+        ["AWS/DynamoDB", metric, "TableName", "<Table>", *part] for metric in metrics for part in parts
     ]
 
 
@@ -191,7 +284,6 @@ def test_notices_and_waits_are_emitted_under_their_documented_names(make_world, 
     notices = ["SubscribersFailing", "SubscribersRecovered", "SubscribersDisabled", "DeliveriesFailed"]
     assert [sum(values[name]) for name in notices] == [1] * 4
     assert (sum(values["Waiting"]) > 0, len(values["NoticesElapsed"]) > 0) == (True, True)
-    (dashboard,) = resources("CloudWatch::Dashboard").values()
     runbook = (ROOT / "docs/runbook.md").read_text()
     for name in [*notices, "Waiting", "NoticesElapsed", "SlotsMissed", "Throttled"]:
-        assert (f'"{name}"' in dashboard["DashboardBody"]["Fn::Sub"], f"`{name}`" in runbook) == (True, True)
+        assert (f'"{name}"' in dashboard(), f"`{name}`" in runbook) == (True, True)

@@ -29,6 +29,8 @@ def test_settings_are_read_from_the_environment():
         ("HORIZON_SECONDS", "604801"),
         ("RETENTION_DAYS", "2"),
         ("ALLOWED_NETWORKS", "10.0.0.1/8"),
+        ("QUEUE", "kafka"),
+        ("INFRAI_TIMEOUT_SECONDS", "0"),
     ],
 )
 def test_a_wrong_or_contradictory_setting_is_refused_by_name(name, value):

@@ -1,8 +1,9 @@
-"""template.yaml, as written and as SAM translates it."""
+"""template.yaml: as written, as SAM translates it, and as CloudFormation resolves it for some parameters."""
 
 import copy
 import functools
 import json
+import re
 
 from cfnlint.decode import cfn_yaml
 from samtranslator.parser.parser import Parser
@@ -10,23 +11,92 @@ from samtranslator.translator.translator import Translator
 
 from tests.kit.processes import ROOT
 
+TEMPLATE = ROOT / "template.yaml"
+FIRST_RELEASE = ROOT / "tests/releases/format_1/template.yaml"  # of commit 0ded913
+KEY_ARN = "arn:aws:kms:us-east-1:000000000000:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+VPC = {"SubnetIds": "subnet-0123abcd,subnet-4567abcd", "SecurityGroupIds": "sg-0123abcd"}
+PSEUDO = {
+    "AWS::StackName": "hooks",
+    "AWS::Region": "us-east-1",
+    "AWS::AccountId": "000000000000",
+    "AWS::Partition": "aws",
+}
+_ABSENT = object()
+
 
 @functools.cache
-def written():
-    return json.loads(json.dumps(cfn_yaml.load(ROOT / "template.yaml")))
+def written(path=TEMPLATE):
+    return json.loads(json.dumps(cfn_yaml.load(path)))
 
 
 @functools.cache
-def translated():
-    template = copy.deepcopy(written())
+def translated(path=TEMPLATE):
+    template = copy.deepcopy(written(path))
     for resource in template["Resources"].values():
         for uploaded in {"CodeUri", "ContentUri"} & set(resource.get("Properties", ())):
             resource["Properties"][uploaded] = "s3://bucket/key"
     return Translator({}, Parser()).translate(template, {})
 
 
-def resources(kind):
-    found = translated()["Resources"].items()
+def resources(kind, template=None):
+    found = (template or translated())["Resources"].items()
     return {
         name: resource.get("Properties") for name, resource in found if resource["Type"] == f"AWS::{kind}"
     }
+
+
+def resolved(template=None, /, **given):
+    """The resources and outputs that these parameters give, and the rules' reasons to refuse them.
+
+    What AWS would fill in is left as <Resource> or <Resource.Attribute>. A reference to a resource whose
+    condition is false fails, as it does in CloudFormation.
+    """
+    template = template or translated()
+    assert set(given) <= set(template["Parameters"])
+    values = PSEUDO | {name: str(one["Default"]) for name, one in template["Parameters"].items()} | given
+
+    def holds(condition):
+        return condition is None or value(template["Conditions"][condition])
+
+    def named(name):
+        if name in values:
+            return values[name]
+        assert holds(template["Resources"][name.partition(".")[0]].get("Condition")), f"{name} is not made"
+        return f"<{name}>"
+
+    def value(node):
+        match node:
+            case {"Ref": name}:
+                return _ABSENT if name == "AWS::NoValue" else named(name)
+            case {"Fn::GetAtt": [name, attribute]}:
+                return named(f"{name}.{attribute}")
+            case {"Fn::If": [condition, then, otherwise]}:
+                return value(then if holds(condition) else otherwise)
+            case {"Fn::Sub": str(text)}:
+                return value({"Fn::Sub": [text, {}]})
+            case {"Fn::Sub": [text, own]}:
+                return re.sub(r"\$\{(.+?)\}", lambda m: value(own.get(m[1], {"Ref": m[1]})), text)
+            case {"Fn::Split": [separator, text]}:
+                return value(text).split(separator)
+            case {"Fn::Equals": [one, other]}:
+                return value(one) == value(other)
+            case {"Fn::Contains": [items, item]}:
+                return value(item) in value(items)
+            case {"Fn::Not": [condition]}:
+                return not value(condition)
+            case {"Fn::And": conditions}:
+                return all(value(conditions))
+            case dict():
+                assert not any(key.startswith("Fn::") for key in node), node
+                return {key: found for key, one in node.items() if (found := value(one)) is not _ABSENT}
+            case list():
+                return [found for one in node if (found := value(one)) is not _ABSENT]
+        return node
+
+    sections = {
+        section: {name: value(one) for name, one in template[section].items() if holds(one.get("Condition"))}
+        for section in ("Resources", "Outputs")
+    }
+    rules = [rule for rule in template.get("Rules", {}).values() if value(rule.get("RuleCondition", True))]
+    broken = [one for rule in rules for one in rule["Assertions"] if not value(one["Assert"])]
+    return sections | {"Refusals": [one["AssertDescription"] for one in broken]}
