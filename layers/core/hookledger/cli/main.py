@@ -8,7 +8,9 @@ import typer
 
 from hookledger.cli.connecting import Stack
 from hookledger.cli.deployment import commands as deployment
+from hookledger.cli.deployment import restore
 from hookledger.cli.deployment.parameters import check_parameters
+from hookledger.cli.deployment.secret_versions import check_secrets
 from hookledger.cli.everyday import (
     addressed,
     audit,
@@ -65,12 +67,14 @@ for name, group in {"tenants": tenants.app, "keys": keys.app, "erasures": erasur
 for command in (audit.audit, keys.whoami):
     app.command(rich_help_panel="Tenants and access")(command)
 app.add_typer(deployment.infrai, name="infrai", rich_help_panel="A deployment")
+app.add_typer(restore.app, name="table", rich_help_panel="A deployment")
 for command in (
     deployment.doctor,
     deployment.env,
     deployment.rotate,
     deployment.tick,
     check_parameters,
+    check_secrets,
 ):
     app.command(rich_help_panel="A deployment")(command)
 for command in (local.demo, local.dev, listen.listen, local.events):

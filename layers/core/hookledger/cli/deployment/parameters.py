@@ -1,29 +1,114 @@
 """`hookledger check-parameters`."""
 
+import difflib
 import re
-from typing import Annotated
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from hookledger.cli.connecting import DEFAULT_STACK, Stack, aws_errors
-from hookledger.cli.output import Failure
+from hookledger.cli.output import Failure, warn
+
+if TYPE_CHECKING:
+    from hookledger.cli.deployment.account import Account, Verdict
+
+# An installed command has no template.yaml to read. A test holds the names and patterns here equal to it.
+KEY_ARN = r"arn:aws[a-z-]*:kms:[a-z0-9-]+:[0-9]{12}:key/[a-z0-9-]+"
+TABLE_NAME = r"[A-Za-z0-9_.-]{3,255}"
+FORMS = {
+    "Queue": ("infrai|sqs", "infrai or sqs"),
+    "SubnetIds": (
+        "(subnet-[0-9a-f]+(,subnet-[0-9a-f]+){0,15})?",
+        "up to 16 subnet ids, separated by commas with no spaces",
+    ),
+    "SecurityGroupIds": (
+        "(sg-[0-9a-f]+(,sg-[0-9a-f]+){0,4})?",
+        "up to 5 security group ids, separated by commas with no spaces",
+    ),
+    "KmsKeyArn": (f"({KEY_ARN})?", "the ARN of a key, not its id or an alias"),
+    "DeletionProtection": ("true|false", "true or false"),
+    "ExistingTable": (f"({TABLE_NAME})?", "the name of a table, not its ARN"),
+    "WorkerMemoryMb": ("[0-9]+", "a whole number"),
+    "WorkerConcurrency": ("[0-9]+", "a whole number, or 0 for no cap"),
+    "LogRetentionDays": ("[0-9]+", "a whole number"),
+    "AlarmEmail": (r"(\S+@\S+)?", "an email address"),
+}
+NOT_PARAMETERS = ("tick_seconds", "api_timeout_seconds")
 
 
 def check_parameters(
     overrides: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE...")] = None,
     stack: Stack = None,
 ) -> None:
-    """Refuse template parameters that CloudFormation would take, and the functions then would not."""
-    from hookledger.cli.deployment.stack import parameters_of
-    from hookledger.settings import PREFIX, Settings, SettingsError
+    """Refuse template parameters that cannot work, together with the stack's others. NAME= clears one."""
+    from hookledger.cli.deployment.account import Account, Verdict
 
+    given, verdict = dict(map(_override, overrides or ())), Verdict()
     with aws_errors():
-        parameters = parameters_of(stack or DEFAULT_STACK)
-    parameters |= {name: value for name, _, value in (one.partition("=") for one in overrides or ())}
+        account = Account(stack or DEFAULT_STACK)
+        _check(verdict, account, account.parameters | given)
+    for warning in verdict.warnings:
+        warn(warning)
+    if failures := [Failure(refusal) for refusal in verdict.refusals]:  # each prints itself
+        raise failures[-1]
+
+
+def setting_names() -> dict[str, str]:
+    """The parameter of each setting, and its environment variable."""
+    from hookledger.settings import PREFIX, Settings
+
+    fields = (field for field in Settings.model_fields if field not in NOT_PARAMETERS)
+    return {field.title().replace("_", ""): PREFIX + field.upper() for field in fields}
+
+
+def _override(text: str) -> tuple[str, str]:
+    """Reads it as SAM does, and refuses what SAM would pass over in silence."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise Failure(f"{text} is not NAME=VALUE. Separate a list's items by commas with no spaces")
+    if name not in (names := {*FORMS, *setting_names()}):
+        raise Failure(f"the template has no parameter {name}. {_advice(name, names)}")
+    if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
+        return name, value[1:-1]
+    if " " in value:
+        raise Failure(f"SAM would cut the value of {name} at its first space. Write it with no spaces")
+    return name, value
+
+
+def _advice(name: str, names: Iterable[str]) -> str:
+    by_lower_case = {one.lower(): one for one in sorted(names)}
+    for near in difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[near]}?"
+    return f"It has {', '.join(by_lower_case.values())}"
+
+
+def _check(verdict: "Verdict", account: "Account", parameters: dict[str, str]) -> None:
+    from hookledger.cli.deployment import network, storage
+    from hookledger.settings import Settings, SettingsError
+
+    for name, (pattern, form) in FORMS.items():
+        if name in parameters and not re.fullmatch(pattern, parameters[name]):
+            verdict.refuse(f"{name} must be {form}; it is '{parameters[name]}'")
+    if verdict.refusals:
+        return
+    subnets, groups = parameters.get("SubnetIds", ""), parameters.get("SecurityGroupIds", "")
     variables = {
-        PREFIX + re.sub(r"\B([A-Z])", r"_\1", name).upper(): value for name, value in parameters.items()
+        variable: parameters[name] for name, variable in setting_names().items() if name in parameters
     }
     try:
-        Settings.from_environment(variables)
+        settings = Settings.from_environment(variables)
     except SettingsError as error:
-        raise Failure(f"{error}. docs/settings.md names each one's parameter") from None
+        verdict.refuse(f"{error}. docs/settings.md names each one's parameter")
+    else:
+        network.check_allowed_networks(verdict, settings.allowed_networks, in_vpc=bool(subnets))
+    if subnets and groups:
+        network.check_vpc(verdict, account, subnets.split(","), groups.split(","))
+    elif subnets or groups:
+        verdict.refuse(
+            "SubnetIds and SecurityGroupIds work only together. Give both, or clear both with"
+            " SubnetIds= SecurityGroupIds="
+        )
+    key_arn, protect = parameters.get("KmsKeyArn", ""), parameters.get("DeletionProtection") != "false"
+    storage.check_key(verdict, account, key_arn)
+    storage.check_table(verdict, account, parameters.get("ExistingTable", ""), key_arn, protect=protect)
