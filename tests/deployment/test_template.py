@@ -4,21 +4,32 @@ import graphlib
 import json
 import re
 
+import pytest
+from cfnlint.api import lint_file
+
+from hookledger.cli.deployment.parameters import FORMS, setting_names
 from hookledger.handlers import tick
 from hookledger.ledger.schema import TTL_ATTRIBUTE, table_definition
 from hookledger.settings import PREFIX, Settings
-from tests.kit.template import resources, translated, written
+from tests.kit.template import KEY_ARN, TEMPLATE, VPC, resolved, resources, translated, written
 from tests.kit.world import Context
 
 
 def test_the_templates_table_is_the_one_that_tests_and_the_local_stack_use():
-    (table,) = resources("DynamoDB::Table").values()
+    (table,) = resources("DynamoDB::Table", resolved()).values()
     assert table == table_definition() | {
         "TimeToLiveSpecification": {"Enabled": True, "AttributeName": TTL_ATTRIBUTE},
         "PointInTimeRecoverySpecification": {"PointInTimeRecoveryEnabled": True},
+        "DeletionProtectionEnabled": "true",
     }
-    kept = translated()["Resources"]["Table"]
-    assert (kept["DeletionPolicy"], kept["UpdateReplacePolicy"]) == ("RetainExceptOnCreate", "Retain")
+
+
+def test_no_rollback_tries_to_delete_the_protected_table_and_its_mac_key_is_kept_with_it():
+    table, mac_key = (translated()["Resources"][name] for name in ("Table", "MacKey"))
+    assert (table["DeletionPolicy"], table["UpdateReplacePolicy"]) == ("Retain", "Retain")
+    assert mac_key["DeletionPolicy"] == "RetainExceptOnCreate"
+    lifted = resources("DynamoDB::Table", resolved(DeletionProtection="false"))["Table"]
+    assert lifted["DeletionProtectionEnabled"] == "false"
 
 
 def test_every_setting_is_a_parameter_with_the_same_default():
@@ -49,7 +60,7 @@ def test_only_tick_and_api_have_a_url_and_each_has_both_permissions():
 
 
 def test_no_role_has_a_wildcard_or_a_managed_policy():
-    for role in resources("IAM::Role").values():
+    for role in resources("IAM::Role", resolved(KmsKeyArn=KEY_ARN)).values():
         assert "ManagedPolicyArns" not in role
         for statement in role["Policies"][0]["PolicyDocument"]["Statement"]:
             assert "*" not in json.dumps([statement["Action"], statement["Resource"]])
@@ -67,7 +78,7 @@ def test_logs_expire_and_a_dead_worker_is_left_to_the_scanner():
 
 def test_the_backstops_event_is_one_that_the_tick_function_takes(world):
     (rule,) = resources("Events::Rule").values()
-    assert rule["ScheduleExpression"] == "rate(5 minutes)"
+    assert rule["ScheduleExpression"] == "rate(1 minute)"
     assert (
         tick.handle(world.services, world, json.loads(rule["Targets"][0]["Input"]), Context())["statusCode"]
         == 200
@@ -83,3 +94,89 @@ def test_no_resources_depend_on_each_other_in_a_circle():
     }
     assert "Worker" in graph["Tick"]
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(found)
+
+
+def test_cfn_lint_finds_nothing():
+    assert lint_file(TEMPLATE) == []
+
+
+def test_check_parameters_knows_the_templates_parameters_and_their_forms():
+    parameters = written()["Parameters"]
+    assert {*FORMS, *setting_names()} == set(parameters)
+    for name, (pattern, form) in FORMS.items():
+        one = parameters[name]
+        assert all(re.fullmatch(pattern, str(v)) for v in [one["Default"], *one.get("AllowedValues", ())])
+        if "AllowedPattern" in one:
+            assert (one["AllowedPattern"], one["ConstraintDescription"]) == (
+                f"^{pattern}$",
+                f"must be {form}",
+            )
+
+
+def statements(template, service):
+    return {
+        name: [
+            one for one in role["Policies"][0]["PolicyDocument"]["Statement"] if service in str(one["Action"])
+        ]
+        for name, role in resources("IAM::Role", template).items()
+    }
+
+
+def test_only_the_worker_joins_the_vpc_and_its_code_may_not_use_the_rights_for_that():
+    template = resolved(**VPC)
+    configs = {name: one.get("VpcConfig") for name, one in resources("Lambda::Function", template).items()}
+    wanted = {"SubnetIds": ["subnet-0123abcd", "subnet-4567abcd"], "SecurityGroupIds": ["sg-0123abcd"]}
+    assert configs == {"Tick": None, "Api": None, "Worker": wanted}
+    rights = statements(template, "ec2:")
+    allow, deny = rights.pop("WorkerRole")
+    assert rights == {"TickRole": [], "ApiRole": []}
+    assert (allow["Effect"], len(allow["Action"]), "*" in str(allow["Action"])) == ("Allow", 6, False)
+    functions = "arn:aws:lambda:us-east-1:000000000000:function:*"
+    assert deny == {
+        "Effect": "Deny",
+        "Action": "ec2:*",
+        "Resource": "*",
+        "Condition": {"ArnLike": {"lambda:SourceFunctionArn": functions}},
+    }
+
+
+def test_by_default_nothing_has_a_vpc_or_a_key():
+    assert re.findall("VpcConfig|ec2:|kms:|KmsKeyId|SSESpecification", json.dumps(resolved())) == []
+
+
+@pytest.mark.parametrize(
+    ("parameters", "refusal"),
+    [
+        ({"SubnetIds": VPC["SubnetIds"]}, "SubnetIds needs SecurityGroupIds"),
+        ({"SecurityGroupIds": VPC["SecurityGroupIds"]}, "SecurityGroupIds needs SubnetIds"),
+        ({"AllowedNetworks": "10.0.0.0/8"}, "only from a VPC"),
+        ({"AllowedNetworks": "10.0.0.0/8", **VPC}, None),
+        ({"AllowedNetworks": "8.8.8.0/24"}, None),
+    ],
+)
+def test_the_rules_refuse_half_a_vpc_and_a_private_range_without_one(parameters, refusal):
+    assert [refusal in one for one in resolved(**parameters)["Refusals"]] == [True] * bool(refusal)
+
+
+def test_the_key_encrypts_the_table_and_every_secret_and_roles_may_only_decrypt_through_those_services():
+    template = resolved(KmsKeyArn=KEY_ARN)
+    encryption = resources("DynamoDB::Table", template)["Table"]["SSESpecification"]
+    assert encryption == {"SSEEnabled": True, "SSEType": "KMS", "KMSMasterKeyId": KEY_ARN}
+    assert {one["KmsKeyId"] for one in resources("SecretsManager::Secret", template).values()} == {KEY_ARN}
+    services = ["dynamodb.us-east-1.amazonaws.com", "secretsmanager.us-east-1.amazonaws.com"]
+    decrypt = {
+        "Effect": "Allow",
+        "Action": "kms:Decrypt",
+        "Resource": KEY_ARN,
+        "Condition": {"StringEquals": {"kms:ViaService": services}},
+    }
+    assert list(statements(template, "kms:").values()) == [[decrypt]] * 3
+
+
+def test_an_existing_table_takes_the_place_of_the_stacks_own_everywhere():
+    own = resolved()
+    del own["Resources"]["Table"]
+    arn = "arn:aws:dynamodb:us-east-1:000000000000:table/restored"
+    expected = json.dumps(own).replace("<Table.Arn>", arn).replace("<Table>", "restored")
+    assert resolved(ExistingTable="restored") == json.loads(expected)
+    assert json.loads(expected)["Outputs"]["TableName"]["Value"] == "restored"
