@@ -6,13 +6,18 @@ from random import Random
 
 import pytest
 
-from hookledger.adapters import infrai
+from hookledger.adapters import infrai, sqs
 from hookledger.engine import scan
 from hookledger.engine.queues import Queues
+from hookledger.handlers import tick
 from hookledger.local.server import HttpResponse, serving
+from hookledger.local.sqs import sqs_event
+from hookledger.model.errors import PublishError
+from hookledger.model.message import Message, pack
 from hookledger.model.times import HOUR, MINUTE, SECOND
+from tests.kit import dynamo
 from tests.kit.calls import fired
-from tests.kit.world import names, once_each
+from tests.kit.world import Context, names, once_each
 
 
 def with_backstop(world, span_ms):
@@ -124,8 +129,85 @@ def test_workers_that_are_all_busy_are_not_taken_for_a_silent_queue(world):
     world.subscribe("a")
     world.send()
     world.queue.clear()  # its worker is yet to start
-    with_backstop(world, 50 * SECOND)
-    assert (bypassed(world), "echo" in kinds(world.published), world.posts()) == (False, True, {})
+    for _ in range(5):
+        world.work(Message("watch", ()))
+        echo = world.queue.pop().message
+        world.post_to_tick("/push", pack(echo, world.secrets.keys("message")[0])).ok()
+        world.sleep(10 * SECOND)
+    assert (bypassed(world), echo.kind, world.invoked) == (False, "echo", [])
+
+
+def test_one_refused_echo_starts_no_bypass(world):
+    world.subscribe("a")
+    world.send()
+    world.queue.clear()
+
+    def refuse():
+        raise PublishError("once")
+
+    with world.before_effect(1, refuse, lambda name, request: name == "publish"):
+        world.work(Message("watch", ()))
+    world.advance(10 * SECOND)
+    world.work(Message("watch", ()))
+    assert not bypassed(world)
+
+
+def test_another_instance_learns_of_a_bypass_within_five_seconds(world):
+    world.subscribe("a")
+    world.copies, world.cron, tick_services = 0, False, world.services
+    api_services = replace(world.services, queues=Queues(sqs=world.sqs, infrai=world))
+    world.send()
+    world.backstop()
+    world.advance(9 * SECOND)
+    through_sqs = []
+    for version, wait_ms in enumerate([0, 4 * SECOND, SECOND], 2):
+        world.services = tick_services
+        world.advance(wait_ms)
+        world.services, before = api_services, len(world.sqs.published)
+        world.send(version=version)
+        through_sqs.append(len(world.sqs.published) - before)
+    assert through_sqs == [0, 0, 1]
+
+
+def test_a_publish_that_succeeds_slowly_sends_the_next_through_sqs(world):
+    world.subscribe("a")
+    with world.before_effect(1, lambda: world.sleep(3 * SECOND), lambda name, request: name == "publish"):
+        world.send()
+    world.send(version=2)
+    assert (len(world.published), len(world.sqs.published)) == (1, 1)
+
+
+def test_a_watch_that_the_table_refuses_stops_neither_its_batch_nor_the_tick(world):
+    def refusing_the_watch(name, apply, request):
+        if "system#watch" in str(request) or "system#probe" in str(request):
+            raise dynamo.error("ProvisionedThroughputExceededException")
+        return apply()
+
+    world.subscribe("a")
+    world.copies = 0
+    world.send()
+    work = world.published[0].message
+    batch = sqs_event(
+        [sqs.body_of(one).decode() for one in (Message("watch", ()), Message("echo", ("e",)), work)]
+    )
+    with world.watching(refusing_the_watch):
+        assert tick.handle(world.services, world, batch, Context())["statusCode"] == 200
+        world.queue.clear()
+        world.sleep(2 * MINUTE)
+        world.backstop()
+    world.drain()
+    assert (world.invoked, world.posts()) == ([work], {"a": 1})
+
+
+def test_a_takeover_gets_past_pages_of_work_that_needs_no_message_yet(world, monkeypatch):
+    monkeypatch.setattr(scan, "PAGE_ITEMS", 2)
+    world.subscribe("a")
+    for name in names(100):
+        world.remind(name, HOUR + 50 * SECOND)
+    world.copies = 0
+    world.remind("held", 15 * SECOND)
+    with_backstop(world, 16 * SECOND)
+    assert fired(world) == ["held"]
 
 
 def test_an_idle_installation_sends_infrai_nothing_and_one_on_sqs_keeps_no_watch(world, make_world):

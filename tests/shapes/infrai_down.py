@@ -5,6 +5,8 @@ import math
 import statistics
 from dataclasses import replace
 
+import greenlet
+
 from hookledger.engine.queues import Queues
 from hookledger.model.errors import PublishError, PublishTimeout
 from hookledger.model.times import HOUR, MINUTE, SECOND
@@ -44,24 +46,32 @@ class FailingInfrai:
 
 
 class OutagePlatform(SteadyPlatform):
-    """No tick is left out. While Infrai refuses or hangs, every invocation finds that out for itself."""
+    """No tick is left out. No instance learns from another that Infrai fails, except through the ledger."""
 
     infrai = None
 
     def __init__(self, failure):
         super().__init__()
         self.infrai = FailingInfrai(self, failure)
-        self.services = replace(self.services, queues=Queues(sqs=self, infrai=self.infrai))
+        self._remembered = {}
 
     @property
     def services(self):
-        if self.infrai and self.infrai.failure in ("refuses", "hangs"):
-            return replace(self._services, queues=Queues(sqs=self, infrai=self.infrai))
-        return self._services
+        """The slower case of each failure: a new instance meets a refusal, and an old one a silence."""
+        if not self.infrai:
+            return self._services
+        queues = Queues(sqs=self, infrai=self.infrai)
+        if self.infrai.failure not in ("refuses", "hangs"):
+            queues = self._remembered.setdefault(getattr(greenlet.getcurrent(), "function", "api"), queues)
+        return replace(self._services, queues=queues)
 
     @services.setter
     def services(self, services):
         self._services = services
+
+    def _invocation_of(self, function, timeout_ms):
+        greenlet.getcurrent().function = function
+        return super()._invocation_of(function, timeout_ms)
 
     def _is_worth_a_tick(self):
         return True

@@ -8,16 +8,20 @@ from hookledger.engine.context import Context
 from hookledger.model.errors import PublishError, PublishTimeout
 from hookledger.model.message import MAX_ITEMS, MAX_RECIPIENTS, Message
 from hookledger.model.ports import QueueName
-from hookledger.model.times import seconds_up
+from hookledger.model.times import SECOND, seconds_up
 from hookledger.model.work import WorkHeader, schedule_without_message
 
 log = logging.getLogger("hookledger")
+
+SLOW_TIMEOUTS = 4
 
 
 def send_message(ctx: Context, message: Message, delay_seconds: int = 0, *, sqs_first: bool = False) -> bool:
     """What one queue does not take goes to the other. False if neither took it."""
     order: tuple[QueueName, ...] = ("sqs", "infrai")
-    if not sqs_first and ctx.queues.prefers_infrai(ctx.ledger, ctx.now()):
+    if not sqs_first and ctx.can_spare_time():
+        ctx.queues.reread(ctx.ledger, ctx.now())
+    if not sqs_first and ctx.queues.prefers_infrai(ctx.now()):
         order = ("infrai", "sqs")
     return any(publish_to(ctx, name, message, delay_seconds) for name in order)
 
@@ -25,7 +29,12 @@ def send_message(ctx: Context, message: Message, delay_seconds: int = 0, *, sqs_
 def publish_to(ctx: Context, name: QueueName, message: Message, delay_seconds: int) -> bool:
     """After one failure the rest of the invocation does without that queue, instead of waiting on it."""
     queue = ctx.queues.infrai if name == "infrai" else ctx.queues.sqs
-    if queue is None or name in ctx.failed_queues or ctx.now() >= ctx.deadline:
+    if queue is None or name in ctx.failed_queues:
+        return False
+    began = ctx.now()
+    if began >= ctx.deadline:
+        log.warning("publish failed", extra={"queue": name, "cause": "no time is left"})
+        ctx.failed_queues.add(name)
         return False
     try:
         queue.publish(message, delay_seconds)
@@ -36,6 +45,9 @@ def publish_to(ctx: Context, name: QueueName, message: Message, delay_seconds: i
         if name == "infrai":
             ctx.queues.note_infrai_failed(ctx.now())
         return False
+    # The timeout is for each step of a call, so one that succeeds can still be too slow to repeat.
+    if name == "infrai" and ctx.now() - began > SLOW_TIMEOUTS * ctx.settings.infrai_timeout_seconds * SECOND:
+        ctx.queues.note_infrai_failed(ctx.now())
     ctx.counts["Published"] += 1
     ctx.counts["PublishedToSqs"] += name == "sqs"
     return True

@@ -16,23 +16,21 @@ AVOID_MS = 30 * SECOND
 class Queues:
     sqs: Publisher
     infrai: Publisher | None  # None with Queue=sqs
+    is_bypassing: bool = False  # whether the watch has found that Infrai delivers nothing
     _avoid_infrai_until: int = 0
-    _is_bypassing: bool = False
     _reread_at: int = 0
 
-    def is_bypassing(self, ledger: Ledger, now: int) -> bool:
-        """Whether the watch has found that Infrai delivers nothing."""
+    def reread(self, ledger: Ledger, now: int) -> None:
         if self.infrai and now >= self._reread_at:
             self._reread_at = now + REREAD_MS
             with contextlib.suppress(*FAILURES):  # either answer is safe
-                self._is_bypassing = ledger.system.watch().bypassed_at is not None
-        return self._is_bypassing
+                self.is_bypassing = ledger.system.watch().bypassed_at is not None
 
     def note_bypassing(self, is_bypassing: bool, now: int) -> None:
-        self._is_bypassing, self._reread_at = is_bypassing, now + REREAD_MS
+        self.is_bypassing, self._reread_at = is_bypassing, now + REREAD_MS
 
     def note_infrai_failed(self, now: int) -> None:
         self._avoid_infrai_until = now + AVOID_MS
 
-    def prefers_infrai(self, ledger: Ledger, now: int) -> bool:
-        return now >= self._avoid_infrai_until and not self.is_bypassing(ledger, now)
+    def prefers_infrai(self, now: int) -> bool:
+        return now >= self._avoid_infrai_until and not self.is_bypassing

@@ -56,18 +56,18 @@ def oldest_overdue(ctx: Context) -> tuple[int, WorkRef] | None:
 def scan(ctx: Context, page: Message) -> None:
     """Scans one page of one shard, and publishes the next page."""
     # While Infrai is bypassed, work does not wait out its grace for a message that Infrai may hold.
-    until = takeover_until(ctx) if ctx.queues.is_bypassing(ctx.ledger, ctx.now()) else ctx.now()
+    ctx.queues.reread(ctx.ledger, ctx.now())
+    until = takeover_until(ctx) if ctx.queues.is_bypassing else ctx.now()
     awake = ctx.ledger.wake.awake(int(page.ids[0]), until, PAGE_ITEMS, page.cursor)
     admitted: list[WorkHeader] = []
     rescued: list[WorkHeader] = []
     more, cursor = awake.cursor is not None, awake.cursor
-    for work in awake.work:
+    wanted = [work for work in awake.work if _needs_a_message(work, ctx.now())]
+    for work in wanted:
         if not ctx.has_time():
             more, cursor = True, None
             break
         assert work.schedule is not None
-        if work.schedule.wake_at > ctx.now() and (work.schedule.messages != 1 or work.lease):
-            continue
         try:
             taken = _take(ctx, work, work.schedule)
         except LedgerBusy:
@@ -81,11 +81,17 @@ def scan(ctx: Context, page: Message) -> None:
             ctx.counts["RepeatedDeaths"] += work.claims_since_commit >= DEATHS_TO_REPORT
     ctx.counts["Admitted"] += len(admitted)
     ctx.counts["Rescued"] += len(rescued)
-    # If nothing was taken, another scan has done this page. To go on would multiply repeated messages.
-    if more and (admitted or rescued):
+    # If another scan took all that this one wanted, that scan goes on. Both would multiply repeated messages.
+    if more and (admitted or rescued or not wanted):
         send_message(ctx, replace(page, cursor=cursor), sqs_first=True)
     enqueue(ctx, rescued, sqs_first=True)
     enqueue(ctx, admitted)
+
+
+def _needs_a_message(work: WorkHeader, now: int) -> bool:
+    """Before its time to wake, only if its one message may be held by Infrai."""
+    assert work.schedule is not None
+    return work.schedule.wake_at <= now or (work.schedule.messages == 1 and not work.lease)
 
 
 def _take(ctx: Context, work: WorkHeader, schedule: Schedule) -> WorkHeader | None:

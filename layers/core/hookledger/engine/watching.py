@@ -4,13 +4,20 @@ Every ten seconds while work is on its way, the tick function publishes an echo 
 whether the last one came back. If not, every function bypasses Infrai until one does.
 """
 
+import contextlib
+import logging
+from collections.abc import Iterator
+
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import publish_to, send_message
 from hookledger.engine.scan import scan_all, takeover_until
+from hookledger.ledger.table import FAILURES
 from hookledger.model.message import Message
 from hookledger.model.times import SECOND
 from hookledger.model.watch import WATCH_SECONDS, Watch
 from hookledger.model.work import WAKE_SHARDS
+
+log = logging.getLogger("hookledger")
 
 ECHO_MS = WATCH_SECONDS * SECOND // 2  # an echo is given at least this long
 
@@ -21,27 +28,52 @@ def plan_watches(ctx: Context) -> None:
         send_message(ctx, Message("watch", ()), delay_seconds, sqs_first=True)
 
 
-def watch(ctx: Context) -> None:
+@contextlib.contextmanager
+def _or_else_at_the_next_watch(ctx: Context) -> Iterator[None]:
+    """A failure must not stop the tick, or the other messages that came with this one."""
+    try:
+        yield
+    except FAILURES as error:
+        log.warning("watch failed", extra={"cause": str(error)})
+        ctx.counts["LedgerErrors"] += 1
+
+
+def watch_before_a_tick(ctx: Context) -> None:
+    with _or_else_at_the_next_watch(ctx):
+        _watch(ctx)
+
+
+def watch_and_take_over(ctx: Context) -> None:
+    """Infrai still holds the messages that it took before a bypass, and their work must not wait."""
+    with _or_else_at_the_next_watch(ctx):
+        if _watch(ctx) and not ctx.is_paused():
+            scan_all(ctx)
+
+
+def note_echo(ctx: Context, name: str) -> None:
+    with _or_else_at_the_next_watch(ctx):
+        ctx.ledger.system.note_probe(name, ctx.now())
+
+
+def _watch(ctx: Context) -> bool:
+    """True if Infrai is bypassed, and no other watch has just found that."""
     system, now = ctx.ledger.system, ctx.now()
     old = system.watch()
     if ctx.queues.infrai is None or (old.asked_at and now < old.asked_at + ECHO_MS):
-        return
+        return False
     bypassed_at = old.bypassed_at
     if old.asked_at:
         bypassed_at = None if system.probe_seen_at(old.echo_name) else bypassed_at or now
     new = Watch(asked_at=now if bypassed_at or _is_work_on_its_way(ctx) else None, bypassed_at=bypassed_at)
     if new != old and not system.change_watch_if_unchanged(old, new):
-        return
+        return False
     ctx.queues.note_bypassing(bypassed_at is not None, now)
     ctx.counts["InfraiBypassed"] += bypassed_at is not None
-    if new.asked_at:
-        publish_to(ctx, "infrai", Message("echo", (new.echo_name,)), 0)
-
-
-def take_over_if_bypassing(ctx: Context) -> None:
-    """Infrai still holds the messages that it took before the bypass, and their work must not wait."""
-    if ctx.queues.is_bypassing(ctx.ledger, ctx.now()) and not ctx.is_paused():
-        scan_all(ctx)
+    echo = Message("echo", (new.echo_name,))
+    if new.asked_at and not publish_to(ctx, "infrai", echo, 0) and not bypassed_at:
+        ctx.failed_queues.discard("infrai")  # one failed call is not worth a bypass
+        publish_to(ctx, "infrai", echo, 0)
+    return bypassed_at is not None
 
 
 def _is_work_on_its_way(ctx: Context) -> bool:

@@ -72,7 +72,7 @@ def _tick(services: Services, context: LambdaContext, source: str, trigger_id: s
         scanned = ctx.ledger.system.record_trigger_if_new(source, trigger_id, ctx.now())
         if scanned and source == "backstop" and ctx.queues.infrai:
             watching.plan_watches(ctx)
-            watching.watch(ctx)
+            watching.watch_before_a_tick(ctx)
         if scanned:
             tick(ctx, source)
             ctx.counts[f"{source.title()}Ticks"] += 1
@@ -98,7 +98,7 @@ def _push(services: Services, invoker: Invoker, context: LambdaContext, body: by
 
 
 def _receive(services: Services, invoker: Invoker, context: LambdaContext, event: LambdaEvent) -> HttpAnswer:
-    """If this fails, SQS gives the whole batch again, which is harmless."""
+    """If this fails, SQS gives the whole batch again a minute later. A repeated message does nothing."""
     batch = sqs.received(event, services.clock.now())
     for queued, seconds_left in sorted(batch, key=lambda one: one[0].kind == "watch"):  # which takes longest
         if seconds_left:
@@ -110,11 +110,11 @@ def _receive(services: Services, invoker: Invoker, context: LambdaContext, event
 
 def pass_on(services: Services, invoker: Invoker, context: LambdaContext, queued: message.Message) -> None:
     """The watch needs no worker, so that workers who are all busy are not taken for a silent queue."""
-    if queued.kind == "echo":
-        services.ledger.system.note_probe(queued.ids[0], services.clock.now())
-    elif queued.kind == "watch":
-        with services.invocation(context, "watch", WATCH_MS + services.settings.reserve_ms) as ctx:
-            watching.watch(ctx)
-            watching.take_over_if_bypassing(ctx)
-    else:
+    if queued.kind not in ("echo", "watch"):
         invoker.invoke(queued)
+        return
+    with services.invocation(context, "watch", WATCH_MS + services.settings.reserve_ms) as ctx:
+        if queued.kind == "echo":
+            watching.note_echo(ctx, queued.ids[0])
+        else:
+            watching.watch_and_take_over(ctx)

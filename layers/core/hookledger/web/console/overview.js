@@ -28,16 +28,28 @@ function PauseOrResume({ of }) {
 
 function Health() {
   const loaded = useLoad("status", () => get("/status"), 5000);
-  return html`<${Loaded} of=${loaded}>${({ now, paused, paused_at, last_ticks: ticks, oldest_overdue: late }) => {
+  return html`<${Loaded} of=${loaded}>${({
+    now,
+    paused,
+    paused_at,
+    queue,
+    infrai_bypassed_at,
+    last_ticks: ticks,
+    oldest_overdue: late,
+  }) => {
     const age = (at) => (new Date(now) - new Date(at)) / 1000;
     const ago = (at) => (at ? `${span(age(at))} ago` : "Never");
+    const tick = queue === "sqs" ? ticks.backstop : ticks.infrai;
     const link = late?.run ? runAddress(late.run) : late?.kind === "reminder" && reminderAddress(late.id);
     return html`<div class="cards">
       <${Card} name="Sending" bad=${paused} value=${paused ? `Paused for ${span(age(paused_at))}` : "On"}>
         <${PauseOrResume} of=${loaded} />
       <//>
-      <${Card} name="Last tick" bad=${!ticks.infrai || age(ticks.infrai) >= TROUBLE_SECONDS} value=${ago(ticks.infrai)}>
-        <span class="quiet">From Infrai. Backstop: ${ago(ticks.backstop).toLowerCase()}.</span>
+      <${Card} name="Last tick" bad=${!tick || age(tick) >= TROUBLE_SECONDS} value=${ago(tick)}>
+        <span class="quiet">${queue === "sqs" ? "From EventBridge." : `From Infrai. Backstop: ${ago(ticks.backstop).toLowerCase()}.`}</span>
+      <//>
+      <${Card} name="Queue" bad=${infrai_bypassed_at} value=${queue === "sqs" || infrai_bypassed_at ? "SQS" : "Infrai"}>
+        ${infrai_bypassed_at && html`<span class="quiet">Infrai has delivered nothing for ${span(age(infrai_bypassed_at))}.</span>`}
       <//>
       <${Card} name="Overdue work" bad=${late?.seconds >= TROUBLE_SECONDS} value=${late ? `${span(late.seconds)} late` : "None"}>
         ${link ? html`<a href=${link}>See the oldest</a>` : html`<span class="quiet">Waiting for a retry is not overdue.</span>`}
