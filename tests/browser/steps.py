@@ -100,3 +100,15 @@ def paused(stack):
         yield
     finally:
         stack.client.resume()
+
+
+def held(page, pattern, method):
+    """Holds back such requests. Gives a function that waits for the first, and gives its route."""
+    routes = []
+    page.route(pattern, lambda one: routes.append(one) if one.request.method == method else one.fallback())
+
+    def first():
+        eventually(lambda: page.wait_for_timeout(10) or routes)
+        return routes[0]
+
+    return first

@@ -13,6 +13,7 @@ from tests.browser.steps import (
     dialog,
     expect_greyed,
     failed,
+    held,
     link,
     paused,
     rows,
@@ -206,3 +207,43 @@ def test_a_test_event_and_a_resend_are_followed_to_their_outcome(visit, stack):
     expect(dialog(page)).to_contain_text("Attempt 1: accepted (200)")
     first, test, copy = stack.received["tested"]
     assert (b'"test":true' in test.body, copy.body) == (True, first.body)
+
+
+def test_a_dialog_that_is_closed_during_its_last_look_does_nothing(visit, stack):
+    subscribe(stack, "spared")
+    page = visit("#/subscribers/spared")
+    button(page, "Disable").click()
+    sent, look = posts(page), held(page, "**/v1/subscribers/spared", "GET")
+    button(dialog(page), "Disable").click()
+    close(page)
+    look().continue_()
+    page.wait_for_timeout(500)
+    assert (stack.client.subscriber("spared").status, sent) == ("active", [])
+
+
+def test_a_dialog_stays_until_its_request_is_answered(visit):
+    page = visit("#/keys")
+    button(page, "Make key").click()
+    page.get_by_label("Name").fill("slow")
+    page.get_by_role("radio").first.check()
+    request = held(page, "**/v1/keys", "POST")
+    button(dialog(page), "Make key").click()
+    request()
+    page.keyboard.press("Escape")
+    button(dialog(page), "Close").press("Enter")
+    expect(dialog(page)).to_contain_text("Working…")
+    request().continue_()
+    expect(dialog(page).locator("pre")).to_contain_text("hlk_")
+    close(page)
+    confirm(page, "Revoke", "Revoke")
+    expect(page.get_by_role("region", name="Keys")).to_be_focused()  # as the button has gone
+
+
+def test_nothing_is_shown_or_offered_of_what_has_been_deleted(visit, stack):
+    subscribe(stack, "deleted")
+    page = visit("#/subscribers/deleted")
+    button(page, "Disable").click()
+    stack.client.delete_subscriber("deleted")
+    expect(page.locator("main > [role=alert]")).to_contain_text("Not found.")
+    expect(title(page)).to_have_text("deleted")
+    expect(page.locator("main button")).to_have_count(0)

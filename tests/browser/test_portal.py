@@ -19,6 +19,7 @@ from tests.browser.steps import (
     confirm,
     dialog,
     expect_greyed,
+    held,
     link,
     rows,
     staged,
@@ -179,6 +180,7 @@ def test_a_failure_says_what_to_do_and_one_event_is_sent_again_and_then_resent(p
     stack.answers[customer] = 200
     confirm(page, "Send again", "Send now")
     expect(title(page)).to_have_text("shipment.updated delivered")
+    expect(page.locator("main")).to_be_focused()  # as the button has gone
     confirm(page, "Resend", "Send 1 copy")
     link(page, "See its payload").click()
     expect(title(page)).to_have_text("shipment.updated delivered resent")
@@ -212,6 +214,7 @@ def test_an_endpoint_is_edited_given_a_new_secret_disabled_and_deleted(portal, s
     button(page, "Edit").click()
     button(page, "Replace the headers").click()
     button(page, "Remove header 1").click()
+    expect(dialog(page)).to_be_focused()
     button(page, "Save").click()
     expect(page.locator("dl")).to_contain_text("HeadersNone")
 
@@ -290,7 +293,8 @@ def test_a_read_only_link_offers_no_change_and_no_secret(portal, stack, customer
 
 def test_a_link_that_has_expired_was_revoked_or_was_cut_says_so(portal, new_tab, stack, customer):
     page = portal(customer, expires_in_seconds=5)
-    expect(title(page)).to_have_text("This link has expired")
+    button(page, "Add endpoint").click()
+    expect(page.get_by_role("alert")).to_contain_text("This link has expired")
     page.reload()
     expect(title(page)).to_have_text("This link has expired")
     made = stack.client.portal_link(customer)
@@ -317,6 +321,72 @@ def test_only_a_listed_origin_may_frame_the_portal_and_none_the_console(new_tab,
     frame = framed(stack.application, url)
     expect(title(frame)).to_have_text("Endpoints")
     assert ("hlk_" in frame.url, frame.evaluate("sessionStorage.length")) == (False, 0)
+    assert frame.page.evaluate("document.activeElement.tagName") == "BODY"  # the frame did not take the focus
     with serving(application) as unlisted:
         for origin, refused in [(unlisted, url), (stack.application, stack.console)]:
             assert framed(origin, refused).url == "chrome-error://chromewebdata/"
+
+
+def test_a_page_that_back_restores_takes_the_tabs_latest_link(portal, stack, customer):
+    page = portal(stack.client.put_tenant("earlier", topics=[]).id)
+    # Playwright turns the back-forward cache off, so this does what a later page and the browser would.
+    page.evaluate(
+        """(key) => {
+            sessionStorage.setItem("hookledger.link", key);
+            dispatchEvent(new PageTransitionEvent("pageshow", { persisted: true }));
+        }""",
+        stack.client.portal_link(customer).url.partition("#key=")[2],
+    )
+    expect(page.locator("header")).to_contain_text(f"{customer} Ltd")
+
+
+def test_an_endpoint_is_not_added_twice_after_a_lost_answer(portal, stack, customer):
+    page = portal(customer)
+    button(page, "Add endpoint").click()
+    page.get_by_label("URL").fill(f"{stack.receiver_url}/once")
+    request = held(page, "**/v1/subscribers", "POST")
+    button(dialog(page), "Add endpoint").click()
+    request().fetch()
+    request().abort()
+    expect(rows(page, "Your endpoints")).to_have_count(1)
+    expect(button(dialog(page), "Add endpoint")).to_be_disabled()
+    expect(dialog(page)).to_contain_text("It may have been done all the same.")
+
+
+def test_the_form_says_when_there_is_no_topic_and_takes_one_that_is_given_meanwhile(portal, stack, customer):
+    stack.client.put_tenant(customer, topics=[])
+    page = portal(customer)
+    button(page, "Add endpoint").click()
+    expect(dialog(page)).to_contain_text("Ask support for the events that you want.")
+    stack.client.put_tenant(customer, name="Given", topics=[customer])
+    expect(page.locator("header")).to_contain_text("Given")
+    page.get_by_label("Only those that I choose").check()
+    page.get_by_label("shipment.updated").check()
+    expect(dialog(page)).not_to_contain_text("Ask support")
+    page.get_by_label("URL").fill(f"{stack.receiver_url}/{'x' * limits.URL_CHARS}")
+    button(dialog(page), "Add endpoint").click()
+    expect(page.get_by_role("alert")).to_contain_text("The URL must have at most")
+    page.get_by_label("URL").fill(f"{stack.receiver_url}/given")
+    button(dialog(page), "Add endpoint").click()
+    expect(button(page, "Copy secret")).to_be_visible()
+    tried(stack, customer, tenant=customer)
+    assert len(stack.received["given"]) == 1
+
+
+def test_a_search_of_a_long_catalogue_does_not_save_the_form_or_filter_unseen(portal, stack, customer):
+    page, types = portal(customer), [{"name": f"order.{number:03d}"} for number in range(300)]
+    page.route("**/v1/event-types*", lambda route: route.fulfill(json={"items": types, "next_cursor": None}))
+    button(page, "Add endpoint").click()
+    page.get_by_label("URL").fill(f"{stack.receiver_url}/search")
+    page.get_by_label("Only those that I choose").check()
+    page.get_by_label("order.000").check()
+    search = page.get_by_label("Find an event type")
+    search.fill("299")
+    search.press("Enter")
+    page.wait_for_timeout(500)
+    expect(dialog(page).get_by_role("checkbox")).to_have_count(2)
+    page.get_by_label("All, including new ones").check()
+    page.get_by_label("Only those that I choose").check()
+    expect(search).to_have_value("299")
+    search.fill("invoice")
+    expect(dialog(page)).to_contain_text("No event type has that in its name.")

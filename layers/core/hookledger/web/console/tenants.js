@@ -97,7 +97,7 @@ export function Tenant({ ids: [id], query }) {
   const its = (list) => html`<a href=${withQuery(`#/${list}`, { tenant: id })}>Its ${list}</a>`;
   return html`
     <${Back} to="#/tenants">Tenants<//>
-    <div class="heading"><${Title}>${id}<//>${loaded.data && loaded.error?.status !== 404 && html`<${Actions} of=${loaded} />`}</div>
+    <div class="heading"><${Title}>${id}<//>${loaded.data && html`<${Actions} of=${loaded} />`}</div>
     <${Loaded} of=${loaded}>${(tenant) => html`
       <section>
         <${Facts} of=${{

@@ -44,6 +44,9 @@ export const words = {
     [/^subscriber: is not in/, () => "That subscriber is not in this run's audience."],
     [/^tenant: no tenant/, () => "No tenant has that id."],
     [/^if_pending:/, () => "Nothing is pending any more, so the run was not cancelled."],
-    [/^topics: are still being taken/, () => "Not every subscriber has lost those topics yet. Save again to go on."],
+    [
+      /^topics: are still being taken/,
+      () => "Not every subscriber has lost those topics yet. Close this, and then edit and save again to go on.",
+    ],
   ],
 };

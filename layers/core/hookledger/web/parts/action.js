@@ -22,7 +22,7 @@ export function Action(properties) {
   return (
     offered &&
     html`
-    <button type="button" hidden=${hidden} class=${look} aria-disabled=${reason && "true"} title=${reason} onClick=${() => setShown(properties)}>${label}</button>
+    ${!hidden && html`<button type="button" class=${look} aria-disabled=${reason && "true"} title=${reason} onClick=${() => setShown(properties)}>${label}</button>`}
     ${shown && html`<${Dialog} shown=${shown} of=${of} onClose=${() => setShown()} />`}
   `
   );
@@ -31,7 +31,7 @@ export function Action(properties) {
 function Dialog({ shown, of, onClose }) {
   const { label, title = label, verb = label, look, unless, same, act, sends, wide, children } = shown;
   const dialog = useRef();
-  const [{ busy, error, result }, setState] = useState({});
+  const [{ busy, error, isUnsure, result }, setState] = useState({}); // `busy` is "looking", and then "acting"
   useLayoutEffect(() => dialog.current.showModal(), []);
   useLayoutEffect(() => void (result && dialog.current.querySelector("[role=status]").focus()), [result]);
 
@@ -42,16 +42,17 @@ function Dialog({ shown, of, onClose }) {
 
   /** `act()` may give something to show afterwards. */
   async function carryOut(act) {
-    setState({ busy: true });
+    setState({ busy: "looking" });
+    const now = await of?.refresh();
+    if (!dialog.current?.open) return; // it was called off
+    if (now?.error || obstacleIn(now?.data)) return setState({ error: now?.error });
+    setState({ busy: "acting" });
     try {
-      const now = await of?.refresh();
-      if (now?.error) throw now.error;
-      if (obstacleIn(now?.data)) return setState({});
       const result = await act();
       if (result) setState({ result });
       else close();
     } catch (error) {
-      setState({ error });
+      setState({ error, isUnsure: !error.status || (error.status >= 500 && !error.faults.length) });
     }
     changed();
   }
@@ -64,15 +65,18 @@ function Dialog({ shown, of, onClose }) {
     if (!act) return children;
     return html`<${Confirm} verb=${typeof verb === "function" ? verb(of.data) : verb} act=${act}>${children}<//>`;
   }
-  return html`<dialog ref=${dialog} class=${wide && "wide"} aria-label=${title} onClose=${onClose}>
+  // A request cannot be called back, and its answer may be a refusal, or a key that is shown only once.
+  const mustStay = busy === "acting";
+  return html`<dialog ref=${dialog} class=${wide && "wide"} aria-label=${title} onClose=${onClose}
+    closedby=${mustStay ? "none" : undefined} onCancel=${(event) => mustStay && event.preventDefault()}>
     <h2>${title}</h2>
-    <${Opened.Provider} value=${{ busy, error, obstacle, look, sends, carryOut, close }}>${content()}<//>
+    <${Opened.Provider} value=${{ busy, mustStay, error, isUnsure, obstacle, look, sends, carryOut, close }}>${content()}<//>
   </dialog>`;
 }
 
 /** `act(form)` does the work. While there is a `notYet`, it says why the work cannot be done. */
 export function Confirm({ verb, act, notYet, children }) {
-  const { busy, error, obstacle, look, sends, carryOut, close } = useContext(Opened);
+  const { busy, mustStay, error, isUnsure, obstacle, look, sends, carryOut, close } = useContext(Opened);
   const isStopped = Boolean(busy || obstacle || notYet);
   function submit(event) {
     event.preventDefault();
@@ -83,9 +87,10 @@ export function Confirm({ verb, act, notYet, children }) {
     ${children}
     ${sends && site.caller.paused_at && html`<${Notice}>Sending is paused, so this waits until it is resumed.<//>`}
     ${obstacle ? html`<p class="notice" role="alert">${obstacle}</p>` : notYet && html`<p class="quiet">${notYet}</p>`}
-    <${Failure} error=${error} />
+    <${Failure} error=${error}>${isUnsure && " It may have been done all the same."}<//>
     <div class="actions">
-      <button type="button" onClick=${close}>Close</button>
+      <span class="quiet" aria-live="polite">${busy && "Working…"}</span>
+      <button type="button" aria-disabled=${mustStay ? "true" : undefined} onClick=${() => mustStay || close()}>Close</button>
       <button class=${look === "danger" ? "primary danger" : "primary"} aria-disabled=${isStopped ? "true" : undefined}>${verb}</button>
     </div>
   </form>`;

@@ -72,6 +72,7 @@ export async function allOf(route) {
  * `name` says what is loaded: when it changes, the old data is not shown for the new.
  * `everyMs` is a number, or a function of the data. With 0, there is no interval.
  * Gives `data`, `error`, and `refresh()`, which gives the same as they are now.
+ * After an error, `data` is the last that came, unless the thing is gone.
  */
 export function useLoad(name, load, everyMs = 10_000) {
   const [state, setState] = useState({});
@@ -87,7 +88,7 @@ export function useLoad(name, load, everyMs = 10_000) {
         (error) => ({ error }),
       );
       if (mine !== latest || !isWanted) return result;
-      data = result.data ?? data;
+      data = [404, 410].includes(result.error?.status) ? undefined : (result.data ?? data);
       setState({ name, data, error: result.error, refresh });
       const wait = result.error ? 10_000 : typeof everyMs === "function" ? everyMs(data) : everyMs;
       if (wait) timer = setTimeout(refreshIfSeen, wait);

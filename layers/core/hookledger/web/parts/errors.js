@@ -37,7 +37,10 @@ function sentence({ field, cause }) {
     const found = `${field}: ${cause}`.match(pattern);
     if (found) return say(found);
   }
-  const [fact] = cause.split("; "); // what follows is advice on how to call the API
+  const fact = cause
+    .split("; ")[0] // what follows is advice on how to call the API
+    .replace(/^(?:String|List|Dictionary|Input) should/, "must")
+    .replace(" after validation", "");
   const subject = FIELDS[field.split(".")[0]] ?? (/^(must|is|may) /.test(fact) ? "That" : "");
   return `${capital(`${subject} ${fact}`.trim())}.`;
 }

@@ -6,7 +6,8 @@ import { site } from "./site.js";
 
 export const Badge = ({ state, label = state }) => html`<span class="badge ${state}">${label}</span>`;
 export const Notice = ({ bad, children }) => html`<p class=${bad ? "notice bad" : "notice"}>${children}</p>`;
-export const Failure = ({ error }) => error && html`<p class="notice bad" role="alert">${explain(error)}</p>`;
+export const Failure = ({ error, children }) =>
+  error && html`<p class="notice bad" role="alert">${explain(error)}${children}</p>`;
 
 export function Title({ children, text = children }) {
   useEffect(() => void (document.title = `${text} · ${site.words.name}`), [text]);
@@ -15,17 +16,16 @@ export function Title({ children, text = children }) {
 
 /** Shows what `useLoad` gave, or why it cannot. */
 export function Loaded({ of: { data, error }, children: show }) {
-  const isGone = [404, 410].includes(error?.status);
   const mayPass = error && (!error.status || error.status === 429 || error.status >= 500);
   return html`
     ${
       error &&
       html`<p class="notice bad" role="alert">
-        ${error.status === 404 ? "Not found. " : data && !isGone ? "This may be out of date. " : ""}${explain(error)}
+        ${error.status === 404 ? "Not found. " : data ? "This may be out of date. " : ""}${explain(error)}
         ${mayPass && html` <button onClick=${changed}>Try again</button>`}
       </p>`
     }
-    ${data && !isGone ? show(data) : !error && html`<p class="quiet loading" role="status">Loading…</p>`}
+    ${data ? show(data) : !error && html`<p class="quiet loading" role="status">Loading…</p>`}
   `;
 }
 

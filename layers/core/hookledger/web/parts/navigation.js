@@ -16,6 +16,14 @@ addEventListener("hashchange", (event) => scrolls.set(new URL(event.oldURL).hash
 new ResizeObserver(() => wantedScroll && scrollToWanted()).observe(document.body);
 for (const name of ["wheel", "keydown", "pointerdown"]) addEventListener(name, () => (wantedScroll = 0));
 
+// When the control that has the focus is removed, the focus goes to the nearest dialog, list or view that held it.
+let focusPath = [];
+addEventListener("focusin", (event) => (focusPath = event.composedPath()));
+new MutationObserver(() => {
+  if (focusPath[0]?.isConnected || document.activeElement !== document.body || !document.hasFocus()) return;
+  focusPath.find((one) => one.isConnected && one.matches?.("dialog, [tabindex]"))?.focus({ preventScroll: true });
+}).observe(document.body, { childList: true, subtree: true });
+
 function scrollToWanted() {
   scrollTo(0, wantedScroll);
   if (scrollY >= wantedScroll - 1) wantedScroll = 0;
@@ -52,7 +60,8 @@ function Router({ views, sections, sectionOf, header, banner }) {
     return () => removeEventListener("hashchange", follow);
   }, []);
   useLayoutEffect(() => {
-    main.current.focus({ preventScroll: true });
+    // A frame must not take the focus from the page that it is in.
+    if (top === self || document.hasFocus()) main.current.focus({ preventScroll: true });
     wantedScroll = isGoingBack || history.state?.seen ? (scrolls.get(address) ?? 0) : 0;
     scrollToWanted();
   }, [place]);

@@ -26,10 +26,10 @@ const VIEWS = {
   verifying: Verifying,
 };
 
-const Closed = ({ title }) => html`<main class="narrow">
+const Closed = ({ title }) => html`<main class="narrow"><div role="alert">
   <${Title}>${title}<//>
   <p>Go back to the application that sent you here, and open your webhook settings again.</p>
-</main>`;
+</div></main>`;
 
 function parts() {
   const { tenant, expires_at } = site.caller;

@@ -69,7 +69,7 @@ function Actions({ of }) {
 
 export function Endpoint({ ids: [id], query }) {
   const loaded = useLoad(id, () => get(path`/subscribers/${id}`), 5000);
-  const found = loaded.error?.status !== 404 && loaded.data;
+  const found = loaded.data;
   const list = { id, query, at: endpointAddress(id), source: (one) => eventLink(id, one) };
   return html`
     <${Back} to="#/">Endpoints<//>

@@ -35,16 +35,17 @@ export function Endpoints({ query }) {
   const most = site.caller.tenant.max_subscribers;
   const all = useLoad("all", () => screenOf("/subscribers", {}, Math.min(most + 1, MOST_COUNTED)), 30_000);
   const unlessFull = (all) =>
-    all?.items.length >= most &&
+    all.items.length >= most &&
     (most
       ? `You can have ${counted(most, "endpoint")} at most. Delete one first.`
       : "Ask support to add an endpoint for you.");
+  const sameCount = (all) => all.items.length; // so that trying again after a lost answer adds no second one
   return html`
     <div class="heading">
       <${Title}>Endpoints<//>
       ${
-        (all.data || all.error) &&
-        html`<${Action} label="Add endpoint" title="Add an endpoint" look="primary" wide of=${all} unless=${unlessFull}>
+        all.data &&
+        html`<${Action} label="Add endpoint" title="Add an endpoint" look="primary" wide of=${all} unless=${unlessFull} same=${sameCount}>
         <${EndpointForm} saved=${added} />
       <//>`
       }

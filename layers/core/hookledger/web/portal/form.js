@@ -2,7 +2,7 @@
 import { Confirm } from "../parts/action.js";
 import { allOf, call, path, useLoad } from "../parts/api.js";
 import { html, useState } from "../parts/html.js";
-import { Choice, Loaded } from "../parts/layout.js";
+import { Choice, Loaded, Notice } from "../parts/layout.js";
 import { RATE_LIMITS } from "../parts/rules.js";
 import { site } from "../parts/site.js";
 
@@ -19,13 +19,18 @@ function EventTypes({ initial, chosen, setChosen }) {
         .filter((name) => !types.some((one) => one.name === name))
         .map((name) => ({ name }));
       const all = [...others, ...types];
-      const shown = all.filter(
-        ({ name }) => chosen?.includes(name) || name.toLowerCase().includes(search.toLowerCase()),
-      );
+      const isFound = ({ name }) => name.toLowerCase().includes(search.trim().toLowerCase());
+      const shown = all.filter((one) => chosen?.includes(one.name) || isFound(one));
       return html`
         <${Choice} type="radio" name="types" checked=${!chosen} onChange=${() => setChosen(null)}>All, including new ones<//>
         ${all.length > 0 && html`<${Choice} type="radio" name="types" checked=${Boolean(chosen)} onChange=${() => setChosen(initial ?? [])}>Only those that I choose<//>`}
-        ${chosen && all.length > 10 && html`<input type="search" aria-label="Find an event type" placeholder="Find an event type" onInput=${(event) => setSearch(event.target.value)} />`}
+        ${
+          chosen &&
+          all.length > 10 &&
+          html`<input type="search" aria-label="Find an event type" placeholder="Find an event type" value=${search}
+          onInput=${(event) => setSearch(event.target.value)} onKeyDown=${(event) => event.key === "Enter" && event.preventDefault()} />`
+        }
+        ${chosen && !all.some(isFound) && html`<p class="quiet">No event type has that in its name.</p>`}
         ${
           chosen &&
           html`<div class="options">${shown.map(
@@ -66,7 +71,8 @@ export function EndpointForm({ endpoint, saved }) {
   const stored = Object.keys(endpoint?.headers ?? {});
   const initialTypes = endpoint?.event_types?.includes("*") ? null : (endpoint?.event_types ?? null);
   const [types, setTypes] = useState(initialTypes);
-  const [topics, setTopics] = useState(endpoint?.topics ?? granted);
+  const [ticked, setTopics] = useState(endpoint?.topics);
+  const topics = ticked ?? granted;
   const [rows, setRows] = useState(stored.length ? null : []);
   const offered = [...new Set([...granted, ...(endpoint?.topics ?? [])])];
   const names = rows?.map(({ name }) => name.trim().toLowerCase()) ?? [];
@@ -104,6 +110,7 @@ export function EndpointForm({ endpoint, saved }) {
         )}
       </fieldset>`
     }
+    ${!topics.length && html`<${Notice}>With no topic, it gets only tests and what the application has chosen for it.${!granted.length && " Ask support for the events that you want."}<//>`}
     <${EventTypes} initial=${initialTypes} chosen=${types} setChosen=${setTypes} />
     <${Headers} stored=${stored} rows=${rows} setRows=${setRows} />
     <label>Most requests a second, or blank for no limit

@@ -7,15 +7,21 @@ const storage = top === self ? sessionStorage : null;
 
 export let key = storage?.getItem(STORED);
 
+function use(given) {
+  key = given;
+  dispatchEvent(new Event("link"));
+}
+
 function take() {
   const given = location.hash.match(/^#key=(\w*)/)?.[1];
   if (given === undefined) return;
   history.replaceState(null, "", "#/");
   storage?.setItem(STORED, given);
-  key = given;
-  dispatchEvent(new Event("link"));
+  use(given);
 }
 
 // A link that is opened where the portal is open already loads no page.
 addEventListener("hashchange", take);
+// Back can restore a page as it was left, with a key that a later link in this tab has replaced.
+addEventListener("pageshow", () => storage && storage.getItem(STORED) !== key && use(storage.getItem(STORED)));
 take();
