@@ -93,3 +93,13 @@ def test_a_delivery_is_pending_as_soon_as_it_is_redriven(make_world):
     world.drain()
     redrive(world, run)
     assert (owed(world, state="pending"), owed(world, state="failed")) == ([(1, "pending")], [])
+
+
+def test_a_skip_is_no_longer_owed_once_its_run_is_cancelled(world):
+    world.subscribe("a", status="disabled")
+    cancelled, kept = world.send(), world.send(version=2)
+    world.drain()
+    world.api("POST", f"/v1/runs/{cancelled}/cancel").ok()
+    world.drain()
+    assert [one["run"] for one in world.listed("/v1/subscribers/a/deliveries")] == [kept]
+    assert world.api("GET", "/v1/subscribers/a/backlog").ok()["counts"]["total"] == 1

@@ -63,7 +63,7 @@ def outstanding(
     for marker, source in _with_sources(ctx, markers):
         if state in (None, marker.state) or not source.confirms(marker.state):
             delivery = _as_it_stands(ctx, subscriber, source)
-            if delivery.state != "accepted" and state in (None, delivery.state):
+            if _is_owed(ctx, delivery.state, source) and state in (None, delivery.state):
                 found.append(_outstanding_view(subscriber, marker.mailing, source, delivery))
         if len(found) == limit or not ctx.has_time():
             return views.Page(found, marker.position)
@@ -82,8 +82,13 @@ def backlog(ctx: Context, subscriber_id: str) -> views.Backlog:
         state = (
             marker.state if source.confirms(marker.state) else _as_it_stands(ctx, subscriber, source).state
         )
-        counts[state] += state != "accepted"
+        counts[state] += _is_owed(ctx, state, source)
     return views.Backlog(views.Counts(total=sum(counts.values()), **counts), is_complete)
+
+
+def _is_owed(ctx: Context, state: State, source: Source) -> bool:
+    """A skip is for good once its run or reminder is cancelled or closed."""
+    return source.can_be_redriven(ctx.now()) if state == "skipped" else state != "accepted"
 
 
 def _with_sources(ctx: Context, markers: Sequence[Marker]) -> Iterator[tuple[Marker, Source]]:
