@@ -11,6 +11,7 @@ from tests.kit.processes import ROOT
 from tests.kit.receivers import Answer
 from tests.kit.tenants import follow, key, tenant, told
 from tests.kit.world import event
+from tests.reminders.series import HOURLY, put_series
 
 DOCUMENT = json.loads((ROOT / "docs/openapi.json").read_text())
 OPERATIONS = {
@@ -42,13 +43,13 @@ TENANTS_READ = {
         "get_redrive",
     ),
     *("list_runs", "get_run", "get_run_body", "list_deliveries", "get_delivery"),
-    *("list_reminders", "get_reminder", "get_tenant"),
+    *("list_reminders", "get_reminder", "list_occurrences", "get_occurrence", "get_tenant"),
     *("get_backlog", "list_event_types", "get_event_type", "whoami"),
 }
 TENANTS_OPERATE = {
     *("create_subscriber", "put_subscriber", "delete_subscriber", "disable_subscriber", "enable_subscriber"),
     *("get_secret", "rotate_secret", "redrive_subscriber", "redrive_run", "redrive_reminder"),
-    *("send_test_event", "resend_delivery"),
+    *("send_test_event", "resend_delivery", "redrive_occurrence"),
 }
 READ = TENANTS_READ | {"list_chunks", "list_tenants", "list_erasures", "get_erasure", "get_status"}
 OPERATE = TENANTS_OPERATE | {
@@ -82,6 +83,7 @@ def world(make_world):
         follow(world, f"1-{name}", f"{name}-1", f"{name}-2")
         world.send(tenant=name, key=f"{name}-1", data=name)
         world.remind(f"later-{name}", 60 * MINUTE, subscriber=f"1-{name}", data=name)
+        put_series(world, 0, HOURLY, f"r-{name}-series", subscriber=f"1-{name}", data=name).ok()
         cohort = {"subscribers": ["1-acme", "1-bolt", "2-acme", "2-bolt"]}
         world.ids[name] = {
             "tenants": name,
@@ -121,7 +123,8 @@ def call(world, name, bearer, ids, **query):
     if name in ("erase_subscriber", "erase_reminder"):
         query["erase"] = "true"
     subscriber = ids["subscribers"].replace("1", "2") if name == "resend_delivery" else ids["subscribers"]
-    path = path.format(id=ids.get(path.split("/")[2]), subscriber=subscriber, name="a.type")
+    target = ids["reminders"] + "-series" if "/occurrences" in path else ids.get(path.split("/")[2])
+    path = path.format(id=target, subscriber=subscriber, name="a.type", number=1)
     return world.api(method, path, bodies.get(name), bearer=bearer, **query)
 
 

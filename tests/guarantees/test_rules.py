@@ -1,4 +1,4 @@
-"""Rules R1 to R11, each with the timeline that it is there for, and proof that breaking it is caught."""
+"""Rules R1 to R14, each with the timeline that it is there for, and proof that breaking it is caught."""
 
 import contextlib
 import itertools
@@ -313,12 +313,22 @@ def test_r13_a_change_whose_request_dies_is_in_the_audit_log(make_world):
     assert [(one["action"], one["outcome"]) for one in world.listed("/v1/audit")] == [("pause", "unknown")]
 
 
+def test_r14_a_worker_that_dies_as_it_issues_an_occurrence_does_not_lose_it(make_world):
+    world = make_world()
+    world.subscribe("a")
+    world.remind("r", 0, repeat={"unit": "minute", "count": 2})
+    with world.before_effect(1, world.die, lambda name, _: name == "put_item"):
+        world.drain()
+    world.advance(HOUR)
+    assert [post.body["occurrence"] for post in world.receivers.posts] == [1, 2]
+
+
 def rule_tests(rule):
     return [test for name, test in globals().items() if name.startswith(f"test_{rule.lower()}_")]
 
 
 def test_every_rule_has_a_way_of_being_broken():
-    assert {name.split()[0] for name in MUTATIONS} == {f"R{number}" for number in range(1, 14)}
+    assert {name.split()[0] for name in MUTATIONS} == {f"R{number}" for number in range(1, 15)}
 
 
 @pytest.mark.parametrize("mutation", MUTATIONS)

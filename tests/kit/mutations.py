@@ -14,6 +14,7 @@ from hookledger.engine import (
     publishing,
     recorder,
     sending,
+    series,
     subscriber_redrive,
     triage,
     worker,
@@ -43,10 +44,18 @@ from hookledger.operations import (
     subscriber_drafts,
     subscribers,
 )
+from tests.kit.series_mutations import SERIES_FAULTS
 from tests.kit.tenant_mutations import LEAKS, LEFTOVERS, PORTAL_FAULTS
 
 # Name: a function, and each piece of its source with what replaces it. A second such pair may follow.
 MUTATIONS = {
+    "R14 a series moves on before its occurrence is stored": (
+        series._issue,
+        {
+            "    stored = ": "    ctx.ledger.reminders.save_progress_if_leased(series, "
+            "ReminderSummary.at(Position(number, due_at, due_at + 60_000)))\n    stored = "
+        },
+    ),
     "R1 commit ignores the revision": (
         Store.commit_if_current,
         {"AND {SAME_REVISION}": "AND (gen = :gen OR gen <> :gen)"},
@@ -319,6 +328,7 @@ MISORDERINGS = {
     ),
 }
 ALL = MUTATIONS | MISDELIVERIES | MISPACINGS | MISFILINGS | MISORDERINGS | LEAKS | LEFTOVERS | PORTAL_FAULTS
+ALL |= SERIES_FAULTS
 
 
 @contextlib.contextmanager

@@ -13,9 +13,11 @@ from tests.simulation.check_lists import check_lists
 from tests.simulation.check_notices import NoticeChecks
 from tests.simulation.check_pace import check_pace
 from tests.simulation.check_retries import RetryChecks
+from tests.simulation.check_series import check_series
 from tests.simulation.checker import Checker
 from tests.simulation.crowds import Crowds
 from tests.simulation.judging import Broken
+from tests.simulation.series import Series
 from tests.simulation.tenancy.check_addressed import AddressedChecks
 from tests.simulation.tenancy.check_audit import check_audit
 from tests.simulation.tenancy.check_deliveries import DeliveryChecks
@@ -39,6 +41,10 @@ def has_crowd(seed):
     return seed % CROWD_EVERY == 3
 
 
+def has_series(seed):
+    return seed % CROWD_EVERY == 10
+
+
 def has_tenants(seed):
     return seed % BACKLOG_EVERY == 1
 
@@ -51,6 +57,8 @@ def has_portal(seed):
 def scenario_of(seed):
     if has_tenants(seed):
         return Portal(seed) if has_portal(seed) else Tenancy(seed)
+    if has_series(seed):
+        return Series(seed)
     if has_crowd(seed):
         return Crowds(seed)
     return Backlogs(seed, plot) if (plot := plot_of(seed)) else Changes(seed)
@@ -61,6 +69,8 @@ def _checks_of(scenario):
         of_the_api = [check_keys, check_shares, check_grants, check_audit, check_cancels, check_catalogue]
         checks = [one(scenario).check for one in (DeliveryChecks, AddressedChecks, ErasureChecks)]
         return checks + [partial(one, scenario) for one in of_the_api]
+    if isinstance(scenario, Series):
+        return [partial(check_series, scenario)]
     checker = Checker(scenario)
     scenario.receivers.find_outcomes()
     checks = [checker.check, partial(check_pace, scenario), partial(check_lists, scenario)]

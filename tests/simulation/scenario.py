@@ -64,13 +64,13 @@ class Scenario:
         self.faults_ended_at = world.now() if world.chances or self.outage_ms else None
         world.chances = {}
 
-    def call(self, method, path, body=None, *, headers=None, refusable=False):
+    def call(self, method, path, body=None, *, headers=None, query=None, refusable=False):
         world, began = self.world, self.world.now()
         tries = 0
         while True:
             tries, response = tries + 1, None
             with world.invocation(MINUTE):
-                response = world.api(method, path, body, headers=headers)
+                response = world.api(method, path, body, headers=headers, **query or {})
             if response:
                 status, answer, results = response.status, response.json, []
                 if status == 200 and path.endswith("/batch"):

@@ -17,6 +17,7 @@ SubscriberStatus = Literal["active", "disabled"]
 SubscriberHealth = Literal["ok", "failing", "held"]
 RunState = Literal["scheduled", "running", "finished"]
 ChunkState = Literal["dormant", "queued", "sending", "waiting", "finished"]
+Unit = Literal["minute", "hour", "day", "week", "month", "year"]
 Role = Literal["publish", "read", "operate", "admin"]
 
 MASK = "********"
@@ -193,6 +194,7 @@ class Attempt(Happening, frozen=True):
     key: str | None
     version: int | None
     reminder: str | None
+    occurrence: int | None
     type: str | None  # None if the run is gone, or the reminder has been replaced since
     test: bool
     copy_of: str | None
@@ -224,6 +226,7 @@ class OutstandingDelivery(Delivery, frozen=True):
     key: str | None
     version: int | None
     reminder: str | None
+    occurrence: int | None
     copy_of: str | None
 
 
@@ -234,7 +237,19 @@ class Backlog(Struct, frozen=True):
     is_complete: bool  # if not, only the latest were counted
 
 
+class Repeat(Struct, frozen=True, omit_defaults=True):
+    """As it is put: it has either `cron`, or `every` and `unit`."""
+
+    every: int | None = None
+    unit: Unit | None = None
+    cron: str | None = None
+    count: int | None = None
+    until: Instant | None = None
+
+
 class Reminder(Struct, frozen=True):
+    """A single reminder, a series, or one of a series' occurrences."""
+
     id: str
     tenant: str | None
     subscriber: str
@@ -254,6 +269,14 @@ class Reminder(Struct, frozen=True):
     expires_at: Instant | None
     closes_at: Instant
     created_at: Instant
+    repeat: Repeat | None  # only of a series, whose `due_at` and `expires_at` are its first occurrence's
+    upcoming: list[Instant]  # a series' next five times
+    issued: int | None  # the number of a series' latest occurrence
+    occurrence: int | None  # an occurrence's number
+
+
+class Occurrence(Reminder, frozen=True):
+    history: list[Happening]
 
 
 class ReminderDetail(Reminder, frozen=True):
@@ -263,7 +286,7 @@ class ReminderDetail(Reminder, frozen=True):
 
 
 class RedrivenReminder(Reminder, frozen=True):
-    count: int  # 1 if the redrive selects it, and otherwise 0
+    count: int  # 1 if the redrive selects it, and otherwise 0. Of a series, how many occurrences.
 
 
 class Redrive(Struct, frozen=True):

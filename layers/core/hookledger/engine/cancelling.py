@@ -5,6 +5,7 @@ Each is one write, which gives None if it lost a race. The caller enqueues what 
 
 from msgspec.structs import replace
 
+from hookledger.engine import series
 from hookledger.engine.context import Context
 from hookledger.ledger.work import ItemContent
 from hookledger.model.instructions import Recheck
@@ -21,8 +22,10 @@ def cancel_run(ctx: Context, item: RunItem) -> RunItem | None:
 def cancel_reminder(ctx: Context, item: ReminderItem, cancelled: Reminder) -> ReminderItem | None:
     """R7: the reminder stays as a tombstone, so that a stale message finds it cancelled."""
     store, body = ctx.ledger.reminders, b"" if cancelled.erasure else None
-    if not item.started:
+    if item.doc.repeat or not item.started:
         summary = ReminderSummary("skipped", "cancelled")
+        if item.doc.repeat:
+            summary = series.stopped(ctx, item, "cancelled")
         tombstone = ItemContent(cancelled, summary, cancelled.policy.purge_at, body)
         return store.replace_if_unchanged(item, tombstone, schedule=None)
     if cancelled.erasure and item.schedule is None:

@@ -46,7 +46,12 @@ TASKS: Mapping[ErasureKind, Mapping[str, Task | None]] = {
         "replies": tasks.erase_runs_replies,
         "copies": tasks.erase_copies_replies,
     },
-    "reminder": {"stop": tasks.stop_reminder, "wait": None, "replies": tasks.erase_reminders_replies},
+    "reminder": {
+        "stop": tasks.stop_reminder,
+        "wait": None,
+        "replies": tasks.erase_reminders_replies,
+        "occurrences": tasks.erase_occurrences,
+    },
     "follows": {"wait": None, "follows": tasks.clear_follows_if_deleted},
 }
 # The reminders were erased before the wait too. One that changes its state can be missed by one pass.

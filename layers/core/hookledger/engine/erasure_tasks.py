@@ -7,17 +7,20 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from hookledger.engine import series
 from hookledger.engine.cancelling import cancel_reminder, cancel_run
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
 from hookledger.ledger import payloads
 from hookledger.ledger.follows import Follower
+from hookledger.ledger.reminders import FiledAs
 from hookledger.ledger.subscribers import Change, parts
+from hookledger.model import identity
 from hookledger.model.delivery import MailingRef
 from hookledger.model.erasure import Erasure
 from hookledger.model.reminder import ReminderItem
 from hookledger.model.run import chunk_id
-from hookledger.model.states import RunState, State
+from hookledger.model.states import RunState
 from hookledger.model.subscriber import FormerSubscriber
 from hookledger.model.tenant import Tenant, TenantRef
 
@@ -25,7 +28,7 @@ PAGE_ITEMS = 100
 PAGE_FOLLOWS = 500
 _MORE = "more"  # the cursor of a task that deletes what it reads, and so needs no position
 # Once its subscriber is gone, a reminder's state only moves down this list, and so ahead of its reader.
-_STATES: tuple[State, ...] = ("pending", "failed", "unknown", "accepted", "skipped")
+_STATES: tuple[FiledAs, ...] = ("pending", "failed", "unknown", "accepted", "skipped", "sent")
 
 
 def _tenant_ref(erasure: Erasure) -> TenantRef:
@@ -83,7 +86,8 @@ def stop_reminder(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
 def erase_reminders(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
     """Of the tenant or the subscriber that is erased."""
     subscriber = None if erasure.kind == "tenant" else erasure.target
-    items, following = ctx.ledger.reminders.soonest(_STATES, subscriber, cursor, PAGE_ITEMS, erasure.tenant)
+    states = _STATES if subscriber else _STATES[:-1]  # a tenant's sent occurrences go with their subscribers
+    items, following = ctx.ledger.reminders.soonest(states, subscriber, cursor, PAGE_ITEMS, erasure.tenant)
     if subscriber is None:
         own = [item for item in items if item.doc.tenant == erasure.tenant]
     else:
@@ -108,7 +112,7 @@ def _erase_all(ctx: Context, erasure: Erasure, items: Sequence[ReminderItem]) ->
     for item in left:
         if written and not ctx.has_time():
             break
-        too_late = item.doc.too_late if item.doc.cancelled else item.started
+        too_late = item.doc.too_late if item.doc.cancelled else series.is_too_late(ctx, item)
         doc = replace(item.doc, cancelled=True, too_late=too_late, erasure=erasure.id)
         written.append(cancel_reminder(ctx, item, doc))
     enqueue(ctx, written)
@@ -194,6 +198,22 @@ def erase_reminders_replies(ctx: Context, erasure: Erasure, cursor: str) -> str 
         if following is not None:
             return f"{delivery_id} {following}"
     return left[PAGE_ITEMS] if left[PAGE_ITEMS:] else None
+
+
+def erase_occurrences(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    """Of each series that has had the reminder's id, with their replies. The cursor is a delivery's id."""
+    store, before = ctx.ledger.reminders, identity.series_uid(erasure.target_created_at + 1, "")
+    page = store.occurrences(erasure.target, cursor, before, PAGE_ITEMS // 4)
+    own = [item for item in page if item.doc.tenant in (None, erasure.tenant)]
+    # One that is not called off is of a series that was put after the erasure, in the same millisecond.
+    erased = [item for item in store.with_their_series(own) if item.doc.cancelled]
+    for item in erased:
+        after: str | None = ""
+        while after is not None:
+            after = ctx.ledger.replies.erase_from_mailing(item.doc.mailing, after)
+    if not _erase_all(ctx, erasure, erased):
+        return cursor
+    return page[-1].doc.delivery_id if page else None
 
 
 def clear_formers_follows(

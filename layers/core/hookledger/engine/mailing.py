@@ -173,7 +173,7 @@ def _members(ctx: Context, chunk: ChunkItem) -> list[Member]:
 def read_reminders(ctx: Context, items: Sequence[ReminderItem]) -> list[ReminderMailing]:
     """Leaves out those that are purged."""
     mailings = []
-    for item in items:
+    for item in ctx.ledger.reminders.with_their_series(items):
         reminder, is_first_claim = item.doc, item.total_claims == 1
         delivery = UNTRIED if is_first_claim else ctx.ledger.deliveries.get(reminder, reminder.subscriber)
         if not reminder.policy.is_purged(ctx.now()):

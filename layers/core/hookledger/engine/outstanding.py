@@ -51,10 +51,11 @@ def sources(ctx: Context, mailings: Collection[MailingRef]) -> dict[MailingRef, 
         run = runs.get(chunk.doc.run_id)
         if run and chunk.doc.belongs_to(run.doc):
             found[chunk.doc.mailing] = Source(chunk, run.doc.type, run.doc.policy, run.doc.cancelled, run)
-    for reminder in ledger.reminders.get_many([one.reminder for one in mailings if one.reminder]):
-        found[reminder.doc.mailing] = Source(
-            reminder, reminder.doc.type, reminder.doc.policy, reminder.doc.cancelled
-        )
+    for item in ledger.reminders.of_mailings(mailings):
+        doc = item.doc
+        # No worker is woken for an occurrence that is called off, so its records say `pending` for a while.
+        if not (doc.is_occurrence and doc.cancelled and item.progress.state == "pending"):
+            found[doc.mailing] = Source(item, doc.type, doc.policy, doc.cancelled)
     return {
         one: found[one] for one in mailings if one in found and not found[one].policy.is_purged(ctx.now())
     }

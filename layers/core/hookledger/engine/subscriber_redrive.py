@@ -141,8 +141,7 @@ def _select_page(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgre
 def _instruct(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgress) -> SweepProgress:
     ledger, now = ctx.ledger, ctx.now()
     chunks = ledger.chunks.get_many([one.id for one in progress.selected if one.run])
-    reminders = ledger.reminders.get_many([one.reminder for one in progress.selected if one.reminder])
-    reminders = [item for item in reminders if item.doc.mailing in progress.selected]
+    reminders = ledger.reminders.of_mailings(progress.selected)
     busy = {item.doc.mailing for item in place_on_all(ctx, ledger.chunks, chunks, redrive.instruction, now)}
     busy |= {
         item.doc.mailing for item in place_on_all(ctx, ledger.reminders, reminders, redrive.instruction, now)

@@ -166,4 +166,4 @@ def _current_reminders(ctx: Context, claimed: Sequence[ReminderItem]) -> Sequenc
     claimed_at = min(item.lease.until for item in claimed if item.lease) - ctx.settings.lease_ms
     if ctx.now() - claimed_at < JUST_READ_MS:
         return claimed
-    return ctx.ledger.reminders.get_many([item.doc.id for item in claimed])
+    return ctx.ledger.reminders.of_mailings(item.doc.mailing for item in claimed)

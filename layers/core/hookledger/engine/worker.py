@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 
-from hookledger.engine import erasing, notices, planning, slots, subscriber_redrive, supersede
+from hookledger.engine import erasing, notices, planning, series, slots, subscriber_redrive, supersede
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue, leave_to_scanner
 from hookledger.engine.leases import Step, claim, commit
@@ -43,21 +43,24 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
         _take_step(ctx, ledger.erasures, message.ids, erasing.advance)
     elif message.kind == "chunk":
         with slots.for_message(ctx, ledger.chunks, message) as turn:
-            _deliver(ctx, sender, ledger.chunks, turn, read_chunks)
+            _deliver(ctx, sender, ledger.chunks, claim(ctx, ledger.chunks, turn.ids), turn, read_chunks)
     else:
         with slots.for_message(ctx, ledger.reminders, message) as turn:
-            _deliver(ctx, sender, ledger.reminders, turn, read_reminders)
+            claimed = claim(ctx, ledger.reminders, turn.ids)
+            series.advance(ctx, [item for item in claimed if item.doc.repeat])
+            single = [item for item in claimed if not item.doc.repeat]
+            _deliver(ctx, sender, ledger.reminders, single, turn, read_reminders)
 
 
 def _deliver(
     ctx: Context,
     sender: Sender,
     store: Store[Doc, Progress],
+    claimed: Sequence[WorkItem[Doc, Progress]],
     turn: slots.Turn,
     read: Callable[[Context, Sequence[WorkItem[Doc, Progress]]], Sequence[Mailing[Doc, Progress]]],
 ) -> None:
-    """Chunks and reminders alike: claim, read, send and record, commit, enqueue."""
-    claimed = claim(ctx, store, turn.ids)
+    """Chunks and reminders alike: read, send and record, commit, enqueue."""
     mailings = read(ctx, claimed)
     turn.put_off_those_without_slots(mailings)
     chunks = [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]

@@ -1,25 +1,30 @@
-"""Reminders, and how they are listed."""
+"""Reminders, series and their occurrences, and how they are listed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
-from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import LISTING_SHARDS, Row, expiry, shard, sortable, to_json
-from hookledger.ledger.work import WITHOUT_BODY, ItemContent, Store, key_of, scheduled
+from msgspec.structs import replace
+
+from hookledger.ledger.schema import SEPARATOR, TTL_ATTRIBUTE
+from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Row, expiry, shard, sortable, to_json
+from hookledger.ledger.work import OCCURRENCE, WITHOUT_BODY, ItemContent, Store, key_of, scheduled
 from hookledger.model.delivery import MailingRef
 from hookledger.model.policy import FINDABLE_MS
-from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary
+from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary, listed_at, purge_at
 from hookledger.model.states import State
 from hookledger.model.tenant import TenantRef
 from hookledger.model.work import Schedule, WorkRef
 
 _REPLACED = "replaced" + SEPARATOR
+# An accepted occurrence would crowd the lists, so it is filed only as `sent`, where an erasure finds it.
+FiledAs = State | Literal["sent"]
 
 
-def _subscribers_partition(state: State, subscriber: str, tenant: TenantRef | None) -> str:
+def _subscribers_partition(state: FiledAs, subscriber: str, tenant: TenantRef | None) -> str:
     return f"reminders#{state}#{subscriber}" + (SEPARATOR + tenant.uid if tenant else "")
 
 
-def _partition(state: State, listing_shard: int, tenant: TenantRef | None = None) -> str:
+def _partition(state: FiledAs, listing_shard: int, tenant: TenantRef | None = None) -> str:
     return f"reminders#{state}#{listing_shard}" + (f"#{tenant.uid}" if tenant else "")
 
 
@@ -33,19 +38,26 @@ class Reminders(Store[Reminder, ReminderSummary]):
         self, ref: WorkRef, doc: Reminder, progress: ReminderSummary, schedule: Schedule | None
     ) -> Row:
         listing_shard = shard(doc.id, LISTING_SHARDS)
-        return scheduled(ref, schedule) | {
+        row = scheduled(ref, schedule) | {
             "listing_pk": _partition(progress.state, listing_shard),
             "owner_pk": _subscribers_partition(progress.state, doc.subscriber, doc.tenant),
             "subject_pk": doc.tenant and _partition(progress.state, listing_shard, doc.tenant),
-            "sort_key": sortable(doc.policy.due_at) + SEPARATOR + doc.id,
+            "sort_key": sortable(listed_at(doc, progress)) + SEPARATOR + ref.id,
         }
+        if doc.is_occurrence and progress.state == "accepted":
+            sent = _subscribers_partition("sent", doc.subscriber, doc.tenant)
+            row |= {"listing_pk": None, "owner_pk": sent, "subject_pk": None}
+        if doc.repeat:
+            at = purge_at(doc, progress)
+            row |= expiry(at) if at else {TTL_ATTRIBUTE: None}
+        return row
 
     def _woken(self, item: ReminderItem, doc: Reminder, schedule: Schedule) -> Row:
         return scheduled(item.ref, schedule)  # it stays filed under the state of its last commit
 
     def soonest(
         self,
-        states: Iterable[State],
+        states: Iterable[FiledAs],
         subscriber: str | None,
         after: str,
         limit: int,
@@ -70,7 +82,7 @@ class Reminders(Store[Reminder, ReminderSummary]):
         self, item: ReminderItem, content: ItemContent[Reminder, ReminderSummary], schedule: Schedule | None
     ) -> ReminderItem | None:
         """A delivery that was started is noted first, as its replies may quote the reminder's data."""
-        if item.started:
+        if item.started and item.doc.series_uid is None:
             old = item.doc
             name = _REPLACED + sortable(old.created_at) + SEPARATOR + old.delivery_id
             row = {**key_of(item.ref), "sk": name, "doc": to_json(old.tenant)}
@@ -92,6 +104,50 @@ class Reminders(Store[Reminder, ReminderSummary]):
             for row in rows
             if row["doc"] in (to_json(None), to_json(tenant))
         ]
+
+    def occurrences(
+        self, reminder_id: str, after: str, before: str, limit: int, *, newest_first: bool = False
+    ) -> list[ReminderItem]:
+        """Those between two delivery ids, without their bodies. The caller must check the tenant of each."""
+        values = {
+            "pk": key_of(WorkRef(self.kind, reminder_id))["pk"],
+            "first": OCCURRENCE + after + SEPARATOR,
+            "last": OCCURRENCE + (before or ABOVE_ALL),
+        }
+        rows = self._table.query(
+            "pk = :pk AND sk BETWEEN :first AND :last",
+            values,
+            limit=limit + 1,
+            descending=newest_first,
+            attributes=("sk", *WITHOUT_BODY),
+        )
+        return [self._item(row) for row in rows if row["sk"] != values["last"]][:limit]
+
+    def occurrences_of(self, series: Reminder, after: int, limit: int) -> list[ReminderItem]:
+        """Those with a higher number, and not those of earlier series with its id."""
+        assert series.series_uid is not None
+        start = series.occurrence_mailing(after).id
+        return self.occurrences(series.id, start, series.series_uid + ABOVE_ALL, limit)
+
+    def with_their_series(self, items: Sequence[ReminderItem]) -> list[ReminderItem]:
+        """One write to a series calls off all its occurrences. This shows those as cancelled themselves."""
+        named = [item.doc.id for item in items if item.doc.is_occurrence]
+        series = {one.doc.series_uid: one.doc for one in self.get_many(named)}
+
+        def joined(item: ReminderItem) -> ReminderItem:
+            own = series.get(item.doc.series_uid)
+            if not item.doc.is_occurrence or (own and not own.cancelled):
+                return item
+            body = b"" if own and own.erasure else item.body
+            return replace(item, doc=replace(item.doc, cancelled=True), body=body)
+
+        return [joined(item) for item in items]
+
+    def of_mailings(self, mailings: Iterable[MailingRef]) -> list[ReminderItem]:
+        """Without their bodies. A reminder that was replaced is left out."""
+        wanted = {one: one.reminder_work_id for one in mailings if one.reminder}
+        found = self.get_many(list(wanted.values()))
+        return self.with_their_series([item for item in found if item.doc.mailing in wanted])
 
     def erase_finished_if_unchanged(self, item: ReminderItem, doc: Reminder) -> ReminderItem | None:
         return self._change(item, {"doc": to_json(doc), "body": b""})

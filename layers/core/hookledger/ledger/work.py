@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from hookledger.ledger.schema import TTL_ATTRIBUTE
+from hookledger.ledger.schema import SEPARATOR, TTL_ATTRIBUTE
 from hookledger.ledger.table import LISTING_SHARDS, Row, Table, Written, expiry, shard, to_json
 from hookledger.model import limits
 from hookledger.model.identity import RUN_ID
@@ -57,6 +57,7 @@ _NO_LEASE = {"lease_token": None, "lease_until": None, "lease_gen": None, "claim
 _HALF = WAKE_SHARDS // 2
 UNLISTED_PARTITIONS = tuple(f"wake#{number}" for number in range(_HALF, WAKE_SHARDS))
 RUNNING = "runs#running"
+OCCURRENCE = "occurrence" + SEPARATOR
 
 
 def key_of(ref: WorkRef) -> Row:
@@ -70,6 +71,9 @@ def key_of(ref: WorkRef) -> Row:
     if ref.kind == "chunk":  # all chunks of one run share a partition, so one query counts the run
         run_uid, number = ref.id.split(".")
         return {"pk": f"chunk#{run_uid}", "sk": number}
+    reminder, _, delivery_id = ref.id.partition("/")
+    if delivery_id:  # a series' occurrences share its partition, in order
+        return {"pk": f"reminder#{reminder}", "sk": OCCURRENCE + delivery_id}
     return {"pk": f"{ref.kind}#{ref.id}", "sk": ref.kind}
 
 
@@ -240,8 +244,8 @@ class Store(Generic[Doc, Progress]):
         return {
             "doc": to_json(content.doc),
             "progress": to_json(content.progress),
-            **self._filed(ref, content.doc, content.progress, schedule),
             **expiry(content.purge_at),
+            **self._filed(ref, content.doc, content.progress, schedule),
             "body": content.body,
             "gen": self._table.token(),
             "started": 0,

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, cast
 
 from msgspec import Struct, field
 
-from hookledger.model.identity import digest
+from hookledger.model.identity import digest, occurrence_number
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.states import State, WaitReason, is_redrivable
 
@@ -29,6 +29,16 @@ class MailingRef(Struct, frozen=True):
     id: str  # the chunk's id, or the reminder's delivery id
     run: str | None = None
     reminder: str | None = None
+
+    @property
+    def occurrence(self) -> int | None:
+        return occurrence_number(self.id) if self.reminder else None
+
+    @property
+    def reminder_work_id(self) -> str:
+        """The id of the work item that sends it. No caller's id has a slash."""
+        assert self.reminder is not None
+        return f"{self.reminder}/{self.id}" if self.occurrence else self.reminder
 
     def webhook_id(self, subscriber: str) -> str:
         """No retry, crash or redrive changes what goes into it."""

@@ -52,6 +52,21 @@ def may_have(run_id: str, part: Literal["topic", "key"], name_tag: str) -> bool:
     return parts is not None and parts[part] == name_tag
 
 
+def series_uid(created_at: int, random_part: str) -> str:
+    """Those of one reminder's id sort by age."""
+    return f"{created_at:015d}{random_part}"
+
+
+def occurrence_delivery_id(series: str, number: int) -> str:
+    return f"{series}-{number:010d}"
+
+
+def occurrence_number(delivery_id: str) -> int | None:
+    """None for any other delivery."""
+    number = delivery_id.partition("-")[2]
+    return int(number) if number else None
+
+
 def url_subscriber_id(url: str, tenant_id: str | None = None) -> str:
     return f"url_{digest(url, tenant_id) if tenant_id else digest(url)}"
 

@@ -1,52 +1,29 @@
-"""Making, moving, cancelling and redriving reminders."""
+"""Making, moving and cancelling reminders."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from hookledger import views
+from hookledger.engine import series
 from hookledger.engine.cancelling import cancel_reminder
 from hookledger.engine.context import Context
 from hookledger.engine.enqueuing import enqueue
 from hookledger.ledger.work import ItemContent
 from hookledger.model import identity
 from hookledger.model.errors import Busy, Conflict, Invalid, PreconditionFailed, Refusal
-from hookledger.model.instructions import Redrive
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.reminder import Reminder, ReminderItem, ReminderSummary, Replaced
-from hookledger.model.states import Guarantee, State
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import id_of
-from hookledger.model.times import HOUR
+from hookledger.model.timetable import Repeat
 from hookledger.operations import subscribers
 from hookledger.operations.races import busy, tries
+from hookledger.operations.reminder_drafts import ReminderDraft, check_times, position_for
 from hookledger.operations.reminder_reports import current_delivery, current_view, get, unless_purged, view
 from hookledger.operations.subscriber_drafts import SubscriberDraft
-
-PAST_MS = HOUR
-
-
-class ReminderDraft(Struct, frozen=True):
-    """What a PUT asks for."""
-
-    id: str
-    due_at: int
-    type: str
-    data: bytes
-    subscriber: str
-    url: str | None = None  # if set, the subscriber stands for this URL and is made on first use
-    tenant: str | None = None
-    timezone: str | None = None
-    expires_at: int | None = None
-    guarantee: Guarantee = "at_least_once"
-    allow_past: bool = False
-    is_import: bool = False  # the API's `keep_cancelled`
-
-    def content_hash(self) -> str:
-        options = (self.due_at, self.subscriber, self.expires_at, self.guarantee)
-        return identity.digest(self.type, identity.data_digest(self.data), *options)
 
 
 class _Snapshot(NamedTuple):
@@ -123,16 +100,22 @@ def _save(
                 created=False,
                 changed=False,
             )
-        _check_times(ctx, draft, old)
+        check_times(ctx, draft, old)
         subscriber = known[draft.subscriber] = _addressee(ctx, draft, subscriber, dry_run)
+        tenant_since = stored.doc.tenant_since if stored else 0
+        if stored and stored.doc.tenant != subscriber.tenant:
+            tenant_since = ctx.now()
         if old and old.doc.tenant not in (None, subscriber.tenant):
             old = None  # P10: it was another tenant's, and was cancelled. Nothing of it carries over.
         # R8: once true it stays true, as a write that seemed to fail may have replaced a started delivery.
-        too_late = too_late or bool(old and old.started)
+        too_late = too_late or bool(old and series.is_too_late(ctx, old))
         new = _new(ctx, draft, content_hash, subscriber, old=old, too_late=too_late)
+        new = replace(new, doc=replace(new.doc, tenant_since=tenant_since))
         if dry_run:
-            return SavedReminder(view(new.doc, new.progress), created=old is None, changed=True)
-        schedule = ctx.schedule(max(draft.due_at, ctx.now()))  # a time in the past is not our lateness
+            return SavedReminder(view(ctx, new.doc, new.progress), created=old is None, changed=True)
+        due_at = new.progress.position.next_at if new.progress.position else draft.due_at
+        # A time in the past is not our lateness.
+        schedule = None if due_at is None else ctx.schedule(max(due_at, ctx.now()))
         if stored:
             written = store.replace_if_unchanged(stored, new, schedule)
         else:
@@ -140,9 +123,8 @@ def _save(
         if written:
             break
     assert written is not None
-    return SavedReminder(
-        view(written.doc, written.progress), created=old is None, changed=True, written=written
-    )
+    saved = view(ctx, written.doc, written.progress) if written.schedule else current_view(ctx, written)
+    return SavedReminder(saved, created=old is None, changed=True, written=written)
 
 
 def _check_tenant(draft: ReminderDraft, subscriber: Subscriber | None, old: ReminderItem | None) -> None:
@@ -156,14 +138,6 @@ def _check_tenant(draft: ReminderDraft, subscriber: Subscriber | None, old: Remi
         raise Conflict(
             "id", f"belongs to a reminder of the tenant {old.doc.tenant.id}; cancel it, or use another id"
         )
-
-
-def _check_times(ctx: Context, draft: ReminderDraft, old: ReminderItem | None) -> None:
-    if draft.expires_at is not None and draft.expires_at <= draft.due_at:
-        raise Invalid("expires_at", "must be after due_at")
-    is_new_time = old is None or old.doc.policy.due_at != draft.due_at
-    if is_new_time and draft.due_at < ctx.now() - PAST_MS and not draft.allow_past:
-        raise Invalid("due_at", "is over an hour in the past; set allow_past to send it now")
 
 
 def _changes_nothing(
@@ -188,6 +162,8 @@ def _revives(ctx: Context, old: ReminderItem, draft: ReminderDraft, subscriber: 
         asks_to_revive = draft.url is not None  # its subscriber was deleted, and this PUT makes it again
     if not asks_to_revive:
         return False
+    if old.doc.repeat:
+        return old.progress.state != "accepted"  # which has no occurrence left
     if old.doc.policy.guarantee == "at_most_once" and old.started and old.leased(ctx.now()):
         raise Busy("id", "an attempt may be in flight, and must end before the reminder can be revived")
     return current_delivery(ctx, old).state not in ("accepted", "unknown")
@@ -243,7 +219,13 @@ def _new(
         tenant=subscriber.tenant,
     )
     body = identity.webhook_body(draft.type, draft.due_at, draft.data, reminder=draft.id)
-    return ItemContent(reminder, ReminderSummary(), reminder.policy.purge_at, body)
+    if draft.repeat is None:
+        return ItemContent(reminder, ReminderSummary(), reminder.policy.purge_at, body)
+    is_edit = bool(old and draft.keeps_start_of(old) and old.doc.is_for(subscriber) and not old.doc.cancelled)
+    uid = old.doc.series_uid if old and is_edit else identity.series_uid(ctx.now(), reminder.delivery_id)
+    position = position_for(ctx, draft, old, is_edit=is_edit)
+    doc = replace(reminder, repeat=draft.repeat, series_uid=uid)
+    return ItemContent(doc, ReminderSummary.at(position), reminder.policy.purge_at, body)
 
 
 def move(
@@ -254,7 +236,7 @@ def move(
     def read(try_number: int) -> _Snapshot:
         item = get(ctx, reminder_id)
         old, policy = item.doc, item.doc.policy
-        _refuse_if_erased(old)
+        refuse_if_erased(old)
         subscriber = ctx.ledger.subscribers.get(old.subscriber)
         if subscriber is None or not old.is_for(subscriber):
             raise Conflict("id", "the reminder's subscriber was deleted; PUT the reminder to choose another")
@@ -265,9 +247,10 @@ def move(
             data=bytes(identity.data_of(item.body)),
             subscriber=old.subscriber,
             timezone=timezone or old.timezone,
-            expires_at=None if policy.expires_at is None else due_at + (policy.expires_at - policy.due_at),
+            expires_at=policy.moved_to(due_at, closes_at=policy.closes_at).expires_at,
             guarantee=policy.guarantee,
             allow_past=allow_past,
+            repeat=old.repeat if due_at == policy.due_at else _rest_of_the_rule(item),
         )
         return _Snapshot(draft, item, subscriber)
 
@@ -276,7 +259,15 @@ def move(
     return saved
 
 
-def _refuse_if_erased(reminder: Reminder) -> None:
+def _rest_of_the_rule(item: ReminderItem) -> Repeat | None:
+    """A move adds no occurrence to a series that has some of its `count` left."""
+    repeat, position = item.doc.repeat, item.progress.position
+    if repeat and repeat.count and position and position.issued < repeat.count:
+        return replace(repeat, count=repeat.count - position.issued)
+    return repeat
+
+
+def refuse_if_erased(reminder: Reminder) -> None:
     if reminder.erasure:
         raise Conflict("id", "the reminder was erased; PUT it again, with its data")
 
@@ -285,7 +276,7 @@ def cancel(ctx: Context, reminder_id: str) -> views.Reminder:
     too_late = False
     for _ in tries(ctx, "id"):
         old = get(ctx, reminder_id)
-        too_late = too_late or old.started
+        too_late = too_late or series.is_too_late(ctx, old)
         if old.doc.cancelled:
             written: ReminderItem | None = old
         else:
@@ -295,38 +286,3 @@ def cancel(ctx: Context, reminder_id: str) -> views.Reminder:
             break
     assert written is not None
     return replace(current_view(ctx, written), too_late=too_late or written.doc.too_late)
-
-
-def redrive(
-    ctx: Context, reminder_id: str, states: tuple[State, ...], *, dry_run: bool
-) -> views.RedrivenReminder:
-    store, instruction = ctx.ledger.reminders, Redrive(ctx.token(), ctx.now(), states)
-    is_selected = False
-    for _ in tries(ctx, "id"):
-        item = get(ctx, reminder_id)
-        _refuse_if_erased(item.doc)
-        if item.doc.cancelled:
-            # No PUT revives a delivery that may have arrived, so a redrive is the only way to send it.
-            redrives_unknown = "unknown" in states and current_delivery(ctx, item).state == "unknown"
-            if ctx.tenant or not redrives_unknown:
-                raise Conflict(
-                    "id", "the reminder was cancelled; PUT it again or, if it is unknown, redrive that"
-                )
-        item.doc.policy.refuse_if_closed("reminder", ctx.now())
-        if not item.started or not states:
-            break
-        subscriber = ctx.ledger.subscribers.get(item.doc.subscriber)
-        delivery = current_delivery(ctx, item)
-        if delivery.state in states and subscriber and item.doc.is_for(subscriber):
-            subscribers.refuse_if_disabled([subscriber], "id")
-        is_selected = instruction.selects(item.doc.subscriber, delivery)
-        if dry_run:
-            break
-        if not store.has_room(item, instruction):
-            raise busy("id")
-        revived = replace(item.doc, cancelled=False)
-        if instructed := store.instruct_if_unchanged(item, revived, instruction, ctx.schedule(ctx.now())):
-            enqueue(ctx, [instructed])
-            item = instructed
-            break
-    return views.RedrivenReminder(**asdict(current_view(ctx, item)), count=int(is_selected))

@@ -32,8 +32,8 @@ def attempts(
     log = ctx.ledger.logs().newest(subscriber, after, limit, since=since, until=ctx.reserve_at)
     run_ids = [entry.mailing.run for entry in log.entries if entry.mailing.run]
     runs = {item.doc.id: item.doc for item in ctx.ledger.runs.get_many(run_ids)}
-    named = [entry.mailing.reminder for entry in log.entries if entry.mailing.reminder]
-    reminder_types = {item.doc.mailing: item.doc.type for item in ctx.ledger.reminders.get_many(named)}
+    reminders = ctx.ledger.reminders.of_mailings(entry.mailing for entry in log.entries)
+    reminder_types = {item.doc.mailing: item.doc.type for item in reminders}
     items = []
     for entry in (entry for entry in log.entries if entry.record.attempt):
         run = runs.get(entry.mailing.run or "")
@@ -44,6 +44,7 @@ def attempts(
                 key=run.key if run else None,
                 version=run.version if run else None,
                 reminder=entry.mailing.reminder,
+                occurrence=entry.mailing.occurrence,
                 type=run.type if run else reminder_types.get(entry.mailing),
                 test=bool(run and run.is_test),
                 copy_of=run.copy_of.id if run and run.copy_of else None,
@@ -125,6 +126,7 @@ def _outstanding_view(
         key=run.key if run else None,
         version=run.version if run else None,
         reminder=mailing.reminder,
+        occurrence=mailing.occurrence,
         copy_of=run.copy_of.id if run and run.copy_of else None,
     )
 

@@ -12,6 +12,7 @@ from hookledger.model import limits, signing
 from hookledger.model.errors import Invalid
 from hookledger.model.subscriber import is_wildcard
 from hookledger.model.times import DAY, from_datetime
+from hookledger.model.timetable import check_cron
 from hookledger.model.zones import check_zone
 from hookledger.views import MASK
 
@@ -125,6 +126,9 @@ Url = Annotated[str, Field(max_length=limits.URL_CHARS, examples=["https://examp
 Secret = Annotated[str, Field(max_length=100), AfterValidator(_secret)]
 Headers = Annotated[dict[str, str], Field(max_length=limits.HEADER_COUNT), AfterValidator(_headers)]
 Timezone = Annotated[str, Field(max_length=64, examples=["Europe/Berlin"]), AfterValidator(check_zone)]
+Cron = Annotated[
+    str, Field(max_length=limits.CRON_CHARS, examples=["0 9 * * 1-5"]), AfterValidator(check_cron)
+]
 Data = Annotated[Any, AfterValidator(_shallow), Field(description="Any JSON, delivered byte for byte.")]
 Time = Annotated[
     str,

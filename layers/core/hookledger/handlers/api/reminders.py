@@ -8,18 +8,41 @@ from pydantic import Field, SkipValidation
 
 from hookledger import views
 from hookledger.handlers.api import batches
-from hookledger.handlers.api.fields import Data, Id, Name, Time, Timezone, Url, instant
-from hookledger.handlers.api.requests import ApiRequest, Body, Erasing, PagedByTenant, data_in, members
+from hookledger.handlers.api.fields import Cron, Data, Id, Name, Time, Timezone, Url, instant
+from hookledger.handlers.api.requests import ApiRequest, Body, Erasing, Paged, PagedByTenant, data_in, members
 from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.handlers.api.runs import RedriveStates
 from hookledger.model import limits
 from hookledger.model.errors import Invalid, Refusal
 from hookledger.model.identity import url_subscriber_id
-from hookledger.operations import erasures, reminder_reports, reminders
-from hookledger.operations.reminders import ReminderDraft, SavedReminder
-from hookledger.views import Guarantee, State
+from hookledger.model.timetable import Repeat
+from hookledger.operations import erasures, reminder_redrives, reminder_reports, reminders
+from hookledger.operations.reminder_drafts import ReminderDraft
+from hookledger.operations.reminders import SavedReminder
+from hookledger.views import Guarantee, State, Unit
 
 routes = Routes()
+
+
+class RepeatRule(Body):
+    """Needs either `unit` or `cron`."""
+
+    every: Annotated[int, Field(ge=1, le=limits.REPEAT_EVERY)] | None = Field(
+        None, description="1 by default."
+    )
+    unit: Unit | None = None
+    cron: Cron | None = None
+    count: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    until: Time | None = Field(None, description="The latest time that an occurrence may have.")
+
+    def rule(self, request: ApiRequest, timezone: str | None) -> Repeat:
+        if (self.unit is None) == (self.cron is None) or (self.cron and self.every):
+            raise Invalid("repeat", "give either unit, with or without every, or else cron")
+        until = request.time("repeat.until", self.until, timezone)
+        rule = Repeat(self.every or 1, self.unit, self.cron, self.count, until)
+        if rule.needs_zone and timezone is None:
+            raise Invalid("timezone", "is required with cron, and with a unit of a day or more")
+        return rule
 
 
 class ReminderBody(Body):
@@ -35,6 +58,8 @@ class ReminderBody(Body):
     expires_at: Time | None = None
     guarantee: Guarantee = "at_least_once"
     allow_past: bool = False
+    repeat: RepeatRule | None = Field(None, description="Makes it a series, of which `due_at` is the first.")
+    skip_past: bool = Field(False, description="A new series leaves out the times that have passed.")
 
     def draft(self, request: ApiRequest, reminder_id: str, json: bytes) -> ReminderDraft:
         if (self.subscriber is None) == (self.url is None):
@@ -51,6 +76,8 @@ class ReminderBody(Body):
             expires_at=request.time("expires_at", self.expires_at, self.timezone),
             guarantee=self.guarantee,
             allow_past=self.allow_past,
+            repeat=self.repeat.rule(request, self.timezone) if self.repeat else None,
+            skip_past=self.skip_past and self.repeat is not None,
         )
 
 
@@ -76,6 +103,13 @@ class RemindersQuery(PagedByTenant):
     subscriber: Id | None = None
     due_before: Time | None = None
     timezone: Timezone | None = None
+
+
+class OccurrencesQuery(Paged):
+    newest_first: bool = False
+
+
+Number = Annotated[int, Field(ge=1, lt=10**10)]
 
 
 @routes.add("POST", "/v1/reminders/batch", needs="publish")
@@ -122,7 +156,20 @@ def list_reminders(request: ApiRequest, query: RemindersQuery) -> views.Page[vie
 @routes.add("GET", "/v1/reminders/<id>", needs="read", for_tenants=True)
 def get_reminder(request: ApiRequest, id: Id) -> views.ReminderDetail:
     """Read a reminder, its data and its history"""
-    return reminder_reports.detail(request.ctx, id)
+    return reminder_reports.detail(request.ctx, reminder_reports.get(request.ctx, id))
+
+
+@routes.add("GET", "/v1/reminders/<id>/occurrences", needs="read", for_tenants=True)
+def list_occurrences(request: ApiRequest, id: Id, query: OccurrencesQuery) -> views.Page[views.Occurrence]:
+    """List the occurrences of a series that have fallen due, each with its history"""
+    read = partial(reminder_reports.occurrences, request.ctx, id, newest_first=query.newest_first)
+    return request.page(query, read)
+
+
+@routes.add("GET", "/v1/reminders/<id>/occurrences/<number>", needs="read", for_tenants=True)
+def get_occurrence(request: ApiRequest, id: Id, number: Number) -> views.ReminderDetail:
+    """Read one occurrence of a series, its data and its history"""
+    return reminder_reports.detail(request.ctx, reminder_reports.get_occurrence(request.ctx, id, number))
 
 
 @routes.add("POST", "/v1/reminders/<id>/move", needs="publish")
@@ -142,5 +189,15 @@ def cancel_reminder(request: ApiRequest, id: Id, query: Erasing) -> views.Remind
 
 @routes.add("POST", "/v1/reminders/<id>/redrive", needs="operate", for_tenants=True)
 def redrive_reminder(request: ApiRequest, id: Id, body: RedriveStates) -> views.RedrivenReminder:
-    """Send a reminder again if it was not accepted"""
-    return reminders.redrive(request.ctx, id, body.selected(), dry_run=body.dry_run)
+    """Send a reminder again if it was not accepted, or those occurrences of a series that were not"""
+    return reminder_redrives.redrive(request.ctx, id, body.selected(), dry_run=body.dry_run)
+
+
+@routes.add("POST", "/v1/reminders/<id>/occurrences/<number>/redrive", needs="operate", for_tenants=True)
+def redrive_occurrence(
+    request: ApiRequest, id: Id, number: Number, body: RedriveStates
+) -> views.RedrivenReminder:
+    """Send one occurrence of a series again if it was not accepted"""
+    return reminder_redrives.redrive_occurrence(
+        request.ctx, id, number, body.selected(), dry_run=body.dry_run
+    )

@@ -1,0 +1,118 @@
+"""Seeds with recurring reminders, which their callers edit, move, cancel, revive, redrive and erase."""
+
+from dataclasses import dataclass, field
+
+from hookledger.model.times import HOUR, MINUTE, SECOND, rfc3339
+from tests.simulation.changes import BOUND_MS
+from tests.simulation.judging import instant
+from tests.simulation.notes import Call
+from tests.simulation.platform import Platform
+from tests.simulation.scenario import FAULTY_MS, Scenario
+from tests.simulation.tempers import MOODS, Moody
+
+EACH_MINUTE = {"every": 1, "unit": "minute"}
+
+
+@dataclass
+class Stretch:
+    """One series, from the PUT, move or revival that began it to the call that ended it."""
+
+    first_at: int  # its times are whole minutes after this
+    count: int
+    call: Call
+    is_revival: bool = False
+    ended_by: Call | None = None
+
+
+@dataclass
+class Told:
+    """All that was asked of one id."""
+
+    request: dict
+    stretches: list = field(default_factory=list)
+    data: list = field(default_factory=list)  # (call, value)
+    redrives: list = field(default_factory=list)
+    erasure: str | None = None
+
+
+class Series(Scenario):
+    def __init__(self, seed):
+        super().__init__(seed)
+        random = self.random
+        world = Platform(
+            seed,
+            retry_schedule=random.choice([[], [5, 40], [200]]),
+            horizon_seconds=random.choice([30, 3600]),
+        )
+        self.stage(world, lambda: Moody(random, random.choice(MOODS)))
+        self.receivers.excerpt_for = lambda attempt: f"<{attempt.body['reminder']} reply>"
+        self.outage_ms = random.choice([0, 0, 2 * HOUR])
+        self.told, self._offsets = {}, iter(range(1, 1000))
+
+    def play(self):
+        world = self.world
+        world.api("PUT", "/v1/subscribers/a", {"url": "https://a.test/a", "topics": []}).ok()
+        for name in ["r", "s"][: self.random.randint(1, 2)]:
+            world.spawn(lambda name=name: self._act(name), self.random.randint(0, 5 * SECOND))
+        world.run_until(world.now() + FAULTY_MS)
+        self.end_faults()
+        world.run_until(world.now() + BOUND_MS)
+
+    def _new_start(self):
+        """Each has milliseconds of its own, by which the checker knows its occurrences."""
+        ahead_ms = self.random.choice([-3 * MINUTE, 0, 2 * SECOND, 90 * SECOND])
+        return (self.world.now() + ahead_ms) // SECOND * SECOND + next(self._offsets)
+
+    def _act(self, name):
+        random, first_at = self.random, self._new_start()
+        request = {
+            "due_at": rfc3339(first_at),
+            "type": "renewal.due",
+            "subscriber": "a",
+            "repeat": EACH_MINUTE | {"count": random.randint(2, 10)},
+            "guarantee": random.choice(["at_least_once", "at_most_once"]),
+            "expires_at": rfc3339(first_at + 100 * SECOND) if random.random() < 0.25 else None,
+        }
+        told = self.told[name] = Told(request)
+        told.stretches.append(Stretch(first_at, request["repeat"]["count"], self._edit(name, told)))
+        for _ in range(random.randint(0, 4)):
+            self._wait_for_an_occurrence(told) if random.random() < 0.6 else self.wait()
+            live = [self._edit, self._edit, self._move, self._cancel, self._cancel, self._redrive]
+            random.choice([self._revive, self._move] if told.stretches[-1].ended_by else live)(name, told)
+        if random.random() < 0.25:
+            self._wait_for_an_occurrence(told)
+            told.erasure = self._cancel(name, told, erase="true").answer["erasure"]
+
+    def _wait_for_an_occurrence(self, told):
+        """So that the call lands while it is being issued or sent."""
+        until_next_ms = (told.stretches[-1].first_at - self.world.now()) % MINUTE
+        self.world.sleep(max(0, until_next_ms + self.random.randint(-SECOND, 3 * SECOND)))
+
+    def _edit(self, name, told):
+        told.request["data"] = f"<{name} {len(told.data)}>"
+        call = self.put("reminders", name, told.request)
+        told.data.append((call, told.request["data"]))
+        return call
+
+    def _move(self, name, told):
+        first_at = self._new_start()
+        call = self.call("POST", f"/v1/reminders/{name}/move", {"due_at": rfc3339(first_at)})
+        assert instant(call.answer["due_at"]) == first_at
+        told.request |= {one: call.answer[one] for one in ("due_at", "expires_at", "repeat")}
+        told.stretches[-1].ended_by = told.stretches[-1].ended_by or call
+        told.stretches.append(Stretch(first_at, call.answer["repeat"]["count"], call))
+
+    def _cancel(self, name, told, **query):
+        call = self.call("DELETE", f"/v1/reminders/{name}", query=query)
+        told.stretches[-1].ended_by = told.stretches[-1].ended_by or call
+        return call
+
+    def _revive(self, name, told):
+        last, call = told.stretches[-1], self.call("PUT", f"/v1/reminders/{name}", told.request)
+        if not call.answer["cancelled"]:
+            told.stretches.append(Stretch(last.first_at, last.count, call, is_revival=True))
+
+    def _redrive(self, name, told):
+        one = f"/occurrences/{self.random.randint(1, 2)}" if self.random.random() < 0.7 else ""
+        body = {"states": ["failed", "skipped"]}
+        told.redrives.append(self.call("POST", f"/v1/reminders/{name}{one}/redrive", body))
