@@ -45,12 +45,8 @@ def test_an_erasure_takes_every_occurrence_and_nothing_of_another_series(make_wo
     assert in_table(world, markers("acme") | markers("bolt")) == markers("bolt")
     world.advance(3 * HOUR)
     assert (in_table(world, markers("acme")), len(world.receivers.to("acme"))) == (set(), posts)
-    assert [one["state"] for one in occurrences(world, "acme")] == [
-        "accepted",
-        "failed",
-        "accepted",
-        "skipped",
-    ]
+    states = [one["state"] for one in occurrences(world, "acme")]
+    assert states == ["accepted", "failed", "accepted", "skipped", "skipped"]
 
 
 @pytest.mark.parametrize("kind", PATHS)

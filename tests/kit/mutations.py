@@ -100,7 +100,7 @@ MUTATIONS = {
     "R7 a reminder keeps its delivery id": (reminders._new, {"ctx.token()": "identity.digest(draft.id)"}),
     "R8 too_late is read from the lease": (
         reminders.cancel,
-        {"too_late or old.started": "too_late or old.leased(ctx.now())"},
+        {"too_late or series.is_too_late(ctx, old)": "too_late or old.leased(ctx.now())"},
     ),
     "R8 a replace does not notice a claim": (
         Store.replace_if_unchanged,

@@ -25,9 +25,7 @@ def check_series(scenario):
             for occurrence in by_stretch[number]:
                 _check_attempts(scenario, told, stretch, occurrence, tries[occurrence["webhook_id"]])
                 _check_outcome(scenario, stretch, occurrence, tries[occurrence["webhook_id"]])
-                reached[
-                    f"occurrence: {occurrence['reason'] if occurrence['state'] == 'skipped' else occurrence['state']}"
-                ] += 1
+                reached[f"occurrence: {_outcome(occurrence)}"] += 1
         if told.erasure:
             state = world.api("GET", f"/v1/erasures/{told.erasure}").ok()["state"]
             # A worker that has stalled outlives the erasure's wait, as none can in Lambda.
@@ -111,5 +109,8 @@ def _check_outcome(scenario, stretch, occurrence, tries):
         "disabled": is_gone,
         "expired": expires_at == instant(occurrence["due_at"]) + 100 * SECOND,
     }
-    outcome = occurrence["reason"] if occurrence["state"] == "skipped" else occurrence["state"]
-    require(has_cause.get(outcome), "P1: not delivered", occurrence)
+    require(has_cause.get(_outcome(occurrence)), "P1: not delivered", occurrence)
+
+
+def _outcome(occurrence):
+    return occurrence["reason"] if occurrence["state"] == "skipped" else occurrence["state"]

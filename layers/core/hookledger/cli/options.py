@@ -44,6 +44,9 @@ Type = Annotated[str, typer.Option("--type", help="The event type, such as shipm
 ExpiresAt = Annotated[
     str | None, typer.Option(help="Skip what is not accepted by this time, or this long from now.")
 ]
+SkipPast = Annotated[
+    bool, typer.Option("--skip-past", help="A new series leaves out the times that have passed.")
+]
 AtMostOnce = Annotated[bool, typer.Option("--at-most-once", help="Prefer a miss to a duplicate.")]
 
 

@@ -2,10 +2,11 @@
 
 import shlex
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
+from hookledger.cli.repeats import EXAMPLES, in_words, interval_of, name_of
 from hookledger import views
 from hookledger.cli import options
 from hookledger.cli.connecting import Json, with_client
@@ -26,13 +27,16 @@ from hookledger.cli.options import (
     time_of,
     will_ask,
 )
-from hookledger.cli.output import end, print_facts, print_json, print_list, say, state, warn
-from hookledger.client import Client
+from hookledger.cli.output import Failure, end, print_facts, print_json, print_list, say, state, warn
+from hookledger.client import Client, RepeatRule
 
-app = typer.Typer(no_args_is_help=True, help="One webhook to one subscriber, at any time ahead.")
+app = typer.Typer(
+    no_args_is_help=True, help="Webhooks to one subscriber, at any time ahead, once or recurring."
+)
 app.command("import")(import_reminders)
 
 Id = Annotated[str, typer.Argument(metavar="ID", show_default=False)]
+Occurrence = Annotated[int | None, typer.Option(min=1, help="Only this occurrence of a series.")]
 
 
 def _show(reminder: views.Reminder, json: bool, *more: tuple[str, object]) -> None:
@@ -42,6 +46,7 @@ def _show(reminder: views.Reminder, json: bool, *more: tuple[str, object]) -> No
     print_facts(
         [
             ("Reminder", reminder.id),
+            ("Occurrence", reminder.occurrence),
             ("Tenant", reminder.tenant),
             ("State", state(reminder.state)),
             ("Reason", reminder.reason),
@@ -50,7 +55,11 @@ def _show(reminder: views.Reminder, json: bool, *more: tuple[str, object]) -> No
                 "Too late",
                 "what was cancelled or replaced may have arrived" if reminder.too_late else None,
             ),
-            ("Due", reminder.due_at),
+            ("First due" if reminder.repeat else "Due", reminder.due_at),
+            ("Repeats", in_words(reminder.repeat)),
+            ("Zone", reminder.timezone if reminder.repeat else None),
+            ("So far", None if reminder.issued is None else f"{reminder.issued:,} fell due"),
+            *(("Upcoming" if n == 0 else "", at) for n, at in enumerate(reminder.upcoming)),
             ("Next attempt", next_attempt(reminder) if reminder.attempts or reminder.waiting_for else None),
             ("Waiting", why_waiting(reminder)),
             ("Expires", reminder.expires_at),
@@ -83,9 +92,19 @@ def put(
     allow_past: Annotated[
         bool, typer.Option("--allow-past", help="Send at once if over an hour late.")
     ] = False,
+    every: Annotated[str | None, typer.Option(help=f"Repeat it at an interval, {EXAMPLES}.")] = None,
+    cron: Annotated[str | None, typer.Option(help="After --due-at, repeat it by a cron expression.")] = None,
+    count: Annotated[int | None, typer.Option(help="End the series after so many occurrences.")] = None,
+    until: Annotated[str | None, typer.Option(help="End the series at this time.")] = None,
+    skip_past: options.SkipPast = False,
     json: Json = False,
 ) -> None:
-    """Create a reminder, or change one."""
+    """Create a reminder or a series, or change one."""
+    interval = {} if every is None else interval_of(every)
+    if interval is None:
+        raise Failure(f"--every must be an interval {EXAMPLES}")
+    parts = interval | {"cron": cron, "count": count, "until": time_of(until)}
+    repeat = cast(RepeatRule, {name: value for name, value in parts.items() if value is not None})
     reminder = client.put_reminder(
         id,
         time_of(due_at) or due_at,
@@ -98,6 +117,8 @@ def put(
         expires_at=time_of(expires_at),
         guarantee=options.guarantee_of(at_most_once),
         allow_past=allow_past,
+        repeat=repeat or None,
+        skip_past=skip_past,
     )
     _show(reminder, json)
 
@@ -135,28 +156,51 @@ def list_(
         of_known_tenant(client, tenant, found),
         limit,
         json,
-        ["Id", "Due", "State", "Reason", "Subscriber", "Tenant", "Data"],
+        ["Id", "Due", "State", "Reason", "Subscriber", "Tenant", "Repeats", "Data"],
         lambda one: (
-            one.id,
-            one.due_at,
+            name_of(one.id, one.occurrence),
+            one.upcoming[0] if one.upcoming else one.due_at,
             state(one.state),
             one.reason,
             one.subscriber,
             one.tenant,
+            in_words(one.repeat),
             one.erasure and "erased",
         ),
-        unless_empty=["Tenant", "Data"],
+        unless_empty=["Tenant", "Repeats", "Data"],
     )
 
 
 @app.command()
 @with_client
-def show(client: Client, id: Id, json: Json = False) -> None:
+def occurrences(client: Client, id: Id, limit: Limit = None, json: Json = False) -> None:
+    """List the occurrences of a series that have fallen due, newest first."""
+    print_list(
+        client.occurrences(id, newest_first=True),
+        limit,
+        json,
+        ["Occurrence", "Due", "State", "Reason", "Attempts", "Next attempt"],
+        lambda one: (
+            one.occurrence,
+            one.due_at,
+            state(one.state),
+            one.reason,
+            one.attempts,
+            next_attempt(one),
+        ),
+        unless_empty=["Next attempt"],
+    )
+
+
+@app.command()
+@with_client
+def show(client: Client, id: Id, occurrence: Occurrence = None, json: Json = False) -> None:
     """Show a reminder and its attempts, and what it is waiting for."""
-    reminder = client.reminder(id)
+    reminder = client.reminder(id, occurrence=occurrence)
     is_due = reminder.next_attempt_at is not None and reminder.next_attempt_at <= datetime.now(UTC)
     if reminder.waiting_for == "outage":
         command = f"hookledger reminders redrive {shlex.quote(id)} --state pending"
+        command += f" --occurrence {occurrence}" if occurrence else ""
         _show(reminder, json, ("To try now", command))
     else:
         _show(reminder, json, ("Due now", ITS_TURN if is_due and not reminder.waiting_for else None))
@@ -198,11 +242,16 @@ def erase(
 @app.command()
 @with_client
 def redrive(
-    client: Client, id: Id, states: States = None, dry_run: CountOnly = False, json: Json = False
+    client: Client,
+    id: Id,
+    occurrence: Occurrence = None,
+    states: States = None,
+    dry_run: CountOnly = False,
+    json: Json = False,
 ) -> None:
-    """Send a reminder again if it was not accepted."""
+    """Send a reminder again if it was not accepted, or those occurrences of a series that were not."""
     chosen = options.states_of(states)
-    redriven = client.redrive_reminder(id, states=chosen, dry_run=dry_run)
+    redriven = client.redrive_reminder(id, occurrence=occurrence, states=chosen, dry_run=dry_run)
     if not json:
         say_taken(redriven.count, chosen, f"of the reminder {id}", dry_run=dry_run)
         say()

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from hookledger.cli.repeats import name_of
 from hookledger import views
 from hookledger.cli.connecting import Json, if_found, with_client
 from hookledger.cli.everyday import counts, erasures, redrives
@@ -184,7 +185,7 @@ def attempts(
         json,
         ["Run or reminder", "Type", "Kind", "At", "Attempt", "Result", "ms", "Detail"],
         lambda a: (
-            a.run or a.reminder,
+            a.run or name_of(a.reminder, a.occurrence),
             a.type,
             short_kind(test=a.test, copy_of=a.copy_of),
             a.at,
@@ -213,7 +214,7 @@ def deliveries(
         json,
         ["Run or reminder", "Event", "Kind", "State", "Reason", "Attempts", "Waiting for", "Next attempt"],
         lambda d: (
-            d.run or d.reminder,
+            d.run or name_of(d.reminder, d.occurrence),
             f"{d.key} version {d.version}" if d.run else d.type,
             short_kind(test=False, copy_of=d.copy_of),
             state(d.state),

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hookledger.cli.connecting import Json, with_client
-from hookledger.cli.imports import cells
+from hookledger.cli.imports import cells, repeats
 from hookledger.cli.imports.columns import TENANT_HINT, Columns
 from hookledger.cli.imports.importer import Importer, Item, Readers, check_offsets, read_cells
 from hookledger.cli.imports.options import (
@@ -25,7 +25,7 @@ from hookledger.cli.imports.options import (
 )
 from hookledger.cli.imports.ownership import Ownership
 from hookledger.cli.imports.rows import Row
-from hookledger.cli.options import Timezone
+from hookledger.cli.options import SkipPast, Timezone
 from hookledger.client import Client
 
 HINTS = {
@@ -35,6 +35,7 @@ HINTS = {
     "timezone": "zone|tz|offset",
     "expires_at": "expir|until|deadline",
     "guarantee": "guarantee|once",
+    "repeat": "repeat|recur|interval|freq|period|rrule",
     "that a reminder was sent or cancelled": "stat|cancel|sent|fired|delet|done",
 }
 ALIASES = {"reminder_id": "id", "subscriber_id": "subscriber", "tenant_id": "tenant"}
@@ -52,6 +53,7 @@ def import_reminders(
     allow_past: Annotated[
         bool, typer.Option("--allow-past", help="Send at once what is over an hour late.")
     ] = False,
+    skip_past: SkipPast = False,
     file_format: FileFormat = None,
     encoding: Encoding = "utf-8",
     ignore_column: Ignored = None,
@@ -69,20 +71,24 @@ def import_reminders(
         "data": functools.partial(cells.payload, strings=json_in_string),
         "guarantee": cells.guarantee,
         "allow_past": cells.flag,
+        "skip_past": cells.flag,
+        **repeats.readers(moment),
     }
 
     ownership = Ownership(client, tenant, allow_no_tenant=allow_no_tenant)
 
     def item_of(row: Row) -> Item:
-        item: Item = {"data": {}, "allow_past": allow_past, "timezone": timezone} | read_cells(row, readers)
+        item: Item = {"data": {}, "allow_past": allow_past, "skip_past": skip_past, "timezone": timezone}
+        item |= read_cells(row, readers)
         ownership.assign(row, item, is_implied="subscriber" in item)
         check_offsets(item, "due_at", "expires_at")
+        repeats.gather(item)
         return item
 
     send = functools.partial(client.put_reminders, dry_run=dry_run, keep_cancelled=True)
     columns = Columns(
         list(readers),
-        ALIASES | renamed_columns(read_column, readers),
+        ALIASES | repeats.ALIASES | renamed_columns(read_column, readers),
         ignore_column or (),
         HINTS,
         plural="reminders",

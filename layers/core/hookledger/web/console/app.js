@@ -28,7 +28,7 @@ function parts() {
     ["", "Overview", { "": Overview }],
     ["runs", "Runs", { runs: Runs, "runs/*": Run, "runs/*/*": Delivery }],
     ["subscribers", "Subscribers", { subscribers: Subscribers, "subscribers/*": Subscriber }],
-    ["reminders", "Reminders", { reminders: Reminders, "reminders/*": Reminder }],
+    ["reminders", "Reminders", { reminders: Reminders, "reminders/*": Reminder, "reminders/*/*": Reminder }],
     operatorMay("read") && ["tenants", "Tenants", { tenants: Tenants, "tenants/*": Tenant }],
     ["event-types", "Event types", { "event-types": EventTypes }],
     operatorMay("admin") && ["keys", "Keys", { keys: Keys }],

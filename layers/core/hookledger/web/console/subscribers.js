@@ -12,6 +12,7 @@ import {
   addressedRun,
   deliveryAddress,
   reminderAddress,
+  reminderName,
   runName,
   subscriberAddress,
   subscriberLink,
@@ -59,7 +60,7 @@ export function Subscribers({ query }) {
 
 function sourceLink(one, subscriber) {
   if (!one.run)
-    return html`<a href=${withQuery(reminderAddress(one.reminder), { webhook: one.webhook_id })}>Reminder ${one.reminder}</a>`;
+    return html`<a href=${withQuery(reminderAddress(one.reminder, one.occurrence), { webhook: one.webhook_id })}>Reminder ${reminderName(one.reminder, one.occurrence)}</a>`;
   return html`<span><a href=${deliveryAddress(one.run, subscriber)}>${one.key ? runName(one) : one.run}</a><${Marks} of=${one} /></span>`;
 }
 

@@ -15,12 +15,12 @@ export function withQuery(address, query = {}) {
   return given.length ? `${address}?${new URLSearchParams(given)}` : address;
 }
 
-/** An error has `status` and `faults`, unless no answer came. `explain` puts it into words. */
+/** A `body` that is text is JSON already. An error has `status` and `faults`, unless no answer came. `explain` puts it into words. */
 export async function call(method, route, body, { key = site.key, headers } = {}) {
   const response = await fetch(`../v1${route}`, {
     method,
     headers: { authorization: `Bearer ${key}`, "content-type": "application/json", ...headers },
-    body: body && JSON.stringify(body),
+    body: typeof body === "string" ? body : body && JSON.stringify(body),
     signal: AbortSignal.timeout(65_000),
   });
   const answer = await response.json().catch(() => null);

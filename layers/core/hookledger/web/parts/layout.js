@@ -42,7 +42,7 @@ export function Table({ items, columns, empty }) {
   return html`<table>
     <thead><tr>${shown.map(([name]) => html`<th key=${name} scope="col">${name}</th>`)}</tr></thead>
     <tbody>${items.map(
-      (item, row) => html`<tr key=${item.id ?? row}>
+      (item, row) => html`<tr key=${item.id ? item.id + (item.webhook_id ?? "") : row}>
         ${shown.map(([name, cells]) => html`<td key=${name} data-label=${name}>${cells[row]}</td>`)}
       </tr>`,
     )}</tbody>

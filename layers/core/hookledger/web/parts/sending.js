@@ -24,13 +24,14 @@ export function useDelivery(run, id) {
   return useLoad(path`${run}/${id}`, load, whileItMoves);
 }
 
-export function useReminder(id) {
+export function useReminder(id, occurrence) {
+  const route = occurrence ? path`/reminders/${id}/occurrences/${occurrence}` : path`/reminders/${id}`;
   async function load() {
-    const reminder = await get(path`/reminders/${id}`);
+    const reminder = await get(route);
     const subscriber = await getIfFound(path`/subscribers/${reminder.subscriber}`);
-    return { source: reminder, delivery: reminder, subscriber, route: path`/reminders/${id}` };
+    return { source: reminder, delivery: reminder, subscriber, route };
   }
-  return useLoad(id, load, whileItMoves);
+  return useLoad(route, load, whileItMoves);
 }
 
 /** Why nothing of this run or reminder can be sent any more, if that is so. */
@@ -53,7 +54,7 @@ const unlessReachable = (loaded) => unlessDeleted(loaded) || unlessDisabled(load
 function unlessRedrivable(loaded) {
   const { state, reason, attempts, waiting_for } = loaded.delivery;
   // A cancelled reminder that may have arrived cannot be put again, so the API lets an operator redrive it.
-  const mayRevive = state === "unknown" && !loaded.named && !site.caller.tenant;
+  const mayRevive = state === "unknown" && !loaded.named && !loaded.source.occurrence && !site.caller.tenant;
   if (state === "accepted") return `It was ${site.words.states.accepted}.`;
   const obstacle =
     unlessOver({ ...loaded.source, cancelled: loaded.source.cancelled && !mayRevive }) || unlessReachable(loaded);

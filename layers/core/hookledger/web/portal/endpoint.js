@@ -25,7 +25,10 @@ export const addressedEvent = (run) => path`#/endpoints/${run.addressee}/events/
 function eventLink(id, one) {
   const address = one.run
     ? path`#/endpoints/${id}/events/${one.run}`
-    : withQuery(path`#/endpoints/${id}/reminders/${one.reminder}`, { webhook: one.webhook_id });
+    : withQuery(path`#/endpoints/${id}/reminders/${one.reminder}`, {
+        occurrence: one.occurrence,
+        webhook: one.webhook_id,
+      });
   return html`<span>
     <a href=${address}>${one.type ?? "An earlier event"}</a><${Marks} of=${one} />
     ${!one.test && html`<small class="quiet">${one.key ?? one.reminder}</small>`}

@@ -28,6 +28,7 @@ function Page({ endpoint, loaded, resend, children: payload }) {
       ${advice && html`<${Notice}>${why(delivery)}. ${advice}<//>`}
       <section><${Facts} of=${{
         About: !source.test && (source.key ?? source.id),
+        Occurrence: source.occurrence,
         Due: time(source.due_at),
         Why: !advice && why(delivery),
         "Next attempt": nextAttempt(delivery),
@@ -44,10 +45,10 @@ export function Event({ ids: [endpoint, run] }) {
   return html`<${Page} endpoint=${endpoint} loaded=${loaded} resend=${resend}><${RunBody} id=${run} /><//>`;
 }
 
-export function Reminder({ ids: [endpoint, id], query: { webhook } }) {
-  const loaded = useReminder(id);
+export function Reminder({ ids: [endpoint, id], query: { occurrence, webhook } }) {
+  const loaded = useReminder(id, occurrence);
   const reminder = loaded.data?.delivery;
-  if (reminder && reminder.webhook_id !== webhook) {
+  if (reminder ? reminder.webhook_id !== webhook : occurrence && loaded.error?.status === 404) {
     return html`
       <${Back} to=${endpointAddress(endpoint)}>The endpoint<//>
       <${Title}>An earlier event<//>

@@ -1,0 +1,42 @@
+"""A series' rule as people write it, and as the CLI shows it."""
+
+import re
+from typing import Any
+
+from hookledger import views
+from hookledger.model.times import from_datetime, rfc3339
+
+_INTERVAL = re.compile(r"(?:every )?(?:([0-9]{1,9}) ?)?(minute|hour|day|week|month|year)s?")
+_ADVERBS = {
+    "hourly": "hour",
+    "daily": "day",
+    "weekly": "week",
+    "monthly": "month",
+    "quarterly": "3 months",
+    "yearly": "year",
+    "annually": "year",
+}
+EXAMPLES = "such as day, 2 weeks or monthly"
+
+
+def interval_of(text: str) -> dict[str, Any] | None:
+    """None for anything that could be read in two ways, such as 1m or biweekly."""
+    words = " ".join(text.lower().split())
+    found = _INTERVAL.fullmatch(_ADVERBS.get(words, words))
+    return {"every": int(found[1] or 1), "unit": found[2]} if found else None
+
+
+def in_words(repeat: views.Repeat | None) -> str | None:
+    if repeat is None:
+        return None
+    span = repeat.unit if repeat.every == 1 else f"{repeat.every} {repeat.unit}s"
+    parts = [f"cron {repeat.cron}" if repeat.cron else f"every {span}"]
+    if repeat.count:
+        parts.append("once" if repeat.count == 1 else f"{repeat.count:,} times")
+    if repeat.until:
+        parts.append(f"until {rfc3339(from_datetime(repeat.until))}")
+    return ", ".join(parts)
+
+
+def name_of(reminder: str | None, occurrence: int | None) -> str | None:
+    return f"{reminder} #{occurrence}" if occurrence else reminder
