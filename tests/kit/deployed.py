@@ -1,28 +1,34 @@
 """The translated template, deployed to a ministack server that enforces IAM.
 
 The functions run in this process, each from its own environment and under its own role. Their URLs and
-Infrai are loopback servers.
+Infrai are loopback servers. A thread polls ministack's SQS under the Tick role, in place of Lambda.
 """
 
 import contextlib
 import functools
 import io
+import itertools
 import json
+import shlex
+import threading
 import zipfile
 from dataclasses import replace
 
 import boto3
 
+from hookledger import Client
 from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker
 from hookledger.adapters.clock import SystemClock
 from hookledger.handlers import tick, worker
 from hookledger.handlers.api import app
 from hookledger.handlers.environment import services_from
 from hookledger.local.infrai import InfraiStandIn
-from hookledger.local.lambdas import Workers, function_url
+from hookledger.local.lambdas import LocalContext, Workers, function_url
 from hookledger.local.server import serving
+from hookledger.local.sqs import BACKSTOP
 from hookledger.model.addresses import Guard
 from hookledger.model.times import HOUR
+from tests.kit.commands import hookledger
 from tests.kit.sockets import eventually
 from tests.kit.template import resources, translated
 
@@ -33,7 +39,9 @@ PARAMETERS = {
     "ChunkSize": "2",
     "RetrySchedule": "0.1",
     "HorizonSeconds": "1",
+    "InfraiTimeoutSeconds": "5",  # so that a busy machine causes no failover
 }
+_numbers = itertools.count()
 
 
 def client(endpoint, service, keys=ROOT_KEYS):
@@ -49,8 +57,11 @@ class Deployed:
         self.stand_in = None
         self.calls = {"Tick": [], "Worker": [], "Api": []}  # each role's requests to AWS
         self.keys, self.services, self.apps = {}, {}, {}
+        self.infrai_requests = []
+        self.is_polling = True
+        self.poll_errors = []
 
-    def deploy(self, urls):
+    def deploy(self, urls, parameters):
         code = io.BytesIO()
         with zipfile.ZipFile(code, "w") as archive:
             archive.writestr("app.py", "def handler(event, context): pass")
@@ -67,6 +78,9 @@ class Deployed:
             n: r for n, r in template["Resources"].items() if "CloudWatch" not in r["Type"]
         }
         del template["Outputs"]["DashboardUrl"]
+        # These would call ministack's copy of the tick function, which is empty.
+        template["Resources"]["TickMessages"]["Properties"]["Enabled"] = False
+        template["Resources"]["TickBackstop"]["Properties"]["State"] = "DISABLED"
         for function, url in urls.items():
             template["Outputs"][f"{function}Url"]["Value"] = url + "/"
         self.aws("s3").put_object(Bucket="bucket", Key=self.name, Body=json.dumps(template))
@@ -75,16 +89,12 @@ class Deployed:
             StackName=self.name,
             TemplateURL=f"{self.endpoint}/bucket/{self.name}",
             Parameters=[
-                {"ParameterKey": name, "ParameterValue": value} for name, value in PARAMETERS.items()
+                {"ParameterKey": name, "ParameterValue": value} for name, value in parameters.items()
             ],
             Capabilities=["CAPABILITY_IAM"],
         )
-
-        def finished():
-            (stack,) = formation.describe_stacks(StackName=self.name)["Stacks"]
-            return None if stack["StackStatus"].endswith("IN_PROGRESS") else stack
-
-        stack = eventually(finished)
+        self.parameters = parameters
+        stack = eventually(self.finished)
         events = formation.describe_stack_events(StackName=self.name)["StackEvents"]
         assert [e["ResourceStatusReason"] for e in events if e["ResourceStatus"] == "CREATE_FAILED"] == []
         self.outputs = {one["OutputKey"]: one["OutputValue"] for one in stack["Outputs"]}
@@ -96,6 +106,10 @@ class Deployed:
         self.aws("secretsmanager").put_secret_value(
             SecretId=self.outputs["TickSecret"], SecretString=json.dumps({"current": key})
         )
+
+    def finished(self):
+        (stack,) = self.aws("cloudformation").describe_stacks(StackName=self.name)["Stacks"]
+        return None if stack["StackStatus"].endswith("IN_PROGRESS") else stack
 
     def physical(self, resource):
         found = self.aws("cloudformation").describe_stack_resource(
@@ -111,7 +125,7 @@ class Deployed:
         )
         return made
 
-    def start(self, function, infrai_url):
+    def start(self, function, variables):
         configuration = self.aws("lambda").get_function_configuration(FunctionName=self.physical(function))
         role = self.aws("sts").assume_role(RoleArn=configuration["Role"], RoleSessionName="test")[
             "Credentials"
@@ -122,7 +136,8 @@ class Deployed:
             "aws_session_token": role["SessionToken"],
         }
         environment = configuration["Environment"]["Variables"]
-        environment |= {"HOOKLEDGER_INFRAI_URL": infrai_url, "HOOKLEDGER_TICK_SECONDS": "0.002"}
+        environment |= {"HOOKLEDGER_INFRAI_URL": self.infrai_url, "HOOKLEDGER_TICK_SECONDS": "0.002"}
+        environment |= variables
         services = services_from(environment, functools.partial(self.as_role, function))
         # No metrics on the commands' standard output, and no way out of loopback.
         self.services[function] = replace(
@@ -130,36 +145,127 @@ class Deployed:
         )
         return self.services[function], environment
 
-
-@contextlib.contextmanager
-def deployed(endpoint, name, dialect=None):
-    stack = Deployed(endpoint, name)
-    stack.stand_in = InfraiStandIn(SystemClock(), INFRAI_KEY, HOUR, dialect)  # it ticks only when triggered
-    with contextlib.ExitStack() as parts:
-        stack.infrai_url = parts.enter_context(serving(stack.stand_in)) + "/v1"
-        urls = {
-            f: parts.enter_context(serving(lambda request, f=f: stack.apps[f](request)))
-            for f in ("Tick", "Api")
-        }
-        stack.deploy(urls)
-        services, _ = stack.start("Worker", stack.infrai_url)
-        stack.workers = Workers(functools.partial(worker.handle, services, worker.http_sender(services)), 60)
-        parts.callback(stack.workers.close)
-
-        services, environment = stack.start("Tick", stack.infrai_url)
-        lambdas = stack.as_role("Tick", "lambda")
+    def start_functions(self, **variables):
+        """Called again with other variables, it does to the functions what an update of the stack does."""
+        services, _ = self.start("Worker", variables)
+        self.worker = functools.partial(worker.handle, services, worker.http_sender(services))
+        services, environment = self.start("Tick", variables)
+        lambdas = self.as_role("Tick", "lambda")
 
         def to_the_real_worker(params, **_):
             """ministack judges the call and the event goes to the worker here; its own copy is not run."""
-            stack.workers.invoke_with(json.loads(params["Payload"]))
+            self.workers.invoke_with(json.loads(params["Payload"]))
             params["InvocationType"] = "DryRun"
 
         lambdas.meta.events.register("provide-client-params.lambda.Invoke", to_the_real_worker)
         invoker = LambdaInvoker(lambdas, environment["HOOKLEDGER_WORKER"])
-        stack.invoker = invoker
-        stack.apps["Tick"] = function_url(functools.partial(tick.handle, services, invoker))
-        stack.apps["Api"] = function_url(
-            functools.partial(app.handle, stack.start("Api", stack.infrai_url)[0])
+        self.tick = functools.partial(tick.handle, services, invoker)
+        self.apps["Tick"] = function_url(self.tick)
+        self.apps["Api"] = function_url(functools.partial(app.handle, self.start("Api", variables)[0]))
+
+    def switch_to(self, queue):
+        formation = self.aws("cloudformation")
+        kept = [
+            {"ParameterKey": name, "UsePreviousValue": True} for name in self.parameters if name != "Queue"
+        ]
+        formation.update_stack(
+            StackName=self.name,
+            UsePreviousTemplate=True,
+            Parameters=[*kept, {"ParameterKey": "Queue", "ParameterValue": queue}],
+            Capabilities=["CAPABILITY_IAM"],
         )
-        parts.enter_context(stack.stand_in.courier.running())
+        assert eventually(self.finished)["StackStatus"] == "UPDATE_COMPLETE"
+        self.start_functions()
+
+    @property
+    def ledger(self):
+        return self.services["Api"].ledger
+
+    def backstop(self):
+        """EventBridge's call."""
+        return self.tick(BACKSTOP, LocalContext(60))
+
+    @contextlib.contextmanager
+    def polling(self):
+        sqs, queue = self.as_role("Tick", "sqs"), {"QueueUrl": self.outputs["SqsUrl"]}
+        sqs.get_queue_attributes(**queue, AttributeNames=["All"])
+        stop = threading.Event()
+
+        def take_a_batch():
+            if batch := sqs.receive_message(**queue, MaxNumberOfMessages=10).get("Messages"):
+                records = [{"messageId": one["MessageId"], "body": one["Body"]} for one in batch]
+                self.tick({"Records": records}, LocalContext(60))
+                for one in batch:
+                    sqs.delete_message(**queue, ReceiptHandle=one["ReceiptHandle"])
+
+        def poll():
+            while not stop.wait(0.05):
+                try:
+                    if self.is_polling:
+                        take_a_batch()
+                except Exception as error:
+                    self.poll_errors.append(error)
+
+        thread = threading.Thread(target=poll, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+        assert self.poll_errors == []
+
+    def run(self, line, **more):
+        return self.run_bare(f"{line} --stack {self.name}", **more)
+
+    def run_bare(self, line, **more):
+        env = {
+            "AWS_ENDPOINT_URL": self.endpoint,
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test",
+        }
+        env |= {"AWS_REGION": "us-east-1", "AWS_DEFAULT_REGION": None}  # as the deploying page has it
+        env |= {
+            "HOOKLEDGER_INFRAI_URL": self.infrai_url,
+            "INFRAI_API_KEY": INFRAI_KEY,
+            "HOOKLEDGER_SECRET": None,
+        }
+        return hookledger(line, env | more)
+
+    def secret(self, name):
+        found = self.aws("secretsmanager").get_secret_value(SecretId=self.outputs[f"{name}Secret"])
+        return json.loads(found["SecretString"])
+
+    def client(self):
+        exported = dict(shlex.split(line)[1].split("=", 1) for line in self.run("env").ok().splitlines())
+        return Client(exported["HOOKLEDGER_URL"], exported["HOOKLEDGER_API_KEY"], retries=0)
+
+    def at_infrai(self):
+        """How many subscriptions each queue has, and how many cron jobs there are."""
+        return sorted(len(queue.urls) for queue in self.courier.queues.values()), len(self.courier.jobs)
+
+
+@contextlib.contextmanager
+def deployed(endpoint, dialect=None, **parameters):
+    stack = Deployed(endpoint, f"hooks{next(_numbers)}")
+    stack.stand_in = InfraiStandIn(SystemClock(), INFRAI_KEY, HOUR, dialect)  # it ticks only when triggered
+    stack.courier, stack.apps["Infrai"] = stack.stand_in.courier, stack.stand_in
+
+    def infrai(request):
+        stack.infrai_requests.append(request.path)
+        return stack.apps["Infrai"](request)
+
+    with contextlib.ExitStack() as parts:
+        stack.infrai_url = parts.enter_context(serving(infrai)) + "/v1"
+        urls = {
+            f: parts.enter_context(serving(lambda request, f=f: stack.apps[f](request)))
+            for f in ("Tick", "Api")
+        }
+        stack.deploy(urls, PARAMETERS | parameters)
+        stack.workers = Workers(lambda event, context: stack.worker(event, context), 60)
+        parts.callback(stack.workers.close)
+        stack.start_functions()
+        parts.enter_context(stack.courier.running())
+        parts.enter_context(stack.polling())
+        stack.backstop()
         yield stack

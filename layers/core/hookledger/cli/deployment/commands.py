@@ -23,6 +23,7 @@ infrai = typer.Typer(no_args_is_help=True, help="Set up and control the queue an
 
 # A message can wait as long as the longest delay, and a function keeps sealing with a cached key for a while.
 MESSAGE_OVERLAP_MS = limits.QUEUE_DELAY_SECONDS * SECOND + HOUR
+USES_SQS = "this stack has Queue=sqs"
 
 
 class Key(StrEnum):
@@ -67,6 +68,9 @@ def connect(
     ] = False,
 ) -> None:
     """Store the Infrai key, and create the queues, the push subscription and the cron job. Safe to repeat."""
+    if not deployed.uses_infrai:  # not an error, as `make deploy` runs this for every stack
+        say(f"Nothing to connect: {USES_SQS}, and needs nothing at Infrai.")
+        return
     key = deployed.ring("infrai").current or _infrai_key()  # only `rotate infrai` replaces a stored one
     _store_infrai_key(deployed, key, dry_run=dry_run)
     for step in deployed.setup(key).connect(dry_run=dry_run):
@@ -78,20 +82,29 @@ def connect(
 @infrai.command()
 @with_deployment
 def disconnect(deployed: "Deployment") -> None:
-    """Delete the cron job and the queues, and forget the key. No work is lost: the backstop carries it on."""
+    """Delete the cron job and the queues, and forget the key. No work is lost: ticks rescue it."""
     from hookledger.adapters.aws import Keyring
 
-    if deployed.ring("infrai").current:
-        for step in deployed.setup().disconnect():
-            say(step)
-        deployed.store("infrai", Keyring())
+    if not deployed.ring("infrai").current:
+        say("Nothing to disconnect: no Infrai key is stored.")
+        return
+    for step in deployed.setup().disconnect():
+        say(step)
+    deployed.store("infrai", Keyring())
     say("Disconnected.")
+    if deployed.uses_infrai and deployed.sqs_url:
+        say("SQS carries the work now. Deploy with Queue=sqs, or the alarms will report Infrai as down.")
 
 
 def _cron_command(action: Literal["trigger", "pause", "resume"], done: str, summary: str) -> None:
     @infrai.command(action, help=summary)
     @with_deployment
     def command(deployed: "Deployment") -> None:
+        if not deployed.uses_infrai:
+            raise Failure(
+                f"{USES_SQS}, so EventBridge ticks and no cron job is needed. `hookledger tick` ticks now,"
+                " and `hookledger infrai disconnect` deletes a job that is left from before"
+            )
         deployed.setup().cron(action)
         say(f"The cron job was {done}.")
 
@@ -121,13 +134,17 @@ def rotate(
             f"rotating {', '.join(overlapping)} again would end an overlap that is still on. To finish an"
             " interrupted rotation, run `hookledger infrai connect`; to rotate anyway, give --overlap-seconds"
         )
+    has_infrai_key = bool(deployed.ring("infrai").current)
     if Key.infrai in keys:
+        # A key that is left from before a switch can be replaced, as `disconnect` needs one that works.
+        if not deployed.uses_infrai and not has_infrai_key:
+            raise Failure(f"{USES_SQS}, and no Infrai key to rotate. Nothing was changed")
         key = _infrai_key()
         if key == deployed.ring("infrai").current:
             raise Failure("INFRAI_API_KEY is the key that is already stored; make a new one at Infrai")
         _store_infrai_key(deployed, key)
         say("Revoke the old Infrai key in five minutes, when no function has it cached.")
-    connected = Key.cron in keys and bool(deployed.ring("infrai").current)
+    connected = Key.cron in keys and deployed.uses_infrai and bool(deployed.ring("infrai").current)
     if connected:
         deployed.setup().jobs()  # if Infrai is down, stop before the running job's token is on its way out
     for name in ours:
@@ -139,6 +156,10 @@ def rotate(
         )
     for step in deployed.setup().connect() if connected else ():
         say(step)
+    if not deployed.uses_infrai and {Key.cron, Key.message} & set(keys):
+        say(f"Only Infrai's calls use the cron and message keys, and {USES_SQS}.")
+        if has_infrai_key:
+            say("Run `hookledger infrai disconnect` to delete what is left at Infrai.")
 
 
 @with_deployment
@@ -179,15 +200,25 @@ def tick(stack: Stack = None) -> None:
 @with_deployment
 def doctor(
     deployed: "Deployment",
+    webhook_url: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Send one test webhook there. It is signed with HOOKLEDGER_SECRET, if that variable is set.",
+        ),
+    ] = None,
     wait_seconds: Annotated[
         float, typer.Option(min=0, help="How long to wait for a message or a tick.")
-    ] = 60,
+    ] = 90,
 ) -> None:
-    """Check a deployment from end to end. It sends one real queue message and triggers the cron job."""
+    """Check a deployment from end to end, with real queue messages and ticks, and say what to mend."""
     from hookledger.cli.deployment.doctor import examine
+    from hookledger.cli.deployment.doctor_webhook import SECRET_VARIABLE, Receiver
 
+    secret = os.environ.get(SECRET_VARIABLE, "").strip() or None
+    receiver = None if webhook_url is None else Receiver(webhook_url, secret)
     levels = []
-    for finding in examine(deployed, round(wait_seconds * SECOND)):
+    for finding in examine(deployed, round(wait_seconds * SECOND), receiver):
         levels.append(finding.level)
         say(state(finding.level), " " * (9 - len(finding.level)), finding.what)
         if finding.remedy:

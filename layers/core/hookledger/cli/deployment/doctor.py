@@ -1,54 +1,48 @@
 """The checks of `hookledger doctor`: all that cannot be verified without a live deployment."""
 
-import secrets
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from random import SystemRandom
-from typing import Literal
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import datetime
 
-import jsonschema
 from botocore.exceptions import ClientError
-from referencing import Registry
-from referencing.exceptions import Unresolvable
+from msgspec import Struct
 
-from hookledger.adapters.infrai import InfraiError, InfraiQueue
-from hookledger.adapters.infrai_setup import Body, Setup, SetupError
+from hookledger.adapters.infrai import InfraiError
+from hookledger.adapters.infrai_setup import SetupError
+from hookledger.cli.deployment import doctor_infrai
+from hookledger.cli.deployment.doctor_infrai import CONNECT, REMEDIES
+from hookledger.cli.deployment.doctor_webhook import Receiver, check_webhook
+from hookledger.cli.deployment.findings import Finding, send_round, sqs_of, within, worker_remedy
 from hookledger.cli.deployment.stack import Deployment
+from hookledger.cli.output import plain
 from hookledger.client import HookledgerError
+from hookledger.client.connection import Connection, path_of
 from hookledger.model.errors import PublishError
-from hookledger.model.message import Message
-from hookledger.model.times import MINUTE, SECOND
+from hookledger.model.times import SECOND
 
-POLL_MS = 250
-TRIGGER_EVERY_MS = 10 * SECOND
-CONNECT = "Run `hookledger infrai connect`."
-REMEDIES = {
-    401: "Infrai refuses the stored key. Set INFRAI_API_KEY and run `hookledger rotate infrai`.",
-    402: "Add credit to the Infrai account.",
-    403: "The key is revoked, or may not use queue and cron. Store another with `hookledger rotate infrai`.",
-    404: CONNECT,
-}
+SQS_BATCHES = 5  # an SQS event source starts with this many invocations of the tick function at once
+RECENT_TICK_MS = 150 * SECOND  # EventBridge may call at any time within its minute
 
 
-@dataclass(frozen=True)
-class Finding:
-    level: Literal["ok", "warning", "failed"]
-    what: str
-    remedy: str = ""
+class _Status(Struct):
+    """No more of the API's status than is needed, so that the first release's can be read too."""
+
+    paused: bool
+    infrai_bypassed_at: datetime | None = None
 
 
-def examine(deployed: Deployment, wait_ms: int) -> Iterator[Finding]:
+def examine(deployed: Deployment, wait_ms: int, receiver: Receiver | None) -> Iterator[Finding]:
     yield from _guarded(_api(deployed))
     yield from _guarded(_concurrency(deployed))
     yield from _guarded(_paging(deployed))
-    try:
-        setup = deployed.setup()
-    except SetupError:
-        yield Finding("failed", "No Infrai key is stored.", CONNECT)
-        return
-    yield from _guarded(_requests(setup))
-    yield from _guarded(_queue(deployed, setup, wait_ms))
-    yield from _guarded(_cron(deployed, setup, wait_ms))
+    if deployed.sqs_url:
+        yield from _guarded(_sqs(deployed, wait_ms))
+        yield from _guarded(_eventbridge(deployed, wait_ms))
+    else:
+        what = "The stack is of an earlier release, with no SQS queue to stand in for Infrai."
+        yield Finding("warning", what, "Run `make deploy` to upgrade it.")
+    yield from _guarded(_infrai(deployed, wait_ms) if deployed.uses_infrai else _without_infrai(deployed))
+    yield from _guarded(check_webhook(deployed, receiver, wait_ms))
 
 
 def _guarded(check: Iterator[Finding]) -> Iterator[Finding]:
@@ -69,8 +63,9 @@ def _guarded(check: Iterator[Finding]) -> Iterator[Finding]:
 
 def _api(deployed: Deployment) -> Iterator[Finding]:
     try:
-        with deployed.client() as client:
-            status = client.status()
+        url, key = deployed.outputs["ApiUrl"], deployed.ring("api").current
+        with closing(Connection(url, key, timeout=65, retries=4)) as api:
+            status = api.call(_Status, "GET", path_of("status"))
     except HookledgerError as error:
         yield Finding(
             "failed",
@@ -81,20 +76,32 @@ def _api(deployed: Deployment) -> Iterator[Finding]:
     yield Finding("ok", "The API answers to its key.")
     if status.paused:
         yield Finding("warning", "Sending is paused.", "Run `hookledger resume`.")
+    if status.infrai_bypassed_at:
+        yield Finding(
+            "warning",
+            f"Infrai has been bypassed since {plain(status.infrai_bypassed_at)}, as its messages do not"
+            " arrive. SQS carries the work.",
+            "The bypass ends by itself when they arrive again. The checks of Infrai below may say why not.",
+        )
 
 
 def _concurrency(deployed: Deployment) -> Iterator[Finding]:
     lanes, cap = int(deployed.parameters["Lanes"]), int(deployed.parameters["WorkerConcurrency"])
     # A lane can be handed on while its last chunk waits for stragglers, and reminders need workers too.
     workers = 2 * lanes + 2
+    # The tick and the api share the quota, and so do workers that have no reservation.
+    batches = SQS_BATCHES if deployed.sqs_url else 0
+    needed = lanes + batches + (0 if cap else workers)
     quota = deployed.aws("lambda").get_account_settings()["AccountLimit"]["UnreservedConcurrentExecutions"]
     if 0 < cap < workers:
         what = f"WorkerConcurrency is {cap}, and {lanes} lanes can use {workers} workers."
         yield Finding("warning", what, "Raise WorkerConcurrency or lower Lanes, and deploy.")
-    elif not cap and quota < workers + lanes:  # the tick and the api share the quota
-        what = f"Lambda's concurrency quota leaves {quota}, and {lanes} lanes can use {workers + lanes}."
+    elif quota < needed:
+        users = f"{lanes} lanes" + (f" and the Tick function's {batches} SQS batches" if batches else "")
         yield Finding(
-            "warning", what, 'Ask for more "Concurrent executions" in Service Quotas, or lower Lanes.'
+            "warning",
+            f"Lambda's concurrency quota leaves {quota}, and {users} can use {needed}.",
+            'Ask for more "Concurrent executions" in Service Quotas, or lower Lanes.',
         )
     else:
         yield Finding("ok", f"There is enough concurrency for {lanes} lanes.")
@@ -110,91 +117,55 @@ def _paging(deployed: Deployment) -> Iterator[Finding]:
         yield Finding("warning", "Alarms reach nobody.", remedy)
 
 
-def _requests(setup: Setup) -> Iterator[Finding]:
-    for route, body in setup.bodies().items():
-        capability, schema = setup.discovery.capability(route), setup.discovery.schema(route)
-        if capability and capability.get("available") is False:
-            yield Finding(
-                "failed",
-                f"Infrai says that {route} is not available.",
-                "Ask Infrai. Until then the backstop moves work.",
-            )
-        elif schema is None or (faults := _faults(body, schema)) is None:
-            what = f"Discovery has no usable schema for {route}."
-            yield Finding("warning", what, "Nothing to do if the message and the tick below arrive.")
-        elif faults:
-            remedy = "Infrai's API has changed. Upgrade hookledger, or report this line."
-            yield Finding(
-                "failed", f"Our {route} request does not fit discovery: {'; '.join(faults)}.", remedy
-            )
-        else:
-            yield Finding("ok", f"Our {route} request fits discovery.")
-
-
-def _faults(body: Body, schema: Body) -> list[str] | None:
-    """Names fields and rules, never values: the cron job's payload holds its token."""
+def _sqs(deployed: Deployment, wait_ms: int) -> Iterator[Finding]:
     try:
-        jsonschema.Draft202012Validator.check_schema(schema)
-        errors = list(jsonschema.Draft202012Validator(schema, registry=Registry()).iter_errors(body))
-    except (jsonschema.SchemaError, Unresolvable):
-        return None
-    faults = [f"{name} is unknown" for name in body if name not in schema["properties"]]
-    for error in errors:
-        if error.validator == "required":
-            faults.append(error.message)
-        elif error.path or error.validator != "additionalProperties":
-            faults.append(f"{error.json_path} fails {error.validator}: {error.validator_value}")
-    return faults
+        trip = send_round(deployed, sqs_of(deployed), wait_ms)
+    except PublishError as error:
+        if "AccessDenied" in str(error):
+            remedy = "Run it with credentials that allow sqs:SendMessage."
+            yield Finding("warning", f"A check could not run: {error}", remedy)
+        else:
+            remedy = "Check that the queue in the stack's SqsUrl output exists, and try again."
+            yield Finding("failed", f"A message could not be sent to {error}", remedy)
+        return
+    if trip.reached == "worker":
+        yield Finding("ok", f"A message went round SQS to the worker in {trip.seconds:.1f} s.")
+    elif trip.reached == "tick":
+        what = "SQS's messages reach the Tick function, but one did not reach the worker."
+        yield Finding("failed", what, worker_remedy(deployed))
+    else:
+        remedy = "Check that the Tick function's SQS trigger is enabled, and look for errors in its log."
+        yield Finding("failed", "SQS took a message, but the Tick function did not receive it.", remedy)
 
 
-def _queue(deployed: Deployment, setup: Setup, wait_ms: int) -> Iterator[Finding]:
-    name, began = secrets.token_hex(8), deployed.clock.now()
-    queue = InfraiQueue(setup.infrai.http, setup.queue, deployed, deployed.clock, SystemRandom())
-    queue.publish(Message("probe", (name,)), 0)
-    if _within(deployed, wait_ms, lambda: deployed.ledger.system.probe_seen_at(name) is not None):
-        seconds = (deployed.clock.now() - began) / SECOND
-        yield Finding("ok", f"A message went round the queue to the worker in {seconds:.1f} s.")
+def _eventbridge(deployed: Deployment, wait_ms: int) -> Iterator[Finding]:
+    def age_ms() -> int:
+        return deployed.clock.now() - deployed.ledger.system.last_ticks().get("backstop", 0)
+
+    if within(deployed, wait_ms, lambda: age_ms() <= RECENT_TICK_MS):
+        yield Finding("ok", f"EventBridge ticked {max(0, age_ms()) // SECOND} s ago.")
     else:
         remedy = (
-            "Run `hookledger infrai disconnect` and then `connect`, to make the subscription anew. If that"
-            " does not help, look for refused pushes in the Tick log, and for errors in the Worker log."
+            "Check that the stack's EventBridge rule is enabled, and look for errors in the Tick log. A new"
+            " rule can take a few minutes to start."
         )
-        yield Finding("failed", "Infrai took a message, but it did not reach the worker.", remedy)
+        yield Finding("failed", "EventBridge has not ticked lately, and it should each minute.", remedy)
 
 
-def _cron(deployed: Deployment, setup: Setup, wait_ms: int) -> Iterator[Finding]:
-    def last() -> int | None:
-        return deployed.ledger.system.last_ticks().get("infrai")
-
-    if setup.cron_name not in setup.jobs().values():
-        yield Finding("failed", "Infrai has no cron job with this stack's URL and token.", CONNECT)
+def _infrai(deployed: Deployment, wait_ms: int) -> Iterator[Finding]:
+    try:
+        setup = deployed.setup()
+    except SetupError:
+        yield Finding("failed", "No Infrai key is stored.", f"{CONNECT} Or deploy with Queue=sqs.")
         return
-    before, give_up_at = last(), deployed.clock.now() + wait_ms
-    if before and deployed.clock.now() - before > 3 * MINUTE:
-        yield Finding(
-            "warning",
-            "The cron job has not called for over three minutes.",
-            "Run `hookledger infrai resume`.",
-        )
-    while True:
-        setup.cron("trigger")  # again and again, as a second tick in one half minute is taken for a replay
-        if _within(
-            deployed, min(TRIGGER_EVERY_MS, give_up_at - deployed.clock.now()), lambda: last() != before
-        ):
-            yield Finding("ok", "The cron job was triggered, and its tick arrived.")
-            return
-        if deployed.clock.now() >= give_up_at:
-            remedy = (
-                "Read the Tick log. A refusal there lists the keys of a body in which no token was found."
-            )
-            yield Finding("failed", "The cron job was triggered, but no tick arrived.", remedy)
-            return
+    yield from _guarded(doctor_infrai.check_requests(setup))
+    yield from _guarded(doctor_infrai.check_queue(deployed, setup, wait_ms))
+    yield from _guarded(doctor_infrai.check_cron(deployed, setup, wait_ms))
 
 
-def _within(deployed: Deployment, wait_ms: int, happened: Callable[[], bool]) -> bool:
-    give_up_at = deployed.clock.now() + wait_ms
-    while not happened():
-        if deployed.clock.now() >= give_up_at:
-            return False
-        deployed.clock.sleep(POLL_MS)
-    return True
+def _without_infrai(deployed: Deployment) -> Iterator[Finding]:
+    if deployed.ring("infrai").current:
+        what = "The stack has Queue=sqs, and is still connected to Infrai, which may charge for its cron job."
+        yield Finding("warning", what, "Run `hookledger infrai disconnect`. No work is lost.")
+    else:
+        yield Finding("skipped", "Infrai was not checked, as the stack has Queue=sqs.")

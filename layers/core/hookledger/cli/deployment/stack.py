@@ -47,10 +47,22 @@ class Deployment:
         self.clock = SystemClock()
         self.aws: Any = functools.cache(functools.partial(_session().client, config=CLIENT_CONFIG))
         (stack,) = self.aws("cloudformation").describe_stacks(StackName=name)["Stacks"]
-        self.outputs = {one["OutputKey"]: one["OutputValue"] for one in stack.get("Outputs", ())}
+        self.outputs: dict[str, str] = {
+            one["OutputKey"]: one["OutputValue"] for one in stack.get("Outputs", ())
+        }
         self.parameters = _parameters(stack)
         if "TickUrl" not in self.outputs:
             raise SetupError(f"the stack {name} is not a finished hookledger stack ({stack['StackStatus']})")
+
+    @property
+    def uses_infrai(self) -> bool:
+        """A stack of the first release has no Queue parameter."""
+        return self.parameters.get("Queue", "infrai") == "infrai"
+
+    @property
+    def sqs_url(self) -> str | None:
+        """None for a stack of the first release."""
+        return self.outputs.get("SqsUrl")
 
     @functools.cached_property
     def ledger(self) -> Ledger:
@@ -78,7 +90,7 @@ class Deployment:
         self.store(name, Keyring(secrets.token_hex(24), *previous))
 
     def _arn(self, name: SecretName) -> str:
-        return str(self.outputs[f"{name.title()}Secret"])
+        return self.outputs[f"{name.title()}Secret"]
 
     def setup(self, infrai_key: str | None = None) -> Setup:
         key = infrai_key or self.ring("infrai").current
