@@ -1,7 +1,8 @@
 PYTHON ?= python3
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
-SAM := SAM_CLI_TELEMETRY=0 .tools/sam/bin/sam
+SAM_HOME := .tools/sam/home
+SAM := SAM_CLI_TELEMETRY=0 __SAM_CLI_APP_DIR="$(CURDIR)/$(SAM_HOME)" .tools/sam/bin/sam
 STACK ?= hookledger
 # The functions' Python. Without one, the layer is built with no bytecode and starts more slowly.
 PYTHON313 ?= $(shell $(UV) python find --no-project --no-python-downloads 3.13 2>/dev/null)
@@ -14,7 +15,7 @@ override AWS_DEFAULT_REGION := $(AWS_REGION)
 export AWS_DEFAULT_REGION
 endif
 
-.PHONY: install demo test simulate shapes lint openapi layer build deploy test-built test-browser bench
+.PHONY: install demo test simulate shapes lint openapi layer build deploy delete test-built test-deploy test-browser bench
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv
@@ -54,6 +55,11 @@ openapi: install
 	$(UV) venv --quiet --clear --python $(PYTHON) .tools/sam
 	$(UV) pip install --quiet --python .tools/sam aws-sam-cli==1.170.0
 
+# SAM is pinned, so it need not ask PyPI for a newer one. It has no switch for that, only the time of its last check.
+$(SAM_HOME)/metadata.json: .tools/sam/bin/sam
+	mkdir -p $(SAM_HOME)
+	echo '{"lastVersionCheck": 4102444800}' > $@
+
 # `sam build` calls this. It takes wheels for Lambda's platform, so it needs no Docker and no compiler.
 layer: | $(UV)
 	mkdir -p "$(LAYER_DIR)"
@@ -69,17 +75,20 @@ layer: | $(UV)
 	$(if $(PYTHON313),"$(PYTHON313)" -m compileall -q -j 0 -d /opt/python --invalidation-mode unchecked-hash "$(LAYER_DIR)", \
 		@echo "No Python 3.13 found, so the layer has no bytecode. Set PYTHON313 to one for quicker cold starts.")
 
-build: .tools/sam/bin/sam
+build: $(SAM_HOME)/metadata.json
 	$(SAM) validate --region $${AWS_REGION:-us-east-1}
 	$(SAM) build
 
-# PARAMETERS="AlarmEmail=ops@example.com Lanes=16" sets template parameters.
+# PARAMETERS="AlarmEmail=ops@example.com Lanes=16" sets template parameters. With Queue=sqs, `infrai connect` does nothing.
 deploy: install build
 	$(BIN)/hookledger check-parameters --stack $(STACK) $(PARAMETERS)
 	$(SAM) deploy --stack-name $(STACK) $(if $(AWS_REGION),--region $(AWS_REGION)) \
 		$(if $(PARAMETERS),--parameter-overrides $(PARAMETERS))
 	$(BIN)/hookledger infrai connect --stack $(STACK)
 	$(BIN)/hookledger doctor --stack $(STACK)
+
+delete: $(SAM_HOME)/metadata.json
+	$(SAM) delete --stack-name $(STACK) $(if $(AWS_REGION),--region $(AWS_REGION))
 
 .tools/runtime/installed: | $(UV)
 	$(if $(PYTHON313),,$(error This needs Python 3.13; set PYTHON313 to its path))
@@ -89,7 +98,11 @@ deploy: install build
 
 # Linux only, as AWS's runtime emulator is.
 test-built: install build .tools/runtime/installed
-	$(BIN)/pytest -q tests/built
+	$(BIN)/pytest -q tests/built --ignore tests/built/test_deploying_page.py
+
+# The commands of docs/deploying.md, against ministack. They run offline, so `build` first fetches the wheels.
+test-deploy: install build
+	$(BIN)/pytest -q -n 2 --dist worksteal tests/built/test_deploying_page.py
 
 # It needs chromium on the path, or its path in CHROMIUM.
 test-browser: install

@@ -53,11 +53,15 @@ def emulated(function, layer, overrides, log):
         yield f"http://{address}/2015-03-31/functions/function/invocations"
 
 
-def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer):
+@pytest.mark.parametrize("queue", ["infrai", "sqs"])
+def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer, queue):
     folder, log_path = tmp_path / "sam", tmp_path / "functions.log"
     with contextlib.ExitStack() as parts:
         settings = {"HOOKLEDGER_CHUNK_SIZE": "4", "HOOKLEDGER_LANES": "1", "HOOKLEDGER_GRACE_SECONDS": "600"}
-        stack = parts.enter_context(dev("--sam", str(folder), "--sam-host", "127.0.0.1", env=settings))
+        settings["HOOKLEDGER_INFRAI_TIMEOUT_SECONDS"] = "5"  # so that a busy machine causes no failover
+        stack = parts.enter_context(
+            dev("--queue", queue, "--sam", str(folder), "--sam-host", "127.0.0.1", env=settings)
+        )
         overrides, log = (
             json.loads((folder / "env.json").read_text())["Parameters"],
             parts.enter_context(log_path.open("w")),
@@ -81,11 +85,12 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer):
             201,
             202,
         ]
-        received, steps = [], []
-        while len(steps) < 8:  # a push and an invocation, for the run and for each of its three chunks
+        received, steps, through_sqs = [], [], []
+        while len(steps) < 8:  # a message and an invocation, for the run and for each of its three chunks
             _, function, path = (line := stack.process.stdout.readline()).split(" ", 2)
             if line.startswith("next: "):
                 steps.append(function)
+                through_sqs.append("Records" in json.loads((folder / path.strip()).read_text()))
                 invoke(function, folder / path.strip())
             else:
                 received.append(json.loads(line))
@@ -98,6 +103,7 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer):
         assert all(stack.client.status().last_ticks.values())
 
     assert steps == ["Tick", "Worker"] * 4
+    assert through_sqs == [queue == "sqs", False] * 4
     assert (run["state"], run["counts"]["accepted"]) == ("finished", 11)
     assert [(one["verified"], one["repeat"]) for one in received] == [(True, False)] * 11
     logged = log_path.read_text()

@@ -1,0 +1,200 @@
+"""The commands of docs/deploying.md, with the real make and SAM, against ministack on loopback."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import boto3
+import pytest
+from standardwebhooks import Webhook
+
+from hookledger.adapters.clock import SystemClock
+from hookledger.local.infrai import InfraiStandIn
+from hookledger.local.server import HttpResponse, serving
+from hookledger.model.times import HOUR
+from tests.kit.deployed import INFRAI_KEY, ROOT_KEYS
+from tests.kit.processes import ROOT, ministack, process
+from tests.kit.sockets import listening, reply
+from tests.kit.template import written
+
+BLOCKS = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/deploying.md").read_text(), re.M | re.S)
+SECRET = "whsec_" + "A" * 32
+
+
+def block(words):
+    """The page's first block of commands that has these words."""
+    return next(one for one in BLOCKS if words in one)
+
+
+EXPORTS, FIRST_DEPLOY, *_ = block("make deploy").splitlines()
+
+
+@dataclass
+class Operator:
+    """A shell in a checkout, with an account at ministack and one at the stand-in for Infrai."""
+
+    folder: Path
+    env: dict
+    infrai: InfraiStandIn
+    infrai_requests: list
+
+    def run(self, script, answer="y", code=0):
+        """Every command must exit with 0, or as its comment says. `answer` is for SAM's questions."""
+        script = re.sub(r"(.*\S) +# exits (\d+)", r"code=0; \1 || code=$?; test $code = \2", script)
+        variables = [f"{name}={value}" for name, value in self.env.items()]
+        command = ["env", "-i", *variables, "bash", "-ec", f"{EXPORTS}\n{script}"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with process(*command, cwd=self.folder, **pipes) as running:
+            printed, _ = running.communicate(f"{answer}\n" * 5, timeout=900)
+        assert running.returncode == code, printed
+        return printed
+
+    def run_activated(self, script):
+        return self.run(f"source .venv/bin/activate\n{script}")
+
+    def aws(self, service):
+        session = boto3.Session(region_name=re.search(r"AWS_REGION=(\S+)", EXPORTS)[1], **ROOT_KEYS)
+        return session.client(service, endpoint_url=self.env["AWS_ENDPOINT_URL"])
+
+
+@pytest.fixture
+def operator(tmp_path):
+    folder = tmp_path / "checkout"  # with a build of its own
+    folder.mkdir()
+    for path in ROOT.iterdir():
+        if path.name in ("layers", "functions"):  # SAM loses its way in a link
+            shutil.copytree(path, folder / path.name)
+        elif path.name == "template.yaml":
+            shutil.copy(path, folder)
+        elif path.name not in (".aws-sam", ".git"):
+            (folder / path.name).symlink_to(path)
+    keys = "".join(f"{name} = {value}\n" for name, value in ROOT_KEYS.items())
+    (tmp_path / "config").write_text(f"[profile production]\n{keys}")
+    infrai, requests = InfraiStandIn(SystemClock(), INFRAI_KEY, HOUR), []
+    with contextlib.ExitStack() as parts:
+        infrai_url = parts.enter_context(serving(lambda one: requests.append(one.path) or infrai(one)))
+        parts.enter_context(infrai.courier.running())
+        fence = parts.enter_context(listening(reply(403)))
+        # What the machine's own tools need. uv works from its cache, which is filed by index.
+        env = {name: value for name, value in os.environ.items() if re.match("(PATH|HOME)$|UV_|XDG_", name)}
+        env |= {
+            "PYTHON": sys.executable,
+            "UV_OFFLINE": "1",
+            "AWS_ENDPOINT_URL": parts.enter_context(ministack(tmp_path, AUTH="true")),
+            "AWS_CONFIG_FILE": tmp_path / "config",
+            "AWS_SHARED_CREDENTIALS_FILE": tmp_path / "none",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "DOCKER_HOST": f"unix://{tmp_path}/none.sock",
+            "HOOKLEDGER_INFRAI_URL": f"{infrai_url}/v1",
+            # A request for any other host comes to a proxy that refuses it, and fails the test.
+            **dict.fromkeys(["http_proxy", "https_proxy"], f"http://127.0.0.1:{fence.port}"),
+            "no_proxy": "127.0.0.1",
+        }
+        yield Operator(folder, env, infrai, requests)
+    assert (fence.connections, fence.requests) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("queue", "command"), [("infrai", FIRST_DEPLOY), ("sqs", block("Queue=sqs"))], ids=["infrai", "sqs"]
+)
+def test_the_template_as_it_is_gets_to_its_change_set(operator, queue, command):
+    printed = operator.run(command, answer="n", code=2)
+    assert "Deploy this changeset?" in printed
+    assert "not a finished hookledger stack (REVIEW_IN_PROGRESS)" in printed
+
+    formation = operator.aws("cloudformation")
+    (summary,) = formation.list_change_sets(StackName="hookledger")["Summaries"]
+    change_set = formation.describe_change_set(ChangeSetName=summary["ChangeSetId"])
+    assert change_set["Status"] == "CREATE_COMPLETE"
+    assert {one["ParameterKey"]: one["ParameterValue"] for one in change_set["Parameters"]}["Queue"] == queue
+    added = {one["ResourceChange"]["LogicalResourceId"] for one in change_set["Changes"]}
+    assert added >= {
+        "Table",
+        "Messages",
+        "Tick",
+        "Worker",
+        "Api",
+        "TickMessages",
+        "TickBackstop",
+        "Dashboard",
+    }
+    assert operator.infrai_requests == []
+
+
+def fit_template_to_ministack(operator):
+    """Each change is for something that ministack does otherwise than AWS. The page lists them."""
+    text = json.dumps(written())
+    for name, resource in written()["Resources"].items():
+        if resource["Type"] == "AWS::SecretsManager::Secret":  # its Ref is the name, and not the ARN
+            text = text.replace(json.dumps({"Ref": name}), json.dumps({"Fn::GetAtt": [name, "Id"]}))
+    template = json.loads(text)
+    # It has no metric math, and the dashboard names the alarms that use it.
+    template["Resources"] = {
+        name: resource
+        for name, resource in template["Resources"].items()
+        if name != "Dashboard" and "Metrics" not in resource.get("Properties", ())
+    }
+    del template["Outputs"]["DashboardUrl"]
+    for function in ("Api", "Tick"):  # it serves a function's URL at a path, and names a host at AWS
+        host = {"Fn::Select": [2, {"Fn::Split": ["/", {"Fn::GetAtt": [f"{function}Url", "FunctionUrl"]}]}]}
+        url_id = {"Fn::Select": [0, {"Fn::Split": [".", host]}]}
+        parts = [operator.env["AWS_ENDPOINT_URL"], "_aws/lambda-url", url_id, ""]
+        template["Outputs"][f"{function}Url"]["Value"] = {"Fn::Join": ["/", parts]}
+    # It runs the functions with its own Python, which has the package and cannot load the layer's wheels.
+    every_function = template["Globals"]["Function"]
+    del every_function["Layers"]
+    variables = every_function["Environment"]["Variables"]
+    variables |= {name: str(value) for name, value in variables.items() if isinstance(value, int)}
+    variables["HOOKLEDGER_AWS_ENDPOINT"] = operator.env["AWS_ENDPOINT_URL"]
+    variables["HOOKLEDGER_INFRAI_URL"] = operator.env["HOOKLEDGER_INFRAI_URL"]
+    variables["HOOKLEDGER_ALLOWED_NETWORKS"] = "127.0.0.0/8"
+    (operator.folder / "template.yaml").write_text(json.dumps(template))
+
+
+def send_a_webhook(operator):
+    verified = []
+
+    def receiver(request):
+        verified.append(Webhook(SECRET).verify(request.body, request.headers)["test"])
+        return HttpResponse(204)
+
+    with serving(receiver) as url:
+        script = block("--webhook-url").replace("https://example.com", url).replace("whsec_...", SECRET)
+        printed = operator.run_activated(script)
+    assert ("which answered 204" in printed, verified) == (True, [True])
+
+
+def test_a_stack_is_deployed_with_infrai_switched_to_sqs_and_removed(operator):
+    fit_template_to_ministack(operator)
+    printed = operator.run(f"export INFRAI_API_KEY={INFRAI_KEY}\n{block('make deploy')}")
+    for words in ("round SQS", "EventBridge ticked", "round Infrai's queue", "its tick arrived"):
+        assert words in printed
+    send_a_webhook(operator)
+    operator.run_activated(block("hookledger infrai trigger") + block("check-parameters"))
+
+    printed = operator.run_activated(block("hookledger infrai disconnect"))
+    assert "still connected to Infrai" in printed
+    assert (operator.infrai.courier.queues, operator.infrai.courier.jobs) == ({}, {})
+    operator.infrai_requests.clear()
+    send_a_webhook(operator)
+    assert operator.infrai_requests == []
+
+    operator.run_activated(block("make delete"))
+    assert operator.aws("lambda").list_functions()["Functions"] == []
+    assert len(operator.aws("dynamodb").list_tables()["TableNames"]) == 1
+
+
+def test_a_stack_is_deployed_with_sqs_and_no_infrai_key(operator):
+    fit_template_to_ministack(operator)
+    printed = operator.run(block("Queue=sqs"))
+    for words in ("Nothing to connect", "round SQS", "EventBridge ticked", "No webhook was sent"):
+        assert words in printed
+    operator.run_activated(block("hookledger rotate api tick").splitlines()[0])
+    send_a_webhook(operator)
+    assert operator.infrai_requests == []
