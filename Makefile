@@ -79,11 +79,12 @@ build: $(SAM_HOME)/metadata.json
 	$(SAM) validate --region $${AWS_REGION:-us-east-1}
 	$(SAM) build
 
-# PARAMETERS="AlarmEmail=ops@example.com Lanes=16" sets template parameters. With Queue=sqs, `infrai connect` does nothing.
+# PARAMETERS="AlarmEmail=ops@example.com Lanes=16" sets template parameters. NAME= clears one, which SAM spells NAME="".
+# With Queue=sqs, `infrai connect` does nothing.
 deploy: install build
 	$(BIN)/hookledger check-parameters --stack $(STACK) $(PARAMETERS)
 	$(SAM) deploy --stack-name $(STACK) $(if $(AWS_REGION),--region $(AWS_REGION)) \
-		$(if $(PARAMETERS),--parameter-overrides $(PARAMETERS))
+		$(if $(PARAMETERS),--parameter-overrides $(patsubst %=,'%=""',$(PARAMETERS)))
 	$(BIN)/hookledger infrai connect --stack $(STACK)
 	$(BIN)/hookledger doctor --stack $(STACK)
 

@@ -96,9 +96,8 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer, queue):
                 received.append(json.loads(line))
         received += [json.loads(stack.process.stdout.readline()) for _ in range(3)]  # the last chunk's
         run = json.loads(sample("api-run")["body"])
-        assert [
-            sample(name)["statusCode"] for name in ("tick-cron", "tick-signed", "tick-backstop", "tick-push")
-        ] == [200] * 4
+        ticks = ("tick-cron", "tick-signed", "tick-backstop", "tick-push", "tick-sqs")
+        assert [sample(name)["statusCode"] for name in ticks] == [200] * 5
         assert sample("worker-plan") == {"Unclaimed": 1}
         assert all(stack.client.status().last_ticks.values())
 

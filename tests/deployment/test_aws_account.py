@@ -52,6 +52,15 @@ def test_aws_region_wins_in_every_step_of_make_deploy(tmp_path, env, region):
     ]
 
 
+def test_make_deploy_spells_a_cleared_parameter_as_sam_needs_it(tmp_path):
+    stub = tmp_path / "hookledger"
+    stub.write_text('#!/bin/sh\necho "$@"\n')
+    stub.chmod(0o755)
+    command = ["make", "-s", "-o", "install", "-o", "build", "deploy", f"SAM={stub}", f"BIN={tmp_path}"]
+    printed = subprocess.check_output([*command, "PARAMETERS=SubnetIds= Lanes=4"], cwd=ROOT, text=True)
+    assert '--parameter-overrides SubnetIds="" Lanes=4\n' in printed
+
+
 def test_a_profile_made_by_aws_login_works(tmp_path):
     session = "arn:aws:iam::000000000000:user/test"
     keys = {"accessKeyId": "FROMLOGIN", "secretAccessKey": "x", "sessionToken": "x", "accountId": "0" * 12}

@@ -116,7 +116,8 @@ def test_nothing_replaces_a_key_or_ends_an_overlap_by_accident(stack):
     assert (stack.run("rotate tick api").code, stack.secret("Api")) == (2, rotated)
 
 
-def test_parameters_that_the_functions_would_refuse_are_caught_before_a_deploy(stack):
+def test_parameters_that_the_functions_would_refuse_are_caught_before_a_deploy(deploy):
+    stack = deploy(AllowedNetworks="")
     assert (
         stack.run("check-parameters RetentionDays=3 AlarmEmail=a@example.com").code == 0
     )  # its retries are short
