@@ -194,7 +194,7 @@ Globals:
         HOOKLEDGER_RETENTION_DAYS: !Ref RetentionDays
         HOOKLEDGER_AUDIT_RETENTION_DAYS: !Ref AuditRetentionDays
         # The Timeout above. An erasure outwaits every request that began before it.
-        HOOKLEDGER_API_TIMEOUT_SECONDS: 60
+        HOOKLEDGER_API_TIMEOUT_SECONDS: "60"
         HOOKLEDGER_ALLOWED_NETWORKS: !Ref AllowedNetworks
         HOOKLEDGER_PORTAL_ORIGINS: !Ref PortalOrigins
         # Empty in AWS. `sam local invoke` can only set variables that the template names.

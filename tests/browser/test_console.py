@@ -236,3 +236,24 @@ def test_polling_stops_in_a_hidden_tab(visit):
     assert requests == []
     with page.expect_request("**/v1/status"):
         set_hidden(False)
+
+
+def test_the_overview_says_which_queue_is_in_use_and_misses_no_tick_from_infrai_without_it(visit):
+    changes = {}
+
+    def changed_status(route):
+        status = route.fetch().json()
+        ticks = {"infrai": None, "backstop": status["now"]}
+        route.fulfill(json=status | {"last_ticks": ticks} | changes)
+
+    page = visit()
+    page.route("**/v1/status", changed_status)
+    in_trouble = page.locator(".card.bad h2").filter(has_text=re.compile("Last tick|Queue"))
+    changes["infrai_bypassed_at"] = "2020-01-01T00:00:00Z"
+    page.reload()
+    expect(page.locator("main")).to_contain_text("Infrai has delivered nothing for")
+    expect(in_trouble).to_have_text(["Last tick", "Queue"])
+    changes.update(queue="sqs", infrai_bypassed_at=None)
+    page.reload()
+    expect(page.locator("main")).to_contain_text("From EventBridge.")
+    expect(in_trouble).to_have_count(0)

@@ -150,7 +150,6 @@ def fit_template_to_ministack(operator):
     every_function = template["Globals"]["Function"]
     del every_function["Layers"]
     variables = every_function["Environment"]["Variables"]
-    variables |= {name: str(value) for name, value in variables.items() if isinstance(value, int)}
     variables["HOOKLEDGER_AWS_ENDPOINT"] = operator.env["AWS_ENDPOINT_URL"]
     variables["HOOKLEDGER_INFRAI_URL"] = operator.env["HOOKLEDGER_INFRAI_URL"]
     variables["HOOKLEDGER_ALLOWED_NETWORKS"] = "127.0.0.0/8"

@@ -42,7 +42,7 @@ def test_every_setting_is_a_parameter_with_the_same_default():
     defaults = {name: str(parameters[variables[name]["Ref"]]["Default"]) for name in names}
     assert Settings.from_environment(defaults) == Settings()
     assert resources("Lambda::Function")["Worker"]["Timeout"] == variables[PREFIX + "WORKER_TIMEOUT_SECONDS"]
-    assert resources("Lambda::Function")["Api"]["Timeout"] == variables[PREFIX + "API_TIMEOUT_SECONDS"]
+    assert resources("Lambda::Function")["Api"]["Timeout"] == int(variables[PREFIX + "API_TIMEOUT_SECONDS"])
 
 
 def test_only_tick_and_api_have_a_url_and_each_has_both_permissions():
