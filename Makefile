@@ -14,7 +14,7 @@ override AWS_DEFAULT_REGION := $(AWS_REGION)
 export AWS_DEFAULT_REGION
 endif
 
-.PHONY: install demo test simulate shapes lint openapi layer build deploy test-built test-browser bench
+.PHONY: install demo test simulate shapes lint openapi client layer build deploy test-built test-browser bench
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv
@@ -48,6 +48,10 @@ lint: install
 openapi: install
 	$(BIN)/python -c 'from hookledger.handlers.api import app, openapi; import json; \
 		print(json.dumps(openapi.document(tuple(app.ROUTES)), indent=1))' > docs/openapi.json
+
+# Writes the blocking client from the async one.
+client: install
+	$(BIN)/python tools/generate_client.py
 
 # SAM's pins conflict with ours, so it has an environment of its own.
 .tools/sam/bin/sam: | $(UV)

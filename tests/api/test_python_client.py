@@ -1,7 +1,6 @@
-"""The client over a real socket, with answers lost on the way."""
+"""Both clients over a real socket, with answers lost on the way."""
 
 import dataclasses
-import functools
 import json
 import re
 import subprocess
@@ -11,38 +10,11 @@ from datetime import datetime
 import msgspec
 import pytest
 
-from hookledger import ApiError, Client, HookledgerError, Unreachable
-from hookledger.client import connection
-from hookledger.handlers.api import app
-from hookledger.local.lambdas import function_url
-from hookledger.local.server import HttpResponse, serving
+from hookledger import ApiError, HookledgerError, Unreachable
+from hookledger.local.server import HttpResponse
 from hookledger.model import limits
 from hookledger.model.times import HOUR, MINUTE
-from tests.kit.world import API_KEY, event, names
-
-
-class Wire:
-    def __init__(self, world):
-        self.app = function_url(functools.partial(app.handle, world.services))
-        self.requests, self.faults = [], []
-
-    def __call__(self, request):
-        self.requests.append(request)
-        fault = self.faults.pop(0) if self.faults else None
-        if isinstance(fault, int):
-            return HttpResponse(fault, b"Rate exceeded")
-        response = self.app(request)
-        if fault == "lose the answer":
-            raise ConnectionResetError
-        return response
-
-
-@pytest.fixture
-def wire(world, monkeypatch):
-    monkeypatch.setattr(connection, "_backoff", lambda attempt: 0)
-    wire = Wire(world)
-    with serving(wire) as url, Client(url + "/", API_KEY) as wire.client:
-        yield wire
+from tests.kit.world import event, names
 
 
 def test_lists_fetch_pages_only_as_they_are_needed(world, wire):
@@ -164,17 +136,12 @@ def test_importing_the_client_brings_in_nothing_of_the_server():
         "typer",
         "aws_lambda_powertools",
     }
+    shared = ["aio", "arguments", "encoding", "errors", "retries", "sync", "transports"]
+    groups = ["access", "calls", "connection", "event_types", "reminders", "runs", "subscribers", "tenants"]
     assert {name for name in loaded if name.startswith("hookledger.")} == {
         "hookledger.client",
-        "hookledger.client.access",
-        "hookledger.client.arguments",
-        "hookledger.client.calls",
-        "hookledger.client.connection",
-        "hookledger.client.event_types",
-        "hookledger.client.reminders",
-        "hookledger.client.runs",
-        "hookledger.client.subscribers",
-        "hookledger.client.tenants",
+        *(f"hookledger.client.{name}" for name in shared),
+        *(f"hookledger.client.{kind}.{name}" for kind in ("aio", "sync") for name in groups),
         "hookledger.views",
     }
 
@@ -395,12 +362,12 @@ def test_a_callers_own_idempotency_key_lasts_across_calls_and_must_fit_in_a_head
     assert len(wire.requests) == 2
 
 
-def test_an_hourly_limit_is_not_retried(world, wire, monkeypatch):
+def test_an_hourly_limit_is_not_retried(world, wire, connect, monkeypatch):
     monkeypatch.setattr(limits, "TESTS_AN_HOUR", 1)
     wire.client.put_tenant("acme")
     world.subscribe("a", tenant="acme")
     url, _, key = wire.client.portal_link("acme").url.partition("/portal/#key=")
-    with Client(url, key) as customer:
+    with connect(url, key) as customer:
         assert customer.whoami().tenant.id == "acme"
         customer.send_test_event("a")
         wire.requests.clear()

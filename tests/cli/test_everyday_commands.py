@@ -89,7 +89,7 @@ def test_status_exits_by_health(world, cli):
 
 
 def test_exit_codes_tell_the_kinds_of_failure_apart(world, cli, monkeypatch):
-    monkeypatch.setattr("hookledger.client.connection._backoff", lambda attempt: 0)
+    monkeypatch.setattr("hookledger.client.retries.backoff", lambda attempt: 0)
     world.send(version=1), world.send(version=2)
     lines = [
         "send t k 1 --type t --data '{'",

@@ -273,7 +273,7 @@ def test_a_reminder_whose_data_is_a_list_of_objects_is_no_wrapper(world, run):
 def test_secrets_out_has_every_new_secret_though_an_answer_was_lost(
     world, tmp_path, monkeypatch, answers_lost
 ):
-    monkeypatch.setattr("hookledger.client.connection._backoff", lambda attempt: 0)
+    monkeypatch.setattr("hookledger.client.retries.backoff", lambda attempt: 0)
     losses = [True] * answers_lost
 
     def lossy(api, request):

@@ -52,7 +52,7 @@ def dev(*arguments, env=None):
             if line.startswith("export "):
                 exported.update([line.removeprefix("export ").strip().split("=", 1)])
         key = exported.get("HOOKLEDGER_API_KEY") or env["HOOKLEDGER_API_KEY"]
-        with Client(exported["HOOKLEDGER_URL"], key) as client:
+        with Client(exported["HOOKLEDGER_URL"], key, timeout=None) as client:
             yield Dev(running, exported, client)
 
 

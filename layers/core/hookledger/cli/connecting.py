@@ -67,7 +67,7 @@ def client_of(stack: str | None) -> Iterator[Client]:
             with deployment(stack) as deployed:
                 client = deployed.client()
         elif os.environ.get("HOOKLEDGER_URL"):
-            client = Client()
+            client = Client(timeout=None)
         else:
             raise Failure("set HOOKLEDGER_URL and HOOKLEDGER_API_KEY, or give --stack NAME")
         with client:

@@ -92,7 +92,7 @@ def demo(console: Console, audience: int, *, with_portal: bool = False) -> Itera
     with (
         receiving() as receiver,
         running(settings, options) as stack,
-        Client(stack.api_url, stack.api_key) as client,
+        Client(stack.api_url, stack.api_key, timeout=None) as client,
     ):
         numbers = itertools.count(1)
         stack.infrai.courier.copies = lambda _: (

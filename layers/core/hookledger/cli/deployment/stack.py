@@ -57,7 +57,7 @@ class Deployment:
         return Ledger(Table(self.aws("dynamodb"), self.outputs["TableName"], self.clock, SystemRandom()))
 
     def client(self) -> Client:
-        return Client(self.outputs["ApiUrl"], self.ring("api").current)
+        return Client(self.outputs["ApiUrl"], self.ring("api").current, timeout=None)
 
     def ring(self, name: SecretName) -> Keyring:
         text = self.aws("secretsmanager").get_secret_value(SecretId=self._arn(name))["SecretString"]

@@ -1,62 +1,56 @@
-"""A typed client for the whole API."""
+"""The client, put together from its groups of methods."""
 
+import copy
 from typing import Self
 
 from hookledger import views
-from hookledger.client.access import AccessCalls
-from hookledger.client.arguments import (
-    CohortFields,
-    EventOptions,
-    Redrivable,
-    ReminderOptions,
-    SubscriberFields,
-    TenantFields,
-    Time,
-)
-from hookledger.client.connection import ApiError, Connection, HookledgerError, Unreachable, path_of
-from hookledger.client.event_types import EventTypeCalls
-from hookledger.client.reminders import ReminderCalls
-from hookledger.client.runs import RunCalls
-from hookledger.client.subscribers import SubscriberCalls
-from hookledger.client.tenants import TenantCalls
-
-__all__ = [
-    "ApiError",
-    "Client",
-    "CohortFields",
-    "EventOptions",
-    "HookledgerError",
-    "Redrivable",
-    "ReminderOptions",
-    "SubscriberFields",
-    "TenantFields",
-    "Time",
-    "Unreachable",
-]
+from hookledger.client.aio.access import AccessCalls
+from hookledger.client.aio.connection import Connection
+from hookledger.client.aio.event_types import EventTypeCalls
+from hookledger.client.aio.reminders import ReminderCalls
+from hookledger.client.aio.runs import RunCalls
+from hookledger.client.aio.subscribers import SubscriberCalls
+from hookledger.client.aio.tenants import TenantCalls
+from hookledger.client.encoding import path_of
+from hookledger.client.transports import AsyncTransport
 
 
-class Client(SubscriberCalls, RunCalls, ReminderCalls, EventTypeCalls, TenantCalls, AccessCalls):
-    """`url` and `api_key` default to HOOKLEDGER_URL and HOOKLEDGER_API_KEY. Threads may share one client."""
+class AsyncClient(SubscriberCalls, RunCalls, ReminderCalls, EventTypeCalls, TenantCalls, AccessCalls):
+    """`url` and `api_key` default to HOOKLEDGER_URL and HOOKLEDGER_API_KEY.
+
+    `timeout` is the seconds that a call may take, with all its tries. None means no deadline.
+    """
 
     def __init__(
-        self, url: str | None = None, api_key: str | None = None, *, timeout: float = 65, retries: int = 4
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        timeout: float | None = 10,
+        retries: int = 4,
     ) -> None:
-        self._api = Connection(url, api_key, timeout=timeout, retries=retries)
+        self._api = Connection(AsyncTransport(url, api_key), timeout=timeout, retries=retries)
 
-    def close(self) -> None:
-        self._api.close()
+    def with_timeout(self, timeout: float | None) -> Self:
+        """A client with another deadline. It shares this one's connections, so closing either closes both."""
+        other = copy.copy(self)
+        other._api = self._api.with_timeout(timeout)
+        return other
 
-    def __enter__(self) -> Self:
+    async def close(self) -> None:
+        await self._api.transport.close()
+
+    async def __aenter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
-    def status(self) -> views.Status:
-        return self._api.call(views.Status, "GET", path_of("status"))
+    async def status(self) -> views.Status:
+        return await self._api.call(views.Status, "GET", path_of("status"))
 
-    def pause(self) -> views.Status:
-        return self._api.call(views.Status, "POST", path_of("pause"))
+    async def pause(self) -> views.Status:
+        return await self._api.call(views.Status, "POST", path_of("pause"))
 
-    def resume(self) -> views.Status:
-        return self._api.call(views.Status, "POST", path_of("resume"))
+    async def resume(self) -> views.Status:
+        return await self._api.call(views.Status, "POST", path_of("resume"))

@@ -1,13 +1,16 @@
 """What the client's groups of methods share."""
 
+import math
 import secrets
 import time
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from hookledger import views
+from hookledger.client.aio.connection import Connection
 from hookledger.client.arguments import Redrivable
-from hookledger.client.connection import Connection, HookledgerError, decoded
+from hookledger.client.encoding import decoded
+from hookledger.client.errors import HookledgerError
 
 T = TypeVar("T")
 Watched = TypeVar("Watched", views.Run, views.Redrive, views.Erasure)
@@ -16,40 +19,43 @@ Watched = TypeVar("Watched", views.Run, views.Redrive, views.Erasure)
 class Calls:
     _api: Connection
 
-    def _redrive(
+    async def _redrive(
         self, view: type[T], path: str, states: Sequence[Redrivable] | None, dry_run: bool, **fields: Any
     ) -> T:
         body = {"dry_run": dry_run, **fields} | ({} if states is None else {"states": states})
         # Each redrive of `unknown` is leave to risk one duplicate, so it is not repeated on a guess.
         repeatable = dry_run or "unknown" not in (states or ())
-        return decoded(self._api.request("POST", path, body, repeatable=repeatable), view)
+        return decoded(await self._api.request("POST", path, body, repeatable=repeatable), view)
 
-    def _send_once(self, path: str, body: dict[str, Any], idempotency_key: str | None) -> views.AddressedRun:
+    async def _send_once(
+        self, path: str, body: dict[str, Any], idempotency_key: str | None
+    ) -> views.AddressedRun:
         """Every try has the same key, so that a retry sends nothing."""
         key = secrets.token_hex(16) if idempotency_key is None else idempotency_key
         if not (key and key.isascii() and key.isprintable() and key == key.strip()):
             raise HookledgerError("an idempotency key must be printable ASCII, with no space at either end")
         headers = {"idempotency-key": key}
-        return decoded(self._api.request("POST", path, body, headers=headers), views.AddressedRun)
+        return decoded(await self._api.request("POST", path, body, headers=headers), views.AddressedRun)
 
-
-def until_finished(
-    read: Callable[[], Watched],
-    timeout: float | None,
-    interval: float,
-    on_progress: Callable[[Watched], object] | None,
-) -> Watched:
-    began = time.monotonic()
-    while True:
-        found = read()
-        if on_progress:
-            on_progress(found)
-        if found.state == "finished":
-            return found
-        left = interval if timeout is None else began + timeout - time.monotonic()
-        if left <= 0:
-            raise TimeoutError(_unfinished(found))
-        time.sleep(min(interval, left))
+    async def _until_finished(
+        self,
+        view: type[Watched],
+        path: str,
+        timeout: float | None,
+        interval: float,
+        on_progress: Callable[[Watched], object] | None,
+    ) -> Watched:
+        began = time.monotonic()
+        while True:
+            found = await self._api.call(view, "GET", path)
+            if on_progress:
+                on_progress(found)
+            if found.state == "finished":
+                return found
+            left = math.inf if timeout is None else began + timeout - time.monotonic()
+            if left <= 0:
+                raise TimeoutError(_unfinished(found))
+            await self._api.transport.sleep(min(interval, left))
 
 
 def _unfinished(found: views.Run | views.Redrive | views.Erasure) -> str:

@@ -1,33 +1,34 @@
 """The client's methods for the catalogue of event types."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from msgspec import Raw
 
 from hookledger import views
-from hookledger.client.calls import Calls
-from hookledger.client.connection import ApiError, path_of
+from hookledger.client.aio.calls import Calls
+from hookledger.client.encoding import path_of
+from hookledger.client.errors import ApiError
 
 
 class EventTypeCalls(Calls):
-    def put_event_type(
+    async def put_event_type(
         self, name: str, description: str, example: Any, *, schema: Mapping[str, Any] | Raw | None = None
     ) -> views.EventType:
         """Replaces the whole entry. `example` is what a test event has as its `data`."""
         body = {"description": description, "example": example, "schema": schema}
-        return self._api.call(views.EventType, "PUT", path_of("event-types", name), body)
+        return await self._api.call(views.EventType, "PUT", path_of("event-types", name), body)
 
-    def event_type(self, name: str) -> views.EventType:
-        return self._api.call(views.EventType, "GET", path_of("event-types", name))
+    async def event_type(self, name: str) -> views.EventType:
+        return await self._api.call(views.EventType, "GET", path_of("event-types", name))
 
-    def event_types(self) -> Iterator[views.EventType]:
+    def event_types(self) -> AsyncIterator[views.EventType]:
         return self._api.listed(views.Page[views.EventType], path_of("event-types"))
 
-    def delete_event_type(self, name: str) -> None:
+    async def delete_event_type(self, name: str) -> None:
         """An unknown name has status 404, unless it was an earlier try of this call that deleted it."""
         try:
-            self._api.request("DELETE", path_of("event-types", name))
+            await self._api.request("DELETE", path_of("event-types", name))
         except ApiError as error:
-            if not (error.follows_lost_answer and error.is_about(404, "name")):
+            if not (error.may_have_been_carried_out and error.is_about(404, "name")):
                 raise

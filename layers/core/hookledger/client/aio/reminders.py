@@ -1,30 +1,30 @@
 """The client's methods for reminders."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 from hookledger import views
+from hookledger.client.aio.calls import Calls
 from hookledger.client.arguments import Redrivable, ReminderOptions, Time
-from hookledger.client.calls import Calls
-from hookledger.client.connection import decoded, path_of
+from hookledger.client.encoding import decoded, path_of
 from hookledger.views import State
 
 
 class ReminderCalls(Calls):
-    def put_reminder(
+    async def put_reminder(
         self, id: str, due_at: Time, type: str, data: Any, **options: Unpack[ReminderOptions]
     ) -> views.Reminder:
         body = {"due_at": due_at, "type": type, "data": data, **options}
-        return self._api.call(views.Reminder, "PUT", path_of("reminders", id), body)
+        return await self._api.call(views.Reminder, "PUT", path_of("reminders", id), body)
 
-    def put_reminders(
+    async def put_reminders(
         self, reminders: Iterable[Mapping[str, Any]], *, dry_run: bool = False, keep_cancelled: bool = False
     ) -> list[views.Result]:
         """Up to 500, each with `id`. A refused one does not raise: look at each result's `error`."""
-        return self._api.batch("reminders", reminders, dry_run=dry_run, keep_cancelled=keep_cancelled)
+        return await self._api.batch("reminders", reminders, dry_run=dry_run, keep_cancelled=keep_cancelled)
 
-    def reminder(self, id: str) -> views.ReminderDetail:
-        return self._api.call(views.ReminderDetail, "GET", path_of("reminders", id))
+    async def reminder(self, id: str) -> views.ReminderDetail:
+        return await self._api.call(views.ReminderDetail, "GET", path_of("reminders", id))
 
     def reminders(
         self,
@@ -34,25 +34,27 @@ class ReminderCalls(Calls):
         due_before: Time | None = None,
         timezone: str | None = None,
         tenant: str | None = None,
-    ) -> Iterator[views.Reminder]:
+    ) -> AsyncIterator[views.Reminder]:
         filters = {"state": state, "subscriber": subscriber, "due_before": due_before, "timezone": timezone}
         return self._api.listed(views.Page[views.Reminder], path_of("reminders"), tenant=tenant, **filters)
 
-    def move_reminder(
+    async def move_reminder(
         self, id: str, due_at: Time, *, timezone: str | None = None, allow_past: bool = False
     ) -> views.Reminder:
         body = {"due_at": due_at, "timezone": timezone, "allow_past": allow_past}
-        return self._api.call(views.Reminder, "POST", path_of("reminders", id, "move"), body)
+        return await self._api.call(views.Reminder, "POST", path_of("reminders", id, "move"), body)
 
-    def cancel_reminder(self, id: str) -> views.Reminder:
-        return self._api.call(views.Reminder, "DELETE", path_of("reminders", id))
+    async def cancel_reminder(self, id: str) -> views.Reminder:
+        return await self._api.call(views.Reminder, "DELETE", path_of("reminders", id))
 
-    def erase_reminder(self, id: str) -> views.Reminder:
+    async def erase_reminder(self, id: str) -> views.Reminder:
         """Cancels the reminder and erases its data. The result's `erasure` goes on to erase the replies."""
-        response = self._api.request("DELETE", path_of("reminders", id), query={"erase": "true"})
+        response = await self._api.request("DELETE", path_of("reminders", id), query={"erase": "true"})
         return decoded(response, views.Reminder)
 
-    def redrive_reminder(
+    async def redrive_reminder(
         self, id: str, *, states: Sequence[Redrivable] = ("failed",), dry_run: bool = False
     ) -> views.RedrivenReminder:
-        return self._redrive(views.RedrivenReminder, path_of("reminders", id, "redrive"), states, dry_run)
+        return await self._redrive(
+            views.RedrivenReminder, path_of("reminders", id, "redrive"), states, dry_run
+        )

@@ -2,15 +2,14 @@
 
 import secrets
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
-import msgspec
-
 from hookledger import views
+from hookledger.client.aio.calls import Calls
 from hookledger.client.arguments import Redrivable, SubscriberFields, Time
-from hookledger.client.calls import Calls, until_finished
-from hookledger.client.connection import ApiError, HookledgerError, decoded, path_of
+from hookledger.client.encoding import decoded, path_of
+from hookledger.client.errors import ApiError, HookledgerError
 from hookledger.views import SubscriberHealth, SubscriberStatus
 
 KEYS_AT_ONCE = 1000  # the API's limit for one request to follow or unfollow
@@ -18,7 +17,7 @@ FEWEST_KEYS_AT_ONCE = 125
 
 
 class SubscriberCalls(Calls):
-    def put_subscriber(
+    async def put_subscriber(
         self, id: str, *, create_only: bool = False, **fields: Unpack[SubscriberFields]
     ) -> views.Subscriber:
         """Gives a `NewSubscriber`, which has `secret`, if this call made it.
@@ -27,28 +26,28 @@ class SubscriberCalls(Calls):
         """
         # Sent again after a lost answer, a create-only request would be refused by its own first try.
         headers = {"if-none-match": "*"} if create_only else None
-        response = self._api.request(
+        response = await self._api.request(
             "PUT", path_of("subscribers", id), fields, headers=headers, repeatable=not create_only
         )
         view = views.NewSubscriber if response.status_code == 201 else views.Subscriber
-        return msgspec.json.decode(response.content, type=view)
+        return decoded(response, view)
 
-    def create_subscriber(self, **fields: Unpack[SubscriberFields]) -> views.NewSubscriber:
+    async def create_subscriber(self, **fields: Unpack[SubscriberFields]) -> views.NewSubscriber:
         """hookledger chooses the id, so a repeat makes a second one, and a lost answer is not retried.
 
         This is how a tenant's key makes a subscriber. A tenant's has the tenant's topics by default.
         """
-        response = self._api.request("POST", path_of("subscribers"), fields, repeatable=False)
+        response = await self._api.request("POST", path_of("subscribers"), fields, repeatable=False)
         return decoded(response, views.NewSubscriber)
 
-    def put_subscribers(
+    async def put_subscribers(
         self, subscribers: Iterable[Mapping[str, Any]], *, dry_run: bool = False
     ) -> list[views.Result]:
         """Up to 500, each with `id`. A refused one does not raise: look at each result's `error`."""
-        return self._api.batch("subscribers", subscribers, dry_run=dry_run)
+        return await self._api.batch("subscribers", subscribers, dry_run=dry_run)
 
-    def subscriber(self, id: str) -> views.Subscriber:
-        return self._api.call(views.Subscriber, "GET", path_of("subscribers", id))
+    async def subscriber(self, id: str) -> views.Subscriber:
+        return await self._api.call(views.Subscriber, "GET", path_of("subscribers", id))
 
     def subscribers(
         self,
@@ -57,49 +56,54 @@ class SubscriberCalls(Calls):
         health: SubscriberHealth | None = None,
         topic: str | None = None,
         tenant: str | None = None,
-    ) -> Iterator[views.Subscriber]:
+    ) -> AsyncIterator[views.Subscriber]:
         filters = {"status": status, "health": health, "topic": topic, "tenant": tenant}
         return self._api.listed(views.Page[views.Subscriber], path_of("subscribers"), **filters)
 
-    def delete_subscriber(self, id: str) -> None:
+    async def delete_subscriber(self, id: str) -> None:
         """Does nothing if there is no such subscriber, so that it is safe to repeat."""
         try:
-            self._api.request("DELETE", path_of("subscribers", id))
+            await self._api.request("DELETE", path_of("subscribers", id))
         except ApiError as error:
             if not error.is_about(404, "id"):
                 raise
 
-    def erase_subscriber(self, id: str, *, tenant: str | None = None) -> views.Erasure:
+    async def erase_subscriber(self, id: str, *, tenant: str | None = None) -> views.Erasure:
         """Deletes it, if that was not done before, and starts to erase its reminders and replies."""
         query = {"erase": "true"} | ({} if tenant is None else {"tenant": tenant})
-        response = self._api.request("DELETE", path_of("subscribers", id), query=query)
+        response = await self._api.request("DELETE", path_of("subscribers", id), query=query)
         return decoded(response, views.Erasure)
 
-    def follow(self, id: str, topic: str, keys: Iterable[str]) -> views.Follows:
+    async def follow(self, id: str, topic: str, keys: Iterable[str]) -> views.Follows:
         """Takes any number of keys. After an error, some may be stored, and it is safe to give all again."""
-        return self._change_follows(id, "follow", topic, keys)
+        return await self._change_follows(id, "follow", topic, keys)
 
-    def unfollow(self, id: str, topic: str, keys: Iterable[str]) -> views.Follows:
+    async def unfollow(self, id: str, topic: str, keys: Iterable[str]) -> views.Follows:
         """Takes keys as `follow` does. What the subscriber's own `topics` and `keys` give it stays."""
-        return self._change_follows(id, "unfollow", topic, keys)
+        return await self._change_follows(id, "unfollow", topic, keys)
 
-    def follows(self, id: str, *, topic: str | None = None, key: str | None = None) -> Iterator[views.Follow]:
+    def follows(
+        self, id: str, *, topic: str | None = None, key: str | None = None
+    ) -> AsyncIterator[views.Follow]:
         """`key` needs `topic`."""
         path = path_of("subscribers", id, "follows")
         return self._api.listed(views.Page[views.Follow], path, topic=topic, key=key)
 
-    def _change_follows(self, id: str, action: str, topic: str, keys: Iterable[str]) -> views.Follows:
+    async def _change_follows(self, id: str, action: str, topic: str, keys: Iterable[str]) -> views.Follows:
         if isinstance(keys, str):
             raise HookledgerError("keys must be a list of keys, and this is one string")
         path, wanted = path_of("subscribers", id, action), list(dict.fromkeys(keys))
-        done, size = 0, KEYS_AT_ONCE
+        done, size, may_be_done = 0, KEYS_AT_ONCE, False
         while True:  # at least once, so that an unknown subscriber is an error even with no keys
             part = wanted[done : done + size]
             try:
-                self._api.call(views.Follows, "POST", path, {"topic": topic, "keys": part})
-            except ApiError as error:
+                await self._api.call(views.Follows, "POST", path, {"topic": topic, "keys": part})
+            except HookledgerError as error:
+                may_be_done |= error.may_have_been_carried_out or done > 0
                 # The API ran out of time, and would again: each try starts from the first key.
-                if not error.is_about(429, "keys") or len(part) <= FEWEST_KEYS_AT_ONCE:
+                is_too_many = isinstance(error, ApiError) and error.is_about(429, "keys")
+                if not is_too_many or len(part) <= FEWEST_KEYS_AT_ONCE:
+                    error.may_have_been_carried_out = may_be_done
                     raise
                 size = len(part) // 2
                 continue
@@ -107,48 +111,48 @@ class SubscriberCalls(Calls):
             if done == len(wanted):
                 return views.Follows(id, topic, wanted)
 
-    def disable_subscriber(self, id: str) -> views.Subscriber:
-        return self._api.call(views.Subscriber, "POST", path_of("subscribers", id, "disable"))
+    async def disable_subscriber(self, id: str) -> views.Subscriber:
+        return await self._api.call(views.Subscriber, "POST", path_of("subscribers", id, "disable"))
 
-    def enable_subscriber(self, id: str) -> views.Subscriber:
-        return self._api.call(views.Subscriber, "POST", path_of("subscribers", id, "enable"))
+    async def enable_subscriber(self, id: str) -> views.Subscriber:
+        return await self._api.call(views.Subscriber, "POST", path_of("subscribers", id, "enable"))
 
-    def secret(self, id: str) -> views.Secret:
-        return self._api.call(views.Secret, "GET", path_of("subscribers", id, "secret"))
+    async def secret(self, id: str) -> views.Secret:
+        return await self._api.call(views.Secret, "GET", path_of("subscribers", id, "secret"))
 
-    def rotate_secret(
+    async def rotate_secret(
         self, id: str, *, overlap_seconds: int = 86400, secret: str | None = None
     ) -> views.Secret:
         # Made here, so that a retry cannot rotate twice.
         secret = secret or "whsec_" + b64encode(secrets.token_bytes(32)).decode()
         body = {"overlap_seconds": overlap_seconds, "secret": secret}
-        return self._api.call(views.Secret, "POST", path_of("subscribers", id, "rotate-secret"), body)
+        return await self._api.call(views.Secret, "POST", path_of("subscribers", id, "rotate-secret"), body)
 
-    def send_test_event(
+    async def send_test_event(
         self, id: str, type: str | None = None, *, idempotency_key: str | None = None
     ) -> views.AddressedRun:
         """Sends the catalogue's example of the type, once. `wait` gives the outcome."""
-        return self._send_once(path_of("subscribers", id, "test"), {"type": type}, idempotency_key)
+        return await self._send_once(path_of("subscribers", id, "test"), {"type": type}, idempotency_key)
 
-    def backlog(self, id: str) -> views.Backlog:
+    async def backlog(self, id: str) -> views.Backlog:
         """Counts what `subscriber_deliveries` lists."""
-        return self._api.call(views.Backlog, "GET", path_of("subscribers", id, "backlog"))
+        return await self._api.call(views.Backlog, "GET", path_of("subscribers", id, "backlog"))
 
     def attempts(
         self, id: str, *, since: Time | None = None, timezone: str | None = None
-    ) -> Iterator[views.Attempt]:
+    ) -> AsyncIterator[views.Attempt]:
         return self._api.listed(
             views.Page[views.Attempt], path_of("subscribers", id, "attempts"), since=since, timezone=timezone
         )
 
     def subscriber_deliveries(
         self, id: str, *, state: Redrivable | None = None
-    ) -> Iterator[views.OutstandingDelivery]:
+    ) -> AsyncIterator[views.OutstandingDelivery]:
         """Those that have failed, are waiting or can be redriven. The latest due time comes first."""
         path = path_of("subscribers", id, "deliveries")
         return self._api.listed(views.Page[views.OutstandingDelivery], path, state=state)
 
-    def redrive_subscriber(
+    async def redrive_subscriber(
         self,
         id: str,
         since: Time | None = None,
@@ -162,13 +166,13 @@ class SubscriberCalls(Calls):
         The redrive goes on in the background, and its `count` grows. A dry run has the whole count at once.
         """
         path = path_of("subscribers", id, "redrive")
-        return self._redrive(views.Redrive, path, states, dry_run, since=since, timezone=timezone)
+        return await self._redrive(views.Redrive, path, states, dry_run, since=since, timezone=timezone)
 
-    def redrive(self, id: str) -> views.Redrive:
+    async def redrive(self, id: str) -> views.Redrive:
         """Reads a redrive that `redrive_subscriber` started."""
-        return self._api.call(views.Redrive, "GET", path_of("redrives", id))
+        return await self._api.call(views.Redrive, "GET", path_of("redrives", id))
 
-    def wait_for_redrive(
+    async def wait_for_redrive(
         self,
         id: str,
         *,
@@ -177,4 +181,6 @@ class SubscriberCalls(Calls):
         on_progress: Callable[[views.Redrive], object] | None = None,
     ) -> views.Redrive:
         """Until each delivery has been tried once, or must wait. Raises TimeoutError at `timeout`."""
-        return until_finished(lambda: self.redrive(id), timeout, interval, on_progress)
+        return await self._until_finished(
+            views.Redrive, path_of("redrives", id), timeout, interval, on_progress
+        )

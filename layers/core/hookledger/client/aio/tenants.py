@@ -1,37 +1,37 @@
 """The client's methods for tenants and erasures."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from typing import Unpack
 
 from hookledger import views
+from hookledger.client.aio.calls import Calls
 from hookledger.client.arguments import TenantFields
-from hookledger.client.calls import Calls, until_finished
-from hookledger.client.connection import path_of
+from hookledger.client.encoding import path_of
 
 
 class TenantCalls(Calls):
-    def put_tenant(self, id: str, **fields: Unpack[TenantFields]) -> views.Tenant:
+    async def put_tenant(self, id: str, **fields: Unpack[TenantFields]) -> views.Tenant:
         """A field that is left out keeps its value. Its subscribers lose any topic that is taken from it."""
-        return self._api.call(views.Tenant, "PUT", path_of("tenants", id), fields)
+        return await self._api.call(views.Tenant, "PUT", path_of("tenants", id), fields)
 
-    def tenant(self, id: str) -> views.Tenant:
-        return self._api.call(views.Tenant, "GET", path_of("tenants", id))
+    async def tenant(self, id: str) -> views.Tenant:
+        return await self._api.call(views.Tenant, "GET", path_of("tenants", id))
 
-    def tenants(self) -> Iterator[views.Tenant]:
+    def tenants(self) -> AsyncIterator[views.Tenant]:
         return self._api.listed(views.Page[views.Tenant], path_of("tenants"))
 
-    def erase_tenant(self, id: str) -> views.Erasure:
+    async def erase_tenant(self, id: str) -> views.Erasure:
         """A repeat gives the same erasure while that is running, and status 404 once it has finished."""
-        return self._api.call(views.Erasure, "DELETE", path_of("tenants", id))
+        return await self._api.call(views.Erasure, "DELETE", path_of("tenants", id))
 
-    def erasure(self, id: str) -> views.Erasure:
-        return self._api.call(views.Erasure, "GET", path_of("erasures", id))
+    async def erasure(self, id: str) -> views.Erasure:
+        return await self._api.call(views.Erasure, "GET", path_of("erasures", id))
 
-    def erasures(self, *, target: str | None = None) -> Iterator[views.Erasure]:
+    def erasures(self, *, target: str | None = None) -> AsyncIterator[views.Erasure]:
         """Newest first. `target` is the id of what was erased."""
         return self._api.listed(views.Page[views.Erasure], path_of("erasures"), target=target)
 
-    def wait_for_erasure(
+    async def wait_for_erasure(
         self,
         id: str,
         *,
@@ -40,4 +40,6 @@ class TenantCalls(Calls):
         on_progress: Callable[[views.Erasure], object] | None = None,
     ) -> views.Erasure:
         """Until it is finished, which takes over a minute by default. Raises TimeoutError at `timeout`."""
-        return until_finished(lambda: self.erasure(id), timeout, interval, on_progress)
+        return await self._until_finished(
+            views.Erasure, path_of("erasures", id), timeout, interval, on_progress
+        )

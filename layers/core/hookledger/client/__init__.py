@@ -1,0 +1,29 @@
+"""A typed client for the whole API. Its methods are written in `aio`, and `sync` is generated from that."""
+
+from hookledger.client.aio import AsyncClient
+from hookledger.client.arguments import (
+    CohortFields,
+    EventOptions,
+    Redrivable,
+    ReminderOptions,
+    SubscriberFields,
+    TenantFields,
+    Time,
+)
+from hookledger.client.errors import ApiError, HookledgerError, Unreachable
+from hookledger.client.sync import Client
+
+__all__ = [
+    "ApiError",
+    "AsyncClient",
+    "Client",
+    "CohortFields",
+    "EventOptions",
+    "HookledgerError",
+    "Redrivable",
+    "ReminderOptions",
+    "SubscriberFields",
+    "TenantFields",
+    "Time",
+    "Unreachable",
+]

@@ -1,0 +1,95 @@
+# Generated from ../aio/connection.py by `make client`. Change that file, not this one.
+"""How the client's requests travel: alone, as a batch, or as the pages of a list."""
+
+import copy
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self, TypeVar
+
+import httpx
+
+from hookledger import views
+from hookledger.client import retries
+from hookledger.client.encoding import decoded, encoded, path_of, query_of
+from hookledger.client.errors import HookledgerError
+from hookledger.client.retries import Deadline, Tries, seconds_of
+from hookledger.client.transports import Transport
+
+T = TypeVar("T")
+
+PAGE_ITEMS = 500
+ITEMS_PER_TIMEOUT = 100  # the API may work for 20 s on a full batch, which is more than one default timeout
+
+
+class Connection:
+    def __init__(self, transport: Transport, *, timeout: float | None, retries: int) -> None:
+        self.transport = transport
+        self._seconds = seconds_of(timeout)
+        self._retries = retries
+
+    def with_timeout(self, timeout: float | None) -> Self:
+        other = copy.copy(self)
+        other._seconds = seconds_of(timeout)
+        return other
+
+    def call(self, view: type[T], method: str, path: str, body: Mapping[str, Any] | None = None) -> T:
+        return decoded(self.request(method, path, body), view)
+
+    def batch(self, name: str, items: Iterable[Mapping[str, Any]], **options: bool) -> list[views.Result]:
+        items = list(items)
+        deadline = Deadline(self._seconds * max(1, math.ceil(len(items) / ITEMS_PER_TIMEOUT)))
+        results: dict[int, views.Result] = {}
+        places = list(range(len(items)))
+        fruitless = 0
+        while places:
+            body = {name: [items[place] for place in places], **options}
+            try:
+                response = self.request("POST", path_of(name, "batch"), body, deadline=deadline)
+            except HookledgerError as error:
+                error.may_have_been_carried_out |= len(places) < len(items)
+                raise
+            results |= zip(places, decoded(response, views.Results).items, strict=True)
+            left = [place for place in places if results[place].status == 429]
+            places, fruitless = left, fruitless + 1 if left == places else 0
+            wait = retries.backoff(fruitless)
+            if not places or fruitless > self._retries or not deadline.allows_try_after(wait):
+                break
+            self.transport.sleep(wait)
+        return [results[place] for place in range(len(items))]
+
+    def listed(self, view: type[views.Page[T]], path: str, **filters: Any) -> Iterator[T]:
+        query = {"limit": PAGE_ITEMS} | filters
+        while True:
+            page = decoded(self.request("GET", path, query=query), view)
+            yield from page.items
+            if page.next_cursor is None:
+                return
+            query["cursor"] = page.next_cursor
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, Any] | None = None,
+        query: Mapping[str, Any] | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        repeatable: bool = True,
+        deadline: Deadline | None = None,
+    ) -> httpx.Response:
+        deadline = deadline or Deadline(self._seconds)
+        content = None if body is None else encoded(body)
+        params = None if query is None else query_of(query)
+        tries = Tries(deadline, self._retries, repeatable=repeatable)
+        while True:
+            try:
+                response = self.transport.send(
+                    deadline.try_seconds, method, path, content=content, params=params, headers=headers
+                )
+            except httpx.RequestError as cause:
+                wait = tries.unanswered(self.transport.url, cause)
+            else:
+                if response.is_success:
+                    return response
+                wait = tries.refused(response)
+            self.transport.sleep(wait)

@@ -1,0 +1,35 @@
+# Generated from ../aio/event_types.py by `make client`. Change that file, not this one.
+"""The client's methods for the catalogue of event types."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec import Raw
+
+from hookledger import views
+from hookledger.client.encoding import path_of
+from hookledger.client.errors import ApiError
+from hookledger.client.sync.calls import Calls
+
+
+class EventTypeCalls(Calls):
+    def put_event_type(
+        self, name: str, description: str, example: Any, *, schema: Mapping[str, Any] | Raw | None = None
+    ) -> views.EventType:
+        """Replaces the whole entry. `example` is what a test event has as its `data`."""
+        body = {"description": description, "example": example, "schema": schema}
+        return self._api.call(views.EventType, "PUT", path_of("event-types", name), body)
+
+    def event_type(self, name: str) -> views.EventType:
+        return self._api.call(views.EventType, "GET", path_of("event-types", name))
+
+    def event_types(self) -> Iterator[views.EventType]:
+        return self._api.listed(views.Page[views.EventType], path_of("event-types"))
+
+    def delete_event_type(self, name: str) -> None:
+        """An unknown name has status 404, unless it was an earlier try of this call that deleted it."""
+        try:
+            self._api.request("DELETE", path_of("event-types", name))
+        except ApiError as error:
+            if not (error.may_have_been_carried_out and error.is_about(404, "name")):
+                raise

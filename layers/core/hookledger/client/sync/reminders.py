@@ -1,0 +1,59 @@
+# Generated from ../aio/reminders.py by `make client`. Change that file, not this one.
+"""The client's methods for reminders."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Unpack
+
+from hookledger import views
+from hookledger.client.arguments import Redrivable, ReminderOptions, Time
+from hookledger.client.encoding import decoded, path_of
+from hookledger.client.sync.calls import Calls
+from hookledger.views import State
+
+
+class ReminderCalls(Calls):
+    def put_reminder(
+        self, id: str, due_at: Time, type: str, data: Any, **options: Unpack[ReminderOptions]
+    ) -> views.Reminder:
+        body = {"due_at": due_at, "type": type, "data": data, **options}
+        return self._api.call(views.Reminder, "PUT", path_of("reminders", id), body)
+
+    def put_reminders(
+        self, reminders: Iterable[Mapping[str, Any]], *, dry_run: bool = False, keep_cancelled: bool = False
+    ) -> list[views.Result]:
+        """Up to 500, each with `id`. A refused one does not raise: look at each result's `error`."""
+        return self._api.batch("reminders", reminders, dry_run=dry_run, keep_cancelled=keep_cancelled)
+
+    def reminder(self, id: str) -> views.ReminderDetail:
+        return self._api.call(views.ReminderDetail, "GET", path_of("reminders", id))
+
+    def reminders(
+        self,
+        *,
+        state: State | None = None,
+        subscriber: str | None = None,
+        due_before: Time | None = None,
+        timezone: str | None = None,
+        tenant: str | None = None,
+    ) -> Iterator[views.Reminder]:
+        filters = {"state": state, "subscriber": subscriber, "due_before": due_before, "timezone": timezone}
+        return self._api.listed(views.Page[views.Reminder], path_of("reminders"), tenant=tenant, **filters)
+
+    def move_reminder(
+        self, id: str, due_at: Time, *, timezone: str | None = None, allow_past: bool = False
+    ) -> views.Reminder:
+        body = {"due_at": due_at, "timezone": timezone, "allow_past": allow_past}
+        return self._api.call(views.Reminder, "POST", path_of("reminders", id, "move"), body)
+
+    def cancel_reminder(self, id: str) -> views.Reminder:
+        return self._api.call(views.Reminder, "DELETE", path_of("reminders", id))
+
+    def erase_reminder(self, id: str) -> views.Reminder:
+        """Cancels the reminder and erases its data. The result's `erasure` goes on to erase the replies."""
+        response = self._api.request("DELETE", path_of("reminders", id), query={"erase": "true"})
+        return decoded(response, views.Reminder)
+
+    def redrive_reminder(
+        self, id: str, *, states: Sequence[Redrivable] = ("failed",), dry_run: bool = False
+    ) -> views.RedrivenReminder:
+        return self._redrive(views.RedrivenReminder, path_of("reminders", id, "redrive"), states, dry_run)

@@ -1,0 +1,48 @@
+"""What only the async client does, and the blocking client's being generated from it."""
+
+import asyncio
+import threading
+
+import pytest
+
+from hookledger import AsyncClient
+from hookledger.local.server import HttpResponse, serving
+from tests.kit.sockets import eventually, listening, stall
+from tools import generate_client
+
+
+def test_the_blocking_client_is_current():
+    committed = {path.name: path.read_text() for path in generate_client.TARGET.glob("*.py")}
+    assert committed == generate_client.generated(), "run `make client`"
+
+
+def test_calls_share_the_event_loop():
+    all_arrived = threading.Barrier(5, timeout=60)
+
+    def api(request):
+        all_arrived.wait()
+        return HttpResponse.json(200, {"body": request.path.split("/")[3]})
+
+    async def main(url):
+        async with AsyncClient(url, "key", timeout=None, retries=0) as client:
+            return await asyncio.gather(*(client.body(name) for name in "abcde"))
+
+    with serving(api) as url:
+        assert asyncio.run(main(url)) == list("abcde")
+
+
+def test_a_cancelled_call_hangs_up_and_is_not_tried_again():
+    hung_up = threading.Event()
+
+    async def main(listener):
+        async with AsyncClient(f"http://127.0.0.1:{listener.port}", "key", timeout=None) as client:
+            call = asyncio.create_task(client.status())
+            await asyncio.to_thread(eventually, lambda: listener.requests)
+            call.cancel()
+            with pytest.raises(asyncio.CancelledError):
+                await call
+            assert await asyncio.to_thread(hung_up.wait, 60)
+
+    with listening(stall, lambda _: hung_up.set()) as listener:
+        asyncio.run(main(listener))
+    assert listener.connections == 1
