@@ -32,6 +32,13 @@ def test_a_publish_whose_answers_are_lost_makes_one_run(world, wire):
     assert (wire.client.wait(run.id).counts.accepted, len(world.receivers.posts)) == (1, 1)
 
 
+def test_a_publish_with_no_version_is_version_1(wire):
+    run = wire.client.publish("t", "k", type="x", data=None)
+    assert (run.version, wire.client.publish("t", "k", 1, "x", None).id) == (1, run.id)
+    with pytest.raises(TypeError, match="give them as type= and data="):
+        wire.client.publish("t", "k", "x", {})
+
+
 def test_a_rotation_whose_answer_is_lost_keeps_the_receivers_secret_signing(world, wire):
     old = world.subscribe("a")["a"]
     wire.faults.append("lose the answer")

@@ -22,6 +22,12 @@ def test_the_committed_openapi_file_is_current(world):
     assert committed == world.api("GET", "/openapi.json").ok(), "run `make openapi`"
 
 
+def test_no_field_of_a_request_has_a_default_that_would_make_it_required_in_typescript(world):
+    schemas = world.api("GET", "/openapi.json").ok()["components"]["schemas"]
+    assert [name for name, schema in schemas.items() if '"default":' in json.dumps(schema)] == ["Result"]
+    assert schemas["EventBody"]["properties"]["version"]["description"] == "The default is `1`."
+
+
 def test_routes_reach_the_ledger_only_through_operations():
     files = (ROOT / "layers/core/hookledger/handlers/api").glob("*.py")
     assert [file.name for file in files if re.search(r"\.ledger\b", file.read_text())] == []

@@ -82,6 +82,10 @@ def test_a_reminders_life(world, cli):
     assert (late.code, "may have arrived" in late.out) == (1, True)
 
 
+def test_send_takes_version_1_unless_it_is_given_another(cli):
+    assert [cli(f"send t k {given} --type t --json").json["version"] for given in ("", "0", "7")] == [1, 0, 7]
+
+
 def test_status_exits_by_health(world, cli):
     assert cli("status").code == 1
     world.tick()

@@ -129,6 +129,12 @@ def test_a_bad_row_is_named_with_its_cause_and_the_others_are_published(world, r
     assert sorted(one["key"] for one in runs(world)) == ["first", "last"]
 
 
+def test_rows_with_no_version_column_are_version_1(world, run):
+    run("topic,key,type\nt,a,t\n").ok()
+    run(lines([{"topic": "t", "key": "b", "type": "t"}]), "rows.jsonl").ok()
+    assert sorted((one["key"], one["version"]) for one in runs(world)) == [("a", 1), ("b", 1)]
+
+
 def test_a_row_that_differs_from_a_published_event_is_rejected_with_its_run(world, run):
     run_id = world.send(data={"status": "lost"})
     ran = run(f"{HEADER}\n{ROW}\n")

@@ -57,3 +57,12 @@ def test_data_is_the_same_whatever_its_spacing_but_not_whatever_its_numbers():
     assert data_digest(b'{"a":1,"b":["\\u00e9"]}') == data_digest('{ "b": ["é"],\n"a": 1 }'.encode())
     differing = [b"1", b'"1"', b"1.5", b"1.50000000000000000001", b"[1]", b"true"]
     assert len({data_digest(data) for data in differing}) == len(differing)
+
+
+def test_a_version_that_is_left_out_is_1(world):
+    bare = {name: value for name, value in event().items() if name != "version"}
+    run = world.api("POST", "/v1/events", bare).ok()
+    repeats = world.api("POST", "/v1/events/batch", {"events": [event(version=1), bare]}).ok()["items"]
+    assert (run["version"], [(one["id"], one["status"]) for one in repeats]) == (1, [(run["id"], 200)] * 2)
+    assert world.api("POST", "/v1/events", bare | {"data": "other"}).status == 409
+    assert world.api("POST", "/v1/events", event(version=None)).status == 422

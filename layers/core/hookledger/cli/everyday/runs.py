@@ -61,8 +61,8 @@ def send(
     client: Client,
     topic: str,
     key: str,
-    version: int,
     event_type: options.Type,
+    version: Annotated[int, typer.Argument()] = 1,
     data: options.Data = "{}",
     tenant: Annotated[str | None, typer.Option(help="Send it only to this tenant's subscribers.")] = None,
     broadcast: Annotated[

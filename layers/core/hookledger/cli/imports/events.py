@@ -125,6 +125,7 @@ def import_events(
     }
     defaults: Item = {
         "topic": topic,
+        "version": 1,
         "type": event_type,
         "timezone": zone_of(timezone),
         "data": {},
@@ -135,7 +136,8 @@ def import_events(
     ownership = Ownership(client, tenant, allow_no_tenant=allow_no_tenant)
 
     def item_of(row: Row) -> Item:
-        given = read_cells(row, readers, required=("key", "version"))
+        # A blank where a version belongs is more likely a slip than a 1, and an event cannot be taken back.
+        given = read_cells(row, readers, required=("key", "version") if "version" in row.headed else ("key",))
         item = defaults | given
         for name in ("topic", "type"):
             if not item[name]:

@@ -2,7 +2,9 @@
 """The client's methods for events and runs."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
+
+from msgspec import UNSET, UnsetType
 
 from hookledger import views
 from hookledger.client.arguments import CohortFields, EventOptions, Redrivable
@@ -12,10 +14,30 @@ from hookledger.views import RunState, State
 
 
 class RunCalls(Calls):
+    @overload
     def publish(
         self, topic: str, key: str, version: int, type: str, data: Any, **options: Unpack[EventOptions]
+    ) -> views.Run: ...
+
+    @overload
+    def publish(
+        self, topic: str, key: str, *, type: str, data: Any, **options: Unpack[EventOptions]
+    ) -> views.Run: ...
+
+    def publish(
+        self,
+        topic: str,
+        key: str,
+        version: int = 1,
+        type: str | UnsetType = UNSET,
+        data: Any = UNSET,
+        **options: Unpack[EventOptions],
     ) -> views.Run:
-        """`data` is anything that encodes as JSON, or `msgspec.Raw` for JSON text to send as it is."""
+        """`data` is JSON's own types, models or dataclasses, or `msgspec.Raw` for text to send as it is."""
+        if type is UNSET or data is UNSET:
+            raise TypeError(
+                "publish() needs type and data; to leave out version, give them as type= and data="
+            )
         event = {"topic": topic, "key": key, "version": version, "type": type, "data": data, **options}
         return self._api.call(views.Run, "POST", path_of("events"), event)
 

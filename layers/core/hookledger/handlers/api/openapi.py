@@ -53,8 +53,19 @@ def document(routes: tuple[Route, ...]) -> dict[str, Any]:
     described: dict[str, Any] = json.loads(text)
     for unused in ("HTTPValidationError", "ValidationError", "ResponseValidationError"):  # Powertools' own
         described["components"]["schemas"].pop(unused, None)
+    for request in described["components"]["schemas"].values():
+        _put_defaults_in_words(request)
     described["components"]["schemas"] |= components
     return described
+
+
+def _put_defaults_in_words(schema: dict[str, Any]) -> None:
+    """openapi-typescript makes a property with a `default` required, which is right only for an answer."""
+    for field in schema.get("properties", {}).values():
+        if "default" in field:
+            default = f"The default is `{json.dumps(field.pop('default'))}`."
+            field["description"] = f"{field.get('description', '')} {default}".lstrip()
+        _put_defaults_in_words(field.get("items", {}))  # a batch holds its items' schema itself
 
 
 def _rights(route: Route) -> dict[str, Any]:

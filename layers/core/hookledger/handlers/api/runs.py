@@ -50,7 +50,7 @@ class CohortBody(Body):
 class EventBody(Body):
     topic: Name
     key: Name
-    version: Annotated[int, Field(ge=0, le=limits.MAX_VERSION)]
+    version: Annotated[int, Field(ge=0, le=limits.MAX_VERSION)] = 1
     type: Name
     data: Data
     deliver_at: Time | None = None
