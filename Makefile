@@ -15,6 +15,7 @@ export AWS_DEFAULT_REGION
 endif
 
 .PHONY: install demo test simulate shapes lint openapi client layer build deploy test-built test-browser bench
+.PHONY: test-installed test-typescript
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv
@@ -94,6 +95,20 @@ deploy: install build
 # Linux only, as AWS's runtime emulator is.
 test-built: install build .tools/runtime/installed
 	$(BIN)/pytest -q tests/built
+
+# It builds both distributions, and installs them from a registry, their files and the last commit.
+test-installed: install
+	$(BIN)/pytest -q tests/installed
+
+.tools/typescript/installed: tests/typescript/app/package.json
+	mkdir -p .tools/typescript
+	cp $< .tools/typescript/
+	cd .tools/typescript && npm install --silent --no-audit --no-fund
+	touch $@
+
+# It needs Node.js 20 or later, and npm.
+test-typescript: install .tools/typescript/installed
+	$(BIN)/pytest -q tests/typescript
 
 # It needs chromium on the path, or its path in CHROMIUM.
 test-browser: install

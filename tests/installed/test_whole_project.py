@@ -25,3 +25,5 @@ def test_the_installed_package_runs_the_demo(tmp_path, source):
     run(UV, "pip", "install", "--quiet", "--python", "venv", wanted, cwd=tmp_path)
     printed = run(tmp_path / "venv/bin/hookledger", "demo", "--subscribers", "600", cwd=tmp_path)
     assert "all 600 accounted for, none lost" in printed
+    imports = "from hookledger import ApiError, AsyncClient, Client, HookledgerError, Unreachable, views"
+    run(tmp_path / "venv/bin/python", "-c", imports, cwd=tmp_path)
