@@ -5,7 +5,8 @@ import threading
 
 import pytest
 
-from hookledger import AsyncClient
+from hookledger import AsyncClient, Unreachable
+from hookledger.client import transports
 from hookledger.local.server import HttpResponse, serving
 from tests.kit.sockets import eventually, listening, stall
 from tools import generate_client
@@ -29,6 +30,24 @@ def test_calls_share_the_event_loop():
 
     with serving(api) as url:
         assert asyncio.run(main(url)) == list("abcde")
+
+
+def test_a_call_whose_turn_never_comes_was_not_carried_out(monkeypatch):
+    monkeypatch.setattr(transports, "REQUESTS_AT_ONCE", 1)
+
+    async def main(listener):
+        async with AsyncClient(f"http://127.0.0.1:{listener.port}", "key", timeout=None) as client:
+            first = asyncio.create_task(client.status())
+            await asyncio.to_thread(eventually, lambda: listener.requests)
+            with pytest.raises(
+                Unreachable, match=r"too many calls at once\. The request was not carried out"
+            ):
+                await client.with_timeout(0.2).pause()
+            first.cancel()
+
+    with listening(stall) as listener:
+        asyncio.run(main(listener))
+    assert len(listener.requests) == 1
 
 
 def test_a_cancelled_call_hangs_up_and_is_not_tried_again():

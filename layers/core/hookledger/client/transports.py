@@ -16,11 +16,15 @@ import httpx
 
 from hookledger.client.errors import HookledgerError
 
+REQUESTS_AT_ONCE = 100  # the size of httpx's pool
+
 
 class AsyncTransport:
     def __init__(self, url: str | None, api_key: str | None) -> None:
         self._http = httpx.AsyncClient(**_options(url, api_key))
         self.url = str(self._http.base_url)
+        # A burst waits here and not in httpx's pool, so a call whose turn never came is known to be unsent.
+        self._turns = asyncio.Semaphore(REQUESTS_AT_ONCE)
 
     async def close(self) -> None:
         await self._http.aclose()
@@ -29,11 +33,15 @@ class AsyncTransport:
         await asyncio.sleep(seconds)
 
     async def send(self, seconds: float, method: str, path: str, **parts: Any) -> httpx.Response:
+        had_turn = False
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(seconds), self._turns:
+                had_turn = True
                 return await self._http.request(method, path, timeout=_step_limits(seconds), **parts)
         except (TimeoutError, httpx.ReadTimeout, httpx.WriteTimeout):
-            raise _out_of_time(seconds) from None
+            raise (
+                _out_of_time(seconds) if had_turn else httpx.PoolTimeout("too many calls at once")
+            ) from None
 
 
 class Transport:
