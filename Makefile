@@ -106,7 +106,7 @@ test-installed: install
 	cd .tools/typescript && npm install --silent --no-audit --no-fund
 	touch $@
 
-# It needs Node.js 20 or later, and npm.
+# It needs Node.js 18 or later, and npm.
 test-typescript: install .tools/typescript/installed
 	$(BIN)/pytest -q tests/typescript
 
