@@ -15,7 +15,8 @@ override AWS_DEFAULT_REGION := $(AWS_REGION)
 export AWS_DEFAULT_REGION
 endif
 
-.PHONY: install demo test simulate shapes lint openapi layer build deploy delete test-built test-deploy test-browser bench
+.PHONY: install demo test simulate shapes lint openapi client layer build deploy delete bench
+.PHONY: test-built test-deploy test-installed test-typescript test-browser
 
 $(UV):
 	$(PYTHON) -m venv .tools/uv
@@ -49,6 +50,10 @@ lint: install
 openapi: install
 	$(BIN)/python -c 'from hookledger.handlers.api import app, openapi; import json; \
 		print(json.dumps(openapi.document(tuple(app.ROUTES)), indent=1))' > docs/openapi.json
+
+# Writes the blocking client from the async one.
+client: install
+	$(BIN)/python tools/generate_client.py
 
 # SAM's pins conflict with ours, so it has an environment of its own.
 .tools/sam/bin/sam: | $(UV)
@@ -104,6 +109,20 @@ test-built: install build .tools/runtime/installed
 # The commands of docs/deploying.md, against ministack. They run offline, so `build` first fetches the wheels.
 test-deploy: install build
 	$(BIN)/pytest -q -n 2 --dist worksteal tests/built/test_deploying_page.py
+
+# It builds both distributions, and installs them from a registry, their files and the last commit.
+test-installed: install
+	$(BIN)/pytest -q tests/installed
+
+.tools/typescript/installed: tests/typescript/app/package.json
+	mkdir -p .tools/typescript
+	cp $< .tools/typescript/
+	cd .tools/typescript && npm install --silent --no-audit --no-fund
+	touch $@
+
+# It needs Node.js 18 or later, and npm.
+test-typescript: install .tools/typescript/installed
+	$(BIN)/pytest -q tests/typescript
 
 # It needs chromium on the path, or its path in CHROMIUM.
 test-browser: install

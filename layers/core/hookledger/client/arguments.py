@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Literal, TypedDict
 
-from hookledger.views import Guarantee, SubscriberStatus
+from hookledger.views import Guarantee, Repeat, SubscriberStatus, Unit
 
 Time = datetime | str
 """An aware datetime, a naive one beside `timezone`, or text as the API takes it."""
@@ -46,6 +46,16 @@ class EventOptions(TypedDict, total=False):
     broadcast: bool
 
 
+class RepeatRule(TypedDict, total=False):
+    """Either `unit`, with or without `every`, or else `cron`."""
+
+    every: int
+    unit: Unit
+    cron: str
+    count: int
+    until: Time
+
+
 class ReminderOptions(TypedDict, total=False):
     subscriber: str | None
     url: str | None
@@ -54,3 +64,5 @@ class ReminderOptions(TypedDict, total=False):
     expires_at: Time | None
     guarantee: Guarantee
     allow_past: bool
+    repeat: RepeatRule | Repeat | None
+    skip_past: bool

@@ -6,7 +6,6 @@ from typing import Annotated, cast
 
 import typer
 
-from hookledger.cli.repeats import EXAMPLES, in_words, interval_of, name_of
 from hookledger import views
 from hookledger.cli import options
 from hookledger.cli.connecting import Json, with_client
@@ -28,6 +27,7 @@ from hookledger.cli.options import (
     will_ask,
 )
 from hookledger.cli.output import Failure, end, print_facts, print_json, print_list, say, state, warn
+from hookledger.cli.repeats import EXAMPLES, in_words, interval_of, name_of
 from hookledger.client import Client, RepeatRule
 
 app = typer.Typer(

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from hookledger.cli.repeats import name_of
 from hookledger import views
 from hookledger.cli.connecting import Json, if_found, with_client
 from hookledger.cli.everyday import counts, erasures, redrives
@@ -27,6 +26,7 @@ from hookledger.cli.options import (
     will_ask,
 )
 from hookledger.cli.output import Failure, print_json, print_list, say, state
+from hookledger.cli.repeats import name_of
 from hookledger.client import ApiError, Client, Redrivable
 
 app = typer.Typer(no_args_is_help=True, help="Who gets webhooks.")

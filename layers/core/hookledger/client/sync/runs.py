@@ -1,20 +1,43 @@
+# Generated from ../aio/runs.py by `make client`. Change that file, not this one.
 """The client's methods for events and runs."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
+
+from msgspec import UNSET, UnsetType
 
 from hookledger import views
 from hookledger.client.arguments import CohortFields, EventOptions, Redrivable
-from hookledger.client.calls import Calls, until_finished
-from hookledger.client.connection import path_of
+from hookledger.client.encoding import path_of
+from hookledger.client.sync.calls import Calls
 from hookledger.views import RunState, State
 
 
 class RunCalls(Calls):
+    @overload
     def publish(
         self, topic: str, key: str, version: int, type: str, data: Any, **options: Unpack[EventOptions]
+    ) -> views.Run: ...
+
+    @overload
+    def publish(
+        self, topic: str, key: str, *, type: str, data: Any, **options: Unpack[EventOptions]
+    ) -> views.Run: ...
+
+    def publish(
+        self,
+        topic: str,
+        key: str,
+        version: int = 1,
+        type: str | UnsetType = UNSET,
+        data: Any = UNSET,
+        **options: Unpack[EventOptions],
     ) -> views.Run:
-        """`data` is anything that encodes as JSON, or `msgspec.Raw` for JSON text to send as it is."""
+        """`data` is JSON's own types, models or dataclasses, or `msgspec.Raw` for text to send as it is."""
+        if type is UNSET or data is UNSET:
+            raise TypeError(
+                "publish() needs type and data; to leave out version, give them as type= and data="
+            )
         event = {"topic": topic, "key": key, "version": version, "type": type, "data": data, **options}
         return self._api.call(views.Run, "POST", path_of("events"), event)
 
@@ -51,11 +74,12 @@ class RunCalls(Calls):
         on_progress: Callable[[views.Run], object] | None = None,
     ) -> views.Run:
         """Until the run is finished, which can take days of retries. Raises TimeoutError at `timeout`."""
-        return until_finished(lambda: self.run(id), timeout, interval, on_progress)
+        return self._until_finished(views.Run, path_of("runs", id), timeout, interval, on_progress)
 
     def body(self, id: str) -> str:
         """What the run's subscribers are sent. If that was erased, the error has status 410."""
-        return self._api.call(views.RunBody, "GET", path_of("runs", id, "body")).body
+        found = self._api.call(views.RunBody, "GET", path_of("runs", id, "body"))
+        return found.body
 
     def erase_body(self, id: str) -> views.ErasedRun:
         """Cancels the run and erases its body. The result's `erasure` goes on to erase the replies."""

@@ -1,3 +1,4 @@
+# Generated from ../aio/reminders.py by `make client`. Change that file, not this one.
 """The client's methods for reminders."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -5,8 +6,8 @@ from typing import Any, Unpack
 
 from hookledger import views
 from hookledger.client.arguments import Redrivable, ReminderOptions, Time
-from hookledger.client.calls import Calls
-from hookledger.client.connection import decoded, path_of
+from hookledger.client.encoding import decoded, path_of
+from hookledger.client.sync.calls import Calls
 from hookledger.views import State
 
 
@@ -23,8 +24,13 @@ class ReminderCalls(Calls):
         """Up to 500, each with `id`. A refused one does not raise: look at each result's `error`."""
         return self._api.batch("reminders", reminders, dry_run=dry_run, keep_cancelled=keep_cancelled)
 
-    def reminder(self, id: str) -> views.ReminderDetail:
-        return self._api.call(views.ReminderDetail, "GET", path_of("reminders", id))
+    def reminder(self, id: str, *, occurrence: int | None = None) -> views.ReminderDetail:
+        return self._api.call(views.ReminderDetail, "GET", _path(id, occurrence))
+
+    def occurrences(self, id: str, *, newest_first: bool = False) -> Iterator[views.Occurrence]:
+        """Those of a series that have fallen due."""
+        path = path_of("reminders", id, "occurrences")
+        return self._api.listed(views.Page[views.Occurrence], path, newest_first=newest_first)
 
     def reminders(
         self,
@@ -53,6 +59,15 @@ class ReminderCalls(Calls):
         return decoded(response, views.Reminder)
 
     def redrive_reminder(
-        self, id: str, *, states: Sequence[Redrivable] = ("failed",), dry_run: bool = False
+        self,
+        id: str,
+        *,
+        occurrence: int | None = None,
+        states: Sequence[Redrivable] = ("failed",),
+        dry_run: bool = False,
     ) -> views.RedrivenReminder:
-        return self._redrive(views.RedrivenReminder, path_of("reminders", id, "redrive"), states, dry_run)
+        return self._redrive(views.RedrivenReminder, _path(id, occurrence) + "/redrive", states, dry_run)
+
+
+def _path(id: str, occurrence: int | None) -> str:
+    return path_of("reminders", id, *(() if occurrence is None else ("occurrences", str(occurrence))))

@@ -1,11 +1,13 @@
+# Generated from ../aio/access.py by `make client`. Change that file, not this one.
 """The client's methods for keys, portal links and the audit log."""
 
 from collections.abc import Iterator
 
 from hookledger import views
 from hookledger.client.arguments import Time
-from hookledger.client.calls import Calls
-from hookledger.client.connection import ApiError, decoded, path_of
+from hookledger.client.encoding import decoded, path_of
+from hookledger.client.errors import ApiError
+from hookledger.client.sync.calls import Calls
 from hookledger.views import Role
 
 
@@ -48,7 +50,7 @@ class AccessCalls(Calls):
         try:
             return self._api.call(views.Key, "DELETE", path_of("keys", id))
         except ApiError as error:
-            if error.follows_lost_answer and error.is_about(404, "id"):
+            if error.may_have_been_carried_out and error.is_about(404, "id"):
                 return None
             raise
 

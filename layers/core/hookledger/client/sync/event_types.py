@@ -1,3 +1,4 @@
+# Generated from ../aio/event_types.py by `make client`. Change that file, not this one.
 """The client's methods for the catalogue of event types."""
 
 from collections.abc import Iterator, Mapping
@@ -6,8 +7,9 @@ from typing import Any
 from msgspec import Raw
 
 from hookledger import views
-from hookledger.client.calls import Calls
-from hookledger.client.connection import ApiError, path_of
+from hookledger.client.encoding import path_of
+from hookledger.client.errors import ApiError
+from hookledger.client.sync.calls import Calls
 
 
 class EventTypeCalls(Calls):
@@ -29,5 +31,5 @@ class EventTypeCalls(Calls):
         try:
             self._api.request("DELETE", path_of("event-types", name))
         except ApiError as error:
-            if not (error.follows_lost_answer and error.is_about(404, "name")):
+            if not (error.may_have_been_carried_out and error.is_about(404, "name")):
                 raise

@@ -1,3 +1,4 @@
+# Generated from ../aio/tenants.py by `make client`. Change that file, not this one.
 """The client's methods for tenants and erasures."""
 
 from collections.abc import Callable, Iterator
@@ -5,8 +6,8 @@ from typing import Unpack
 
 from hookledger import views
 from hookledger.client.arguments import TenantFields
-from hookledger.client.calls import Calls, until_finished
-from hookledger.client.connection import path_of
+from hookledger.client.encoding import path_of
+from hookledger.client.sync.calls import Calls
 
 
 class TenantCalls(Calls):
@@ -40,4 +41,4 @@ class TenantCalls(Calls):
         on_progress: Callable[[views.Erasure], object] | None = None,
     ) -> views.Erasure:
         """Until it is finished, which takes over a minute by default. Raises TimeoutError at `timeout`."""
-        return until_finished(lambda: self.erasure(id), timeout, interval, on_progress)
+        return self._until_finished(views.Erasure, path_of("erasures", id), timeout, interval, on_progress)

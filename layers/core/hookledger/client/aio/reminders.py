@@ -1,0 +1,74 @@
+"""The client's methods for reminders."""
+
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from typing import Any, Unpack
+
+from hookledger import views
+from hookledger.client.aio.calls import Calls
+from hookledger.client.arguments import Redrivable, ReminderOptions, Time
+from hookledger.client.encoding import decoded, path_of
+from hookledger.views import State
+
+
+class ReminderCalls(Calls):
+    async def put_reminder(
+        self, id: str, due_at: Time, type: str, data: Any, **options: Unpack[ReminderOptions]
+    ) -> views.Reminder:
+        body = {"due_at": due_at, "type": type, "data": data, **options}
+        return await self._api.call(views.Reminder, "PUT", path_of("reminders", id), body)
+
+    async def put_reminders(
+        self, reminders: Iterable[Mapping[str, Any]], *, dry_run: bool = False, keep_cancelled: bool = False
+    ) -> list[views.Result]:
+        """Up to 500, each with `id`. A refused one does not raise: look at each result's `error`."""
+        return await self._api.batch("reminders", reminders, dry_run=dry_run, keep_cancelled=keep_cancelled)
+
+    async def reminder(self, id: str, *, occurrence: int | None = None) -> views.ReminderDetail:
+        return await self._api.call(views.ReminderDetail, "GET", _path(id, occurrence))
+
+    def occurrences(self, id: str, *, newest_first: bool = False) -> AsyncIterator[views.Occurrence]:
+        """Those of a series that have fallen due."""
+        path = path_of("reminders", id, "occurrences")
+        return self._api.listed(views.Page[views.Occurrence], path, newest_first=newest_first)
+
+    def reminders(
+        self,
+        *,
+        state: State | None = None,
+        subscriber: str | None = None,
+        due_before: Time | None = None,
+        timezone: str | None = None,
+        tenant: str | None = None,
+    ) -> AsyncIterator[views.Reminder]:
+        filters = {"state": state, "subscriber": subscriber, "due_before": due_before, "timezone": timezone}
+        return self._api.listed(views.Page[views.Reminder], path_of("reminders"), tenant=tenant, **filters)
+
+    async def move_reminder(
+        self, id: str, due_at: Time, *, timezone: str | None = None, allow_past: bool = False
+    ) -> views.Reminder:
+        body = {"due_at": due_at, "timezone": timezone, "allow_past": allow_past}
+        return await self._api.call(views.Reminder, "POST", path_of("reminders", id, "move"), body)
+
+    async def cancel_reminder(self, id: str) -> views.Reminder:
+        return await self._api.call(views.Reminder, "DELETE", path_of("reminders", id))
+
+    async def erase_reminder(self, id: str) -> views.Reminder:
+        """Cancels the reminder and erases its data. The result's `erasure` goes on to erase the replies."""
+        response = await self._api.request("DELETE", path_of("reminders", id), query={"erase": "true"})
+        return decoded(response, views.Reminder)
+
+    async def redrive_reminder(
+        self,
+        id: str,
+        *,
+        occurrence: int | None = None,
+        states: Sequence[Redrivable] = ("failed",),
+        dry_run: bool = False,
+    ) -> views.RedrivenReminder:
+        return await self._redrive(
+            views.RedrivenReminder, _path(id, occurrence) + "/redrive", states, dry_run
+        )
+
+
+def _path(id: str, occurrence: int | None) -> str:
+    return path_of("reminders", id, *(() if occurrence is None else ("occurrences", str(occurrence))))
