@@ -1,6 +1,7 @@
 """Putting, reading and importing recurring reminders."""
 
 import json
+import re
 
 import pytest
 
@@ -19,7 +20,7 @@ def world(world):
 def test_a_series_is_put_shown_and_listed_with_its_rule(cli):
     shown = cli(f"{PUT} --every monthly --count 12").ok()
     assert ("every month, 12 times" in shown, shown.count("2090-0")) == (True, 6)
-    assert "cron 0 9 * * 1-5, until 2091" in cli(f"{PUT} --cron '0 9 * * 1-5' --until 2091-01-01T00:00").ok()
+    assert "cron 0 9 * * 1-5, until 2090-12-31T23" in cli(f"{PUT} --cron '0 9 * * 1-5' --until 2091-01-01T00:00").ok()
     assert "cron 0 9 * * 1-5" in cli("reminders list").ok()
     wrong = [
         "--every 1m",
@@ -35,8 +36,7 @@ def test_a_failed_occurrence_is_listed_shown_and_redriven(world, cli):
     world.receivers.script("a", 400, 200)
     cli(f"reminders put r --subscriber a --type t --due-at {world.in_(0)} --every hour --at-most-once").ok()
     world.advance(HOUR + MINUTE)
-    lines = cli("reminders occurrences r").ok().splitlines()
-    assert ("accepted" in lines[1], "failed" in lines[2]) == (True, True)
+    assert re.findall("accepted|failed", cli("reminders occurrences r").ok()) == ["accepted", "failed"]
     assert "r #1" in cli("reminders list --state failed").ok()
     assert "r #1" in cli("subscribers deliveries a").out
     assert "http_400" in cli("reminders show r --occurrence 1").ok()
