@@ -15,6 +15,8 @@ Instant = Annotated[datetime, Meta(tz=True)]
 WaitReason = Literal["retry_after", "outage", "rate_limit"]
 SubscriberStatus = Literal["active", "disabled"]
 SubscriberHealth = Literal["ok", "failing", "held"]
+BodyFormat = Literal["envelope", "data"]
+SignatureScheme = Literal["hex", "sha256=hex", "base64", "timestamped"]
 RunState = Literal["scheduled", "running", "finished"]
 ChunkState = Literal["dormant", "queued", "sending", "waiting", "finished"]
 Role = Literal["publish", "read", "operate", "admin"]
@@ -44,6 +46,12 @@ class Problem(Struct, frozen=True):
     errors: list[Fault]
 
 
+class LegacySignature(Struct, frozen=True):
+    header: str
+    scheme: SignatureScheme
+    secret: str  # always the mask
+
+
 class Subscriber(Struct, frozen=True):
     id: str
     tenant: str | None
@@ -52,6 +60,9 @@ class Subscriber(Struct, frozen=True):
     keys: list[str] | None
     event_types: list[str] | None
     headers: dict[str, str]
+    body: BodyFormat
+    body_changed_at: Instant | None  # an attempt before this may have had the other format
+    legacy_signature: LegacySignature | None
     rate_limit: float | None
     status: SubscriberStatus
     disabled_reason: str | None
@@ -70,6 +81,7 @@ class NewSubscriber(Subscriber, frozen=True):
 class Secret(Struct, frozen=True):
     secret: str
     previous_expires_at: Instant | None
+    legacy_secret: str | None  # a rotation does not change it, and answers with the mask
 
 
 class Follow(Struct, frozen=True):
@@ -161,7 +173,8 @@ class ErasedRun(Run, frozen=True):
 
 
 class RunBody(Struct, frozen=True):
-    body: str  # all that each subscriber is sent, as text
+    body: str  # the envelope, as text
+    data_body: str  # what a subscriber with `body: data` is sent in its place
 
 
 class Chunk(Struct, frozen=True):
@@ -258,7 +271,8 @@ class Reminder(Struct, frozen=True):
 
 class ReminderDetail(Reminder, frozen=True):
     data: Any
-    body: str  # all that the subscriber is sent, as text. Empty if it was erased.
+    body: str  # the envelope, as text. Empty if it was erased.
+    data_body: str  # what a subscriber with `body: data` is sent in its place
     history: list[Happening]
 
 

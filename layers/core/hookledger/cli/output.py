@@ -76,6 +76,11 @@ def say(*parts: object) -> None:
     out.print(Text.assemble(*map(cell, parts)), soft_wrap=True)
 
 
+def say_exactly(text: str) -> None:
+    """A pipe gets it as it is. A terminal gets its control characters escaped."""
+    say(text) if sys.stdout.isatty() else print(text)
+
+
 def warn(message: str) -> None:
     err.print(Text.assemble(("warning: ", "yellow"), plain(message)), soft_wrap=True)
 

@@ -4,11 +4,17 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Literal, TypedDict
 
-from hookledger.views import Guarantee, SubscriberStatus
+from hookledger.views import BodyFormat, Guarantee, SignatureScheme, SubscriberStatus
 
 Time = datetime | str
 """An aware datetime, a naive one beside `timezone`, or text as the API takes it."""
 Redrivable = Literal["failed", "pending", "skipped", "unknown"]
+
+
+class LegacySignatureFields(TypedDict):
+    header: str
+    scheme: SignatureScheme
+    secret: str
 
 
 class SubscriberFields(TypedDict, total=False):
@@ -17,6 +23,8 @@ class SubscriberFields(TypedDict, total=False):
     keys: Sequence[str] | None
     event_types: Sequence[str] | None
     headers: Mapping[str, str] | None
+    body: BodyFormat
+    legacy_signature: LegacySignatureFields | None  # None removes it
     rate_limit: float | None  # requests a second; None clears it
     status: SubscriberStatus
     secret: str

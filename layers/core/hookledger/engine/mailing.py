@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic
 
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.ledger.deliveries import Member
-from hookledger.model import notices
+from hookledger.model import identity, notices
 from hookledger.model.delivery import UNTRIED, Delivery, MailingRef, Record
 from hookledger.model.memberships import Membership, Subject, matching
 from hookledger.model.policy import DeliveryPolicy
@@ -71,6 +72,11 @@ class Mailing(ABC, Generic[Doc, Progress]):
         self.body = body  # empty if it was erased
         self.recipients: list[Recipient] = []
         self.newly_accepted: list[Recipient] = []
+
+    @cached_property
+    def data(self) -> bytes:
+        """The publisher's JSON alone. It is cut from the body once, and only if a subscriber takes it."""
+        return bytes(identity.data_of(self.body))
 
     @property
     def follows_a_crash(self) -> bool:

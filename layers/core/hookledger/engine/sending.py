@@ -255,8 +255,11 @@ def _request(ticket: int, candidate: Candidate, attempt: Attempt, now: int) -> R
     if attempt.mode == "shadow":
         return Request(ticket, subscriber.url, headers={}, body=None, is_for_tenant=is_for_tenant)
     webhook_id = mailing.ref.webhook_id(subscriber.id)
-    headers = subscriber.headers | signed_headers(
-        subscriber.signing_secrets(now), webhook_id, now, mailing.body
-    )
+    body = mailing.data if subscriber.body == "data" else mailing.body
+    headers = subscriber.headers | signed_headers(subscriber.signing_secrets(now), webhook_id, now, body)
+    if legacy := subscriber.legacy_signature:
+        headers[legacy.header] = legacy.of(body, headers["webhook-timestamp"])
+    if mailing.is_test_event:
+        headers["webhook-test"] = "true"  # the data alone has no place for the envelope's mark
     at_most_once = attempt.mode == "at_most_once"
-    return Request(ticket, subscriber.url, headers, mailing.body, at_most_once, is_for_tenant)
+    return Request(ticket, subscriber.url, headers, body, at_most_once, is_for_tenant)

@@ -10,6 +10,7 @@ URL_CHARS = 2048
 HEADER_COUNT = 20
 HEADER_VALUE_CHARS = 4096
 HEADERS_CHARS = 8192
+LEGACY_SECRET_BYTES = 1024
 EVENT_TYPES = 100
 PREVIOUS_SECRETS = 10  # that still sign; each adds 48 characters to a header
 NAMED_SUBSCRIBERS = 1000  # in one cohort or one redrive

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from hookledger.model.legacy import BodyFormat, LegacySignature
 from hookledger.model.memberships import FEW, Membership, Span, Subject, scopes_of
 from hookledger.model.states import WaitReason
 from hookledger.model.tenant import TenantRef
@@ -64,6 +65,9 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     event_types: tuple[str, ...] = ()
     granted_types: tuple[str, ...] | None = None  # the operator's, once a tenant's key has chosen others
     headers: dict[str, str] = {}
+    body: BodyFormat = "envelope"
+    body_changed_at: int | None = None  # no record says which format its attempt had
+    legacy_signature: LegacySignature | None = None
     disabled_reason: str | None = None
     disabled_at: int | None = None  # the first release did not keep it
     failing_since: int | None = None

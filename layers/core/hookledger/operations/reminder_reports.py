@@ -52,6 +52,7 @@ def detail(ctx: Context, reminder_id: str) -> views.ReminderDetail:
         **asdict(view(item.doc, ReminderSummary.of(delivery))),
         data=identity.data_of(body) if body else None,
         body=body.decode(),
+        data_body=bytes(identity.data_of(body)).decode() if body else "",
         history=history(delivery),
     )
 

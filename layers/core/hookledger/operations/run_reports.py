@@ -6,6 +6,7 @@ from msgspec.structs import asdict
 
 from hookledger import views
 from hookledger.engine.context import Context
+from hookledger.model import identity
 from hookledger.model.delivery import Delivery
 from hookledger.model.errors import Gone, NotFound
 from hookledger.model.run import ChunkItem, Run, RunItem
@@ -132,7 +133,7 @@ def body(ctx: Context, run: Run) -> views.RunBody:
     stored = ctx.ledger.payloads.of([run]).get(run.uid)
     if stored is None:
         raise Gone("id", "the run's body was erased")
-    return views.RunBody(stored.decode())
+    return views.RunBody(stored.decode(), bytes(identity.data_of(stored)).decode())
 
 
 def chunks(ctx: Context, run: RunItem, after: str, limit: int) -> views.Page[views.Chunk]:

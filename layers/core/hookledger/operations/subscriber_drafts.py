@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from hookledger.adapters import urls
@@ -12,6 +12,7 @@ from hookledger.ledger.subscribers import Change
 from hookledger.model import limits
 from hookledger.model.errors import Conflict, Invalid, NotFound, PreconditionFailed
 from hookledger.model.identity import URL_SUBSCRIBER_ID, url_subscriber_id
+from hookledger.model.legacy import BodyFormat, LegacySignature
 from hookledger.model.memberships import spans_after_change
 from hookledger.model.policy import FINDABLE_MS, PURGE_MARGIN_MS
 from hookledger.model.signing import new_secret
@@ -32,6 +33,8 @@ class SubscriberDraft(Struct, frozen=True):
     keys: tuple[str, ...] | None = None
     event_types: tuple[str, ...] | None = None
     headers: dict[str, str] | None = None
+    body: BodyFormat | None = None
+    legacy_signature: LegacySignature | UnsetType | None = UNSET  # here None clears it, and UNSET keeps it
     rate_limit: float | None = None  # 0 clears it
     active: bool | None = None
     secret: str | None = None  # used only at creation
@@ -88,8 +91,13 @@ def _merged(ctx: Context, old: Subscriber, draft: SubscriberDraft, *, is_new: bo
         keys=old.keys if draft.keys is None else draft.keys,
         event_types=old.event_types if draft.event_types is None else draft.event_types,
         headers=old.headers if draft.headers is None else draft.headers,
+        body=draft.body or old.body,
+        legacy_signature=old.legacy_signature if draft.legacy_signature is UNSET else draft.legacy_signature,
         rate_limit=old.rate_limit if draft.rate_limit is None else draft.rate_limit or None,
     )
+    _check_header_is_free(new, draft)
+    if new.body != old.body and not is_new:
+        new = replace(new, body_changed_at=ctx.now())
     if draft.event_types is not None:
         new = replace(new, granted_types=old.widest_types if ctx.tenant else None)
     if new.url != old.url:  # what the old URL did says nothing of the new one
@@ -103,6 +111,16 @@ def _merged(ctx: Context, old: Subscriber, draft: SubscriberDraft, *, is_new: bo
         spans = spans_after_change(old.spans(), memberships, now=ctx.now(), forget_before=forget_before)
         new = replace(new, changed_spans=spans)
     return new if draft.active is None else with_status(ctx, new, active=draft.active)
+
+
+def _check_header_is_free(new: Subscriber, draft: SubscriberDraft) -> None:
+    """Either of the two may be the stored one. The fault names the one that the request gave."""
+    legacy = new.legacy_signature
+    if legacy is None or legacy.header.lower() not in map(str.lower, new.headers):
+        return
+    if draft.legacy_signature is UNSET:
+        raise Invalid("headers", f"{legacy.header} holds the legacy signature")
+    raise Invalid("legacy_signature.header", f"{legacy.header} is also one of the subscriber's headers")
 
 
 def _check_new_url(ctx: Context, old: Subscriber, draft: SubscriberDraft, url: str) -> None:

@@ -192,6 +192,7 @@ def refuse_if_disabled(reached: Collection[Subscriber], field: str) -> None:
 
 
 def view(ctx: Context, subscriber: Subscriber) -> views.Subscriber:
+    legacy = subscriber.legacy_signature
     return views.Subscriber(
         id=subscriber.id,
         tenant=id_of(subscriber.tenant),
@@ -200,6 +201,9 @@ def view(ctx: Context, subscriber: Subscriber) -> views.Subscriber:
         keys=list(subscriber.keys) or None,
         event_types=list(subscriber.event_types) or None,
         headers=dict.fromkeys(subscriber.headers, views.MASK),
+        body=subscriber.body,
+        body_changed_at=moment(subscriber.body_changed_at),
+        legacy_signature=views.LegacySignature(legacy.header, legacy.scheme, views.MASK) if legacy else None,
         rate_limit=subscriber.rate_limit,
         health=subscriber.health(ctx.now()),
         held_for=subscriber.held_for(ctx.now()),
@@ -216,6 +220,9 @@ def view_with_secret(ctx: Context, subscriber: Subscriber) -> views.NewSubscribe
     return views.NewSubscriber(**asdict(view(ctx, subscriber)), secret=subscriber.secret)
 
 
-def secret_view(ctx: Context, subscriber: Subscriber) -> views.Secret:
+def secret_view(ctx: Context, subscriber: Subscriber, *, reveals_legacy: bool) -> views.Secret:
     ends = [previous.until for previous in subscriber.overlapping_secrets(ctx.now())]
-    return views.Secret(subscriber.secret, moment(max(ends, default=None)))
+    legacy_secret = None
+    if subscriber.legacy_signature:
+        legacy_secret = subscriber.legacy_signature.secret if reveals_legacy else views.MASK
+    return views.Secret(subscriber.secret, moment(max(ends, default=None)), legacy_secret)

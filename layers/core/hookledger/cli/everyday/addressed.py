@@ -11,7 +11,7 @@ from hookledger.cli.everyday.explain import print_history, verdict_of
 from hookledger.cli.everyday.finding import RunArgument, RunTenant, RunTopic, run_of
 from hookledger.cli.everyday.watching import kind_of, tenant_of, watched
 from hookledger.cli.options import Timeout
-from hookledger.cli.output import end, print_facts, print_json, say, state
+from hookledger.cli.output import end, print_facts, print_json, say, state, warn
 from hookledger.client import Client
 
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the outcome, and exit 1 unless it is accepted.")]
@@ -37,6 +37,8 @@ def send_test(
 ) -> None:
     """Send an event type's example to this subscriber alone. It is tried once."""
     run = client.send_test_event(id, event_type, idempotency_key=idempotency_key)
+    if not (quiet or json) and client.subscriber(id).body == "data":
+        warn(f"{id} is sent the data alone, so only the header webhook-test tells it that this is a test")
     _report(client, run, id, wait=wait, timeout=timeout, quiet=quiet, json=json)
 
 

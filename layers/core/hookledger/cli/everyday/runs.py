@@ -1,6 +1,5 @@
 """`hookledger send` and `hookledger runs`."""
 
-import sys
 from functools import partial
 from typing import Annotated
 
@@ -42,10 +41,12 @@ from hookledger.cli.output import (
     err,
     print_list,
     say,
+    say_exactly,
     state,
     warn,
 )
 from hookledger.client import ApiError, Client, CohortFields
+from hookledger.model import identity
 
 app = typer.Typer(no_args_is_help=True, help="Events on their way, and who has them.")
 
@@ -253,10 +254,20 @@ def cancel(
 
 @app.command()
 @with_client
-def body(client: Client, run: RunArgument, topic: RunTopic = None, tenant: RunTenant = None) -> None:
+def body(
+    client: Client,
+    run: RunArgument,
+    topic: RunTopic = None,
+    tenant: RunTenant = None,
+    subscriber: Annotated[
+        str | None, typer.Option(help="Print it as this one is sent it now, which may be the data alone.")
+    ] = None,
+) -> None:
     """Print what a run's subscribers are sent. Exits 4 if that was erased."""
     sent = client.body(run_of(client, run, topic, tenant).id)
-    say(sent) if sys.stdout.isatty() else print(sent)
+    if subscriber is not None and client.subscriber(subscriber).body == "data":
+        sent = bytes(identity.data_of(sent.encode())).decode()
+    say_exactly(sent)
 
 
 @app.command()

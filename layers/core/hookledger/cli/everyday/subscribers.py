@@ -25,7 +25,7 @@ from hookledger.cli.options import (
     time_of,
     will_ask,
 )
-from hookledger.cli.output import Failure, print_json, print_list, say, state
+from hookledger.cli.output import Exit, Failure, print_json, print_list, say, say_exactly, state, warn
 from hookledger.client import ApiError, Client, Redrivable
 
 app = typer.Typer(no_args_is_help=True, help="Who gets webhooks.")
@@ -145,10 +145,18 @@ def enable(client: Client, id: Id, json: Json = False) -> None:
 
 @app.command()
 @with_client
-def secret(client: Client, id: Id, json: Json = False) -> None:
+def secret(
+    client: Client,
+    id: Id,
+    legacy: Annotated[bool, typer.Option("--legacy", help="Print that of its legacy signature.")] = False,
+    json: Json = False,
+) -> None:
     """Print a subscriber's signing secret."""
     found = client.secret(id)
-    print_json(found) if json else say(found.secret)
+    text = found.legacy_secret if legacy else found.secret
+    if text is None:
+        raise Failure(f"{id} has no legacy signature", Exit.NOT_FOUND)
+    print_json(found) if json else say_exactly(text)
 
 
 @app.command()
@@ -165,6 +173,8 @@ def rotate_secret(
     """Give a subscriber a new secret, and print it."""
     rotated = client.rotate_secret(id, overlap_seconds=overlap_seconds, secret=secret)
     print_json(rotated) if json else say(rotated.secret)
+    if rotated.legacy_secret:
+        warn("its legacy signature keeps its own secret; `subscribers put --legacy-secret` changes that")
 
 
 @app.command()

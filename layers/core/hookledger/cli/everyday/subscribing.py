@@ -26,12 +26,21 @@ RateLimit = Annotated[
 ]
 Tenant = Annotated[str | None, typer.Option(help="Whose it is. This is fixed when the subscriber is made.")]
 Secret = Annotated[str | None, typer.Option(help="Give a new subscriber this secret, and do not make one.")]
+Body = Annotated[
+    views.BodyFormat | None, typer.Option(help="With data, it is sent the publisher's JSON alone.")
+]
+LegacyHeader = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Also sign in this header, as an earlier sender did.")
+]
+LegacyScheme = Annotated[views.SignatureScheme | None, typer.Option(help="How that signature is written.")]
+LegacySecret = Annotated[str | None, typer.Option(help="The secret of that signature, which is any text.")]
 
 
 def print_subscriber(subscriber: views.Subscriber, json: bool, *, backlog: str | None = None) -> None:
     if json:
         print_json(subscriber)
         return
+    legacy = subscriber.legacy_signature
     print_facts(
         [
             ("Subscriber", subscriber.id),
@@ -48,6 +57,8 @@ def print_subscriber(subscriber: views.Subscriber, json: bool, *, backlog: str |
             ("Keys", subscriber.keys or "all"),
             ("Event types", subscriber.event_types or "all"),
             ("Headers", list(subscriber.headers)),
+            ("Body", "the data alone" if subscriber.body == "data" else None),
+            ("Legacy signature", f"{legacy.scheme} in {legacy.header}" if legacy else None),
             ("Rate limit", f"{subscriber.rate_limit:g} a second" if subscriber.rate_limit else "none"),
             ("Created", subscriber.created_at),
             ("Secret", subscriber.secret if isinstance(subscriber, views.NewSubscriber) else None),
@@ -95,6 +106,21 @@ def _fields(
     return fields
 
 
+def _legacy_fields(
+    body: views.BodyFormat | None,
+    *,
+    header: str | None,
+    scheme: views.SignatureScheme | None,
+    secret: str | None,
+) -> SubscriberFields:
+    fields: SubscriberFields = {"body": body} if body else {}
+    if header is not None and scheme is not None and secret is not None:
+        fields["legacy_signature"] = {"header": header, "scheme": scheme, "secret": secret}
+    elif (header, scheme, secret) != (None, None, None):
+        raise Failure("give --legacy-header, --legacy-scheme and --legacy-secret together")
+    return fields
+
+
 @with_client
 def put(
     client: Client,
@@ -114,6 +140,13 @@ def put(
     rate_limit: RateLimit = None,
     no_rate_limit: Annotated[bool, typer.Option("--no-rate-limit", help="Remove its rate limit.")] = False,
     secret: Secret = None,
+    body: Body = None,
+    legacy_header: LegacyHeader = None,
+    legacy_scheme: LegacyScheme = None,
+    legacy_secret: LegacySecret = None,
+    no_legacy_signature: Annotated[
+        bool, typer.Option("--no-legacy-signature", help="Remove that signature, and its secret.")
+    ] = False,
     create_only: Annotated[
         bool, typer.Option("--create-only", help="Refuse if a subscriber has this id already.")
     ] = False,
@@ -137,6 +170,11 @@ def put(
         rate_limit=rate_limit,
         secret=secret,
     )
+    fields |= _legacy_fields(body, header=legacy_header, scheme=legacy_scheme, secret=legacy_secret)
+    if no_legacy_signature:
+        if "legacy_signature" in fields:
+            raise Failure("give either a legacy signature or --no-legacy-signature")
+        fields["legacy_signature"] = None
     if all_keys:
         fields["keys"] = None
     if all_event_types:
@@ -169,6 +207,10 @@ def create(
     no_topics: NoTopics = False,
     rate_limit: RateLimit = None,
     secret: Secret = None,
+    body: Body = None,
+    legacy_header: LegacyHeader = None,
+    legacy_scheme: LegacyScheme = None,
+    legacy_secret: LegacySecret = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only the subscriber's id.")] = False,
     json: Json = False,
 ) -> None:
@@ -184,6 +226,7 @@ def create(
         rate_limit=rate_limit,
         secret=secret,
     )
+    fields |= _legacy_fields(body, header=legacy_header, scheme=legacy_scheme, secret=legacy_secret)
     with not_retried("the subscriber", "subscribers list"):
         made = client.create_subscriber(**fields)
     print(made.id) if quiet else print_subscriber(made, json)

@@ -129,8 +129,8 @@ def json_object(value: Any) -> msgspec.Raw:
 def secret(value: Any) -> str:
     if not signing.is_secret(text := name(value)):
         raise BadCell(
-            "is not whsec_ and the base64 of 24 to 64 bytes. Leave it blank to have one made. To keep a raw"
-            " HMAC key of that length, write whsec_ and its base64, as Standard Webhooks has it"
+            "is not whsec_ and the base64 of 24 to 64 bytes. Leave it blank to have one made. If it is for"
+            " another sender's signature, give --read-column COLUMN=legacy_secret"
         )
     return text
 

@@ -55,6 +55,7 @@ class Columns:
     plural: str = ""  # what a JSON file may call its list of these rows
     bare_ids: bool = False  # whether a file with no header is a list of ids
     units: Mapping[str, str] = field(default_factory=dict)  # of the fields whose cells are numbers
+    exact: Sequence[str] = ()  # the fields in which a space at either end may be part of the value
     id_field: str = "id"  # every row has it, so it tells a header from a title, and a row from an answer
     descriptive: re.Pattern[str] = _DESCRIPTIVE  # the squashed headings that are safe to leave out
     risk: str = "narrow, sign or authenticate a delivery"  # what any other unknown column may do

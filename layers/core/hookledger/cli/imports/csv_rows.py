@@ -38,11 +38,12 @@ def csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
         line = skipped + reader.line_num + 1
         written.clear()
         try:
-            cells = [cell.strip() for cell in next(reader)]
+            padded = next(reader)
         except StopIteration:
             return
         except csv.Error as error:
             raise BadFile(f'line {line}: {error}. A cell that opens with " must close with it') from None
+        cells = [cell.strip() for cell in padded]
         if not any(cells) or (len(cells) == 1 and _PSQL_DECORATION.fullmatch(cells[0])):
             continue
         as_header = [columns.knows(cell) for cell in cells]
@@ -66,6 +67,7 @@ def csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
             fault = fault or _split_number(cells, "".join(written), names, columns)
         elif delimiter == "\t":
             fault = _doubled_backslash(cells, "".join(written), names)
+        fault = fault or _quoted_space(padded, "".join(written), names, columns)
         fault = fault or left_out_fault(zip(headings, cells, strict=False), columns)
         widths.add(is_short)
         if not fault:
@@ -108,6 +110,19 @@ def _doubled_backslash(cells: Sequence[str], text: str, names: Sequence[str | No
                 name,
                 "has a doubled backslash, which PostgreSQL's text format writes for a single one; export"
                 " with FORMAT csv, or put quotes around the cell",
+            )
+    return None
+
+
+def _quoted_space(
+    padded: Sequence[str], text: str, names: Sequence[str | None], columns: Columns
+) -> Fault | None:
+    for name, cell in zip(names, padded, strict=False):
+        if name and name in columns.exact and cell.strip() not in ("", cell) and not _is_bare(cell, text):
+            return Fault(
+                name,
+                "has a space at one end, which may or may not be part of it; remove that, or give the"
+                " value in JSON, which keeps it",
             )
     return None
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from hookledger.cli.connecting import Json, with_client
-from hookledger.cli.imports import cells, rates, secrets_file
+from hookledger.cli.imports import cells, legacy, rates, secrets_file
 from hookledger.cli.imports.cells import BadCell
 from hookledger.cli.imports.columns import TENANT_HINT, Columns
 from hookledger.cli.imports.importer import Importer, Item, Readers, RowRejected, Send, read_cells
@@ -27,7 +27,7 @@ from hookledger.cli.imports.ownership import Ownership
 from hookledger.cli.imports.rows import Row
 from hookledger.cli.output import Failure
 from hookledger.client import Client
-from hookledger.views import Fault
+from hookledger.views import BodyFormat, Fault, SignatureScheme
 
 READERS: Readers = {
     "id": cells.name,
@@ -39,6 +39,7 @@ READERS: Readers = {
     "headers": cells.json_object,
     "status": cells.status,
     "secret": cells.secret,
+    **legacy.READERS,
     "rate_limit": rates.rate_limit,
     # Svix's newer name for it. Its lists can have both.
     "throttle_rate": rates.rate_limit,
@@ -55,11 +56,13 @@ ALIASES = {
     **dict.fromkeys(["event_type", "enabled_events", "filter_types"], "event_types"),
     **dict.fromkeys(["active", "is_active"], "enabled"),
     **dict.fromkeys(["rate_limit_per_second", "requests_per_second", "rps"], "rate_limit"),
+    **legacy.ALIASES,
 }
 UNITS = dict.fromkeys(["rate_limit", "throttle_rate"], "requests a second")
 # For each field, what the name of an unknown column may contain if it is meant for that field.
 HINTS = {
     "tenant": TENANT_HINT,
+    **legacy.HINTS,
     "keys": "key|filter|follow|channel",
     "event_types": "event|type",
     "headers": "header|auth|token|password",
@@ -79,6 +82,14 @@ def import_subscribers(
     topic: Annotated[
         list[str] | None, typer.Option(help="A topic for rows that give no topics. Repeatable.")
     ] = None,
+    body: Annotated[BodyFormat | None, typer.Option(help="The body for rows that give none.")] = None,
+    legacy_header: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For rows that have a legacy_secret and no legacy_header."),
+    ] = None,
+    legacy_scheme: Annotated[
+        SignatureScheme | None, typer.Option(help="For rows that have a legacy_secret and no legacy_scheme.")
+    ] = None,
     secrets_out: Annotated[
         Path | None, typer.Option(help="Append each new subscriber's id and secret to this JSON Lines file.")
     ] = None,
@@ -89,16 +100,19 @@ def import_subscribers(
     timezone: Annotated[str | None, typer.Option(hidden=True)] = None,  # so that one command line serves both
     json: Json = False,
 ) -> None:
-    """Create or update subscribers from a file. A repeat changes no secret, and enables nobody."""
+    """Create or update subscribers from a file. A repeat rotates no secret, and enables nobody."""
     try:
         topics = [one for given in topic or () for one in cells.names(given)]
     except BadCell as error:
         raise Failure(f"--topic {error}") from None
 
     ownership = Ownership(client, tenant, allow_no_tenant=allow_no_tenant)
+    defaults: Item = {name: value for name, value in (("topics", topics), ("body", body)) if value}
+    shared_parts = legacy.shared_parts(legacy_header, legacy_scheme)
 
     def item_of(row: Row) -> Item:
-        item: Item = ({"topics": topics} if topics else {}) | read_cells(row, READERS)
+        item = defaults | read_cells(row, READERS)
+        legacy.gather(row, item, shared_parts)
         ownership.assign(row, item)
         if "throttle_rate" in item:
             rate = item.pop("throttle_rate")
@@ -121,6 +135,7 @@ def import_subscribers(
         LISTS,
         "subscribers",
         units=UNITS,
+        exact=["legacy_secret"],
     )
     with contextlib.ExitStack() as open_files:
         send: Send = functools.partial(client.put_subscribers, dry_run=dry_run)

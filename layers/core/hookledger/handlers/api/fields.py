@@ -49,12 +49,25 @@ def _secret(value: str) -> str:
     return value
 
 
+def _legacy_secret(value: str) -> str:
+    if value == MASK:
+        raise ValueError("is the mask that reads show; leave legacy_signature out to keep it")
+    if len(value.encode()) > limits.LEGACY_SECRET_BYTES:
+        raise ValueError(f"must be at most {limits.LEGACY_SECRET_BYTES} bytes of UTF-8")
+    return value
+
+
+def _header_name(name: str) -> str:
+    if not _HEADER_NAME.fullmatch(name):
+        raise ValueError("a name must be 1 to 128 letters, digits and !#$%&'*+-.^_`|~")
+    if _RESERVED_HEADER.fullmatch(name.lower()):
+        raise ValueError(f"{name} is reserved")
+    return name
+
+
 def _headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name):
-            raise ValueError("a name must be 1 to 128 letters, digits and !#$%&'*+-.^_`|~")
-        if _RESERVED_HEADER.fullmatch(name.lower()):
-            raise ValueError(f"{name} is reserved")
+        _header_name(name)
         if len(value) > limits.HEADER_VALUE_CHARS:
             raise ValueError(f"the value of {name} must be at most {limits.HEADER_VALUE_CHARS} characters")
         if not _HEADER_VALUE.fullmatch(value):
@@ -123,6 +136,10 @@ TypeName = Annotated[Id, AfterValidator(_without_star("add each type by its whol
 IdempotencyKey = Annotated[str, Field(min_length=1, max_length=255)]
 Url = Annotated[str, Field(max_length=limits.URL_CHARS, examples=["https://example.com/hooks"])]
 Secret = Annotated[str, Field(max_length=100), AfterValidator(_secret)]
+LegacySecret = Annotated[
+    str, Field(min_length=1, max_length=limits.LEGACY_SECRET_BYTES), AfterValidator(_legacy_secret)
+]
+HeaderName = Annotated[str, Field(examples=["X-Hub-Signature-256"]), AfterValidator(_header_name)]
 Headers = Annotated[dict[str, str], Field(max_length=limits.HEADER_COUNT), AfterValidator(_headers)]
 Timezone = Annotated[str, Field(max_length=64, examples=["Europe/Berlin"]), AfterValidator(check_zone)]
 Data = Annotated[Any, AfterValidator(_shallow), Field(description="Any JSON, delivered byte for byte.")]

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Annotated, Literal
 
+from msgspec import UNSET
 from msgspec.structs import replace
 from pydantic import AfterValidator, Field, SkipValidation
 
@@ -12,8 +13,10 @@ from hookledger.handlers.api.fields import (
     FollowedKey,
     FollowedTopic,
     FollowedType,
+    HeaderName,
     Headers,
     Id,
+    LegacySecret,
     Name,
     Secret,
     SingleKey,
@@ -29,6 +32,7 @@ from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.handlers.api.runs import RedrivableStates, RedriveStates
 from hookledger.model import limits
 from hookledger.model.errors import Invalid, Refusal
+from hookledger.model.legacy import LegacySignature
 from hookledger.operations import addressed, erasures, follows, subscriber_deliveries, subscribers, tenants
 from hookledger.operations.subscriber_drafts import SubscriberDraft
 from hookledger.operations.subscribers import SavedSubscriber
@@ -40,6 +44,17 @@ EventTypes = Annotated[
     list[FollowedType], Field(max_length=limits.EVENT_TYPES), AfterValidator(not_empty("every type"))
 ]
 RateLimit = Annotated[float, Field(ge=limits.LOWEST_RATE_LIMIT, le=limits.HIGHEST_RATE_LIMIT)]
+
+
+class LegacySignatureBody(Body):
+    """An HMAC-SHA256 of the body, in one more header beside the standard ones."""
+
+    header: HeaderName
+    scheme: views.SignatureScheme
+    secret: LegacySecret = Field(description="Any text. Its UTF-8 is the key.")
+
+    def stored(self) -> LegacySignature:
+        return LegacySignature(self.header, self.scheme, self.secret)
 
 
 class SubscriberBody(Body):
@@ -55,6 +70,12 @@ class SubscriberBody(Body):
     headers: Headers | None = Field(
         None, description="Needed when `url` moves to another origin, if it has any."
     )
+    body: views.BodyFormat | None = Field(
+        None, description="`data` sends the publisher's JSON alone. Null is `envelope`, as a new one has."
+    )
+    legacy_signature: LegacySignatureBody | None = Field(
+        None, description="It is replaced as a whole. Null removes it."
+    )
     rate_limit: RateLimit | None = Field(
         None, description="Requests a second, across all runs and reminders. Null clears it."
     )
@@ -63,9 +84,9 @@ class SubscriberBody(Body):
     tenant: Id | None = Field(None, description="Fixed when the subscriber is made.")
 
     def draft(self, request: ApiRequest, subscriber_id: str) -> SubscriberDraft:
-        given = (
-            self.model_fields_set
-        )  # a null that was given clears a field, and one that was left out keeps it
+        # A null that was given clears a field, and one that was left out keeps it.
+        given = self.model_fields_set
+        legacy_signature = self.legacy_signature.stored() if self.legacy_signature else None
         return SubscriberDraft(
             id=subscriber_id,
             url=request.url(self.url),
@@ -73,6 +94,8 @@ class SubscriberBody(Body):
             keys=distinct(self.keys or ()) if "keys" in given else None,
             event_types=distinct(self.event_types or ()) if "event_types" in given else None,
             headers=(self.headers or {}) if "headers" in given else None,
+            body=(self.body or "envelope") if "body" in given else None,
+            legacy_signature=legacy_signature if "legacy_signature" in given else UNSET,
             rate_limit=(self.rate_limit or 0) if "rate_limit" in given else None,
             active=None if self.status is None else self.status == "active",
             secret=self.secret,
@@ -255,15 +278,15 @@ def enable_subscriber(request: ApiRequest, id: Id) -> views.Subscriber:
 
 @routes.add("GET", "/v1/subscribers/<id>/secret", needs="operate", for_tenants=True, reveals_secret=True)
 def get_secret(request: ApiRequest, id: Id) -> views.Secret:
-    """Read a subscriber's signing secret"""
-    return subscribers.secret_view(request.ctx, subscribers.get(request.ctx, id))
+    """Read a subscriber's signing secret, and that of its legacy signature"""
+    return subscribers.secret_view(request.ctx, subscribers.get(request.ctx, id), reveals_legacy=True)
 
 
 @routes.add("POST", "/v1/subscribers/<id>/rotate-secret", needs="operate", for_tenants=True)
 def rotate_secret(request: ApiRequest, id: Id, body: Rotation) -> views.Secret:
     """Give a subscriber a new secret; each previous one signs until its overlap ends"""
     rotated = subscribers.rotate_secret(request.ctx, id, body.overlap_seconds, body.secret)
-    return subscribers.secret_view(request.ctx, rotated)
+    return subscribers.secret_view(request.ctx, rotated, reveals_legacy=False)
 
 
 @routes.add(

@@ -29,6 +29,6 @@ export function Delivery({ ids: [id, subscriber] }) {
         "webhook-id": html`<code>${delivery.webhook_id}</code>`,
       }} /></section>
       <section><h2>Attempts</h2><${History} entries=${delivery.history} /></section>
-      <section><h2>Payload</h2><${RunBody} id=${id} /></section>`}<//>
+      <section><h2>Payload</h2><${RunBody} id=${id} to=${loaded.data} /></section>`}<//>
   `;
 }

@@ -117,6 +117,6 @@ export function Reminder({ ids: [id], query }) {
         "webhook-id": html`<code>${one.webhook_id}</code>`,
       }} /></section>
       <section><h2>Attempts</h2><${History} entries=${one.history} /></section>
-      <section><h2>Payload</h2><${Body} text=${one.body} /></section>`}<//>
+      <section><h2>Payload</h2><${Body} of=${one} to=${loaded.data} /></section>`}<//>
   `;
 }

@@ -7,7 +7,7 @@ import { Chips, Find, List, Tabs } from "../parts/lists.js";
 import { Back } from "../parts/navigation.js";
 import { RedriveSubscriber } from "../parts/redrive.js";
 import { SendTest } from "../parts/sending.js";
-import { Attempts, DisableOrEnable, Outstanding, Secret } from "../parts/subscriber.js";
+import { Attempts, DisableOrEnable, legacyFacts, Outstanding, Secret } from "../parts/subscriber.js";
 import {
   addressedRun,
   deliveryAddress,
@@ -89,6 +89,7 @@ export function Subscriber({ ids: [id], query }) {
         Keys: one.keys?.join(", ") ?? "all",
         "Event types": one.event_types?.join(", ") ?? "all",
         Headers: Object.keys(one.headers).join(", "),
+        ...legacyFacts(one),
         "Rate limit": one.rate_limit ? `${one.rate_limit} a second` : "none",
         Health: html`<${Badge} state=${one.health} /> ${meaning(one.held_for)}`,
         "Held until": time(one.held_until),
@@ -98,7 +99,7 @@ export function Subscriber({ ids: [id], query }) {
       }} /></section>
       <div class="pair">
         <section><h2>Recent outcomes</h2><${Outcomes} subscriber=${id} /></section>
-        <${Secret} id=${id}><p class="quiet">Showing it is recorded in the audit log.</p><//>
+        <${Secret} of=${one}><p class="quiet">Showing it is recorded in the audit log.</p><//>
       </div>
       <${Outstanding} label="Outstanding deliveries" ...${list} columns=${{ Attempts: (one) => one.attempts }} />
       <${Attempts} label="Attempts" ...${list}><a href=${withQuery("#/reminders", { subscriber: id })}>Its reminders</a><//>`}<//>

@@ -7,6 +7,7 @@ export const words = {
   subscriber: "subscriber",
   receiver: "The receiver",
   whilePaused: "Nothing is sent or redriven until it is resumed.",
+  newLegacySecret: "The API and the command line can replace that one.",
   states: { accepted: "accepted", pending: "pending", failed: "failed", unknown: "unknown", skipped: "skipped" },
   reopened: { cohort: "Brought into the cohort", redrive: "Redriven" },
   redriveMany: "Redrive",

@@ -2,7 +2,7 @@
 import { get, path, useLoad } from "./api.js";
 import { counted, number, time } from "./format.js";
 import { html } from "./html.js";
-import { Badge, Copyable, Loaded } from "./layout.js";
+import { Badge, Copyable, Loaded, Notice } from "./layout.js";
 import { site } from "./site.js";
 
 export const meaning = (reason) =>
@@ -52,13 +52,28 @@ export function History({ entries }) {
   </ol>`;
 }
 
-export const Body = ({ text }) =>
-  text ? html`<${Copyable} text=${text} name="payload" />` : html`<p class="quiet">The payload was erased.</p>`;
+/** `of` has the body in both formats. With a loaded delivery as `to`, it is shown as that one's subscriber takes it. */
+export function Body({ of, to }) {
+  if (!of?.body) return html`<p class="quiet">The payload was erased.</p>`;
+  const { body: format, body_changed_at: changedAt } = to?.subscriber ?? {};
+  const wasTriedBefore =
+    changedAt && to.delivery.history.some((one) => one.attempt && new Date(one.at) < new Date(changedAt));
+  return html`
+    ${
+      wasTriedBefore &&
+      html`<${Notice}>
+        This is the payload as it would be sent now. Until ${time(changedAt)}, the ${site.words.subscriber} was set
+        to take ${format === "data" ? "it in an envelope" : "the data alone"}.
+      <//>`
+    }
+    <${Copyable} text=${format === "data" ? of.data_body : of.body} name="payload" />
+  `;
+}
 
-export function RunBody({ id }) {
+export function RunBody({ id, to }) {
   const body = useLoad(id, () => get(path`/runs/${id}/body`), 0);
   if (body.error?.status === 410) return html`<${Body} />`;
-  return html`<${Loaded} of=${body}>${({ body }) => html`<${Body} text=${body} />`}<//>`;
+  return html`<${Loaded} of=${body}>${(found) => html`<${Body} of=${found} to=${to} />`}<//>`;
 }
 
 const CHARTED = 60;

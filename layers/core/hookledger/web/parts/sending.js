@@ -112,7 +112,7 @@ export function Resend({ of, link }) {
   <//>`;
 }
 
-function TestForm({ subscriber: { id, event_types: taken }, link }) {
+function TestForm({ subscriber: { id, event_types: taken, body }, link }) {
   const types = useLoad("event types", () => allOf("/event-types"), 0);
   const isTaken = ({ name }) =>
     taken?.some((one) => (one.endsWith("*") ? name.startsWith(one.slice(0, -1)) : name === one));
@@ -125,7 +125,15 @@ function TestForm({ subscriber: { id, event_types: taken }, link }) {
         ${[...types.filter(isTaken), ...types.filter((one) => !isTaken(one))].map(({ name }) => html`<option key=${name} value=${name}>${name}</option>`)}
         <option value="">A plain test, of the type webhook.test</option>
       </select></label>`}<//>
-    <p>It is signed like any other event, has <code>"test": true</code> in its payload, and is tried once.</p>
+    ${
+      body === "data"
+        ? html`<p>It is signed like any other event, and is tried once.</p>
+            <${Notice}>
+              This ${site.words.subscriber} takes the data alone, so only the header <code>webhook-test</code> marks
+              it as a test. Code that does not look for that will take the example for a real event.
+            <//>`
+        : html`<p>It is signed like any other event, has <code>"test": true</code> in its payload, and is tried once.</p>`
+    }
   <//>`;
 }
 

@@ -4,10 +4,21 @@ import { call, get, path, useLoad, withQuery } from "./api.js";
 import { meaning, nextAttempt, Outcome, State, why } from "./deliveries.js";
 import { capital, number, time } from "./format.js";
 import { html, useState } from "./html.js";
-import { Choice, Copyable, Failure } from "./layout.js";
+import { Choice, Copyable, Failure, Notice } from "./layout.js";
 import { List, Tabs } from "./lists.js";
 import { REDRIVE_STATES } from "./redrive.js";
 import { may, site } from "./site.js";
+
+/** Facts that only a receiver which was written for another sender has. */
+export const legacyFacts = ({ body, legacy_signature: legacy }) => ({
+  Payload: body === "data" && "The data alone, with no envelope",
+  "Legacy signature": legacy && html`<code>${legacy.scheme}</code> in the header <code>${legacy.header}</code>`,
+});
+
+const LegacySecret = ({ text }) => html`
+  <p>The legacy signature has a secret of its own:</p>
+  <${Copyable} text=${text} name="legacy secret" />
+`;
 
 export const SecretText = ({ of: { secret, previous_expires_at: until } }) => html`
   <${Copyable} text=${secret} name="secret" />
@@ -15,7 +26,7 @@ export const SecretText = ({ of: { secret, previous_expires_at: until } }) => ht
 `;
 
 /** It is read only when it is asked for, as each read goes into the audit log. */
-export function Secret({ id, children }) {
+export function Secret({ of: { id, legacy_signature: legacy }, children }) {
   const [{ secret, error }, setState] = useState({});
   if (!may("operate")) return null;
   const show = () =>
@@ -36,12 +47,14 @@ export function Secret({ id, children }) {
     <h2>Signing secret</h2>
     ${children}
     ${secret && html`<${SecretText} of=${secret} />`}
+    ${secret?.legacy_secret && html`<${LegacySecret} text=${secret.legacy_secret} />`}
     <${Failure} error=${error} />
     <div class="actions">
       <button onClick=${secret ? () => setState({}) : show}>${secret ? "Hide secret" : "Show secret"}</button>
       <${Action} label="Rotate secret" title="Make a new secret" act=${rotate}>
         <${Choice} type="radio" name="overlap" value="86400" defaultChecked>Sign with the old one too, for 24 hours<//>
         <${Choice} type="radio" name="overlap" value="0">Stop using every old one now, as one has leaked<//>
+        ${legacy && html`<${Notice}>This does not change the secret of the legacy signature in ${legacy.header}. ${site.words.newLegacySecret}<//>`}
       <//>
     </div>
   </section>`;

@@ -9,7 +9,7 @@ import { Back } from "../parts/navigation.js";
 import { RedriveSubscriber } from "../parts/redrive.js";
 import { SendTest } from "../parts/sending.js";
 import { may, site } from "../parts/site.js";
-import { Attempts, DisableOrEnable, Outstanding, Secret } from "../parts/subscriber.js";
+import { Attempts, DisableOrEnable, legacyFacts, Outstanding, Secret } from "../parts/subscriber.js";
 import { endpointAddress, Status } from "./endpoints.js";
 import { EndpointForm } from "./form.js";
 
@@ -83,10 +83,11 @@ export function Endpoint({ ids: [id], query }) {
           Topics:
             (one.topics.length !== 1 || site.caller.tenant.topics.length > 1) && (one.topics.join(", ") || "None"),
           Headers: Object.keys(one.headers).join(", ") || "None",
+          ...legacyFacts(one),
           "Rate limit": one.rate_limit ? `${one.rate_limit} a second` : "None",
           Added: time(one.created_at),
         }} /></section>
-        <${Secret} id=${id}><p class="quiet">Use it to <a href="#/verifying">verify that a webhook is genuine</a>.</p><//>
+        <${Secret} of=${one}><p class="quiet">Use it to <a href="#/verifying">verify that a webhook is genuine</a>.</p><//>
       </div>
       <${Outstanding} label="Waiting or failed" ...${list} columns=${{ "What to do": site.words.advice }} />
       <section><h2>Recent attempts</h2><${Outcomes} subscriber=${id} /></section>

@@ -41,7 +41,7 @@ function Page({ endpoint, loaded, resend, children: payload }) {
 export function Event({ ids: [endpoint, run] }) {
   const loaded = useDelivery(run, endpoint);
   const resend = html`<${Resend} of=${loaded} link=${addressedEvent} />`;
-  return html`<${Page} endpoint=${endpoint} loaded=${loaded} resend=${resend}><${RunBody} id=${run} /><//>`;
+  return html`<${Page} endpoint=${endpoint} loaded=${loaded} resend=${resend}><${RunBody} id=${run} to=${loaded.data} /><//>`;
 }
 
 export function Reminder({ ids: [endpoint, id], query: { webhook } }) {
@@ -54,5 +54,5 @@ export function Reminder({ ids: [endpoint, id], query: { webhook } }) {
       <p>It has been replaced since it was sent, and its payload was not kept.</p>
     `;
   }
-  return html`<${Page} endpoint=${endpoint} loaded=${loaded}><${Body} text=${reminder?.body} /><//>`;
+  return html`<${Page} endpoint=${endpoint} loaded=${loaded}><${Body} of=${reminder} to=${loaded.data} /><//>`;
 }

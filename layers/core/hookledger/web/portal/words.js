@@ -37,6 +37,7 @@ export const words = {
   subscriber: "endpoint",
   receiver: "Your endpoint",
   whilePaused: "Your events are kept, and are sent when it resumes.",
+  newLegacySecret: "If that one has leaked, ask support to replace it.",
   states: { accepted: "delivered", pending: "waiting", failed: "failed", unknown: "unconfirmed", skipped: "not sent" },
   reopened: { cohort: "Released for sending", redrive: "Asked for again" },
   redriveMany: "Send",
@@ -85,6 +86,10 @@ export const words = {
     [
       /^headers: must be given with a URL/,
       () => "Your headers are not carried over to another host. Replace them, or remove them.",
+    ],
+    [
+      /^headers: (.*) holds the legacy signature/,
+      ([, name]) => `The header ${name} holds this endpoint's legacy signature. Choose another name.`,
     ],
     [/^tenant: may have at most (\d+)/, ([, n]) => `You can have ${counted(Number(n), "endpoint")} at most.`],
     [/^status:/, () => "This endpoint was disabled for you. Ask support to enable it."],
