@@ -52,9 +52,9 @@ class Planted:
         for name in (f"{owner}-{one}" for one in ("1", "2", "gone", "w", "x", "y", "z")):
             url = f"https://h.test/?{self.mark(f'{name} url', owner, name)}/{name}"
             headers = {"x-token": self.mark(f"{name} header", owner, name)}
-            world.subscribe(
-                name, tenant=owner, url=url, headers=headers, secret=self._secret("first", name, owner)
-            )
+            legacy = {"header": "x-old", "scheme": "hex", "secret": self.mark(f"{name} legacy", owner, name)}
+            secrets = {"secret": self._secret("first", name, owner), "legacy_signature": legacy}
+            world.subscribe(name, tenant=owner, url=url, headers=headers, **secrets)
             rotation = {"secret": self._secret("second", name, owner)}
             world.api("POST", f"/v1/subscribers/{name}/rotate-secret", rotation).ok()
             follow(world, name, self.mark(f"{name} follow", owner, name))

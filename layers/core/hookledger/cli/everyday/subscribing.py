@@ -114,6 +114,8 @@ def _legacy_fields(
     secret: str | None,
 ) -> SubscriberFields:
     fields: SubscriberFields = {"body": body} if body else {}
+    if secret and secret.encode(errors="replace").decode() != secret:
+        raise Failure("--legacy-secret must be UTF-8 text")
     if header is not None and scheme is not None and secret is not None:
         fields["legacy_signature"] = {"header": header, "scheme": scheme, "secret": secret}
     elif (header, scheme, secret) != (None, None, None):
