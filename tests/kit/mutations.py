@@ -147,6 +147,12 @@ MISDELIVERIES = {
         triage._skip_record,
         {"if subscriber and before_redrive:": "if False:"},
     ),
+    "a legacy signature is of the envelope": (
+        sending._request,
+        {"legacy.of(body,": "legacy.of(mailing.body,"},
+    ),
+    "the standard signature is of the envelope": (sending._request, {"now, body)": "now, mailing.body)"}),
+    "a PUT forgets the body's format": (subscriber_drafts._merged, {"or old.body": 'or "envelope"'}),
     "an overlap never ends": (Subscriber.overlapping_secrets, {"if now < previous.until": ""}),
     "a reminder in line is never read again": (triage._current_reminders, {"< JUST_READ_MS": "< 2**60"}),
 }

@@ -6,10 +6,12 @@ It shares no code with the product's fold.
 import base64
 import hmac
 import itertools
+import json
 from collections import Counter, defaultdict
 
 from hookledger.model.times import DAY
 from tests.simulation.check_audiences import check_audience
+from tests.simulation.formats import has_format
 from tests.simulation.judging import current, heard, instant, knew_of, require, takes, took
 
 # A redriven delivery's state, and a reason for which it must not then be skipped.
@@ -101,6 +103,7 @@ class Checker:
         for attempt in tries:
             if "url" in sent.request:
                 require(attempt.url == sent.request["url"], "sent to another URL", attempt)
+                require(has_format(attempt, "envelope", None), "a URL was sent another format", attempt)
             else:
                 self._as_last_told(attempt)
         if end and "too_late" in end.answer:
@@ -138,6 +141,11 @@ class Checker:
             for secrets in current(life.secrets, attempt)
         )
         require(rightly_signed, "signed with the wrong secrets", attempt)
+        chosen = next((one for one in current(life.formats, attempt) if has_format(attempt, **one)), None)
+        require(chosen, "another body or legacy signature than the subscriber's", attempt)
+        self.reached[f"body: {attempt.format}"] += 1
+        if legacy := chosen["legacy_signature"]:
+            self.reached[f"legacy signature: {legacy['scheme']}"] += 1
 
     def _superseding(self, sent, name):
         """The attempts of newer versions that supersede this one."""
@@ -171,13 +179,18 @@ class Checker:
         ]
 
     def _safety(self, sent, name, tries):
-        require(len({(attempt.webhook_id, attempt.raw) for attempt in tries}) <= 1, "P3", tries)
+        formats = {attempt.format for attempt in tries}
+        require(len({attempt.webhook_id for attempt in tries}) <= 1, "P3", tries)
+        require(len({attempt.raw for attempt in tries}) == len(formats), "P3", tries)
+        self.reached["retried in another format"] += len(formats) > 1
         redriven = any(call.ended >= (sent.expires_at or 0) for call, _ in self._redrives([sent], name))
         for attempt in tries:
             body, end = attempt.body, sent.ended_by
             require(
                 all(body[name] == sent.request[name] for name in ("type", "data")), "other content", attempt
             )
+            as_published = json.dumps(sent.request["data"]).encode()
+            require(attempt.format != "data" or attempt.raw == as_published, "other bytes", attempt)
             require(attempt.at >= sent.due_at, "P6: sent early", attempt)
             require(
                 not (end and end.status < 300 and knew_of(end.ended, attempt)),

@@ -67,7 +67,10 @@ class EventCalls:
         return self._note(draft, replace(first, began=min(call.began for call in calls)))
 
     def _as_rivals(self, draft):
-        drafts = [draft, replace(draft, request=draft.request | {"data": "rival"})]
+        drafts = [
+            draft,
+            replace(draft, request=draft.request | {"data": {"rival": draft.request["version"]}}),
+        ]
         calls = self._race(*(one.request for one in drafts))
         winners = [(one, call) for one, call in zip(drafts, calls, strict=True) if call.status != 409]
         require(len(winners) == 1, "of two contents for one event, both or neither were taken", calls)

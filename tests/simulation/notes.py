@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -97,6 +98,7 @@ class Try:
     raw: bytes
     answer: Answer
     worker: Running = field(repr=False, compare=False)
+    envelope_of: Callable = field(repr=False, compare=False)
     permit_ms: int = 0  # what its worker spent just before it on the rate limit's item and on its intent
     heard_at: int | None = None  # when its worker took the reply
     reply: Reply | None = None
@@ -111,13 +113,19 @@ class Try:
         """When its worker had been waiting, and not for the ledger."""
         return [(since, to) for since, to in self.worker.waits if to <= self.at]
 
+    @property
+    def format(self):
+        """No data in a seed begins as an envelope does."""
+        return "envelope" if self.raw.startswith(b'{"type":') else "data"
+
     @cached_property
     def body(self):
-        return json.loads(self.raw)
+        content = json.loads(self.raw)
+        return content if self.format == "envelope" else self.envelope_of(content)
 
     @property
     def is_notice(self):
-        return self.body.get("topic") == NOTICES
+        return self.format == "envelope" and self.body.get("topic") == NOTICES
 
     @property
     def webhook_id(self):
@@ -155,6 +163,7 @@ class Life:
     filters: list = field(default_factory=list)  # its topics, keys and event types
     enabled: list = field(default_factory=list)
     secrets: list = field(default_factory=list)  # each with the earliest and the latest end of its signing
+    formats: list = field(default_factory=list)  # its body and its legacy signature
     rate_limits: list = field(default_factory=list)
     deleted: Call | None = None
 

@@ -14,9 +14,10 @@ PERMIT_WRITES = 2  # one for a limit that is idle, and if that fails, one for a 
 
 
 class Witnesses(Receivers):
-    def __init__(self, world, random, choose_temper):
+    def __init__(self, world, random, choose_temper, envelope_of):
         super().__init__(world)
         self.random, self.tries = random, []
+        self._envelope_of = envelope_of
         self.tempers = defaultdict(choose_temper)
         self._in_flight = {}  # by worker and ticket
         self._numbers = itertools.count()
@@ -42,6 +43,7 @@ class Witnesses(Receivers):
             raw=request.body,
             answer=self.tempers[subscriber](now, request.body),
             worker=worker,
+            envelope_of=self._envelope_of,
             permit_ms=permit_ms,
         )
         self.tries.append(attempt)

@@ -6,6 +6,7 @@ from random import Random
 from hookledger.handlers.api.app import ROUTES
 from hookledger.handlers.api.routing import match
 from hookledger.model.times import MINUTE, SECOND, rfc3339
+from tests.simulation.judging import require
 from tests.simulation.listings import read_lists
 from tests.simulation.notes import NOTICES, Call, is_redrivable
 from tests.simulation.receivers import Witnesses
@@ -23,6 +24,7 @@ def route_of(method, path):
 class Scenario:
     def __init__(self, seed):
         self.random = Random(f"scenario {seed}")
+        self.format_random = Random(f"formats {seed}")
         self.subscribers = []
         self.lives, self.runs, self.reminders = defaultdict(list), {}, defaultdict(list)
         self.redrives = []  # (call, states, what it can reach, whom), of every kind
@@ -38,7 +40,16 @@ class Scenario:
 
     def stage(self, world, choose_temper):
         self.world = world
-        world.receivers = self.receivers = Witnesses(world, self.random, choose_temper)
+        world.receivers = self.receivers = Witnesses(world, self.random, choose_temper, self.envelope_of)
+
+    def envelope_of(self, data):
+        """What would be around this data. Each event, and each subscriber's reminder, has its own."""
+        requests = [sent.request for sent in self.runs.values()]
+        for name, versions in self.reminders.items():
+            requests += [one.request | {"reminder": name} for one in versions if "subscriber" in one.request]
+        found = [request for request in requests if request["data"] == data]
+        require(len(found) == 1, "sent, but never published", data)
+        return found[0]
 
     def follow_notices(self, temper):
         self.has_follower = True

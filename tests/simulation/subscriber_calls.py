@@ -3,6 +3,7 @@
 import base64
 
 from hookledger.model.times import MINUTE, SECOND, rfc3339
+from tests.simulation.formats import any_format
 from tests.simulation.listings import read_logs
 from tests.simulation.notes import Life
 
@@ -42,12 +43,14 @@ class SubscriberCalls:
         """Gives the request that creates it."""
         self.lives.append(Life(f"{self.name}{len(self.lives)}"))
         address, secret = self._address(self.lives[-1]), self._secret()
-        return self.everything | self.random.choice(self.ways) | address | {"secret": secret}
+        chosen = self.random.choice(self.ways) | any_format(self.scenario.format_random)
+        return self.everything | chosen | address | {"secret": secret}
 
     def note_creation(self, call, body):
         life = self.lives[-1]
         life.urls.append((call, body["url"]))
         life.filters.append((call, {field: body[field] for field in self.everything}))
+        life.formats.append((call, {field: body[field] for field in ("body", "legacy_signature")}))
         life.enabled.append((call, True))
         life.secrets.append((call, [(body["secret"], FOR_EVER, FOR_EVER)]))
 
@@ -111,7 +114,13 @@ class SubscriberCalls:
         filters.append((self._put(changes), filters[-1][1] | changes))
 
     def _put(self, body, refusable=False):
-        return self.scenario.put("subscribers", self.name, body, refusable=refusable)
+        """Half of the PUTs also choose its format again, and the others must keep that."""
+        life, random = self.lives[-1], self.scenario.format_random
+        chosen = any_format(random) if random.random() < 0.5 else {}
+        call = self.scenario.put("subscribers", self.name, body | chosen, refusable=refusable)
+        if chosen and call.status == 200:
+            life.formats.append((call, chosen))
+        return call
 
     def _address(self, life):
         host = f"{self.shared_host or life.owner}.host{len(life.urls)}.test"

@@ -9,6 +9,7 @@ from hookledger.ledger.table import LedgerUnavailable
 from hookledger.model.times import HOUR, MINUTE
 from tests.kit.mutations import MISDELIVERIES, MISFILINGS, MISPACINGS, broken
 from tests.kit.receivers import Answer
+from tests.simulation.formats import SCHEMES
 from tests.simulation.judging import Broken
 from tests.simulation.platform import FAULTS
 from tests.simulation.run import has_crowd, has_tenants, plot_of, simulate, verdict
@@ -24,6 +25,7 @@ OUTCOMES = [
     "too_late False",
     "ttl",
 ]
+FORMATS = ["body: envelope", "body: data", *(f"legacy signature: {one}" for one in SCHEMES)]
 QUEUES = ["Queue=infrai", "Queue=sqs", "infrai bypassed"]
 SKIPS = ["cancelled", "cohort", "deleted", "disabled", "expired", "superseded", "unsubscribed"]
 SITUATIONS = [
@@ -148,7 +150,7 @@ def reached_by(seeds):
 @pytest.mark.parametrize("first", [0, 150])
 def test_no_seed_breaks_a_promise_and_every_fault_outcome_and_writing_route_is_reached(first):
     reached = reached_by(range(first, first + 150))
-    expected = [*FAULTS, *QUEUES, *OUTCOMES, *(f"skipped: {s}" for s in SKIPS), *ROUTES_THAT_WRITE]
+    expected = [*FAULTS, *QUEUES, *FORMATS, *OUTCOMES, *(f"skipped: {s}" for s in SKIPS), *ROUTES_THAT_WRITE]
     assert [name for name in expected if not reached[name]] == []
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from functools import partial
 
 from tests.simulation.checker import signatures
+from tests.simulation.formats import has_format
 from tests.simulation.judging import grouped, heard, instant, knew_of, require
 from tests.simulation.scenario import FOLLOWER
 from tests.simulation.tenancy.notes import Change, data_of
@@ -39,6 +40,9 @@ def receivers_of(scenario):
             require(len(signers) <= 1, "P10: two tenants share a subscriber", signers)
             require(signers or not content.to.secrets, "signed with the wrong secrets", attempt)
             endpoint = signers[0] if signers else content.to
+        require(
+            has_format(attempt, "envelope", endpoint.legacy_signature), "a wrong legacy signature", attempt
+        )
         found.append((attempt, endpoint))
     return found
 

@@ -114,7 +114,7 @@ class ErasureChecks:
         return markers
 
     def _of_endpoint(self, endpoint):
-        markers = _markers_in(endpoint.urls + endpoint.secrets) | ({endpoint.token} - {None})
+        markers = _markers_in(endpoint.urls + endpoint.secrets) | endpoint.fixed_markers
         markers |= {one.marker for one in self.scenario.contents if one.to is endpoint}
         return markers | {marker for marker, (_, to) in self.replies.items() if to is endpoint}
 
@@ -152,7 +152,7 @@ class ErasureChecks:
         for changes in scenario.examples.values():
             kept |= _last_markers([Change(call, example or "") for call, example in changes])
         for one in (one for one in scenario.endpoints if not may_be_gone(one, FOR_EVER)):
-            kept |= _last_markers(one.urls) | _last_markers(one.secrets) | ({one.token} - {None})
+            kept |= _last_markers(one.urls) | _last_markers(one.secrets) | one.fixed_markers
         for contents in grouped(scenario.contents, lambda one: one.reminder).values():
             kept |= _last_markers([Change(one.call, one.marker) for one in contents])
         return kept

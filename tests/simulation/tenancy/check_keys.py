@@ -74,7 +74,7 @@ def _owners(scenario):
         add(
             [one.tenant],
             one.id,
-            one.token,
+            *one.fixed_markers,
             *MARKER.findall(" ".join(text for _, text in one.urls + one.secrets)),
         )
     for event in scenario.events:

@@ -2,6 +2,7 @@
 
 import itertools
 
+from tests.simulation.formats import any_format
 from tests.simulation.notes import NOTICES
 from tests.simulation.tenancy.callers import EVENT_KEYS, TOPICS
 from tests.simulation.tenancy.notes import Change, Endpoint, Redriving
@@ -52,6 +53,8 @@ class EndpointCalls:
         endpoint = Endpoint(id=endpoint_id, tenant=tenant, token=scenario.marker())
         url = SHARED_URL if self.random.random() < 0.2 else self._url()
         body = {"url": url, "headers": {"X-Token": endpoint.token}, "secret": scenario.secret()}
+        if legacy := any_format(scenario.format_random)["legacy_signature"]:
+            body["legacy_signature"] = endpoint.legacy_signature = legacy | {"secret": scenario.marker()}
         return endpoint, body | {"tenant": tenant and tenant.id} | (
             {} if topics is None else {"topics": topics}
         )

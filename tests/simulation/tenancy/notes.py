@@ -84,6 +84,7 @@ class Endpoint(Life):
 
     tenant: Tenant | None
     token: str | None = None  # the marker in its header. One that stands for a reminder's URL has none.
+    legacy_signature: dict | None = field(default=None, repr=False)  # its secret is a marker
     made: Outcome | None = field(default=None, repr=False)
     made_with: Key | None = field(default=None, repr=False)
     urls: list = field(default_factory=list, repr=False)  # each a Change, as are the next three
@@ -92,6 +93,11 @@ class Endpoint(Life):
     given: list = field(default_factory=list, repr=False)  # those of `topics` that the operator chose
     follows: dict = field(default_factory=lambda: defaultdict(list), repr=False)  # by topic and key
     deleting: list = field(default_factory=list, repr=False)  # the calls that deleted or erased it
+
+    @property
+    def fixed_markers(self):
+        """Those that it has for as long as it lives."""
+        return {self.token, self.legacy_signature and self.legacy_signature["secret"]} - {None}
 
 
 @dataclass(eq=False)

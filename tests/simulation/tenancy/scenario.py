@@ -24,7 +24,7 @@ class Talkers(Witnesses):
     """Each reply has a marker of its own, and half of them quote the payload too."""
 
     def __init__(self, scenario, choose_temper):
-        super().__init__(scenario.world, scenario.random, choose_temper)
+        super().__init__(scenario.world, scenario.random, choose_temper, scenario.envelope_of)
         self.marker = scenario.marker
 
     def excerpt_for(self, attempt):
