@@ -16,6 +16,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
+import stripe
 import typer
 
 from hookledger import Client
@@ -74,10 +75,15 @@ def test_the_migration_guide_leads_from_a_messy_export_to_everyone_reached_once(
         defaultdict(database),
         threading.Lock(),
     )
-    posts, acceptances = defaultdict(list), Counter()
+    posts, acceptances, old_events = defaultdict(list), Counter(), []
 
     def receiver(request):
         name = request.path[1:]
+        if name == "old":
+            old_events.append(
+                stripe.Webhook.construct_event(request.body, request.headers["stripe-signature"], SECRET)
+            )
+            return HttpResponse(200)
         with lock:
             posts[name].append(time.monotonic())
             first = len(posts[name]) == 1
@@ -111,11 +117,13 @@ def test_the_migration_guide_leads_from_a_messy_export_to_everyone_reached_once(
         )
         (tmp_path / "applications.csv").write_text("id,name\napp_1,Acme\napp_2,Globex\n")
         (tmp_path / "endpoints.csv").write_text(f"id,app_id,url\nep_1,app_1,{url}/1\nep_2,app_2,{url}/2\n")
+        (tmp_path / "old-endpoints.csv").write_text(f"id,url,secret\nwe_1,{url}/old,{SECRET}\n")
         (tmp_path / "app_1.csv").write_text("ep_1\n")
         printed = shell("".join(blocks("docs/migrating.md", "sh")), stack.env, tmp_path)
         assert stack.client.reminder("trial").due_at.isoformat() == "2090-01-21T08:00:00+00:00"
 
     assert "line 4: secret" in printed
+    assert [(one.id, one.type) for one in old_events] == [("evt_1", "order.paid")]
     assert "does not follow the topic shipments" in printed
     assert acceptances == dict.fromkeys(ids, 1)
     assert {name: len(times) for name, times in posts.items() if len(times) > 1} == {"0002": 2, "0003": 2}
