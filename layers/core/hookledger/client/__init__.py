@@ -4,6 +4,7 @@ from hookledger.client.aio import AsyncClient
 from hookledger.client.arguments import (
     CohortFields,
     EventOptions,
+    LegacySignatureFields,
     Redrivable,
     ReminderOptions,
     RepeatRule,
@@ -21,6 +22,7 @@ __all__ = [
     "CohortFields",
     "EventOptions",
     "HookledgerError",
+    "LegacySignatureFields",
     "Redrivable",
     "ReminderOptions",
     "RepeatRule",

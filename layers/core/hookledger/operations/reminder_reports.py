@@ -86,6 +86,7 @@ def detail(ctx: Context, item: ReminderItem) -> views.ReminderDetail:
         **asdict(_view_with(ctx, item, delivery)),
         data=identity.data_of(body) if body else None,
         body=body.decode(),
+        data_body=bytes(identity.data_of(body)).decode() if body else "",
         history=history(delivery),
     )
 

@@ -129,6 +129,6 @@ export function Reminder({ ids: [id, occurrence], query }) {
       }} /></section>
       <${Upcoming} of=${one} />
       ${one.repeat ? html`<${Occurrences} of=${one} query=${query} />` : html`<section><h2>Attempts</h2><${History} entries=${one.history} /></section>`}
-      <section><h2>Payload</h2><${Body} text=${one.body} /></section>`}<//>
+      <section><h2>Payload</h2><${Body} of=${one} to=${loaded.data} /></section>`}<//>
   `;
 }
