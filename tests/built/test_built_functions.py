@@ -110,7 +110,7 @@ def test_the_layer_holds_only_what_the_functions_need_with_bytecode():
     top = {path.name for path in LAYER.iterdir()}
     assert not top & {"ministack", "rich", "typer", "pytest", "standardwebhooks", "jsonschema", "awscrt"}
     assert (LAYER / "certifi/cacert.pem").exists()
-    assert not {"cli", "local"} & {path.name for path in (LAYER / "hookledger").iterdir()}
+    assert not {"cli", "local", "testing"} & {path.name for path in (LAYER / "hookledger").iterdir()}
     assert (LAYER / "hookledger/engine/__pycache__/worker.cpython-313.pyc").exists()
     assert {path.name.split("-")[2] for path in LAYER.rglob("*.cpython-*.so")} == {"aarch64"}
     assert [path.name for path in (BUILD / "Worker").iterdir()] == ["app.py"]

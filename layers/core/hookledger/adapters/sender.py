@@ -28,6 +28,8 @@ else:
     # pyreqwest's thread wakes the loop for every reply. With asyncio's loop, that runs Python code there.
     from uvloop import new_event_loop
 
+DEFAULT_HEADERS = {"user-agent": "hookledger", "content-type": "application/json"}
+
 
 @dataclass(frozen=True)
 class HttpSender:
@@ -45,8 +47,7 @@ class HttpSender:
             .brotli(False)
             .zstd(False)
             .deflate(False)
-            .user_agent("hookledger")
-            .default_headers({"content-type": "application/json"})
+            .default_headers(DEFAULT_HEADERS)
             # Some verifiers look `webhook-id` up as it is spelled.
             .http1_lower_case_headers()
             # We are no proxy, and want only the status. One odd header must not make a 200 a failure.

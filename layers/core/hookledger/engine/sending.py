@@ -23,6 +23,7 @@ from hookledger.model.health import asks_to_stop
 from hookledger.model.ports import Sender, Session
 from hookledger.model.retry import RetryPolicy
 from hookledger.model.signing import signed_headers
+from hookledger.model.subscriber import Subscriber
 
 
 def send_all(
@@ -255,8 +256,13 @@ def _request(ticket: int, candidate: Candidate, attempt: Attempt, now: int) -> R
     if attempt.mode == "shadow":
         return Request(ticket, subscriber.url, headers={}, body=None, is_for_tenant=is_for_tenant)
     webhook_id = mailing.ref.webhook_id(subscriber.id)
-    headers = subscriber.headers | signed_headers(
-        subscriber.signing_secrets(now), webhook_id, now, mailing.body
-    )
+    headers = headers_for(subscriber, webhook_id, mailing.body, now=now, signed_at=now)
     at_most_once = attempt.mode == "at_most_once"
-    return Request(ticket, subscriber.url, headers, mailing.body, at_most_once, is_for_tenant)
+    return Request(ticket, subscriber.url, headers, mailing.body, at_most_once, is_for_tenant, subscriber)
+
+
+def headers_for(
+    subscriber: Subscriber, webhook_id: str, body: bytes, *, now: int, signed_at: int
+) -> dict[str, str]:
+    """`now` decides which secrets sign, and `signed_at` is the time that the signatures state."""
+    return subscriber.headers | signed_headers(subscriber.signing_secrets(now), webhook_id, signed_at, body)

@@ -161,6 +161,14 @@ class WakeIndex:
         values = {"shard": f"wake#{wake_shard}", "now": until}
         return bool(self._table.query("wake_pk = :shard AND wake_at <= :now", values, index="wake", limit=1))
 
+    def next_wake_at(self) -> int | None:
+        """The earliest time at which a scan has anything to look at."""
+        heads = (
+            self._table.query("wake_pk = :shard", {"shard": f"wake#{number}"}, index="wake", limit=1)
+            for number in range(WAKE_SHARDS)
+        )
+        return min((key["wake_at"] for head in heads for key in head), default=None)
+
     def get_many(self, refs: Sequence[WorkRef]) -> list[WorkHeader]:
         return [_header(row) for row in self._table.get_many([key_of(ref) for ref in refs], HEADER)]
 

@@ -3,9 +3,11 @@
 import contextlib
 import json
 import logging
+import socket
 import socketserver
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
@@ -51,6 +53,26 @@ class _Server(socketserver.ThreadingTCPServer):
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):
             log.exception("local server error")
+
+
+class _TidyServer(_Server):
+    """When it closes, it hangs up on its callers and waits for their threads."""
+
+    daemon_threads = False
+
+    def __init__(self, *arguments: Any) -> None:
+        self._connections = weakref.WeakSet[socket.socket]()
+        super().__init__(*arguments)
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self._connections.add(request)
+        super().process_request(request, client_address)
+
+    def server_close(self) -> None:
+        for connection in list(self._connections):
+            with contextlib.suppress(OSError):  # it is closed already
+                connection.shutdown(socket.SHUT_RDWR)
+        super().server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -99,12 +121,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def serving(app: App, port: int = 0) -> Iterator[str]:
-    """Gives the server's URL."""
-    with _Server((HOST, port), _Handler) as server:
+def serving(app: App, port: int = 0, *, tidy: bool = False) -> Iterator[str]:
+    """Gives the server's URL. With `tidy`, no connection or thread outlasts it."""
+    with (_TidyServer if tidy else _Server)((HOST, port), _Handler) as server:
         server.app = app
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        thread = threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True)
+        thread.start()
         try:
             yield f"http://{HOST}:{server.server_address[1]}"
         finally:
             server.shutdown()
+            thread.join()

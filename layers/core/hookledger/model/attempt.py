@@ -7,6 +7,7 @@ from msgspec import Struct
 from hookledger.model.delivery import Delivery, Record, RecordKind
 from hookledger.model.retry import RetryPolicy, retry_after_ms
 from hookledger.model.states import Guarantee
+from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 
 Failure = Literal["forbidden_address", "invalid_url", "dns", "connect", "tls", "timeout", "broken_reply"]
@@ -21,6 +22,7 @@ class Request(Struct, frozen=True):
     body: bytes | None  # None: vet the address and send nothing
     at_most_once: bool = False
     is_for_tenant: bool = False
+    subscriber: Subscriber | None = None  # whom it was signed for, if it was signed
 
 
 class Reply(Struct, frozen=True):

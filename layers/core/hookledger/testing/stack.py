@@ -1,0 +1,152 @@
+"""One test's stack: the production handlers on a table of their own, with no thread that works by itself."""
+
+import threading
+import uuid
+from collections.abc import Callable, Mapping
+from ipaddress import ip_network
+from random import Random
+from typing import Any
+from unittest import mock
+
+import msgspec
+
+from hookledger.adapters.aws import Keyring
+from hookledger.engine.queues import Queues
+from hookledger.handlers import tick, worker
+from hookledger.handlers.api import app as api
+from hookledger.handlers.http import HttpAnswer, LambdaEvent
+from hookledger.handlers.services import LambdaContext, Services
+from hookledger.ledger import Ledger
+from hookledger.ledger.schema import table_definition
+from hookledger.ledger.table import Table
+from hookledger.model.addresses import Guard
+from hookledger.model.times import MINUTE, SECOND
+from hookledger.settings import Settings
+from hookledger.testing.clock import JumpingClock
+from hookledger.testing.queue import MemoryQueue
+from hookledger.testing.receivers import Receivers
+
+
+def _start_unless_reaper(thread: threading.Thread, start: Any = threading.Thread.start) -> None:
+    if thread.name != "dynamodb-ttl-reaper":
+        start(thread)
+
+
+# Importing ministack starts a thread that never ends, for TTL. These tables have no TTL.
+with mock.patch.object(threading.Thread, "start", _start_unless_reaper):
+    from hookledger.local.direct import DirectClient
+    from hookledger.local.sqs import BACKSTOP
+    from hookledger.local.stack import LocalSecrets
+
+LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1/128"))
+OUTCOME_PATHS = ("/v1/runs", "/v1/reminders", "/v1/redrives")
+MAX_ROUNDS = 200  # of work that makes more work while no time passes
+
+
+class _Context:
+    """An invocation's time is counted on the stack's clock alone, so a breakpoint does not use it up."""
+
+    aws_request_id = "test"
+
+    def get_remaining_time_in_millis(self) -> int:
+        return 15 * MINUTE
+
+
+class Stack:
+    def __init__(self, api_key: str, settings: Mapping[str, Any], seed: str) -> None:
+        checked, random = Settings(**{**settings, "queue": "sqs"}), Random(seed)
+        self.clock = JumpingClock()
+        self._errors: list[BaseException] = []
+        self.receivers = Receivers(self.clock, self._errors.append)
+        self._queue = MemoryQueue(self.clock)
+        self._working = threading.RLock()
+        self._table = Table(DirectClient(), f"test-{uuid.uuid4().hex}", self.clock, random)
+        self._table.client.create_table(TableName=self._table.name, **table_definition())
+        keys = LocalSecrets(self.clock)
+        keys.rings["api"] = Keyring(api_key)
+        self.services = Services(
+            settings=checked,
+            ledger=Ledger(self._table),
+            clock=self.clock,
+            random=random,
+            queues=Queues(sqs=self._queue, infrai=None),
+            secrets=keys,
+            guard=Guard((*checked.allowed_networks, *LOOPBACK), trusts_tenants=True),
+        )
+
+    def close(self) -> None:
+        with self._working:
+            self._table.client.delete_table(TableName=self._table.name)
+
+    def api(self, event: LambdaEvent, _: LambdaContext) -> HttpAnswer:
+        """Runs on the server's threads, so it keeps its errors for the test's."""
+        method, path = event["requestContext"]["http"]["method"], event["rawPath"]
+        try:
+            if method != "GET":
+                self.clock.catch_up()
+            elif path.startswith(OUTCOME_PATHS):
+                self.settle()
+            answer = api.handle(self.services, event, _Context())
+            if answer["statusCode"] >= 500:
+                raise RuntimeError(f"hookledger failed on {method} {path}: {answer['body']}")
+            # The application is waiting for this answer, perhaps with a lock or an event loop that its own
+            # receiver needs. If it has one, the work waits until the test asks for it.
+            if not self.receivers.forwards:
+                self.settle()
+        except BaseException as error:  # which `pytest.fail` in a receiver is
+            self._errors.append(error)
+            raise RuntimeError("the test fails with this error") from error
+        return answer
+
+    def settle(self) -> None:
+        """Does the work that is ready, and all that follows from it at once."""
+        if self.receivers.is_forwarding:
+            return  # a receiver is asking, and the worker that called it is waiting for it
+        with self._working:
+            for _ in range(MAX_ROUNDS):
+                messages = self._queue.take_ready()
+                if not messages:
+                    return
+                for message in messages:
+                    self._invoke(worker.handle, self.receivers, msgspec.to_builtins(message))
+        raise RuntimeError("work keeps making more work that is due at once; does a receiver answer itself?")
+
+    def run_until(self, end: int) -> None:
+        """Goes from each time at which something is due to the next, and stops at the first error."""
+        if self.receivers.is_forwarding:
+            raise RuntimeError("a receiver cannot move the clock")
+        with self._working:
+            while not self._errors:
+                tick_at = self._next_tick_at()
+                at = min(one for one in (end, tick_at, self._queue.next_at) if one is not None)
+                self.clock.jump_to(at)
+                if at == tick_at:
+                    self._invoke(tick.handle, self._queue, BACKSTOP)
+                self._queue.release_due()
+                self.settle()
+                if at == end:
+                    return
+
+    def raise_errors(self) -> None:
+        __tracebackhide__ = True
+        if self._errors and not self.receivers.is_forwarding:
+            first, *others = self._errors
+            self._errors.clear()
+            for other in others[:5]:
+                first.add_note(f"It was followed by {other!r}")
+            raise first
+
+    def _next_tick_at(self) -> int | None:
+        """The schedule's ticks, less those that would find nothing to do."""
+        ledger, interval_ms = self.services.ledger, round(self.services.settings.tick_seconds * SECOND)
+        wake_at = None if ledger.system.paused_at() else ledger.wake.next_wake_at()
+        if wake_at is None:
+            return None
+        return -(-max(wake_at, self.clock.now() + 1) // interval_ms) * interval_ms
+
+    def _invoke(self, handle: Callable[..., object], port: object, event: LambdaEvent) -> None:
+        try:
+            handle(self.services, port, event, _Context())
+        except Exception as error:
+            error.add_note(f"hookledger was handling {event}")
+            self._errors.append(error)
