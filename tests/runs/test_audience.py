@@ -61,10 +61,16 @@ def test_an_event_that_nobody_follows_finishes_empty(world):
     assert world.tally(run) == ("finished", {})
 
 
-def test_the_planners_queries_are_those_that_the_local_stack_speeds_up(make_world):
+def test_the_planners_and_scanners_queries_are_those_that_the_local_stack_speeds_up(make_world):
     world = make_world(chunk_size=1)
     world.subscribe(*names(30))
     world.send()
     world.drain()
-    queries = [request for name, request in world.requests if name == "query" and "topic#" in str(request)]
+    world.tick()
+    world.ledger.wake.next_wake_at()
+    queries = [
+        request
+        for name, request in world.requests
+        if name == "query" and ("topic#" in str(request) or "wake#" in str(request))
+    ]
     assert {query["KeyConditionExpression"] for query in queries} == set(dynamodb.KEY_CONDITIONS)

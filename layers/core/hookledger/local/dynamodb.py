@@ -19,10 +19,12 @@ from hookledger.local.server import HOST
 REGION = "us-east-1"
 
 _one_at_a_time = threading.Lock()  # the engine was written for one thread
-# The conditions that are used on partitions as large as a topic, with what each compares.
+# The conditions that are used on large partitions, such as a topic's, with what each compares.
 KEY_CONDITIONS = {
     "pk = :pk": [("pk", "EQ", ":pk")],
     "pk = :pk AND sk >= :bound": [("pk", "EQ", ":pk"), ("sk", "GE", ":bound")],
+    "wake_pk = :shard": [("wake_pk", "EQ", ":shard")],
+    "wake_pk = :shard AND wake_at <= :now": [("wake_pk", "EQ", ":shard"), ("wake_at", "LE", ":now")],
 }
 
 
@@ -48,7 +50,8 @@ def _with_key_conditions(body: bytes) -> bytes:
     """
     query = msgspec.json.decode(body)
     comparisons = KEY_CONDITIONS.get(query.get("KeyConditionExpression"))
-    if comparisons is None:
+    # Only in an expression does the engine refuse, as DynamoDB does, a scan's cursor that is out of range.
+    if comparisons is None or {"IndexName", "ExclusiveStartKey"} <= set(query):
         return body
     del query["KeyConditionExpression"]
     values = query.pop("ExpressionAttributeValues")
