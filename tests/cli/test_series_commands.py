@@ -20,7 +20,10 @@ def world(world):
 def test_a_series_is_put_shown_and_listed_with_its_rule(cli):
     shown = cli(f"{PUT} --every monthly --count 12").ok()
     assert ("every month, 12 times" in shown, shown.count("2090-0")) == (True, 6)
-    assert "cron 0 9 * * 1-5, until 2090-12-31T23" in cli(f"{PUT} --cron '0 9 * * 1-5' --until 2091-01-01T00:00").ok()
+    assert (
+        "cron 0 9 * * 1-5, until 2090-12-31T23"
+        in cli(f"{PUT} --cron '0 9 * * 1-5' --until 2091-01-01T00:00").ok()
+    )
     assert "cron 0 9 * * 1-5" in cli("reminders list").ok()
     wrong = [
         "--every 1m",

@@ -23,6 +23,7 @@ from hookledger.model.health import asks_to_stop
 from hookledger.model.ports import Sender, Session
 from hookledger.model.retry import RetryPolicy
 from hookledger.model.signing import signed_headers
+from hookledger.model.subscriber import Subscriber
 
 
 def send_all(
@@ -256,10 +257,19 @@ def _request(ticket: int, candidate: Candidate, attempt: Attempt, now: int) -> R
         return Request(ticket, subscriber.url, headers={}, body=None, is_for_tenant=is_for_tenant)
     webhook_id = mailing.ref.webhook_id(subscriber.id)
     body = mailing.data if subscriber.body == "data" else mailing.body
-    headers = subscriber.headers | signed_headers(subscriber.signing_secrets(now), webhook_id, now, body)
-    if legacy := subscriber.legacy_signature:
-        headers[legacy.header] = legacy.of(body, headers["webhook-timestamp"])
+    headers = headers_for(subscriber, webhook_id, body, now=now, signed_at=now)
     if mailing.is_test_event:
         headers["webhook-test"] = "true"  # the data alone has no place for the envelope's mark
     at_most_once = attempt.mode == "at_most_once"
-    return Request(ticket, subscriber.url, headers, body, at_most_once, is_for_tenant)
+    return Request(ticket, subscriber.url, headers, body, at_most_once, is_for_tenant, subscriber)
+
+
+def headers_for(
+    subscriber: Subscriber, webhook_id: str, body: bytes, *, now: int, signed_at: int
+) -> dict[str, str]:
+    """`now` decides which secrets sign, and `signed_at` is the time that the signatures state."""
+    secrets = subscriber.signing_secrets(now)
+    headers = subscriber.headers | signed_headers(secrets, webhook_id, signed_at, body)
+    if legacy := subscriber.legacy_signature:
+        headers[legacy.header] = legacy.of(body, headers["webhook-timestamp"])
+    return headers

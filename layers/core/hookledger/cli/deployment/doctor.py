@@ -16,7 +16,9 @@ from hookledger.cli.deployment.findings import Finding, send_round, sqs_of, with
 from hookledger.cli.deployment.stack import Deployment
 from hookledger.cli.output import plain
 from hookledger.client import HookledgerError
-from hookledger.client.connection import Connection, path_of
+from hookledger.client.encoding import path_of
+from hookledger.client.sync.connection import Connection
+from hookledger.client.transports import Transport
 from hookledger.model.errors import PublishError
 from hookledger.model.times import SECOND
 
@@ -64,8 +66,8 @@ def _guarded(check: Iterator[Finding]) -> Iterator[Finding]:
 def _api(deployed: Deployment) -> Iterator[Finding]:
     try:
         url, key = deployed.outputs["ApiUrl"], deployed.ring("api").current
-        with closing(Connection(url, key, timeout=65, retries=4)) as api:
-            status = api.call(_Status, "GET", path_of("status"))
+        with closing(Transport(url, key)) as transport:
+            status = Connection(transport, timeout=None, retries=4).call(_Status, "GET", path_of("status"))
     except HookledgerError as error:
         yield Finding(
             "failed",
