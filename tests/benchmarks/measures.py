@@ -13,6 +13,7 @@ from importlib.metadata import version
 
 from hookledger.model.times import DAY
 from hookledger.operations import reminders
+from hookledger.operations.reminder_drafts import ReminderDraft
 from hookledger.settings import Settings
 from tests.benchmarks.peers import Bare, BullMQ, Celery, redis_server
 from tests.benchmarks.work import CASES, HTTP, HTTPS, NODE, NODE_FOLDER, ONE_HOST, SLOW, peak_mb_of, until
@@ -209,7 +210,7 @@ def idle_tick(ours, scratch):
             reminders.save(
                 call,
                 [
-                    reminders.ReminderDraft(str(n), world.now() + 21 * DAY + n, "t", b"{}", "a")
+                    ReminderDraft(str(n), world.now() + 21 * DAY + n, "t", b"{}", "a")
                     for n in range(start, start + 500)
                 ],
             )

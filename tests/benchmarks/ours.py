@@ -32,6 +32,7 @@ from hookledger.local.stack import LOOPBACK, NAME, LocalSecrets, Options, local_
 from hookledger.model.message import Message
 from hookledger.model.times import MINUTE
 from hookledger.operations import events, reminders, runs, subscribers
+from hookledger.operations.reminder_drafts import ReminderDraft
 from hookledger.operations.run_reports import run_view
 from hookledger.settings import Settings
 from tests.benchmarks.meter import Meter
@@ -150,7 +151,7 @@ class Ours:
 
     def remind(self, subscriber):
         with self.call() as call:
-            reminders.save(call, [reminders.ReminderDraft(call.token(), call.now(), "t", b"{}", subscriber)])
+            reminders.save(call, [ReminderDraft(call.token(), call.now(), "t", b"{}", subscriber)])
 
     def measure(self, case, count, hanging=0, meanwhile=None, **settings):
         topic = self.topic(case, count, hanging)

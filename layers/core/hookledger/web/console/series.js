@@ -24,10 +24,10 @@ export function rule({ repeat, timezone }) {
   return parts.filter(Boolean).join(", ");
 }
 
-export const Upcoming = ({ of: { upcoming, timezone } }) =>
+export const Upcoming = ({ of: { upcoming, issued, timezone } }) =>
   upcoming.length > 0 &&
   html`<section aria-label="Upcoming"><h2>Upcoming</h2>
-    <ol>${upcoming.map((at) => html`<li key=${at}>${timezone ? inZone(at, timezone) : time(at)}</li>`)}</ol>
+    <ol start=${issued + 1}>${upcoming.map((at) => html`<li key=${at}>${timezone ? inZone(at, timezone) : time(at)}</li>`)}</ol>
   </section>`;
 
 export function Occurrences({ of: { id, issued }, query }) {
