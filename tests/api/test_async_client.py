@@ -22,7 +22,7 @@ def test_calls_share_the_event_loop():
 
     def api(request):
         all_arrived.wait()
-        return HttpResponse.json(200, {"body": request.path.split("/")[3]})
+        return HttpResponse.json(200, {"body": request.path.split("/")[3], "data_body": ""})
 
     async def main(url):
         async with AsyncClient(url, "key", timeout=None, retries=0) as client:

@@ -183,7 +183,7 @@ def test_the_command_line_has_no_deadline(world, tmp_path, clock):
 
 
 def test_an_answer_that_a_proxy_compressed_is_read(connect):
-    answer = reply(200, gzip.compress(b'{"body": "text"}'), content_encoding="gzip")
+    answer = reply(200, gzip.compress(b'{"body": "text", "data_body": ""}'), content_encoding="gzip")
     with listening(answer) as listener, connect(url_of(listener.port), "key") as client:
         assert client.body("run") == "text"
 
