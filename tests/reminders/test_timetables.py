@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hookledger.model import timetable
 from hookledger.model.times import DAY, HOUR, MINUTE, from_datetime
 from hookledger.model.timetable import Repeat, Timetable
 from tests.kit.calls import refusal
@@ -85,6 +86,14 @@ def test_minutes_and_hours_need_no_zone_and_a_rule_is_read_back_as_it_can_be_put
     assert (again.status, again.json) == (200, saved)
 
 
+@pytest.mark.parametrize("past", ["skip_past", "allow_past"])
+def test_a_series_that_began_in_the_past_is_not_counted_far_into_the_future(world, monkeypatch, past):
+    counted, instant = [], timetable._instant
+    monkeypatch.setattr(timetable, "_instant", lambda *given: counted.append(given) or instant(*given))
+    put_series(world, -40 * DAY, {"cron": "0 9 1 * *"}, **{past: True}).ok()
+    assert len(counted) < 20
+
+
 def test_a_series_ends_quietly_before_the_calendar_does(world):
     assert len(put_series(world, DAY, {"every": 1000, "unit": "year"}).ok()["upcoming"]) == 5
     first_at = from_datetime(datetime(2040, 1, 1, tzinfo=UTC))
@@ -114,8 +123,8 @@ CHANGES = {
 def test_going_on_from_any_time_gives_the_same_times_as_counting_from_the_first(rule, place, days, quarters):
     zone, change = place
     first_at = from_datetime(datetime.fromisoformat(change)) - days * DAY + quarters * HOUR // 4
-    timetable = Timetable(rule, first_at, zone)
-    whole = list(itertools.islice(timetable.times(0), 40))
+    table = Timetable(rule, first_at, zone)
+    whole = list(itertools.islice(table.times(0), 40))
     assert all(later - earlier >= MINUTE for earlier, later in itertools.pairwise(whole))
     for earlier, later in itertools.pairwise(whole):
-        assert {next(timetable.times(at)) for at in (earlier + 1, (earlier + later) // 2, later)} == {later}
+        assert {next(table.times(at)) for at in (earlier + 1, (earlier + later) // 2, later)} == {later}

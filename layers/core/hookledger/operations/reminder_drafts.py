@@ -62,8 +62,8 @@ def position_for(ctx: Context, draft: ReminderDraft, old: ReminderItem | None, *
         start = max(min(now, before.next_at or now), before.last_at + 1)  # what is overdue is still owed
     else:
         before, start = Position(), now if draft.skip_past else 0
-        beyond_limit = itertools.islice(timetable.times(start), limits.PAST_OCCURRENCES, None)
-        if draft.due_at < now and next(beyond_limit, now) < now:
+        past = itertools.takewhile(lambda at: at < now, timetable.times(start))
+        if any(itertools.islice(past, limits.PAST_OCCURRENCES, None)):
             cause = f"has over {limits.PAST_OCCURRENCES:,} occurrences in the past; set skip_past"
             raise Invalid("due_at", cause)
     next_at = next(timetable.times(start, before.issued), None)
