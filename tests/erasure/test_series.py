@@ -3,7 +3,7 @@
 import pytest
 
 from hookledger.engine import erasure_tasks
-from hookledger.model.times import HOUR, MINUTE
+from hookledger.model.times import DAY, HOUR, MINUTE
 from tests.kit.receivers import Answer
 from tests.kit.tenants import erase, in_table, key, tenant, wait_for_erasure
 from tests.reminders.series import HOURLY, occurrences, put_series
@@ -94,3 +94,32 @@ def test_an_id_that_passes_to_another_tenant_neither_shows_nor_erases_the_first_
     assert ([one["subscriber"] for one in page["items"]], page["next_cursor"]) == (["bolt"], None)
     erase(world, "/v1/reminders/r", erase="true")
     assert in_table(world, ["<acme>", "<bolt>"]) == {"<acme>"}
+
+
+def test_occurrences_that_outlive_their_series_leave_no_empty_pages_for_the_next_tenant(make_world):
+    world = make_world(retention_days=5)
+    for owner in ("acme", "bolt"):
+        tenant(world, owner)
+        world.subscribe(owner, tenant=owner)
+    put_series(world, 0, HOURLY | {"count": 2}, subscriber="acme").ok()
+    world.advance(13 * DAY)
+    assert world.api("GET", "/v1/reminders/r").status == 404
+    series = {"pk": {"S": "reminder#r"}, "sk": {"S": "reminder"}}
+    world.dynamodb("delete_item", {"TableName": world.table, "Key": series})  # as TTL does
+    put_series(world, HOUR, HOURLY, subscriber="bolt").ok()
+    page = world.api("GET", "/v1/reminders/r/occurrences", bearer=key(world, tenant="bolt"), limit=1).ok()
+    assert (page["items"], page["next_cursor"]) == ([], None)
+
+
+def test_a_list_of_occurrences_ends_if_the_id_passes_to_another_tenant_between_its_pages(world):
+    for owner in ("acme", "bolt"):
+        tenant(world, owner)
+        world.subscribe(owner, tenant=owner)
+    put_series(world, 0, HOURLY, subscriber="acme").ok()
+    world.advance(HOUR + MINUTE)
+    query = {"limit": 1, "newest_first": "true"}
+    cursor = world.api("GET", "/v1/reminders/r/occurrences", **query).ok()["next_cursor"]
+    world.api("DELETE", "/v1/reminders/r").ok()
+    put_series(world, 0, HOURLY, subscriber="bolt").ok()
+    page = world.api("GET", "/v1/reminders/r/occurrences", cursor=cursor, **query).ok()
+    assert (page["items"], page["next_cursor"]) == ([], None)

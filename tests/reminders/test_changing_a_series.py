@@ -5,7 +5,7 @@ import pytest
 from hookledger.model.times import DAY, HOUR, MINUTE
 from tests.kit.calls import backlog, refusal, standing
 from tests.kit.receivers import Answer
-from tests.kit.world import is_send
+from tests.kit.world import is_commit, is_send
 from tests.reminders.series import DAILY, HOURLY, numbers, occurrences, outage, outcomes, put_series
 
 
@@ -165,3 +165,35 @@ def test_a_past_time_is_not_sent_again_by_turning_a_series_into_a_single_reminde
     single = world.remind("s", 0)["due_at"]
     world.advance(2 * DAY)
     assert refusal(put_series(world, single, name="s")) == (422, "due_at")
+
+
+def test_an_occurrence_that_an_edit_kept_from_being_counted_still_makes_a_cancel_too_late(world):
+    first = put_series(world, 0).ok()["due_at"]
+    world.advance(DAY - MINUTE)
+    later_in_the_day = {"cron": "0 23 * * *"}
+    with world.before_effect(1, lambda: put_series(world, first, later_in_the_day).ok(), is_commit):
+        world.sleep(MINUTE)
+        world.tick()
+        while len(occurrences(world)) < 2:
+            assert world.step()
+    with world.before_effect(1, lambda: cancel(world), is_send) as answers:
+        world.drain()
+    assert (numbers(world), answers[0]["too_late"]) == ([1, 2], True)
+
+
+@pytest.mark.parametrize("between", ["cancel", "import"])
+def test_a_repeated_import_does_not_undo_the_move_of_a_series_that_has_sent_something(world, between):
+    row = {"id": "r", "due_at": world.in_(-DAY // 2), "type": "t", "subscriber": "a", "allow_past": True}
+
+    def put(data):
+        rows = [row | {"repeat": {"every": 6, "unit": "hour"}, "data": data}]
+        batch = {"keep_cancelled": True, "reminders": rows}
+        return world.api("POST", "/v1/reminders/batch", batch).ok()["items"][0]["changed"]
+
+    put("cancel")
+    world.advance(HOUR)
+    assert cancel(world) if between == "cancel" else put("import")
+    change(world, "move", None)
+    changed = put(between)
+    world.advance(HOUR)
+    assert (changed, numbers(world)) == (False, [1, 2, 3])

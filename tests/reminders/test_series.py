@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from hookledger.engine import series
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND, to_datetime
 from tests.kit.calls import backlog, refusal, standing
 from tests.kit.receivers import HANGS, Answer
@@ -244,3 +245,31 @@ def test_a_series_is_stored_for_its_next_time_before_its_occurrence_is_sent(worl
     with world.before_effect(1, lambda: world.reminder("r"), lambda name, _: name == "send") as seen:
         world.advance(2 * MINUTE)
     assert (seen[0]["issued"], seen[0]["state"], len(seen[0]["upcoming"])) == (1, "pending", 5)
+
+
+def test_a_worker_does_not_hold_the_bodies_of_the_occurrences_that_it_has_issued(quick_world, monkeypatch):
+    world, held = quick_world, []
+    put_series(world, 0, {"unit": "minute"}, expires_at=world.in_(MINUTE), data="x" * 1000).ok()
+    outage(world, 1)
+    monkeypatch.setattr(series, "enqueue", lambda _, written: held.extend(written))
+    world.tick()
+    world.drain()
+    assert [len(one.body) for one in held if one.doc.is_occurrence] == [0] * series.EXPIRED_IN_A_STEP
+
+
+def test_an_occurrence_that_is_being_retried_does_not_make_each_step_read_the_later_ones(quick_world):
+    world, read = quick_world, []
+    world.receivers.answer = lambda _, request: Answer(500 if b'"occurrence":1,' in request.body else 200)
+    put_series(world, 0, {"unit": "minute"}).ok()
+    world.advance(20 * MINUTE + MINUTE // 2)
+    send = world.memory.send
+
+    def counting(operation, request):
+        answer = send(operation, request)
+        if operation == "query" and {"S": "reminder#r"} in request["ExpressionAttributeValues"].values():
+            read.extend(answer["Items"])
+        return answer
+
+    world.memory.send = counting
+    world.advance(MINUTE)
+    assert (numbers(world)[-1], len(read)) == (22, 2)

@@ -67,13 +67,21 @@ def is_too_late(ctx: Context, item: ReminderItem) -> bool:
     if item.doc.cancelled:
         return False
     position = position_of(item)
-    return _settled(ctx, item.doc, position) < position.issued
+    if _settled(ctx, item.doc, position) < position.issued:
+        return True
+    # R14: a step whose commit lost to an edit has stored occurrences that the position does not count yet.
+    uncounted = ctx.ledger.reminders.occurrences_of(item.doc, position.issued, EXPIRED_IN_A_STEP)
+    return any(one.schedule for one in uncounted)
 
 
 def _settled(ctx: Context, series: Reminder, position: Position) -> int:
     if position.settled >= position.issued:
         return position.settled
-    later = ctx.ledger.reminders.occurrences_of(series, position.settled, LOOKED_BACK_AT)
+    store = ctx.ledger.reminders
+    # A read is billed for the bodies too, and one that is being retried can be the oldest for days.
+    later = store.occurrences_of(series, position.settled, 1)
+    if later and later[0].schedule is None and position.settled + 1 < position.issued:
+        later = store.occurrences_of(series, position.settled, LOOKED_BACK_AT)
     numbers = [(one.doc.mailing.occurrence or 0, one.schedule is not None) for one in later]
     if unfinished := [number for number, is_unfinished in numbers if is_unfinished]:
         return min(unfinished[0] - 1, position.issued)
@@ -125,7 +133,7 @@ def _issue(
     content = ItemContent(occurrence, ReminderSummary(), policy.purge_at + FINDABLE_MS, body)
     stored = ctx.ledger.reminders.create_or_get(mailing.reminder_work_id, content, ctx.schedule(ctx.now()))
     if not stored.started:
-        written.append(stored)
+        written.append(replace(stored, body=b""))  # one invocation can issue thousands
     return stored.doc.policy
 
 

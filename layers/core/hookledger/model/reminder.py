@@ -56,7 +56,7 @@ class Reminder(Struct, frozen=True, omit_defaults=True):
     repeat: Repeat | None = None  # only on a series, whose policy is that of its first occurrence
     # On a series and its occurrences. An edit keeps it, and a move, a revival or another subscriber does not.
     series_uid: str | None = None
-    tenant_since: int = 0  # when the id passed to this tenant, if it was not the first to have it
+    tenant_since: int = 0  # when the id passed to this tenant, or else when it first had a series
 
     @property
     def is_occurrence(self) -> bool:

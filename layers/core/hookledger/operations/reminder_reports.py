@@ -98,6 +98,8 @@ def occurrences(
     current, store = get(ctx, reminder_id).doc, ctx.ledger.reminders
     # P10: not even an empty page may tell of those that the id had under another tenant.
     since = identity.series_uid(current.tenant_since, "")
+    if after and after < since:  # the id has passed to this tenant since the page before
+        return views.Page([], None)
     between = (since, after) if newest_first else (after or since, "")
     items = store.occurrences(reminder_id, *between, limit + 1, newest_first=newest_first)
     found = []

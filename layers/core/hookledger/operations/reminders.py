@@ -105,6 +105,8 @@ def _save(
         tenant_since = stored.doc.tenant_since if stored else 0
         if stored and stored.doc.tenant != subscriber.tenant:
             tenant_since = ctx.now()
+        elif draft.repeat and subscriber.tenant and not tenant_since:
+            tenant_since = ctx.now()  # another tenant's occurrences can outlive the series that had the id
         if old and old.doc.tenant not in (None, subscriber.tenant):
             old = None  # P10: it was another tenant's, and was cancelled. Nothing of it carries over.
         # R8: once true it stays true, as a write that seemed to fail may have replaced a started delivery.
@@ -200,7 +202,9 @@ def _new(
 ) -> ItemContent[Reminder, ReminderSummary]:
     replaced = None
     if old and not draft.is_import:
-        replaced = (old.doc.replaced or Replaced()).adding(old.doc.content_hash, started=old.started)
+        # Each write to a series clears `started`, so its position tells whether anything was sent.
+        started = old.started or bool(old.progress.position and old.progress.position.issued)
+        replaced = (old.doc.replaced or Replaced()).adding(old.doc.content_hash, started=started)
     closes_at = max(draft.due_at, ctx.now()) + ctx.settings.retention_ms
     reminder = Reminder(
         id=draft.id,
