@@ -69,6 +69,17 @@ def test_a_pydantic_model_is_sent_as_it_writes_itself_at_any_depth(wire):
     assert written["placedAt"] == "2030-01-02T12:00:00Z"
 
 
+def test_a_model_with_a_set_of_models_is_sent_beside_a_null(wire):
+    class Tag(pydantic.BaseModel, frozen=True):
+        name: str
+
+    class Tagged(pydantic.BaseModel):
+        tags: set[Tag]
+        note: str | None = None
+
+    assert sent(wire, Tagged(tags={Tag(name="new")})) == {"tags": [{"name": "new"}], "note": None}
+
+
 def test_everyday_types_and_their_subclasses_are_sent_in_their_usual_json_form(wire):
     values, expected = zip(
         (Safe("<b>"), "<b>"),

@@ -1,5 +1,6 @@
 """How arguments become a request's path, query and body, and how an answer becomes a view."""
 
+import contextlib
 import math
 from collections.abc import Mapping, Sequence, Set
 from datetime import date, datetime
@@ -67,7 +68,8 @@ def _is_pydantic_model(value: Any) -> bool:
 
 def _with_floats_intact(value: Any) -> Any:
     if _is_pydantic_model(value):
-        return value.model_dump()  # in JSON mode, pydantic turns NaN into None in a field of type Any
+        with contextlib.suppress(TypeError):  # only JSON mode can write a set of models
+            return value.model_dump()  # in JSON mode, pydantic turns NaN into None in a field of type Any
     try:
         return _plain(value)
     except TypeError:  # `msgspec.Raw`, or something in a model that only pydantic can write, such as a URL
