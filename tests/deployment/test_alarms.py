@@ -86,7 +86,7 @@ def infrai_silent(world, count=4):
 
 
 def slow_publishes(world):
-    """Five time out and are lost. The last of them is an echo, so a bypass follows."""
+    """Six time out and are lost. The last two are both tries of an echo, so a bypass follows."""
     publish, slow = world.publish, [True] * 4
 
     def sometimes_slow(message, delay_seconds):
@@ -100,7 +100,7 @@ def slow_publishes(world):
         world.advance(MINUTE)
     for number in range(5):
         world.remind(f"soon{number}", 15 * SECOND + number * SECOND, subscriber="s00001")
-    slow[:] = [True]
+    slow[:] = [True, True]
     world.backstop()
     minutes(world, 2)
 
@@ -191,7 +191,7 @@ def test_without_infrai_a_failing_sqs_reaches_its_alarms_threshold(make_world, c
 
 def test_a_few_slow_publishes_and_the_short_bypass_after_one_ring_nothing(make_world, capsys):
     values = emitted(make_world, capsys, slow_publishes)
-    assert (sum(values["InfraiTimeouts"]), sum(values["InfraiBypassed"])) == (5, 1)
+    assert (sum(values["InfraiTimeouts"]), sum(values["InfraiBypassed"])) == (6, 1)
     assert sum(values["Rescued"]) >= ALARMS["MessagesRescued"]["Threshold"]
     assert [alarm for alarm in TROUBLE if rings(alarm, values)] == []
 

@@ -197,3 +197,19 @@ def test_a_repeated_import_does_not_undo_the_move_of_a_series_that_has_sent_some
     changed = put(between)
     world.advance(HOUR)
     assert (changed, numbers(world)) == (False, [1, 2, 3])
+
+
+def test_a_plan_of_twelve_that_is_taken_over_in_its_tenth_period_has_two_left(world):
+    put_series(world, -9 * DAY - 12 * HOUR, DAILY | {"count": 12}, skip_past=True).ok()
+    world.advance(20 * DAY)
+    assert (numbers(world), standing(world)) == ([11, 12], ("accepted", None))
+    ended = put_series(world, -5 * DAY, DAILY | {"count": 3}, name="s", skip_past=True)
+    assert refusal(ended) == (422, "repeat")
+
+
+def test_a_faster_rule_is_refused_if_an_outage_would_make_it_owe_thousands(world, first):
+    outage(world, 3)
+    assert refusal(put_series(world, first, {"unit": "minute"}, data="old")) == (422, "repeat")
+    put_series(world, first, DAILY | {"count": 5}, data="old").ok()
+    world.advance(HOUR)
+    assert numbers(world) == [4, 5]

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from dateutil.relativedelta import relativedelta
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hookledger.model.times import DAY, HOUR, MINUTE, from_datetime, to_datetime
 
@@ -49,6 +50,10 @@ class Timetable(Struct, frozen=True):
         count, until = self.repeat.count, _END if self.repeat.until is None else self.repeat.until
         in_time = itertools.takewhile(lambda at: at <= until, self._endless(start))
         return itertools.islice(in_time, None if count is None else max(0, count - issued))
+
+    def keeps_pace_of(self, other: "Timetable") -> bool:
+        """Whether the two rules differ at most in where they end."""
+        return replace(self.repeat, count=None, until=None) == replace(other.repeat, count=None, until=None)
 
     def _endless(self, start: int) -> Iterator[int]:
         if start <= self.first_at:

@@ -1,6 +1,7 @@
 """What a PUT of a reminder asks for, and the times that follow from it."""
 
 import itertools
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -60,15 +61,28 @@ def position_for(ctx: Context, draft: ReminderDraft, old: ReminderItem | None, *
     if old and old.progress.position and draft.keeps_start_of(old):
         before = old.progress.position
         start = max(min(now, before.next_at or now), before.last_at + 1)  # what is overdue is still owed
+        if not timetable.keeps_pace_of(old.doc.timetable):
+            _count_past(
+                timetable.times(start, before.issued), now, "repeat", "change it when it has caught up"
+            )
+    elif draft.skip_past:
+        before, start = Position(), now
+        if draft.repeat.count:  # the times that it skips are among those that it counts
+            skipped = _count_past(timetable.times(0), now, "due_at", "give a later one, and a lower count")
+            before = Position(issued=skipped)
     else:
-        before, start = Position(), now if draft.skip_past else 0
-        past = itertools.takewhile(lambda at: at < now, timetable.times(start))
-        if any(itertools.islice(past, limits.PAST_OCCURRENCES, None)):
-            cause = f"has over {limits.PAST_OCCURRENCES:,} occurrences in the past; set skip_past"
-            raise Invalid("due_at", cause)
+        before, start = Position(), 0
+        _count_past(timetable.times(0), now, "due_at", "set skip_past")
     next_at = next(timetable.times(start, before.issued), None)
     if next_at is None and not (is_edit and before.issued):
         raise Invalid("repeat", "never fires: its count or its until leaves no occurrence to come")
     settled = before.settled if is_edit else before.issued
     closes_at = max(before.closes_at, now + ctx.settings.retention_ms)
     return Position(before.issued, before.last_at, next_at, settled, closes_at)
+
+
+def _count_past(times: Iterator[int], now: int, field: str, advice: str) -> int:
+    past = itertools.islice(itertools.takewhile(lambda at: at < now, times), limits.PAST_OCCURRENCES + 1)
+    if (count := len(list(past))) > limits.PAST_OCCURRENCES:
+        raise Invalid(field, f"has over {limits.PAST_OCCURRENCES:,} occurrences in the past; {advice}")
+    return count
