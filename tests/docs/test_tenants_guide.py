@@ -64,6 +64,10 @@ def test_a_customer_moves_to_a_tenant_with_its_secret_and_gets_everything_once(t
         for name, due_at in {"sent": now, "retried": now, "renewal": now + timedelta(days=21)}.items():
             client.put_reminder(name, due_at, "renewal.due", data, subscriber="initech-hooks")
         eventually(lambda: [one.attempts for one in client.subscriber_deliveries("initech-hooks")] == [1, 1])
+        rent = {"repeat": {"unit": "month", "count": 12}, "timezone": "UTC", "skip_past": True}
+        rent = client.put_reminder(
+            "rent", now - timedelta(days=45), "t", {}, subscriber="initech-hooks", **rent
+        )
         before = client.reminder("renewal")
 
         printed = shell(script(MOVE, url), stack.env, tmp_path)
@@ -72,6 +76,8 @@ def test_a_customer_moves_to_a_tenant_with_its_secret_and_gets_everything_once(t
         assert [(one.id, one.tenant) for one in client.subscribers()] == [("initech-billing", "initech")]
         moved = client.reminder("renewal")
         assert (moved.tenant, moved.state, moved.body) == ("initech", "pending", before.body)
+        series = client.reminder("rent")
+        assert (series.tenant, series.issued, series.upcoming) == ("initech", 2, rent.upcoming)
         client.move_reminder("renewal", datetime.now(UTC))
         eventually(lambda: len(accepted) == 5)
     assert sorted(name for name, _ in accepted) == ["INV-7", "INV-8", "renewal", "retried", "sent"]
