@@ -48,6 +48,11 @@ from tests.kit.series_mutations import SERIES_FAULTS
 from tests.kit.tenant_mutations import LEAKS, LEFTOVERS, PORTAL_FAULTS
 
 # Name: a function, and each piece of its source with what replaces it. A second such pair may follow.
+# Replaces the standard headers, or the others, by those that the envelope would have.
+_SIGNED_AGAIN = """\
+    wrong = headers_for(subscriber, webhook_id, mailing.body, now=now, signed_at=now)
+    headers.update(one for one in wrong.items() if {keep} one[0].startswith("webhook-"))
+"""
 MUTATIONS = {
     "R14 a series moves on before its occurrence is stored": (
         series._issue,
@@ -158,9 +163,12 @@ MISDELIVERIES = {
     ),
     "a legacy signature is of the envelope": (
         sending._request,
-        {"legacy.of(body,": "legacy.of(mailing.body,"},
+        {"    if mailing.is_test": _SIGNED_AGAIN.format(keep="not") + "    if mailing.is_test"},
     ),
-    "the standard signature is of the envelope": (sending._request, {"now, body)": "now, mailing.body)"}),
+    "the standard signature is of the envelope": (
+        sending._request,
+        {"    if mailing.is_test": _SIGNED_AGAIN.format(keep="") + "    if mailing.is_test"},
+    ),
     "a PUT forgets the body's format": (subscriber_drafts._merged, {"or old.body": 'or "envelope"'}),
     "an overlap never ends": (Subscriber.overlapping_secrets, {"if now < previous.until": ""}),
     "a reminder in line is never read again": (triage._current_reminders, {"< JUST_READ_MS": "< 2**60"}),

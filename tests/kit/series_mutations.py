@@ -21,7 +21,7 @@ _FAULTS = {
         (Reminders.with_their_series, {"(own and not own.cancelled)": "True"}),
     ),
     "too_late overlooks an unfinished occurrence": (
-        "P6: sent though called off in time",
+        "P6: too_late was false",
         (series.is_too_late, {"_settled(ctx, item.doc, position) < position.issued": "False"}),
     ),
     "an edit forgets what is overdue": (

@@ -53,7 +53,12 @@ def _check_times(stretch, occurrences, reached):
     for (number, at), following in itertools.pairwise(places):
         require(following == (number + 1, at + MINUTE), "an occurrence was left out", places)
     if places and stretch.is_revival:
-        require(places[0][1] <= stretch.call.ended + MINUTE, "an occurrence was left out", stretch, places)
+        require(
+            places[0][1] <= max(stretch.first_at, stretch.call.ended + MINUTE),
+            "an occurrence was left out",
+            stretch,
+            places,
+        )
         reached["series revived"] += 1
     elif places:
         require(places[0] == (1, stretch.first_at), "an occurrence was left out", stretch, places)
@@ -76,6 +81,10 @@ def _check_attempts(scenario, told, stretch, occurrence, tries):
         for (_, data), after in zip(told.data, successors, strict=True)
         if not after or after.ended >= since
     ]
+    was_warned = not end or end.answer["too_late"] or any(one.began <= end.ended for one in told.redrives)
+    require(
+        was_warned or occurrence["reason"] != "cancelled", "P6: too_late was false, with one under way", end
+    )
     require(len({attempt.raw for attempt in tries}) <= 1, "P3", tries)
     for attempt in tries:
         body = attempt.body
@@ -91,7 +100,6 @@ def _check_attempts(scenario, told, stretch, occurrence, tries):
         require(recorded_at is None or decided_at <= recorded_at, "P4: an acceptance was resent", attempt)
         if end:
             require(not knew_of(end.ended, attempt), "P6: started after its end", attempt)
-            was_warned = end.answer["too_late"] or told.redrives
             require(was_warned or decided_at <= end.ended, "P6: sent though called off in time", attempt, end)
     if told.request["guarantee"] == "at_most_once":
         taken = [one for one in tries if one.answer.arrives and one.answer.status not in (400, 410, 429)]

@@ -79,6 +79,9 @@ class Series(Scenario):
             self._wait_for_an_occurrence(told) if random.random() < 0.6 else self.wait()
             live = [self._edit, self._edit, self._move, self._cancel, self._cancel, self._redrive]
             random.choice([self._revive, self._move] if told.stretches[-1].ended_by else live)(name, told)
+        if random.random() < 0.5:
+            self._wait_for_an_occurrence(told)
+            self._redrive(name, told)
         if random.random() < 0.25:
             self._wait_for_an_occurrence(told)
             told.erasure = self._cancel(name, told, erase="true").answer["erasure"]
@@ -113,6 +116,6 @@ class Series(Scenario):
             told.stretches.append(Stretch(last.first_at, last.count, call, is_revival=True))
 
     def _redrive(self, name, told):
-        one = f"/occurrences/{self.random.randint(1, 2)}" if self.random.random() < 0.7 else ""
+        one = f"/occurrences/{self.random.choice([1, 1, 2])}" if self.random.random() < 0.7 else ""
         body = {"states": ["failed", "skipped"]}
         told.redrives.append(self.call("POST", f"/v1/reminders/{name}{one}/redrive", body))

@@ -135,7 +135,7 @@ def test_a_follow_takes_the_same_requests_however_many_there_are(world):
 
     among_none = requests("K1")
     follow(world, "a", *names(1000))
-    world.advance(SECOND)
+    world.advance(5 * SECOND)  # so that both publishes read whether Infrai is bypassed
     assert requests("K2") == among_none
 
 
