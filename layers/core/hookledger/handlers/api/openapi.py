@@ -55,7 +55,7 @@ def document(routes: tuple[Route, ...]) -> dict[str, Any]:
         described["components"]["schemas"].pop(unused, None)
     for request in described["components"]["schemas"].values():
         _put_defaults_in_words(request)
-    _put_defaults_in_words(components["Repeat"])  # the one answer that leaves its defaults out
+    _put_defaults_in_words(components.get("Repeat", {}))  # the one answer that leaves its defaults out
     described["components"]["schemas"] |= components
     return described
 
