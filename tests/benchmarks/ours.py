@@ -20,7 +20,7 @@ import psutil
 from hookledger.adapters import infrai
 from hookledger.adapters.aws import Keyring
 from hookledger.adapters.clock import SystemClock
-from hookledger.engine.publishing import Event
+from hookledger.engine.runs.publishing import Event
 from hookledger.handlers import tick
 from hookledger.local.courier import Queue
 from hookledger.local.infrai import InfraiStandIn

@@ -163,7 +163,7 @@ def test_a_backlog_that_is_too_large_to_count_is_still_redriven(world, cli, monk
         raise Invalid("since", "takes in too many deliveries to count; give a later time")
 
     monkeypatch.setattr("hookledger.operations.subscriber_deliveries._dry_run", refuse)
-    monkeypatch.setattr("hookledger.engine.forecast.CLOSE_LOOK_MS", 0)
+    monkeypatch.setattr("hookledger.engine.redrives.forecast.CLOSE_LOOK_MS", 0)
     world.subscribe("a")
     world.receivers.script("a", 500, 500, 200)
     world.send()

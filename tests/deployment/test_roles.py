@@ -9,7 +9,7 @@ import httpx
 import pytest
 from botocore.exceptions import ClientError
 
-from hookledger.engine import watching
+from hookledger.engine.scheduling import watching
 from hookledger.local.server import HttpResponse, serving
 from hookledger.model.work import Kind
 from tests.kit.sockets import eventually

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookledger.engine import erasing, erasure_tasks
+from hookledger.engine.erasure import erasing, erasure_tasks
 from hookledger.ledger import payloads, replies
 from hookledger.model.times import DAY, MINUTE, SECOND
 from tests.erasure.planted import Planted

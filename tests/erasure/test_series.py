@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookledger.engine import erasure_tasks
+from hookledger.engine.erasure import erasure_tasks
 from hookledger.model.times import DAY, HOUR, MINUTE
 from tests.kit.receivers import Answer
 from tests.kit.tenants import erase, in_table, key, tenant, wait_for_erasure

@@ -4,21 +4,15 @@ import contextlib
 import inspect
 import textwrap
 
-from hookledger.engine import (
-    dispatcher,
-    erasing,
-    leases,
-    mailing,
-    notices,
-    planning,
-    publishing,
-    recorder,
-    sending,
-    subscriber_redrive,
-    triage,
-    worker,
-)
-from hookledger.engine.permits import Permits
+from hookledger.engine import notices, worker
+from hookledger.engine.direct import dispatcher
+from hookledger.engine.direct import loop as sending
+from hookledger.engine.direct.permits import Permits
+from hookledger.engine.erasure import erasing
+from hookledger.engine.redrives import subscriber_redrive
+from hookledger.engine.runs import planning, publishing
+from hookledger.engine.scheduling import leases
+from hookledger.engine.sending import mailing, recorder, triage
 from hookledger.ledger import logs
 from hookledger.ledger.appending import Appender
 from hookledger.ledger.audiences import Audiences

@@ -1,6 +1,7 @@
 """Ways of breaking a series, each with what the simulation's checker must say of it."""
 
-from hookledger.engine import erasure_tasks, series
+from hookledger.engine import series
+from hookledger.engine.erasure import erasure_tasks
 from hookledger.ledger.reminders import Reminders
 from hookledger.model import rescheduling
 from hookledger.model.series import Position, Series

@@ -1,8 +1,12 @@
 """Ways of breaking P10, P11 and the portal, for seeds with tenants to show. `mutations.py` applies them."""
 
-from hookledger.engine import erasing, erasure_tasks, notices, publishing, recorder, scan, triage, worker
+from hookledger.engine import notices, worker
 from hookledger.engine.context import Context
-from hookledger.engine.sending import SendLoop
+from hookledger.engine.direct.loop import SendLoop
+from hookledger.engine.erasure import erasing, erasure_tasks
+from hookledger.engine.runs import publishing
+from hookledger.engine.scheduling import scan
+from hookledger.engine.sending import recorder, triage
 from hookledger.handlers.api.routing import Route, _authorize
 from hookledger.ledger.api_keys import ApiKeys
 from hookledger.ledger.audiences import Audiences

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 from hookledger.adapters.aws import Keyring
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers import tick, worker
 from hookledger.handlers.api import app
 from hookledger.handlers.services import Services

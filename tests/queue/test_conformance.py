@@ -10,7 +10,7 @@ import boto3
 import pytest
 
 from hookledger.adapters import infrai, sqs
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers import tick
 from hookledger.local.courier import Queue
 from hookledger.local.infrai import InfraiStandIn

@@ -7,8 +7,8 @@ from random import Random
 import pytest
 
 from hookledger.adapters import infrai, sqs
-from hookledger.engine import scan
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling import scan
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers import tick
 from hookledger.local.server import HttpResponse, serving
 from hookledger.local.sqs import sqs_event

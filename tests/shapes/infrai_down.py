@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import greenlet
 
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.model.errors import PublishError, PublishTimeout
 from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit.world import names

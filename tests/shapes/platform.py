@@ -14,7 +14,7 @@ import greenlet
 import msgspec
 from botocore.exceptions import ClientError
 
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers import tick, worker
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.local.lambdas import Killed

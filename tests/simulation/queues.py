@@ -8,7 +8,7 @@ from botocore.exceptions import ReadTimeoutError
 
 from hookledger.adapters.infrai import InfraiQueue
 from hookledger.adapters.sqs import LONGEST_DELAY_SECONDS, SqsQueue
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers import tick
 from hookledger.local.courier import Queue
 from hookledger.local.infrai import InfraiStandIn

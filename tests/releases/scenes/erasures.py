@@ -5,7 +5,7 @@ All that they are to remove says `erase-me`, and all that they are to leave says
 
 from unittest import mock
 
-from hookledger.engine import erasing, erasure_tasks
+from hookledger.engine.erasure import erasing, erasure_tasks
 from hookledger.model.times import DAY, MINUTE
 from tests.kit.receivers import Answer
 from tests.releases.scenes.stage import is_ledger_write

@@ -2,7 +2,7 @@
 
 from unittest import mock
 
-from hookledger.engine import scan
+from hookledger.engine.scheduling import scan
 from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit.receivers import REFUSED, Answer
 from tests.kit.world import is_send

@@ -1,6 +1,6 @@
 """What is done to tenants and keys during a seed."""
 
-from hookledger.engine.erasure_tasks import PAGE_ITEMS
+from hookledger.engine.erasure.erasure_tasks import PAGE_ITEMS
 from hookledger.model.times import HOUR, SECOND
 from tests.simulation.tenancy.callers import TOPICS
 from tests.simulation.tenancy.notes import Change, Key, Tenant

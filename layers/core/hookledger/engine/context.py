@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.ledger import Ledger
 from hookledger.model.access import Caller
 from hookledger.model.addresses import Guard

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import msgspec
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
-from hookledger.engine.leases import Step
-from hookledger.engine.mailing import Recipient
-from hookledger.engine.publishing import Event, new_run, store_unless_published
+from hookledger.engine.runs.publishing import Event, new_run, store_unless_published
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.leases import Step
+from hookledger.engine.sending.mailing import Recipient
 from hookledger.ledger.subscribers import Change
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.ledger.work import ItemContent

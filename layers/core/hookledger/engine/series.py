@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
-from hookledger.engine.leases import Step, commit, release
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.leases import Step, commit, release
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model import identity, limits
 from hookledger.model.reminder import Reminder

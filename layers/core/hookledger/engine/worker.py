@@ -3,19 +3,24 @@
 import functools
 from collections.abc import Callable, Sequence
 
-from hookledger.engine import erasing, notices, planning, series, slots, subscriber_redrive, supersede
+from hookledger.engine import notices, series
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue, leave_to_scanner
-from hookledger.engine.leases import Step, claim, commit
-from hookledger.engine.mailing import (
+from hookledger.engine.direct import slots
+from hookledger.engine.direct.loop import send_all
+from hookledger.engine.erasure import erasing
+from hookledger.engine.redrives import subscriber_redrive
+from hookledger.engine.runs import planning
+from hookledger.engine.scheduling.enqueuing import enqueue, leave_to_scanner
+from hookledger.engine.scheduling.leases import Step, claim, commit
+from hookledger.engine.scheduling.scan import scan
+from hookledger.engine.sending import supersede
+from hookledger.engine.sending.mailing import (
     ChunkMailing,
     Mailing,
     due_at_without_mailing,
     read_chunks,
     read_reminders,
 )
-from hookledger.engine.scan import scan
-from hookledger.engine.sending import send_all
 from hookledger.ledger.work import Store
 from hookledger.model.message import Message
 from hookledger.model.ports import Sender

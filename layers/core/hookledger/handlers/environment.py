@@ -15,7 +15,7 @@ from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker, SecretsManager
 from hookledger.adapters.clock import SystemClock
 from hookledger.adapters.dynamodb_http import use_pyreqwest
 from hookledger.adapters.dynamodb_json import use_msgspec
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table

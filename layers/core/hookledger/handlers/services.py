@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from hookledger.engine.context import Context
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers.http import problem
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import FAILURES, LedgerBusy, LedgerRefused

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from hookledger.adapters import sqs
 from hookledger.adapters.wrappers import key_names, objects_with
-from hookledger.engine import watching
 from hookledger.engine.context import Context
-from hookledger.engine.scan import tick
+from hookledger.engine.scheduling import watching
+from hookledger.engine.scheduling.scan import tick
 from hookledger.handlers.http import HttpAnswer, LambdaEvent, answer, body_of, problem, problem_of, refuse
 from hookledger.handlers.services import LambdaContext, Services
 from hookledger.ledger.table import LedgerBusy

@@ -3,7 +3,7 @@
 import msgspec
 
 from hookledger.adapters.sender import HttpSender
-from hookledger.engine.leases import coming_back_if_throttled
+from hookledger.engine.scheduling.leases import coming_back_if_throttled
 from hookledger.engine.worker import work
 from hookledger.handlers.http import LambdaEvent
 from hookledger.handlers.services import LambdaContext, Services

@@ -17,7 +17,7 @@ from hookledger.adapters.aws import Keyring
 from hookledger.adapters.clock import SystemClock
 from hookledger.adapters.infrai_setup import Made, Setup
 from hookledger.adapters.sqs import SqsQueue
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers import tick, worker
 from hookledger.handlers.api import app as api
 from hookledger.handlers.services import Services

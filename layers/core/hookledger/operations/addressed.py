@@ -3,9 +3,9 @@
 from msgspec.structs import asdict, replace
 
 from hookledger import views
-from hookledger.engine import publishing
 from hookledger.engine.context import Context
-from hookledger.engine.publishing import Event
+from hookledger.engine.runs import publishing
+from hookledger.engine.runs.publishing import Event
 from hookledger.model import identity
 from hookledger.model.errors import Conflict, Invalid, NotFound
 from hookledger.model.event_type import PLAIN_TEST

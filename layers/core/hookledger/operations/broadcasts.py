@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from msgspec.structs import asdict, replace
 
 from hookledger import views
-from hookledger.engine import forecast
 from hookledger.engine.context import Context
-from hookledger.engine.instructions import place
+from hookledger.engine.redrives import forecast
+from hookledger.engine.scheduling.instructions import place
 from hookledger.model.delivery import Delivery
 from hookledger.model.errors import Unavailable
 from hookledger.model.instructions import Redrive

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterable
 
 from hookledger import views
-from hookledger.engine import erasing
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
+from hookledger.engine.erasure import erasing
+from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.ledger.work import ItemContent
 from hookledger.model import limits
 from hookledger.model.erasure import Erasure, ErasureItem, ErasureProgress

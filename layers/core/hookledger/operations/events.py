@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from hookledger.engine import publishing
 from hookledger.engine.context import Context
-from hookledger.engine.publishing import Event
+from hookledger.engine.runs import publishing
+from hookledger.engine.runs.publishing import Event
 from hookledger.model import notices
 from hookledger.model.errors import Busy, Conflict, Invalid, Refusal
 from hookledger.model.message import MAX_ITEMS

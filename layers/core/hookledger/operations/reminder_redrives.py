@@ -6,9 +6,9 @@ from collections.abc import Callable
 from msgspec.structs import asdict, replace
 
 from hookledger import views
-from hookledger.engine import forecast
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
+from hookledger.engine.redrives import forecast
+from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.model import limits
 from hookledger.model.errors import Conflict
 from hookledger.model.instructions import Redrive

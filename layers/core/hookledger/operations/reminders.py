@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from hookledger import views
 from hookledger.engine import series
-from hookledger.engine.cancelling import cancel_reminder
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
-from hookledger.engine.erasure_tasks import erase_entries
+from hookledger.engine.erasure.erasure_tasks import erase_entries
+from hookledger.engine.runs.cancelling import cancel_reminder
+from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.model import identity, rescheduling
 from hookledger.model.erasure import Erasure
 from hookledger.model.errors import Busy, Conflict, Invalid, PreconditionFailed, Refusal

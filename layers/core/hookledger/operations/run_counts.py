@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hookledger import views
-from hookledger.engine import forecast
 from hookledger.engine.context import Context
+from hookledger.engine.redrives import forecast
 from hookledger.ledger.deliveries import Member
 from hookledger.model.delivery import Delivery
 from hookledger.model.instructions import Redrive

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from msgspec.structs import asdict, replace
 
 from hookledger import views
-from hookledger.engine import publishing
-from hookledger.engine.cancelling import cancel_run
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
+from hookledger.engine.runs import publishing
+from hookledger.engine.runs.cancelling import cancel_run
+from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.model import limits
 from hookledger.model.errors import Busy, Conflict, NotFound
 from hookledger.model.instructions import Instruction, Recheck, Redrive

@@ -2,8 +2,8 @@
 
 from hookledger import views
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import send_message
-from hookledger.engine.scan import oldest_overdue
+from hookledger.engine.scheduling.enqueuing import send_message
+from hookledger.engine.scheduling.scan import oldest_overdue
 from hookledger.model.delivery import public_name
 from hookledger.model.message import Message
 from hookledger.model.times import SECOND, to_datetime

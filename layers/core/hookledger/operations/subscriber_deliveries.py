@@ -7,11 +7,11 @@ from typing import Literal
 from msgspec.structs import asdict, replace
 
 from hookledger import views
-from hookledger.engine import forecast, subscriber_redrive
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
-from hookledger.engine.mailing import Recipient
-from hookledger.engine.outstanding import Source, backfill, sources
+from hookledger.engine.redrives import forecast, subscriber_redrive
+from hookledger.engine.redrives.outstanding import Source, backfill, sources
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.sending.mailing import Recipient
 from hookledger.ledger.deliveries import Marker, Member
 from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.errors import Busy, Invalid, NotFound, Unavailable

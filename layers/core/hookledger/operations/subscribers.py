@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from hookledger import views
-from hookledger.engine import subscriber_redrive
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
+from hookledger.engine.redrives import subscriber_redrive
+from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.ledger.subscribers import Change, Condition, parts
 from hookledger.model import limits
 from hookledger.model.errors import Conflict, NotFound, Refusal

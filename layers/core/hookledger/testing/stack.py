@@ -12,7 +12,7 @@ from unittest import mock
 import msgspec
 
 from hookledger.adapters.aws import Keyring
-from hookledger.engine.queues import Queues
+from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers import tick, worker
 from hookledger.handlers.api import app as api
 from hookledger.handlers.http import HttpAnswer, LambdaEvent

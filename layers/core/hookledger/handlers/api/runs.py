@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, SkipValidation, model_validator
 
 from hookledger import views
 from hookledger.engine.context import Context
-from hookledger.engine.publishing import Event
+from hookledger.engine.runs.publishing import Event
 from hookledger.handlers.api import batches
 from hookledger.handlers.api.fields import Data, Id, Name, Time, Timezone
 from hookledger.handlers.api.requests import ApiRequest, Body, Paged, PagedByTenant, data_in, members

@@ -6,9 +6,9 @@ A task that loses a race gives its own cursor back, and so does that page again.
 from collections.abc import Sequence
 
 from hookledger.engine import series
-from hookledger.engine.cancelling import cancel_reminder, cancel_run
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
+from hookledger.engine.runs.cancelling import cancel_reminder, cancel_run
+from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.ledger import payloads
 from hookledger.ledger.follows import Follower
 from hookledger.ledger.reminders import FiledAs

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hookledger.engine import forecast
 from hookledger.engine.context import Context
-from hookledger.engine.instructions import place, place_on_all
-from hookledger.engine.leases import Step
-from hookledger.engine.outstanding import Source, backfill, sources
+from hookledger.engine.redrives import forecast
+from hookledger.engine.redrives.outstanding import Source, backfill, sources
+from hookledger.engine.scheduling.instructions import place, place_on_all
+from hookledger.engine.scheduling.leases import Step
 from hookledger.ledger.deliveries import Member
 from hookledger.ledger.work import ItemContent
 from hookledger.model.delivery import Delivery, MailingRef

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from typing import NamedTuple
 
-from hookledger.engine import supersede
 from hookledger.engine.context import JUST_READ_MS, Context
-from hookledger.engine.mailing import AnyMailing, ChunkMailing, Recipient, ReminderMailing, by_mailing
-from hookledger.engine.recorder import Recorder
+from hookledger.engine.sending import supersede
+from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipient, ReminderMailing, by_mailing
+from hookledger.engine.sending.recorder import Recorder
 from hookledger.model.delivery import Record
 from hookledger.model.instructions import Redrive, reopening
 from hookledger.model.reminder import ReminderItem

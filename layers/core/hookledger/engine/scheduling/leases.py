@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue, send_message
+from hookledger.engine.scheduling.enqueuing import enqueue, send_message
 from hookledger.ledger.table import LedgerBusy
 from hookledger.ledger.work import Store
 from hookledger.model.instructions import Instruction

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from hookledger.engine import slots
 from hookledger.engine.context import Context
-from hookledger.engine.hosts import Host, Hosts
-from hookledger.engine.mailing import Recipient
-from hookledger.engine.permits import Permits
-from hookledger.engine.recorder import Recorder
-from hookledger.engine.triage import too_many_to_compare, triage
+from hookledger.engine.direct import slots
+from hookledger.engine.direct.hosts import Host, Hosts
+from hookledger.engine.direct.permits import Permits
+from hookledger.engine.sending.mailing import Recipient
+from hookledger.engine.sending.recorder import Recorder
+from hookledger.engine.sending.triage import too_many_to_compare, triage
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 

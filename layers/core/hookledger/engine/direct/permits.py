@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.mailing import Recipient
-from hookledger.engine.recorder import Recorder
+from hookledger.engine.sending.mailing import Recipient
+from hookledger.engine.sending.recorder import Recorder
 from hookledger.ledger.pacing import Admission
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.retry import RetryPolicy

@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
-from hookledger.engine.instructions import forward_to_chunks
-from hookledger.engine.leases import Step
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.instructions import forward_to_chunks
+from hookledger.engine.scheduling.leases import Step
 from hookledger.model.run import Chunk, Plan, Roster, Run, RunItem
 
 PAGE_CHUNKS = 20

@@ -9,8 +9,8 @@ import logging
 from collections.abc import Iterator
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import publish_to, send_message
-from hookledger.engine.scan import scan_all, takeover_until
+from hookledger.engine.scheduling.enqueuing import publish_to, send_message
+from hookledger.engine.scheduling.scan import scan_all, takeover_until
 from hookledger.ledger.table import FAILURES
 from hookledger.model.message import Message
 from hookledger.model.times import SECOND

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable
 from typing import cast
 
-from hookledger.engine import triage
 from hookledger.engine.context import Context
-from hookledger.engine.mailing import AnyMailing, ChunkMailing, Recipient, ReminderMailing
-from hookledger.engine.outstanding import Source
+from hookledger.engine.redrives.outstanding import Source
+from hookledger.engine.sending import triage
+from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipient, ReminderMailing
 from hookledger.ledger.deliveries import Member
 from hookledger.model.delivery import Delivery
 from hookledger.model.instructions import Redrive, reopening

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
-from hookledger.engine import erasure_tasks as tasks
 from hookledger.engine import notices
 from hookledger.engine.context import Context
-from hookledger.engine.leases import Step
+from hookledger.engine.erasure import erasure_tasks as tasks
+from hookledger.engine.scheduling.leases import Step
 from hookledger.model.erasure import Erasure, ErasureItem, ErasureKind, ErasureProgress, Place
 from hookledger.model.subscriber import FormerSubscriber
 

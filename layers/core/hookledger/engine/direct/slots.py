@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import send_message
-from hookledger.engine.leases import EARLY_MS
-from hookledger.engine.mailing import AnyMailing, ChunkMailing, Recipient
+from hookledger.engine.scheduling.enqueuing import send_message
+from hookledger.engine.scheduling.leases import EARLY_MS
+from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipient
 from hookledger.ledger.pacing import Slot
 from hookledger.ledger.work import Store
 from hookledger.model.identity import digest

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
-from hookledger.engine.leases import Step
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.leases import Step
 from hookledger.ledger.table import LedgerBusy
 from hookledger.ledger.work import Store
 from hookledger.model.instructions import Instruction, Recheck

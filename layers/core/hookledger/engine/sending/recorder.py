@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hookledger.engine.context import Context
-from hookledger.engine.mailing import Recipient
+from hookledger.engine.sending.mailing import Recipient
 from hookledger.ledger.appending import Mark, NewRecord
 from hookledger.model.delivery import Record
 from hookledger.model.memberships import Membership

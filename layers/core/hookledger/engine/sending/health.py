@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hookledger.engine import notices, subscriber_redrive
+from hookledger.engine import notices
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
-from hookledger.engine.mailing import Recipient
+from hookledger.engine.redrives import subscriber_redrive
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.sending.mailing import Recipient
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.delivery import Record
 from hookledger.model.health import (

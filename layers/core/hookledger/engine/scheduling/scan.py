@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue, send_message
-from hookledger.engine.leases import coming_back_if_throttled
+from hookledger.engine.scheduling.enqueuing import enqueue, send_message
+from hookledger.engine.scheduling.leases import coming_back_if_throttled
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.message import Message
 from hookledger.model.times import SECOND

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from hookledger.engine.context import Context
-from hookledger.engine.enqueuing import enqueue
+from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.ledger.table import FAILURES
 from hookledger.ledger.work import ItemContent
 from hookledger.model import identity

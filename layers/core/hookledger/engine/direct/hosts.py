@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hookledger.engine import slots
 from hookledger.engine.context import Context
-from hookledger.engine.mailing import AnyMailing, ChunkMailing
+from hookledger.engine.direct import slots
+from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing
 from hookledger.ledger.pacing import Slot
 from hookledger.model.attempt import Attempt, Reply
 from hookledger.model.identity import digest

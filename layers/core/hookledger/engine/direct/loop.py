@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from hookledger.engine import notices
 from hookledger.engine.context import Context
-from hookledger.engine.dispatcher import Candidate, Dispatcher
-from hookledger.engine.health import Health
-from hookledger.engine.hosts import Hosts
-from hookledger.engine.mailing import AnyMailing, Recipient
-from hookledger.engine.permits import Permits
-from hookledger.engine.recorder import Recorder
-from hookledger.engine.throttling import Throttling
-from hookledger.engine.triage import apply_instructions
+from hookledger.engine.direct.dispatcher import Candidate, Dispatcher
+from hookledger.engine.direct.hosts import Hosts
+from hookledger.engine.direct.permits import Permits
+from hookledger.engine.sending.health import Health
+from hookledger.engine.sending.mailing import AnyMailing, Recipient
+from hookledger.engine.sending.recorder import Recorder
+from hookledger.engine.sending.throttling import Throttling
+from hookledger.engine.sending.triage import apply_instructions
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.model.attempt import Attempt, Reply, Request, record_of
 from hookledger.model.delivery import Record

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from hookledger.engine.context import Context
-from hookledger.engine.instructions import place
-from hookledger.engine.mailing import ChunkMailing
+from hookledger.engine.scheduling.instructions import place
+from hookledger.engine.sending.mailing import ChunkMailing
 from hookledger.model.instructions import Recheck
 from hookledger.model.run import Run
 

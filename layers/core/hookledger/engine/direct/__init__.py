@@ -1,0 +1,1 @@
+"""Sending straight from a chunk or a reminder, which is how a healthy subscriber gets everything."""

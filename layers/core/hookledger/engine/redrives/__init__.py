@@ -1,0 +1,1 @@
+"""Finding, counting and redriving what a subscriber is still owed."""

@@ -1,0 +1,1 @@
+"""Making a run, cutting it into chunks, and calling work off."""
