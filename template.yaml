@@ -405,7 +405,7 @@ Resources:
                 # No subscriber, and so no signing secret, is within its reach.
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "reminder#*", "redrive#*", "notices#*", "erasure#*"]
+                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "reminder#*", "backlog#*", "redrive#*", "notices#*", "erasure#*"]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !If

@@ -98,7 +98,9 @@ class World:
         self.counts = Counter()
         self._watcher = None
         random = Random(seed)
-        self.ledger = Ledger(Table(dynamo.DirectClient(self.dynamodb), self.table, self, random))
+        self.ledger = Ledger(
+            Table(dynamo.DirectClient(self.dynamodb), self.table, self, random, self.at_once)
+        )
         self.services = Services(
             settings=self.settings,
             ledger=self.ledger,
@@ -121,6 +123,9 @@ class World:
 
     def sleep(self, span_ms):
         self.time += span_ms
+
+    def at_once(self, call, items):
+        return [call(item) for item in items]
 
     def dynamodb(self, operation, request):
         self.requests.append((operation, request))

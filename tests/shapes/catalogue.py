@@ -6,7 +6,18 @@ import time
 from functools import partial
 
 from hookledger.model.times import MINUTE, SECOND
-from tests.shapes import bursts, costs, infrai_down, lists, outages, overhead, pacing, refusals, tenants
+from tests.shapes import (
+    backlogs,
+    bursts,
+    costs,
+    infrai_down,
+    lists,
+    outages,
+    overhead,
+    pacing,
+    refusals,
+    tenants,
+)
 
 RECEIVERS = {
     "throttled-host": [partial(pacing.throttled_host, "1"), partial(pacing.throttled_host, "")],
@@ -37,6 +48,17 @@ RECEIVERS = {
         partial(overhead.reminders_due_together, overhead.REMINDERS_DUE_TOGETHER),
     ],
 }
+BACKLOGS = {
+    "slow-subscriber": [backlogs.slow_subscriber],
+    "burst": [partial(backlogs.burst, SECOND, 50), partial(backlogs.burst, 5 * SECOND, 1000)],
+    "slow-endpoints": [backlogs.slow_endpoints],
+    "hanging-endpoints": [backlogs.hanging_endpoints],
+    "bad-payloads": [partial(backlogs.bad_payloads, share) for share in (1 / 3, 0.8)],
+    "own-pace": [backlogs.own_pace],
+    "throttled-urls": [backlogs.throttled_urls],
+    "stragglers": [backlogs.stragglers],
+    "ordered": [backlogs.many_ordered_keys, backlogs.one_ordered_key],
+}
 COSTS = {
     "one-recipient": [costs.one_recipient],
     "batches": [partial(costs.batches, 1), partial(costs.batches, costs.BATCH_EVENTS)],
@@ -49,7 +71,7 @@ COSTS = {
     "attempt-log": [lists.attempt_log],
     "tenants": [tenants.many_tenants, tenants.wide_broadcast, tenants.many_follows, tenants.erasure],
 }
-SHAPES = RECEIVERS | COSTS
+SHAPES = RECEIVERS | BACKLOGS | COSTS
 # They start first, so that the processes end together.
 SLOWEST = ("long-outage", "throttled-table", "lists", "attempt-log", "tenants")
 

@@ -55,11 +55,13 @@ def long_outage():
         + ("" if outage.caught_up else "; some were never accepted"),
         each <= 3 * healthy and outage.caught_up,
     )
-    yield outage.recovery("It recovers, with events flowing")
+    yield outage.recovery("It recovers, with events flowing", within_ms=20 * SECOND, least_rate=200)
 
 
 def short_outage():
-    yield Outage(Answer(500, 100), HOUR).recovery("It recovers from one hour of 500s")
+    yield Outage(Answer(500, 100), HOUR).recovery(
+        "It recovers from one hour of 500s", within_ms=2 * MINUTE, least_rate=50
+    )
 
 
 def _healthy_event_dollars(count=600):
@@ -97,14 +99,14 @@ class Outage:
         self.waits_ms = [at - recovered_at for at in world.receivers.acceptances("a", backlog)]
         self.caught_up = len(self.waits_ms) == self.backlog
 
-    def recovery(self, shape):
+    def recovery(self, shape, *, within_ms, least_rate):
         waits_ms = self.waits_ms or [math.inf]
         first, median, last = waits_ms[0], statistics.median(waits_ms), waits_ms[-1]
         rate = len(self.waits_ms) * SECOND / max(1, last - first) if self.waits_ms else 0
         return Row(
             shape,
-            "its backlog starts within two minutes, at 50 a second or more",
+            f"its backlog starts within {duration(within_ms)}, at {least_rate} a second or more",
             f"starts after {duration(first)}, at {rate:,.1f} a second; {len(self.waits_ms):,} of "
             f"{self.backlog:,} accepted, half after {duration(median)} and the last after {duration(last)}",
-            first <= 2 * MINUTE and rate >= 50 and self.caught_up,
+            first <= within_ms and rate >= least_rate and self.caught_up,
         )

@@ -14,6 +14,7 @@ import greenlet
 import msgspec
 from botocore.exceptions import ClientError
 
+from hookledger.adapters.threads import THREADS
 from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers import tick, worker
 from hookledger.ledger.table import LedgerUnavailable
@@ -49,7 +50,8 @@ class SteadyPlatform(Platform):
         self.memory = MemoryTable(self.usage)
         self.receivers = RuledReceivers(self)
         self.services = replace(self.services, queues=Queues(sqs=self, infrai=self))
-        self._free_workers = workers
+        self._workers = self._free_workers = workers
+        self.most_workers = 0  # that were busy at once
         self._waiting = deque()  # for a worker: (since, message)
         self._end = self.time
         self._repeat(self.tick, MINUTE)
@@ -100,6 +102,37 @@ class SteadyPlatform(Platform):
             super().sleep(until - self.time)
         if until == task.killed_at:
             raise Killed
+
+    def at_once(self, call, items):
+        """As many calls at a time as the functions have threads for."""
+        caller = greenlet.getcurrent()
+        if caller is self._main:
+            return super().at_once(call, items)
+        left, results, errors, running = (
+            deque(enumerate(items)),
+            [None] * len(items),
+            [],
+            [min(THREADS, len(items))],
+        )
+
+        def thread():
+            greenlet.getcurrent().killed_at = caller.killed_at
+            try:
+                while left and not errors:
+                    number, item = left.popleft()
+                    results[number] = call(item)
+            except (Killed, Exception) as error:
+                errors.append(error)
+            running[0] -= 1
+            if not running[0]:
+                self._wake(caller, 0)
+
+        for _ in range(running[0]):
+            self.spawn(thread)
+        self._main.switch()
+        if errors:
+            raise errors[0]
+        return results
 
     def next_wake_at(self):
         return self.memory.storage.lowest("wake")
@@ -171,6 +204,7 @@ class SteadyPlatform(Platform):
             self._waiting.append((self.time, message))
             return
         self._free_workers -= 1
+        self.most_workers = max(self.most_workers, self._workers - self._free_workers)
         self._work(message)
         while self._waiting:
             since, message = self._waiting.popleft()

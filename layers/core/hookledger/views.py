@@ -75,6 +75,7 @@ class Subscriber(Struct, frozen=True):
     created_at: Instant
     all_topics: bool = False  # `topics` follows its tenant's
     secret_changed_at: Instant | None = None  # by a rotation, or with its legacy signature
+    ordered: bool = False  # each key's versions are sent in order, one at a time
 
 
 class NewSubscriber(Subscriber, frozen=True, kw_only=True):
@@ -233,6 +234,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     last_attempt_at: Instant | None
     next_attempt_at: Instant | None
     waiting_for: WaitReason | None
+    waiting_for_version: int | None = None  # the lower one that holds its key up, if it is `ordered`
     webhook_id: str
 
 

@@ -11,14 +11,13 @@ import msgspec
 from hookledger.engine.context import Context
 from hookledger.engine.runs.publishing import Event, new_run, store_unless_published
 from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.instructions import wake_or_create
 from hookledger.engine.scheduling.leases import Step
 from hookledger.engine.sending.mailing import Recipient
 from hookledger.ledger.subscribers import Change
-from hookledger.ledger.table import LedgerUnavailable
 from hookledger.ledger.work import ItemContent
 from hookledger.model.health import Findings
 from hookledger.model.identity import digest
-from hookledger.model.instructions import Recheck
 from hookledger.model.memberships import Subject
 from hookledger.model.notices import (
     TOPIC,
@@ -40,7 +39,6 @@ log = logging.getLogger("hookledger")
 GATHER_MS = SECOND  # for other workers that are finding the same
 PAGE_FACTS = 1000
 FACT_SUBSCRIBERS = 50  # so that a page of facts is a few megabytes at most
-TRIES = 8
 OUTBOX_KEPT_MS = 36_500 * DAY
 METRICS: dict[NoticeType, str] = {
     "subscriber.failing": "SubscribersFailing",
@@ -106,7 +104,12 @@ def wake_for_dead_worker(ctx: Context) -> None:
 
 
 def report_failed(ctx: Context, recipients: Sequence[Recipient]) -> None:
-    """Takes deliveries that have become `failed` or `unknown`."""
+    """Reports those of them that are `failed` or `unknown`."""
+    recipients = [
+        one
+        for one in recipients
+        if one.delivery.state in ("failed", "unknown") and not one.delivery.open_intent
+    ]
     groups, tenants = defaultdict(list), _tenants_of(ctx, recipients)
     for recipient in recipients:
         if recipient in tenants and not (recipient.mailing.is_notice or recipient.mailing.is_test_event):
@@ -162,21 +165,9 @@ def _is_followed(ctx: Context, kind: NoticeType) -> bool:
 
 def _wake(ctx: Context, name: OutboxName) -> None:
     """Makes sure that a worker will read the outbox after this moment."""
-    store = ctx.ledger.outboxes
-    for _ in range(TRIES):
-        item, soon = store.get(name), ctx.now() + GATHER_MS
-        if item is None:
-            content = ItemContent(Outbox(name), Spacing(), purge_at=ctx.now() + OUTBOX_KEPT_MS)
-            woken = store.create_if_absent(name, content, ctx.schedule(soon))
-        elif item.schedule and (item.lease is None or item.lease.revision != item.revision):
-            return  # it is yet to be claimed, or its worker's commit will fail (R1)
-        else:
-            schedule = ctx.schedule(max(soon, item.progress.next_at))
-            woken = store.instruct_if_unchanged(item, item.doc, Recheck(ctx.token(), ctx.now()), schedule)
-        if woken:
-            enqueue(ctx, [woken])
-            return
-    raise LedgerUnavailable("the outbox of notices could not be woken")
+    store, soon = ctx.ledger.outboxes, ctx.now() + GATHER_MS
+    content = ItemContent(Outbox(name), Spacing(), purge_at=ctx.now() + OUTBOX_KEPT_MS)
+    enqueue(ctx, [wake_or_create(ctx, store, name, content, lambda spacing: max(soon, spacing.next_at))])
 
 
 def publish_waiting(ctx: Context, item: OutboxItem) -> Step[Spacing] | None:

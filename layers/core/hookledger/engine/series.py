@@ -36,7 +36,7 @@ def advance(ctx: Context, claimed: Sequence[SeriesItem]) -> None:
             step = Step(item.progress, due_at=ctx.now())
         else:
             try:
-                written += _issue(ctx, item) or [release(ctx, store, item)]
+                written += _issue(ctx, item) or [release(ctx, store, item, item.progress)]
                 continue
             except LedgerBusy:
                 ctx.counts["Throttled"] += 1

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from hookledger.engine import notices, series
+from hookledger.engine.backlogs import owner
 from hookledger.engine.context import Context
 from hookledger.engine.direct import slots
 from hookledger.engine.direct.loop import send_all
@@ -46,6 +47,8 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
         _take_step(ctx, ledger.subscriber_redrives, message.ids, subscriber_redrive.sweep)
     elif message.kind == "notices":
         _take_step(ctx, ledger.outboxes, message.ids, notices.publish_waiting)
+    elif message.kind == "backlog":
+        owner.drain(ctx, sender, message.ids)
     elif message.kind == "chunk":
         with slots.for_message(ctx, ledger.chunks, message) as turn:
             _deliver(ctx, sender, ledger.chunks, claim(ctx, ledger.chunks, turn.ids), turn, read_chunks)
@@ -77,8 +80,7 @@ def _deliver(
     if mailings:
         free_slots = functools.partial(turn.release_idle_slots, ctx, mailings)
         send_all(ctx, sender, mailings, when_nearly_done=hand_on_lanes, when_recorded=free_slots)
-    for chunk in chunks:
-        supersede.wake_older_versions(ctx, chunk)
+    supersede.wake_older_versions(ctx, mailings)
 
     by_ref, committed = {mailing.item.ref: mailing for mailing in mailings}, []
     for item in claimed:

@@ -15,6 +15,7 @@ from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker, SecretsManager
 from hookledger.adapters.clock import SystemClock
 from hookledger.adapters.dynamodb_http import use_pyreqwest
 from hookledger.adapters.dynamodb_json import use_msgspec
+from hookledger.adapters.threads import in_threads
 from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
@@ -62,7 +63,7 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
     use_pyreqwest(dynamodb)
     return Services(
         settings=settings,
-        ledger=Ledger(Table(dynamodb, environment["HOOKLEDGER_TABLE"], clock, random)),
+        ledger=Ledger(Table(dynamodb, environment["HOOKLEDGER_TABLE"], clock, random, in_threads)),
         clock=clock,
         random=random,
         queues=queues,

@@ -4,6 +4,7 @@ from hookledger.ledger.api_keys import ApiKeys
 from hookledger.ledger.appending import Appender
 from hookledger.ledger.audiences import Audiences
 from hookledger.ledger.audit import AuditLog
+from hookledger.ledger.backlogs import Backlogs
 from hookledger.ledger.deliveries import Deliveries
 from hookledger.ledger.erasures import Erasures
 from hookledger.ledger.event_types import EventTypes
@@ -21,7 +22,8 @@ from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
 from hookledger.ledger.tenants import Tenants
-from hookledger.ledger.work import Store, WakeIndex
+from hookledger.ledger.wake import WakeIndex
+from hookledger.ledger.work import Store
 from hookledger.model.subscriber_redrive import SubscriberRedrive, SweepProgress
 from hookledger.model.tenant import TenantRef
 
@@ -49,6 +51,7 @@ class Ledger:
         self.payloads = Payloads(table)
         self.deliveries = Deliveries(table)
         self.replies = Replies(table)
+        self.backlogs = Backlogs(table)
         # Every tenant may read this.
         self.event_types = EventTypes(table)
         # These are of the whole installation. Nothing in them is shown to a tenant's key.
@@ -60,6 +63,7 @@ class Ledger:
         self.pacing = Pacing(table)
         self.wake = WakeIndex(table)
         self.system = System(table)
+        self.each = table.each
         self._table = table
 
     def bound_to(self, tenant: TenantRef) -> "Ledger":

@@ -58,6 +58,12 @@ class Logs:
             [LogEntry(*records.read_record(row), row["sort_key"]) for row in listed.rows], listed.cursor
         )
 
+    def glance(self, subscriber_uid: str, limit: int) -> list[tuple[int, bool]]:
+        """The time of each of the latest unpacked entries, and whether it was accepted, from the index."""
+        partitions = [records.log_partition(subscriber_uid)]
+        keys = self._table.index_keys("listing", partitions, "", limit, descending=True)
+        return [records.read_log_position(key["sort_key"]) for key in keys]
+
     def newest(self, subscriber: Subscriber, after: str, limit: int, *, since: int, until: int) -> LogPage:
         """The entries from `since` on. If reading takes past `until`, the page is short."""
         unpacked, start = self.unpacked(subscriber.uid, after, limit, newest_first=True), sortable(since)

@@ -105,6 +105,11 @@ def log_position(mailing: MailingRef, record: Record, writer: str = "") -> str:
     return SEPARATOR.join([sortable(record.at), mailing.id, _name(record, writer)])
 
 
+def read_log_position(position: str) -> tuple[int, bool]:
+    """When the entry's attempt began, and whether it was accepted."""
+    return int(position.partition(SEPARATOR)[0]), position.endswith(SEPARATOR + _ACCEPTED)
+
+
 def _name(record: Record, writer: str) -> str:
     if record.kind == "accepted":
         return _ACCEPTED  # no other kind has this key, so no later write can undo an acceptance

@@ -213,9 +213,13 @@ class Reminders(Store[Any, Any]):
 
     def of_mailings(self, mailings: Iterable[MailingRef]) -> list[ReminderItem]:
         """Without their bodies. A reminder that was replaced is left out."""
+        return self.with_their_series(self.as_stored(mailings))
+
+    def as_stored(self, mailings: Iterable[MailingRef], *, with_bodies: bool = False) -> list[ReminderItem]:
+        """As `of_mailings`, but an occurrence does not show that its series has called it off."""
         wanted = {one: one.reminder_work_id for one in mailings if one.reminder}
-        found = [item for item in self.get_many(list(wanted.values())) if not is_series(item)]
-        return self.with_their_series([item for item in found if item.doc.mailing in wanted])
+        found = self.get_many(list(wanted.values()), with_bodies=with_bodies)
+        return [item for item in found if not is_series(item) and item.doc.mailing in wanted]
 
     def erase_finished_if_unchanged(self, item: ReminderItem, doc: Reminder) -> ReminderItem | None:
         return self._change(item, {"doc": to_json(doc), "body": b""})

@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+from collections.abc import Sequence
 
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import LISTING_SHARDS, Row, expiry, shard, sortable
@@ -119,6 +120,15 @@ class Chunks(Store[Chunk, ChunkSummary]):
         return [
             self._item(row) for row in self._table.query("pk = :pk AND sk BETWEEN :first AND :last", values)
         ]
+
+    def covering_each(
+        self, runs: Sequence[RunItem], first: str, last: str
+    ) -> list[tuple[RunItem, ChunkItem]]:
+        """As `covering`, in the order of the runs. Those that have one chunk are read together."""
+        only = self.get_many([run.doc.chunk_id(0) for run in runs if run.progress.chunks == 1])
+        by_run = {one.doc.run_uid: [one] for one in only if one.doc.first <= last and first <= one.doc.last}
+        by_run |= {run.doc.uid: self.covering(run, first, last) for run in runs if run.progress.chunks > 1}
+        return [(run, chunk) for run in runs for chunk in by_run.get(run.doc.uid, ())]
 
     def covering(self, run: RunItem, first: str, last: str) -> list[ChunkItem]:
         """The chunks whose id ranges meet this one. Rosters are disjoint ranges, so bisection finds them."""

@@ -13,6 +13,7 @@ from hookledger.ledger.notices import fact_row
 from hookledger.ledger.table import LISTING_SHARDS, Row, Table, TransactionThrottled, shard, to_json
 from hookledger.model.memberships import Membership
 from hookledger.model.notices import Fact
+from hookledger.model.recent import FAILED
 from hookledger.model.subscriber import FormerSubscriber, PreviousSecret, Subscriber
 from hookledger.model.tenant import Tenant, TenantRef
 
@@ -81,6 +82,8 @@ class _OldSecret(Struct):
 
 def _decode(doc: str) -> Subscriber:
     subscriber = _decode_subscriber(doc)
+    if subscriber.failing_since and not subscriber.recent:
+        subscriber = replace(subscriber, recent=FAILED)  # formats 1 and 2 kept only the time
     if '"old_secret":"' in doc and (old := msgspec.json.decode(doc, type=_OldSecret)).old_secret:
         return replace(subscriber, previous_secrets=(PreviousSecret(old.old_secret, old.old_secret_until),))
     return subscriber
@@ -97,9 +100,9 @@ def _shards(name: str) -> list[str]:
 def _condition(subscriber: Subscriber) -> Condition:
     if subscriber.disabled_reason:
         return "disabled"
-    if subscriber.breaker or subscriber.retry_after_at:
+    if subscriber.outage or subscriber.retry_after_at:
         return "held"
-    return "ok" if subscriber.failing_since is None else "failing"
+    return "failing" if subscriber.is_failing else "ok"
 
 
 class _Write(Struct):

@@ -4,7 +4,7 @@ import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from botocore.exceptions import BotoCoreError, ClientError
@@ -12,9 +12,12 @@ from msgspec import Struct
 
 from hookledger.ledger.schema import FORMAT, INDEXES, TTL_ATTRIBUTE
 from hookledger.model.identity import token
+from hookledger.model.ports import AtOnce
 from hookledger.model.times import SECOND, Clock, seconds_up
 
 Row = dict[str, Any]
+T = TypeVar("T")
+R = TypeVar("R")
 
 LISTING_SHARDS = 4
 ABOVE_ALL = "~"  # sorts after every `sortable` time
@@ -137,11 +140,16 @@ def _cancellation_reasons(error: ClientError) -> set[str]:
 class Table:
     """Every read of the base table is strongly consistent (R3)."""
 
-    def __init__(self, client: Any, name: str, clock: Clock, random: Random) -> None:
+    def __init__(self, client: Any, name: str, clock: Clock, random: Random, at_once: AtOnce = map) -> None:
         self.client = client
         self.name = name
         self.clock = clock
         self.random = random
+        self._at_once = at_once
+
+    def each(self, call: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """For calls that DynamoDB cannot batch, such as queries. They are made side by side."""
+        return list((self._at_once if len(items) > 1 else map)(call, items))
 
     def token(self) -> str:
         return token(self.random)

@@ -1,9 +1,10 @@
-"""The conditional writes that all work items share, and the wake index.
+"""The conditional writes that all work items share.
 
 Some attributes have shorter names than their fields: `gen` is the revision, `orders` holds the
 instructions, `claims` counts the claims since the last commit, and `started` counts all claims.
 
-The wake index has two halves. The second holds the runs and chunks that are unlisted: `run_lists.py` has why.
+The wake index has three groups of shards. The second holds the runs and chunks that are unlisted, and
+`run_lists.py` has why. The third holds the backlogs, so that a worker can find those that are due.
 """
 
 from collections.abc import Sequence
@@ -54,8 +55,8 @@ HEADER = (
 )
 WITHOUT_BODY = (*HEADER, "dormant", "doc", "progress", "orders", "started")
 _NO_LEASE = {"lease_token": None, "lease_until": None, "lease_gen": None, "claims": 0}
-_HALF = WAKE_SHARDS // 2
-UNLISTED_PARTITIONS = tuple(f"wake#{number}" for number in range(_HALF, WAKE_SHARDS))
+_WAKE_PARTITIONS = tuple(f"wake#{number}" for number in range(WAKE_SHARDS))
+UNLISTED_PARTITIONS, BACKLOG_PARTITIONS = _WAKE_PARTITIONS[8:16], _WAKE_PARTITIONS[16:]
 RUNNING = "runs#running"
 OCCURRENCE = "occurrence" + SEPARATOR
 
@@ -77,8 +78,10 @@ def key_of(ref: WorkRef) -> Row:
     return {"pk": f"{ref.kind}#{ref.id}", "sk": ref.kind}
 
 
-def _wake_partition(ref: WorkRef, *, is_unlisted: bool) -> Row:
-    return {"wake_pk": f"wake#{shard(ref.id, _HALF) + (_HALF if is_unlisted else 0)}"}
+def wake_partition(ref: WorkRef, *, is_unlisted: bool) -> Row:
+    group = UNLISTED_PARTITIONS if is_unlisted else _WAKE_PARTITIONS[:8]
+    group = BACKLOG_PARTITIONS if ref.kind == "backlog" else group
+    return {"wake_pk": group[shard(ref.id, len(group))]}
 
 
 def state_partition(name: str, listing_shard: int, tenant_uid: str | None = None) -> str:
@@ -95,7 +98,7 @@ def listed_as(name: str | None, ref: WorkRef, tenant_uid: str | None) -> Row:
 def scheduled(ref: WorkRef, schedule: Schedule | None, *, is_unlisted: bool = False) -> Row:
     if schedule is None:
         return {"wake_pk": None, "wake_at": None, "due_at": None, "messages": None}
-    return _wake_partition(ref, is_unlisted=is_unlisted) | asdict(schedule)
+    return wake_partition(ref, is_unlisted=is_unlisted) | asdict(schedule)
 
 
 def whole_row(ref: WorkRef, attributes: Row) -> Row:
@@ -104,7 +107,7 @@ def whole_row(ref: WorkRef, attributes: Row) -> Row:
     return {name: value for name, value in row.items() if value is not None}
 
 
-def _header(row: Row) -> WorkHeader:
+def header_of(row: Row) -> WorkHeader:
     return WorkHeader(
         ref=WorkRef(*row["work_ref"].split(":", 1)),
         revision=row["gen"],
@@ -140,81 +143,6 @@ def _read_instructions(text: str) -> tuple[Instruction, ...]:
         msgspec.convert(one, Redrive, from_attributes=True) if one.states else Recheck(one.id, one.at)
         for one in msgspec.json.decode(text, type=list[_StoredInstruction])
     )
-
-
-class Awake(Struct, frozen=True):
-    work: list[WorkHeader]
-    cursor: Row | None  # set if the shard may hold more
-
-
-class WakeIndex:
-    def __init__(self, table: Table) -> None:
-        self._table = table
-
-    def awake(
-        self, wake_shard: int, now: int, limit: int, after: Row | None = None, *, only: Kind | None = None
-    ) -> Awake:
-        """Work whose `wake_at` has come, oldest first. The index lags, so each item is read again.
-
-        With `only`, the other kinds count towards the limit, but their items are not read.
-        """
-        if after and after["wake_at"] > now:  # the cursor comes from a function whose clock is ahead
-            return Awake([], None)
-        keys = self._table.query(
-            "wake_pk = :shard AND wake_at <= :now",
-            {"shard": f"wake#{wake_shard}", "now": now},
-            index="wake",
-            limit=limit,
-            after=after,
-        )
-        wanted = [key for key in keys if only in (None, key["pk"].partition("#")[0])]
-        work = [_header(row) for row in self._table.get_many(wanted, HEADER)]
-        return Awake(
-            [one for one in work if one.schedule and one.schedule.wake_at <= now],
-            keys[-1] if len(keys) == limit else None,
-        )
-
-    def has_any(self, wake_shard: int, until: int) -> bool:
-        values = {"shard": f"wake#{wake_shard}", "now": until}
-        return bool(self._table.query("wake_pk = :shard AND wake_at <= :now", values, index="wake", limit=1))
-
-    def next_wake_at(self) -> int | None:
-        """The earliest time at which a scan has anything to look at."""
-        heads = (
-            self._table.query("wake_pk = :shard", {"shard": f"wake#{number}"}, index="wake", limit=1)
-            for number in range(WAKE_SHARDS)
-        )
-        return min((key["wake_at"] for head in heads for key in head), default=None)
-
-    def get_many(self, refs: Sequence[WorkRef]) -> list[WorkHeader]:
-        return [_header(row) for row in self._table.get_many([key_of(ref) for ref in refs], HEADER)]
-
-    def end_lease_if_held(self, work: WorkHeader) -> None:
-        """As if it had run out: the claim still counts as one that was not committed."""
-        assert work.lease is not None
-        ended = {"lease_until": self._table.clock.now()}
-        self._table.update(key_of(work.ref), ended, LEASE_IS_MINE, {"token": work.lease.token})
-
-    def reschedule_if_unchanged(self, work: WorkHeader, schedule: Schedule) -> WorkHeader | None:
-        """Of several scans that saw the same item, one succeeds."""
-        assert work.schedule is not None
-        seen = {"gen": work.revision, "wake_at": work.schedule.wake_at, "due_at": work.schedule.due_at}
-        if work.lease:
-            same_lease, seen["token"] = LEASE_IS_MINE, work.lease.token
-        else:
-            same_lease = "attribute_not_exists(lease_token)"
-        changes = asdict(schedule)
-        if work.is_unlisted and schedule.due_at <= self._table.clock.now():
-            changes |= _wake_partition(work.ref, is_unlisted=False) | listed_as(
-                RUNNING, work.ref, work.tenant_uid
-            )
-        written = self._table.update(
-            key_of(work.ref),
-            changes,
-            f"{SAME_REVISION} AND wake_at = :wake_at AND due_at = :due_at AND {same_lease}",
-            seen,
-        )
-        return _header(written.row) if written.applied and written.row else None
 
 
 class ItemContent(Struct, Generic[Doc, Progress], frozen=True):
@@ -261,7 +189,7 @@ class Store(Generic[Doc, Progress]):
     def _item(self, row: Row) -> WorkItem[Doc, Progress]:
         doc, progress = self._decoded(row["doc"], row["progress"])
         return WorkItem(
-            **asdict(_header(row)),
+            **asdict(header_of(row)),
             doc=doc,
             progress=progress,
             instructions=_read_instructions(row.get("orders", "[]")),
@@ -288,10 +216,11 @@ class Store(Generic[Doc, Progress]):
         row = self._table.get(key_of(WorkRef(self.kind, work_id)))
         return next(iter(self._shown([row])), None) if row else None
 
-    def get_many(self, work_ids: Sequence[str]) -> list[WorkItem[Doc, Progress]]:
-        """Without their bodies."""
+    def get_many(
+        self, work_ids: Sequence[str], *, with_bodies: bool = False
+    ) -> list[WorkItem[Doc, Progress]]:
         keys = [key_of(WorkRef(self.kind, work_id)) for work_id in work_ids]
-        return self._shown(self._table.get_many(keys, WITHOUT_BODY))
+        return self._shown(self._table.get_many(keys, () if with_bodies else WITHOUT_BODY))
 
     def create_if_absent(
         self, work_id: str, content: ItemContent[Doc, Progress], schedule: Schedule | None
@@ -361,9 +290,12 @@ class Store(Generic[Doc, Progress]):
     def release_if_unchanged(
         self, item: WorkItem[Doc, Progress], schedule: Schedule | None, progress: Progress | None = None
     ) -> WorkItem[Doc, Progress] | None:
+        """A worker that did nothing gives no progress, so the next still learns of an earlier death."""
         assert item.lease is not None
         changes = {**self._filed(item.ref, item.doc, item.progress, schedule), **_NO_LEASE}
-        if progress is not None:
+        if progress is None:
+            changes["claims"] = max(0, item.claims_since_commit - 1)
+        elif self.progress_outlasts_changes:
             changes["progress"] = to_json(progress)
         values = {"token": item.lease.token, "gen": item.revision}
         return self._applied(
@@ -393,6 +325,22 @@ class Store(Generic[Doc, Progress]):
         if body is not None:
             changes["body"] = body
         return self._change(item, changes | self._woken(item, doc, schedule))
+
+    def amend_if_unchanged(self, item: WorkItem[Doc, Progress], doc: Doc) -> WorkItem[Doc, Progress] | None:
+        """For a change that needs no worker."""
+        return self._change(item, {"doc": to_json(doc)})
+
+    def touch_if_leased(self, item: WorkItem[Doc, Progress]) -> WorkItem[Doc, Progress] | None:
+        """R1: makes its worker's commit fail, so that the item stays due."""
+        assert item.lease is not None
+        return self._change(item, {}, f" AND {LEASE_IS_MINE}", {"token": item.lease.token})
+
+    def recount_if_unclaimed(
+        self, item: WorkItem[Doc, Progress], progress: Progress, schedule: Schedule | None
+    ) -> WorkItem[Doc, Progress] | None:
+        """R17: a commit with no claim. It fails if a worker or another recount has come since the read."""
+        changes = {"progress": to_json(progress), **self._filed(item.ref, item.doc, progress, schedule)}
+        return self._change(item, changes, " AND started = :started", {"started": item.total_claims})
 
     def replace_if_unchanged(
         self, item: WorkItem[Doc, Progress], content: ItemContent[Doc, Progress], schedule: Schedule | None

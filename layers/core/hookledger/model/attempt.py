@@ -97,7 +97,7 @@ def record_of(
         before = attempt.before
         scheduled_at = before.last_step.next_attempt_at if before.last_step else None
         if is_excused:
-            retry_at, uses_step = (retry_after_at or now) + retries.spread_ms(before.throttles), False
+            retry_at, uses_step = (retry_after_at or now) + retries.back_off_ms(before.throttles), False
         elif scheduled_at and attempt.at < scheduled_at:  # it was brought forward, so the schedule stands
             retry_at, uses_step = max(scheduled_at, retry_after_at or now), False
         else:

@@ -16,7 +16,8 @@ RecordKind = Literal[
     "skipped",
     "unknown",
     "reopened",  # a redrive or a wider cohort made it pending again
-    "waiting",  # it was due, but its subscriber may not be sent to yet
+    "waiting",  # it was due, and waits in its chunk or reminder until its subscriber's pause ends
+    "handed_over",  # for the rest of this round, only its subscriber's backlog sends it
     "expedited",  # a redrive of `pending` brought its next attempt forward
     "intent",  # at_most_once: an attempt is about to start
     "withdrawn",  # at_most_once: it did not start after all
@@ -104,7 +105,8 @@ class Delivery(Struct, frozen=True):
     last_retry: Record | None = None  # in this round
     last_step: Record | None = None  # the last of this round's retries that used a step of the schedule
     steps_used: int = 0  # of the retry schedule, in this round
-    throttles: int = 0  # 429s and waits for a Retry-After, in this round
+    throttles: int = 0  # 429s, in this round
+    in_backlog: bool = False  # it was handed over in this round
     # The latest `waiting` or `expedited` record, if the delivery is pending and has not been tried since.
     rescheduling: Record | None = None
     reschedulings: int = 0
@@ -116,15 +118,20 @@ class Delivery(Struct, frozen=True):
 
     @property
     def waiting_for(self) -> WaitReason | None:
-        if self.rescheduling and self.rescheduling.kind == "waiting":
+        """Of one that waits outside a backlog. `waiting.py` knows of both."""
+        if self.rescheduling and self.rescheduling.kind == "waiting" and not self.in_backlog:
             return cast(WaitReason, self.rescheduling.reason)
         return None
+
+    @property
+    def waits_in_backlog(self) -> bool:
+        return self.in_backlog and self.state == "pending"
 
     @property
     def is_outstanding(self) -> bool:
         """Whether it is owed to its subscriber and has met trouble. One that only awaits its turn has not."""
         if self.state == "pending":
-            return self.next_attempt_at is not None or bool(self.redrives)
+            return self.in_backlog or self.next_attempt_at is not None or bool(self.redrives)
         return is_redrivable(self.state, self.reason)
 
     @property
@@ -153,6 +160,11 @@ class Delivery(Struct, frozen=True):
 
     def before_open_intent(self) -> "Delivery":
         return fold([record for record in self.records if record is not self.open_intent])
+
+    def unless_backlog_is_sending(self, now: int, lease_ms: int) -> "Delivery":
+        """To others, an owner's open intent is an attempt in flight for as long as the owner can live."""
+        is_sending = self.in_backlog and self.open_intent and now < self.open_intent.at + lease_ms
+        return self.before_open_intent() if is_sending else self
 
     def before_redrive(self) -> "Delivery | None":
         """What this was before it was last reopened. None if it never was, or has been tried since."""
@@ -206,6 +218,7 @@ def fold(records: Sequence[Record]) -> Delivery:
     retries = [r for r in this_round if r.kind == "retry"]
     steps = [r for r in retries if r.uses_step]
     redriven = [r for r in records if r.redrive]
+    handed_over = [r for r in this_round if r.kind == "handed_over"]
 
     state: State = "pending"
     deciding = retries[-1] if retries else None  # the record that gives the state its reason
@@ -231,8 +244,8 @@ def fold(records: Sequence[Record]) -> Delivery:
         reason, open_intent = "interrupted", deciding
     elif deciding is None and rescheduling and rescheduling.kind == "waiting":
         reason = rescheduling.reason
-    throttles = {r.attempt for r in retries if r.status == 429}
-    retry_after_waits = {r.place for r in reschedulings if r.reason == "retry_after"}
+    elif deciding is None and handed_over:
+        reason = handed_over[-1].reason
     return Delivery(
         state=state,
         reason=reason,
@@ -244,7 +257,8 @@ def fold(records: Sequence[Record]) -> Delivery:
         last_retry=retries[-1] if retries else None,
         last_step=steps[-1] if steps else None,
         steps_used=len({r.attempt for r in steps}),
-        throttles=len(throttles) + len(retry_after_waits),
+        throttles=len({r.attempt for r in retries if r.status == 429}),
+        in_backlog=bool(handed_over),
         rescheduling=rescheduling,
         reschedulings=max((r.place.number for r in reschedulings), default=0),
         intents=max(r.intent for r in records),

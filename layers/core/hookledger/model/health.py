@@ -2,81 +2,120 @@
 
 from dataclasses import dataclass
 
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from hookledger.model.delivery import Record
-from hookledger.model.subscriber import Breaker, Subscriber
-from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
+from hookledger.model.delivery import Delivery, Record
+from hookledger.model.recent import ACCEPTED, FAILED, Recent, mostly_fails, with_outcomes
+from hookledger.model.subscriber import Outage, Strain, Subscriber
+from hookledger.model.times import DAY, HOUR, MINUTE
 
-BREAKER_AFTER_MS = 2 * SECOND
+SLOW_MS = 1500
 REPORT_AFTER_MS = 5 * MINUTE
 DISABLE_AFTER_MS = 5 * DAY
 # A longer gap between failures is idle time, and starts the count again. Retries come about daily.
 LULL_MS = 36 * HOUR
 NOTE_FAILURE_EVERY_MS = 6 * HOUR  # as each time costs a write
-# The receiver is not there. Any other failure, such as a 400 or a 500, may be about one payload.
-_ABSENT = frozenset({"timeout", "connect", "dns", "tls", "http_502", "http_503", "http_504"})
+# The receiver is not there. Any other failure, such as a 400 or a 500, is an answer.
+ABSENCES = frozenset({"timeout", "connect", "dns", "tls", "http_502", "http_503", "http_504"})
 
 
 @dataclass(slots=True)
 class Findings:
-    """What one worker's attempts at one subscriber came to."""
+    """What one worker has learned of one subscriber, and is yet to store."""
 
+    outcomes: Recent = ""
     accepted: bool = False
+    failed: bool = False
     gone: bool = False
-    answered: bool = False  # it failed an attempt, but it is there
+    answered: bool = False
     last_failure: str | None = None  # not counting an excused 429
     retry_after_at: int = 0
     only_notices: bool = True  # then nothing is reported, or a failing notice would make another
     only_tests: bool = True
+    strain: Strain | UnsetType | None = UNSET
+    outage: Outage | None = None
 
-    def add(self, record: Record, *, is_notice: bool, is_test: bool) -> None:
+    def add(self, record: Record, *, is_of_payload: bool, is_notice: bool, is_test: bool) -> None:
         self.only_notices &= is_notice
         self.only_tests &= is_test
+        self.gone |= record.status == 410
+        self.retry_after_at = max(self.retry_after_at, record.retry_after_at or 0)
+        if record.reason not in ABSENCES:
+            self.answered, self.outage = True, None
         if record.kind == "accepted":
             self.accepted = True
-            return
-        self.gone |= record.status == 410
-        self.answered |= record.reason not in _ABSENT
-        self.retry_after_at = max(self.retry_after_at, record.retry_after_at or 0)
-        if record.uses_step or record.status != 429:
-            self.last_failure = record.reason
+            self.outcomes += ACCEPTED
+        elif record.status == 429 and not record.uses_step:
+            self.failed = True  # so that the next acceptance is noted, which excuses later ones
+        elif record.status == 429 or not is_of_payload:
+            self.failed, self.last_failure = True, record.reason
+            self.outcomes += FAILED
+
+
+def is_of_payload(subscriber: Subscriber, delivery: Delivery) -> bool:
+    """Whether the receiver has accepted another since this began to fail. Its failures then say no more."""
+    failures = (one.at for one in delivery.records if one.kind == "retry" and one.round == delivery.round)
+    return any(at < (subscriber.resumed_at or 0) for at in failures)
 
 
 def asks_to_stop(record: Record) -> bool:
     return record.retry_after_at is not None or record.status == 410
 
 
-def changed_by(subscriber: Subscriber, findings: Findings, now: int) -> Subscriber:
-    """Equal to the subscriber if there is nothing to store."""
+def changed_by(subscriber: Subscriber, findings: Findings, now: int, credit: Recent = "") -> Subscriber:
+    """Equal to the subscriber if there is nothing to store. `credit` stands for what went before."""
     if subscriber.disabled_reason:
         return subscriber
     if findings.gone:
         return replace(subscriber, disabled_reason="gone", disabled_at=now)
-    asked = max(subscriber.retry_after_at or 0, findings.retry_after_at)
-    if findings.accepted:
-        return _accepting(subscriber, asked if asked > now else None, now)
+    if findings.accepted and not (findings.failed or findings.retry_after_at) and _is_well(subscriber):
+        return subscriber if findings.strain is UNSET else replace(subscriber, strain=findings.strain)
 
-    since = now if subscriber.failing_since is None else subscriber.failing_since
-    breaker = subscriber.breaker
-    if findings.answered:
-        breaker = None
-    elif breaker is None and now - since >= BREAKER_AFTER_MS:
-        breaker = Breaker.opening(now)
-    is_reportable = findings.last_failure is not None and not findings.only_notices
-    spell = subscriber.failure_spell if findings.only_tests else _spell_after_failure(subscriber, since, now)
-    is_dead = not findings.only_tests and spell is not None and now - spell[0] >= DISABLE_AFTER_MS
+    asked = max(subscriber.retry_after_at or 0, findings.retry_after_at)
+    recent = with_outcomes(subscriber.recent or credit, findings.outcomes)
+    new = replace(
+        subscriber,
+        retry_after_at=asked if asked > now else None if findings.accepted else subscriber.retry_after_at,
+        outage=findings.outage or (None if findings.answered else subscriber.outage),
+        strain=subscriber.strain if findings.strain is UNSET else findings.strain,
+        recent=recent,
+        unwell_since=(subscriber.unwell_since or now) if mostly_fails(recent) else None,
+    )
+    if findings.accepted:
+        new = _accepting(new, now, has_failed=findings.failed)
+    elif findings.failed:
+        new = _failing(new, findings, now)
+    has_failed_for_long = now - min(new.failing_since or now, new.unwell_since or now) >= REPORT_AFTER_MS
+    if findings.last_failure and not findings.only_notices and has_failed_for_long:
+        new = replace(new, is_reported_failing=True)
+    return new
+
+
+def _is_well(subscriber: Subscriber) -> bool:
+    has_failed = subscriber.failing_since or subscriber.recent or subscriber.is_reported_failing
+    return not (has_failed or subscriber.is_in_trouble)
+
+
+def _accepting(subscriber: Subscriber, now: int, *, has_failed: bool) -> Subscriber:
     return replace(
         subscriber,
-        failing_since=since,
-        failure_spell=spell,
-        retry_after_at=asked if asked > now else subscriber.retry_after_at,
-        breaker=breaker,
-        is_reported_failing=subscriber.is_reported_failing
-        or (is_reportable and now - since >= REPORT_AFTER_MS),
-        disabled_reason="failing" if is_dead else None,
-        disabled_at=now if is_dead else None,
+        failing_since=None,
+        resumed_at=now if has_failed or subscriber.failing_since else subscriber.resumed_at,
+        is_reported_failing=subscriber.is_reported_failing and mostly_fails(subscriber.recent),
     )
+
+
+def _failing(subscriber: Subscriber, findings: Findings, now: int) -> Subscriber:
+    since = subscriber.failing_since or now
+    # A 429 is excused only by an acceptance, so that is all there is to note of one.
+    failing = replace(subscriber, failing_since=since, recent=subscriber.recent or ACCEPTED)
+    if findings.only_tests:
+        return failing
+    spell = _spell_after_failure(subscriber, since, now)
+    failing = replace(failing, failure_spell=spell)
+    is_dead = now - spell[0] >= DISABLE_AFTER_MS
+    return replace(failing, disabled_reason="failing", disabled_at=now) if is_dead else failing
 
 
 def _spell_after_failure(subscriber: Subscriber, failing_since: int, now: int) -> tuple[int, int]:
@@ -87,21 +126,11 @@ def _spell_after_failure(subscriber: Subscriber, failing_since: int, now: int) -
     return first, now if now - last >= NOTE_FAILURE_EVERY_MS else last
 
 
-def _accepting(subscriber: Subscriber, retry_after_at: int | None, now: int) -> Subscriber:
-    if subscriber.failing_since is not None or subscriber.breaker or subscriber.is_reported_failing:
-        subscriber = replace(
-            subscriber, failing_since=None, breaker=None, is_reported_failing=False, resumed_at=now
-        )
-    if subscriber.retry_after_at != retry_after_at:
-        subscriber = replace(subscriber, retry_after_at=retry_after_at)
-    return subscriber
-
-
-def is_escalation(old: Subscriber, new: Subscriber) -> bool:
-    """Whether the change rests on the subscriber having done nothing but fail."""
-    opens_breaker = new.breaker is not None and old.breaker is None
+def rests_on_failing_since(old: Subscriber, new: Subscriber, now: int) -> bool:
+    """Whether the change is right only if the subscriber has done nothing but fail."""
+    has_long_been_unwell = now - (new.unwell_since or now) >= REPORT_AFTER_MS and ACCEPTED in new.recent
     starts_report = new.is_reported_failing and not old.is_reported_failing
-    return opens_breaker or starts_report or new.disabled_reason == "failing"
+    return (starts_report and not has_long_been_unwell) or new.disabled_reason == "failing"
 
 
 def needs_catching_up(old: Subscriber, new: Subscriber, now: int) -> bool:
@@ -109,5 +138,5 @@ def needs_catching_up(old: Subscriber, new: Subscriber, now: int) -> bool:
     if new.disabled_reason:
         return False
     has_failed_for_long = old.failing_since is not None and now - old.failing_since >= MINUTE
-    closes_breaker = old.breaker is not None and new.breaker is None
-    return closes_breaker or (has_failed_for_long and new.failing_since is None)
+    ends_outage = old.outage is not None and new.outage is None
+    return ends_outage or (has_failed_for_long and new.failing_since is None)

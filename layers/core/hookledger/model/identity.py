@@ -52,6 +52,12 @@ def may_have(run_id: str, part: Literal["topic", "key"], name_tag: str) -> bool:
     return parts is not None and parts[part] == name_tag
 
 
+def key_and_version(run_id: str) -> tuple[str, int]:
+    """The versions of one topic and key have the same first part."""
+    key, _, version = run_id.rpartition("_")
+    return key, int(version)
+
+
 def series_uid(created_at: int, random_part: str) -> str:
     """Those of one reminder's id sort by age."""
     return f"{created_at:015d}{random_part}"

@@ -19,8 +19,8 @@ class Recheck(Struct, frozen=True):
 
 
 # Besides an operator, hookledger itself redrives `pending`, to catch a subscriber up: when it recovers, when
-# it is enabled or given a new URL, and when its rate limit changes.
-Cause = Literal["operator", "recovery", "enabled", "new_url", "new_rate_limit"]
+# it is enabled or given a new URL, when its rate limit changes, and when it is no longer `ordered`.
+Cause = Literal["operator", "recovery", "enabled", "new_url", "new_rate_limit", "unordered"]
 
 
 class Redrive(Struct, frozen=True):
@@ -62,11 +62,12 @@ class Redrive(Struct, frozen=True):
         return True
 
     def _brings_forward(self, delivery: Delivery) -> bool:
+        if delivery.in_backlog and delivery.last_retry is None:  # its backlog needs no catching up for it
+            return self.cause == "operator" and delivery.reason != "rate_limit"
         if delivery.next_attempt_at is None:
             return False  # it has not been put off, and must not be sent before it is due
-        # A delivery keeps its place in the queue for a rate limit, for as long as that limit stands.
-        if delivery.waiting_for == "rate_limit" or self.cause == "new_rate_limit":
-            return delivery.waiting_for == "rate_limit" and self.cause == "new_rate_limit"
+        if self.cause == "new_rate_limit":
+            return delivery.waiting_for == "rate_limit"
         if self.cause != "recovery" or delivery.waiting_for:
             return True  # its attempt is overdue, or was asked for
         # One early attempt for each step of the schedule, so that a flapping receiver gets at most twice
@@ -85,6 +86,13 @@ def reopening(subscriber: str, delivery: Delivery, instructions: Iterable[Instru
         for redrive in instructions
         if isinstance(redrive, Redrive) and redrive.selects(subscriber, delivery)
     ]
+
+
+def giving_up(subscriber: str, delivery: Delivery, now: int) -> Record | None:
+    """For a delivery that a caller has skipped, and that has failed. Triage skips one that is pending."""
+    if delivery.state != "failed":
+        return None
+    return Record(subscriber, "skipped", now, delivery.round + 1, reason="cancelled")
 
 
 def _reopened(subscriber: str, delivery: Delivery, redrive: Redrive) -> Record:

@@ -26,7 +26,7 @@ LINK_SECONDS = 86_400
 # What a tenant's own keys may ask for in one hour of the clock. A customer chooses its URLs, so without
 # these it could have the operator send any amount to anyone.
 TESTS_AN_HOUR, RESENDS_AN_HOUR = 60, 300
-# Requests a second. One ledger item counts them, and an item takes at most 1,000 writes a second.
+# Requests a second.
 LOWEST_RATE_LIMIT, HIGHEST_RATE_LIMIT = 0.001, 1000
 
 # A subscriber changes in one transaction of at most 100 items: itself, the topics left and those joined.

@@ -1,4 +1,4 @@
-"""How fast one worker sends to a host that answers 429 for several of its subscribers."""
+"""How fast one worker sends to a host that answers 429 for all of its subscribers."""
 
 from collections import deque
 
@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from hookledger.model.times import MINUTE, SECOND
 
-# The host is slowed when this many subscribers are refused within the last replies. Fewer are about their
-# own URLs, and must not slow the others.
+# A host that throttles everyone refuses all of its recent replies in a row, which URLs that are throttled one
+# by one do not. Once it has, it is slowed again whenever several subscribers are refused among as many.
 SEVERAL, RECENT_REPLIES = 3, 16
 CUT = 0.7
 # Added for each acceptance, and so the share by which the rate grows in a second. It grows quickly until the
@@ -74,6 +74,8 @@ class Pace:
             return  # the last cut has already answered it, or pacing has been given up
         self._recent.append((subscriber, asked_ms))
         if len({refusal[0] for refusal in self._recent if refusal}) < SEVERAL:
+            return
+        if self.rate is None and sum(map(bool, self._recent)) < RECENT_REPLIES:
             return
         self._is_first_cut = self.rate is None
         if self.rate is None:

@@ -1,14 +1,16 @@
 """What the engine needs from outside, other than the ledger and the clock."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from hookledger.model.attempt import Reply, Request
 from hookledger.model.message import Message
 
 QueueName = Literal["infrai", "sqs"]
 SecretName = Literal["api", "mac", "tick", "cron", "message", "infrai"]
+# Like `map`, but the calls may overlap. All have ended when it returns.
+AtOnce = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 class Publisher(Protocol):

@@ -82,11 +82,21 @@ class ReminderSummary(Struct, frozen=True, omit_defaults=True):
     attempts: int = 0
     next_attempt_at: int | None = None
     waiting_for: WaitReason | None = None
+    in_backlogs: int = 0  # 1 if it is pending and has been handed over
+
+    @property
+    def has_own_pending(self) -> bool:
+        return self.state == "pending" and not self.in_backlogs
 
     @classmethod
     def of(cls, delivery: Delivery) -> "ReminderSummary":
         return cls(
-            delivery.state, delivery.reason, delivery.attempts, delivery.next_attempt_at, delivery.waiting_for
+            delivery.state,
+            delivery.reason,
+            delivery.attempts,
+            delivery.next_attempt_at,
+            delivery.waiting_for,
+            int(delivery.waits_in_backlog),
         )
 
 

@@ -12,7 +12,7 @@ from hookledger.model.times import DAY, HOUR, SECOND, from_datetime
 
 MAX_JITTER = 0.1
 MAX_RETRY_AFTER_MS = DAY
-MAX_SPREAD_MS = 4 * HOUR
+MAX_BACK_OFF_MS = 4 * HOUR
 # Perhaps with a unit, or given twice by a server and its proxy.
 _SECONDS = re.compile(r"([0-9]+(\.[0-9]+)?) ?(s|secs?|seconds?)? ?($|[,;])", re.IGNORECASE)
 _ISO_DATE = re.compile(r"[0-9]{4}-")
@@ -53,14 +53,10 @@ class RetryPolicy(Struct, frozen=True):
         wait = round(self.schedule_ms[failures - 1] * (1 + MAX_JITTER * self.jitter))
         return now + max(wait, retry_after_ms(retry_after, now))
 
-    def spread_ms(self, throttles: int, at_least_ms: int = 0) -> int:
-        """How long after a Retry-After to come back.
-
-        Everything that was told to wait would otherwise return at once. The range is a second at first,
-        and doubles each time a delivery is turned away, until the deliveries come as fast as they are taken.
-        """
-        range_ms: int = max(SECOND * 2 ** min(throttles, 14), at_least_ms)
-        return round(min(range_ms, MAX_SPREAD_MS) * self.jitter)
+    def back_off_ms(self, throttles: int) -> int:
+        """After a 429 that uses no retry. It doubles, as one payload may get a 429 every time."""
+        range_ms: int = SECOND * 2 ** min(throttles, 14)
+        return round(min(range_ms, MAX_BACK_OFF_MS) * self.jitter)
 
 
 def shared_due_at(due_times: Sequence[int], now: int) -> int | None:

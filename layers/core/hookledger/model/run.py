@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -69,6 +69,7 @@ class Run(Struct, frozen=True, omit_defaults=True):
     addressee: str | None = None
     is_test: bool = False
     copy_of: Original | None = None
+    has_skips: bool = False  # a caller may have given up on some deliveries, which their chunks then name
 
     @property
     def original(self) -> Original:
@@ -127,6 +128,7 @@ class Chunk(Struct, frozen=True, omit_defaults=True):
     run_created_at: int | None = None  # None unless the run `is_indexed`
     members: dict[str, str] | None = None  # a small chunk holds its own roster
     tenant_uid: str | None = None
+    given_up: frozenset[str] = frozenset()  # subscribers whose delivery a caller has skipped
 
     @classmethod
     def of(cls, run: Run, number: int, members: dict[str, str]) -> "Chunk":
@@ -165,22 +167,28 @@ class ChunkSummary(Struct, frozen=True, omit_defaults=True):
     committed: bool = True
     paces: dict[str, StoredPace] = {}  # of the hosts that are throttling, by a hash of the name
     slots_missed: int = 0  # how many workers in a row found no free slot for one of its hosts
+    in_backlogs: int = 0  # how many of the pending ones have been handed over
 
     @classmethod
     def untried(cls, size: int) -> "ChunkSummary":
         return cls({"pending": {"": size}}, committed=False)
 
     @classmethod
-    def of(cls, deliveries: Iterable[Delivery]) -> "ChunkSummary":
+    def of(cls, deliveries: Sequence[Delivery]) -> "ChunkSummary":
         groups: dict[str, dict[str, int]] = {}
         for (state, reason), count in Counter((d.state, d.reason) for d in deliveries).items():
             groups.setdefault(state, {})[reason or ""] = count
-        return cls(groups)
+        return cls(groups, in_backlogs=sum(one.waits_in_backlog for one in deliveries))
 
     @property
     def has_untried(self) -> bool:
         """Not counting those who wait for their subscriber."""
-        return "" in self.groups.get("pending", {})
+        return self.groups.get("pending", {}).get("", 0) > self.in_backlogs
+
+    @property
+    def has_own_pending(self) -> bool:
+        """Whether it has any that it will send itself."""
+        return self.count("pending") > self.in_backlogs
 
     def count(self, state: str) -> int:
         return sum(self.groups.get(state, {}).values())

@@ -4,17 +4,17 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from hookledger.model.legacy import BodyFormat, LegacySignature
 from hookledger.model.memberships import FEW, Membership, Span, Subject, scopes_of
+from hookledger.model.recent import Recent, mostly_fails
 from hookledger.model.states import WaitReason
 from hookledger.model.tenant import TenantRef
-from hookledger.model.times import MINUTE, SECOND
 
 Health = Literal["ok", "failing", "held"]
-
-SOONEST_TEST_MS = 4 * SECOND  # less than the first wait of the default retry schedule
-LATEST_TEST_MS = MINUTE
+# Why its deliveries are better sent together: each would hold a worker for long, or they are too many.
+Strain = Literal["slow", "busy"]
 
 
 def takes_type(event_types: Sequence[str], event_type: str) -> bool:
@@ -36,20 +36,11 @@ class PreviousSecret(Struct, frozen=True):
     until: int
 
 
-class Breaker(Struct, frozen=True):
-    """Open while the receiver seems to be down. One delivery at a time is let through, to test it."""
+class Outage(Struct, frozen=True):
+    """The receiver seems to be down, so its backlog tries one delivery at a time."""
 
-    opened_at: int
-    next_test_at: int
-    is_watched: bool = False  # a waiting delivery will come back for that test
-
-    @classmethod
-    def opening(cls, now: int) -> "Breaker":
-        return cls(now, now + SOONEST_TEST_MS)
-
-    def after_test(self, now: int) -> "Breaker":
-        """The gap is as long as the outage has been so far, up to a minute."""
-        return Breaker(self.opened_at, now + min(max(now - self.opened_at, SOONEST_TEST_MS), LATEST_TEST_MS))
+    since: int = field(name="opened_at")
+    next_try_at: int = field(name="next_test_at")
 
 
 class Subscriber(Struct, frozen=True, omit_defaults=True):
@@ -80,13 +71,14 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     revision: str = ""
     follows_revision: str = ""
     rate_limit: float | None = None  # requests a second
-    rate_limit_since: int = 0  # bookings made before this time no longer count
-    rate_limit_rests_until: int = 0  # no request starts before this, as earlier ones are no longer counted
+    ordered: bool = False
     moved_at: int | None = None  # when its URL last changed
     retry_after_at: int | None = None  # it asked for nothing to be sent before this
-    breaker: Breaker | None = None
+    outage: Outage | None = field(default=None, name="breaker")
+    strain: Strain | None = None  # until its backlog has caught up, and it answers quickly
     resumed_at: int | None = None  # when an acceptance last ended a run of failures
-    catch_up_at: int | None = None  # when its latest catch-up began, which takes over from earlier ones
+    recent: Recent = ""
+    unwell_since: int | None = None  # when most of those came to be failures
     is_reported_failing: bool = False  # so a `subscriber.recovered` notice is owed
     changed_spans: tuple[Span, ...] | None = None  # None until its memberships first change
     # The defaults of these two are for a subscriber that the first release stored. It is filed under its
@@ -99,7 +91,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
         return self.event_types if self.granted_types is None else self.granted_types
 
     def held_until(self, now: int) -> int | None:
-        until = max(self.retry_after_at or 0, self.breaker.next_test_at if self.breaker else 0)
+        until = max(self.retry_after_at or 0, self.outage.next_try_at if self.outage else 0)
         return until if until > now else None
 
     def held_for(self, now: int) -> WaitReason | None:
@@ -110,7 +102,18 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     def health(self, now: int) -> Health:
         if self.held_until(now):
             return "held"
-        return "ok" if self.failing_since is None and self.disabled_reason != "gone" else "failing"
+        return "failing" if self.is_failing or self.disabled_reason == "gone" else "ok"
+
+    @property
+    def is_failing(self) -> bool:
+        return mostly_fails(self.recent) or (self.is_reported_failing and self.failing_since is not None)
+
+    @property
+    def is_in_trouble(self) -> bool:
+        return bool(self.strain or self.retry_after_at or self.outage)
+
+    def with_clean_record(self) -> "Subscriber":
+        return replace(self, failing_since=None, outage=None, recent="", unwell_since=None)
 
     def overlapping_secrets(self, now: int) -> list[PreviousSecret]:
         return [previous for previous in self.previous_secrets if now < previous.until]

@@ -33,7 +33,6 @@ class SweepProgress(Struct, frozen=True):
     counts: dict[State, int] = {}
     reasons: dict[State, dict[str, int]] = {}  # of those that are counted
     moved_at: int = 0  # when a step last got anywhere
-    is_second_sweep: bool = False
 
     @property
     def to_attempt(self) -> int:

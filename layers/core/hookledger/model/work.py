@@ -1,4 +1,4 @@
-"""Work items: what runs, chunks, reminders, subscriber redrives, outboxes of notices and erasures share."""
+"""Work items: what runs, chunks, reminders, backlogs, redrives, outboxes and erasures share."""
 
 from typing import Generic, Literal, TypeVar
 
@@ -7,12 +7,12 @@ from msgspec import Struct
 from hookledger.model.instructions import Instruction
 from hookledger.model.times import HOUR
 
-Kind = Literal["run", "chunk", "reminder", "redrive", "notices", "erasure"]
+Kind = Literal["run", "chunk", "reminder", "backlog", "redrive", "notices", "erasure"]
 Doc = TypeVar("Doc")
 Progress = TypeVar("Progress")
 
 MAX_GRACE_MS = HOUR
-WAKE_SHARDS = 16
+WAKE_SHARDS = 20
 
 
 class WorkRef(Struct, frozen=True, order=True):

@@ -53,9 +53,9 @@ class Share:
         for one in self.own(after):
             if wanted.takes(one.member.state, one.member.delivery.reason):
                 if len(found) == limit:
-                    return run_reports.page_of(self.ctx, found, found[-1].member.id)
+                    return run_reports.page_of(self.ctx, self.run.doc, found, found[-1].member.id)
                 found.append(one)
-        return run_reports.page_of(self.ctx, found, None)
+        return run_reports.page_of(self.ctx, self.run.doc, found, None)
 
     def find(self, subscriber_id: str) -> Placed | None:
         subscriber = self.ctx.ledger.subscribers.get(subscriber_id)

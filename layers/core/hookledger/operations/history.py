@@ -11,7 +11,7 @@ from hookledger.model.instructions import Instruction, reopening
 from hookledger.model.times import to_datetime
 from hookledger.model.work import WorkHeader
 
-_BOOKKEEPING = ("intent", "withdrawn", "waiting", "expedited")
+_BOOKKEEPING = ("intent", "withdrawn", "waiting", "expedited", "handed_over")
 
 
 def moment(at: int | None) -> datetime | None:
@@ -23,7 +23,9 @@ def as_of_now(
 ) -> Delivery:
     """The delivery as the next worker will find it: with waiting redrives, and no attempt in flight."""
     delivery = stored
-    if stored.open_intent and _is_in_flight(ctx, stored.open_intent, work):
+    if stored.open_intent and stored.in_backlog:
+        stored = delivery = stored.unless_backlog_is_sending(ctx.now(), ctx.settings.lease_ms)
+    if stored.open_intent and not stored.in_backlog and _is_in_flight(ctx, stored.open_intent, work):
         delivery = stored.before_open_intent()
     elif stored.open_intent:
         delivery = stored.after(stored.interruption())
@@ -37,6 +39,14 @@ def _is_in_flight(ctx: Context, intent: Record, work: WorkHeader) -> bool:
         return False
     claimed_at = work.lease.until - ctx.settings.lease_ms
     return intent.at >= claimed_at
+
+
+def may_be_in_flight(ctx: Context, delivery: Delivery, work: WorkHeader, subscriber_uid: str) -> bool:
+    """Whether the one worker that may send this pending delivery is at work."""
+    if not delivery.in_backlog:
+        return work.leased(ctx.now())
+    backlog = ctx.ledger.backlogs.get(subscriber_uid)
+    return backlog is not None and backlog.leased(ctx.now())
 
 
 def entry_fields(record: Record) -> dict[str, Any]:

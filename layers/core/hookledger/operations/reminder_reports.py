@@ -17,6 +17,7 @@ from hookledger.model.series import EntryItem, Position, Series, SeriesItem, is_
 from hookledger.model.states import STATES, State
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import TenantRef
+from hookledger.model.waiting import wait_in_backlog
 from hookledger.operations.history import as_of_now, history
 from hookledger.operations.reminder_views import shown_number, view
 
@@ -122,6 +123,9 @@ def _view(
             summary = ReminderSummary("skipped", "deleted", summary.attempts)
         if isinstance(progress, Position):
             progress = progress.stopped("deleted", closes_at=0)
+    elif summary and summary.in_backlogs:
+        wait = wait_in_backlog(subscribers[doc.subscriber], summary.next_attempt_at, ctx.now())
+        summary = replace(summary, waiting_for=wait.reason, next_attempt_at=wait.next_attempt_at)
     if ctx.tenant and is_series(item) and (latest := _latest(ctx, item)):
         doc = replace(doc, type=latest.doc.type)
     return view(ctx, doc, progress, summary)

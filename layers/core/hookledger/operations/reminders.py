@@ -15,11 +15,12 @@ from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.model import identity, rescheduling
 from hookledger.model.erasure import Erasure
 from hookledger.model.errors import Busy, Conflict, Invalid, PreconditionFailed, Refusal
-from hookledger.model.reminder import Entry, Replaced
+from hookledger.model.reminder import Entry, ReminderItem, Replaced
 from hookledger.model.series import EntryItem, Series, is_series
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import id_of
 from hookledger.operations import subscribers
+from hookledger.operations.history import may_be_in_flight
 from hookledger.operations.races import busy, tries
 from hookledger.operations.reminder_drafts import ReminderDraft, content_for
 from hookledger.operations.reminder_reports import current_delivery, current_view, get, unless_purged
@@ -200,9 +201,17 @@ def _revives(ctx: Context, old: EntryItem, draft: ReminderDraft, subscriber: Sub
         return False
     if is_series(old):
         return old.progress.state != "accepted"  # which has no occurrence left
-    if old.doc.policy.guarantee == "at_most_once" and old.started and old.leased(ctx.now()):
+    if old.doc.policy.guarantee == "at_most_once" and old.started and _may_be_in_flight(ctx, old):
         raise Busy("id", "an attempt may be in flight, and must end before the reminder can be revived")
     return current_delivery(ctx, old).state not in ("accepted", "unknown")
+
+
+def _may_be_in_flight(ctx: Context, item: ReminderItem) -> bool:
+    stored = ctx.ledger.deliveries.get(item.doc, item.doc.subscriber)
+    is_unfinished = stored.state == "pending" or stored.open_intent is not None
+    return item.leased(ctx.now()) or (
+        is_unfinished and may_be_in_flight(ctx, stored, item, item.doc.subscriber_uid)
+    )
 
 
 def _addressee(

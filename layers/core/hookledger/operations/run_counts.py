@@ -11,12 +11,12 @@ from hookledger.engine.context import Context
 from hookledger.engine.redrives import forecast
 from hookledger.ledger.deliveries import Member
 from hookledger.model.delivery import Delivery
-from hookledger.model.instructions import Redrive
+from hookledger.model.instructions import Redrive, giving_up
 from hookledger.model.run import ChunkItem, ChunkSummary, RunItem
 from hookledger.model.states import STATES, State
 from hookledger.model.times import SECOND
 from hookledger.model.work import WorkHeader
-from hookledger.operations.history import as_of_now
+from hookledger.operations.history import as_of_now, may_be_in_flight
 
 # What one reading of a run may spend on counting chunks from their records.
 MOST_RECOUNTED, RECOUNT_MS = 32, 2 * SECOND
@@ -36,13 +36,30 @@ class Count(NamedTuple):
 def current(ctx: Context, run: RunItem, chunk: ChunkItem, stored: Member) -> Member:
     instructions = (*chunk.instructions, *run.instructions)
     delivery = as_of_now(ctx, stored.delivery, subscriber=stored.id, work=chunk, instructions=instructions)
-    return replace(stored, delivery=unless_cancelled(ctx, delivery, chunk) if run.doc.cancelled else delivery)
+    if stored.id in chunk.doc.given_up:
+        delivery = given_up(
+            ctx, stored.id, as_of_now(ctx, stored.delivery, subscriber=stored.id, work=chunk, instructions=())
+        )
+    elif run.doc.cancelled:
+        delivery = unless_cancelled(ctx, delivery, chunk, stored.uid)
+    return replace(stored, delivery=delivery)
 
 
-def unless_cancelled(ctx: Context, delivery: Delivery, work: WorkHeader) -> Delivery:
+def given_up(ctx: Context, subscriber_id: str, delivery: Delivery) -> Delivery:
+    """For one that a caller has skipped. An attempt that had begun can still be accepted."""
+    if skip := giving_up(subscriber_id, delivery, ctx.now()):
+        return delivery.after(skip)
+    return _as_cancelled(delivery) if delivery.state == "pending" else delivery
+
+
+def unless_cancelled(ctx: Context, delivery: Delivery, work: WorkHeader, subscriber_uid: str) -> Delivery:
     """For a delivery of something cancelled. Unless an attempt may be in flight, the next worker skips it."""
-    if delivery.state != "pending" or work.leased(ctx.now()):
+    if delivery.state != "pending" or may_be_in_flight(ctx, delivery, work, subscriber_uid):
         return delivery
+    return _as_cancelled(delivery)
+
+
+def _as_cancelled(delivery: Delivery) -> Delivery:
     return replace(
         delivery, state="skipped", reason="cancelled", error=None, next_attempt_at=None, rescheduling=None
     )
@@ -61,14 +78,17 @@ def tally(ctx: Context, run: RunItem, chunks: Sequence[ChunkItem]) -> Tally:
             if recounted == MOST_RECOUNTED or ctx.now() >= stop_at or not ctx.has_time():
                 is_behind = True
             elif read := members(ctx, run, chunk):
-                summary, recounted = ChunkSummary.of(one.delivery for one in read), recounted + 1
+                summary, recounted = ChunkSummary.of([one.delivery for one in read]), recounted + 1
         found.append(summary)
     return Tally(found, is_behind)
 
 
 def _from_last_commit(ctx: Context, run: RunItem, chunk: ChunkItem) -> tuple[ChunkSummary, bool]:
     """Also gives whether that is current. A lease means that a worker has records that it does not count."""
-    summary, is_current = chunk.progress, chunk.lease is None
+    summary = chunk.progress
+    is_current = chunk.lease is None and not chunk.doc.given_up
+    if summary.in_backlogs:  # whose owners wake the chunk if they cannot recount it themselves
+        is_current &= not chunk.instructions and not run.doc.cancelled
     for redrive in _waiting_redrives(run, chunk):
         reopened = summary.moving(replace(redrive, states=_ended(redrive.states)).takes, "pending", "")
         if redrive.subscribers is None:
@@ -116,6 +136,8 @@ def count_attempted(ctx: Context, run: RunItem, redrive: Redrive) -> Count:
         named = None if redrive.subscribers is None else sorted(filter(chunk.doc.covers, redrive.subscribers))
         summary, is_current = _from_last_commit(ctx, run, chunk)
         most = sum(summary.where(may_select).values())
+        if redrive.takes("pending", ""):
+            most += min(summary.in_backlogs, summary.groups.get("pending", {}).get("", 0))
         if named == [] or (is_current and not most):
             continue
         if ctx.now() < close_until:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict, replace
 
 from hookledger import views
+from hookledger.engine.backlogs import order
 from hookledger.engine.context import Context
 from hookledger.ledger.deliveries import Member
 from hookledger.model import identity
@@ -17,6 +18,7 @@ from hookledger.model.states import State
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import TenantRef, id_of
 from hookledger.model.times import to_datetime
+from hookledger.model.waiting import Wait, wait_in_backlog
 from hookledger.operations import subscribers
 from hookledger.operations.history import history, moment
 from hookledger.operations.run_counts import counts, current, members, reasons, tally
@@ -192,7 +194,9 @@ def chunks(ctx: Context, run: RunItem, after: str, limit: int) -> views.Page[vie
             state=_chunk_state(chunk, now),
             counts=counts([summary]),
             reasons=reasons([summary]),
-            due_at=to_datetime(chunk.schedule.due_at) if chunk.schedule else None,
+            due_at=to_datetime(chunk.schedule.due_at)
+            if chunk.schedule and (summary.has_own_pending or chunk.instructions)
+            else None,
         )
         for chunk, summary in zip(found, tally(ctx, run, found).summaries, strict=True)
     ]
@@ -220,32 +224,39 @@ def deliveries(
         if wanted.is_filter and not _may_hold(ctx, run, chunk, wanted):
             continue
         if chunks_read == CHUNKS_READ:
-            return page_of(ctx, found, str(chunk.doc.number))
+            return page_of(ctx, run.doc, found, str(chunk.doc.number))
         chunks_read += 1
         for member in members(ctx, run, chunk):
             if member.id > last_given and wanted.takes(member.state, member.delivery.reason):
                 if len(found) == limit:
-                    return page_of(ctx, found, f"{chunk.doc.number} {found[-1].member.id}")
+                    return page_of(ctx, run.doc, found, f"{chunk.doc.number} {found[-1].member.id}")
                 found.append(Placed(chunk, member))
     has_more = only_chunk is None and start + span < run.progress.chunks
-    return page_of(ctx, found, str(start + span) if has_more else None)
+    return page_of(ctx, run.doc, found, str(start + span) if has_more else None)
 
 
 def _may_hold(ctx: Context, run: RunItem, chunk: ChunkItem, wanted: Wanted) -> bool:
     """A chunk's summary is exact unless something has happened since its last commit."""
     is_due = chunk.schedule is not None and chunk.schedule.due_at <= ctx.now()
-    may_have_changed = bool(run.instructions or chunk.instructions or chunk.lease or is_due)
+    may_have_changed = bool(
+        run.instructions or chunk.instructions or chunk.lease or is_due or chunk.doc.given_up
+    )
     may_have_changed |= run.doc.cancelled and chunk.progress.count("pending") > 0
     groups = chunk.progress.groups
     return may_have_changed or any(wanted.takes(state, one) for state in groups for one in groups[state])
 
 
 def delivery_view(
-    ctx: Context, mailing: MailingRef, member: Member, subscriber: Subscriber | None
+    ctx: Context, mailing: MailingRef, member: Member, subscriber: Subscriber | None, run: Run | None
 ) -> views.Delivery:
     """`subscriber` is whichever has the member's id now."""
     delivery = member.delivery
     shown = subscribers.view(ctx, subscriber) if subscriber and subscriber.uid == member.uid else None
+    wait, lower = Wait(delivery.waiting_for, delivery.next_attempt_at), None
+    if subscriber and shown and delivery.waits_in_backlog:
+        wait = wait_in_backlog(subscriber, delivery.next_attempt_at, ctx.now())
+    if shown and shown.ordered and run and delivery.state == "pending":
+        lower = order.holding_up(ctx, run, member.id, member.uid)
     return views.Delivery(
         subscriber=member.id,
         tenant=shown.tenant if shown else None,
@@ -256,21 +267,30 @@ def delivery_view(
         error=delivery.error,
         attempts=delivery.attempts,
         last_attempt_at=moment(delivery.last_attempt_at),
-        next_attempt_at=moment(delivery.next_attempt_at) if shown and shown.status == "active" else None,
-        waiting_for=delivery.waiting_for,
+        next_attempt_at=moment(wait.next_attempt_at) if shown and shown.status == "active" else None,
+        waiting_for=wait.reason,
+        waiting_for_version=lower,
         webhook_id=mailing.webhook_id(member.id),
     )
 
 
-def page_of(ctx: Context, found: Sequence[Placed], cursor: str | None) -> views.Page[views.Delivery]:
+def page_of(
+    ctx: Context, run: Run, found: Sequence[Placed], cursor: str | None
+) -> views.Page[views.Delivery]:
     named = ctx.ledger.subscribers.get_many(one.member.id for one in found)
-    items = [delivery_view(ctx, chunk.doc.mailing, member, named.get(member.id)) for chunk, member in found]
-    return views.Page(items, cursor)
+
+    def view(one: Placed) -> views.Delivery:
+        return delivery_view(ctx, one.chunk.doc.mailing, one.member, named.get(one.member.id), run)
+
+    needs_reads = any(one.ordered for one in named.values())
+    return views.Page(ctx.ledger.each(view, found) if needs_reads else list(map(view, found)), cursor)
 
 
-def list_of_one(ctx: Context, found: Placed | None, wanted: Wanted) -> views.Page[views.Delivery]:
+def list_of_one(
+    ctx: Context, run: RunItem, found: Placed | None, wanted: Wanted
+) -> views.Page[views.Delivery]:
     if found and wanted.takes(found.member.state, found.member.delivery.reason):
-        return page_of(ctx, [found], None)
+        return page_of(ctx, run.doc, [found], None)
     return views.Page([], None)
 
 
@@ -278,7 +298,7 @@ def detail_of(ctx: Context, run: RunItem, found: Placed | None) -> views.Deliver
     if found is None:
         cause = "is not in this run's audience" if run.progress.complete else "the run is not planned yet"
         raise NotFound("subscriber", cause)
-    (view,) = page_of(ctx, [found], None).items
+    (view,) = page_of(ctx, run.doc, [found], None).items
     return views.DeliveryDetail(**asdict(view), history=history(found.member.delivery))
 
 

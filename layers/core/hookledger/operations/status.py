@@ -34,7 +34,8 @@ def _oldest_overdue(ctx: Context) -> views.Overdue | None:
     due_at, ref = overdue
     chunk = ctx.ledger.chunks.get(ref.id) if ref.kind == "chunk" else None
     run = chunk.doc.run_id if chunk else ref.id if ref.kind == "run" else None
-    name, occurrence = public_name(ref.id)
+    backlog = ctx.ledger.backlogs.get(ref.id) if ref.kind == "backlog" else None
+    name, occurrence = (backlog.doc.subscriber, None) if backlog else public_name(ref.id)
     return views.Overdue(ref.kind, name, run, to_datetime(due_at), (ctx.now() - due_at) // SECOND, occurrence)
 
 

@@ -21,7 +21,7 @@ from hookledger.model.subscriber import Subscriber
 from hookledger.model.subscriber_redrive import SubscriberRedrive, SubscriberRedriveItem
 from hookledger.model.times import to_datetime
 from hookledger.operations.history import as_of_now, entry_fields, moment
-from hookledger.operations.run_counts import unless_cancelled
+from hookledger.operations.run_counts import given_up, unless_cancelled
 from hookledger.operations.run_reports import delivery_view
 from hookledger.operations.subscribers import get, refuse_if_disabled
 
@@ -69,7 +69,7 @@ def outstanding(
     for marker, source in _with_sources(ctx, markers):
         if state in (None, marker.state) or not source.confirms(marker.state):
             delivery = _as_it_stands(ctx, subscriber, source)
-            if _is_owed(ctx, delivery.state, source) and state in (None, delivery.state):
+            if _is_owed(ctx, delivery.state, source, subscriber) and state in (None, delivery.state):
                 found.append(_outstanding_view(ctx, subscriber, marker.mailing, source, delivery))
         if len(found) == limit or not ctx.has_time():
             return views.Page(found, marker.position)
@@ -88,13 +88,15 @@ def backlog(ctx: Context, subscriber_id: str) -> views.Backlog:
         state = (
             marker.state if source.confirms(marker.state) else _as_it_stands(ctx, subscriber, source).state
         )
-        counts[state] += _is_owed(ctx, state, source)
+        counts[state] += _is_owed(ctx, state, source, subscriber)
     return views.Backlog(views.Counts(total=sum(counts.values()), **counts), is_complete)
 
 
-def _is_owed(ctx: Context, state: State, source: Source) -> bool:
-    """A skip is for good once its run or reminder is cancelled or closed."""
-    return source.can_be_redriven(ctx.now()) if state == "skipped" else state != "accepted"
+def _is_owed(ctx: Context, state: State, source: Source, subscriber: Subscriber) -> bool:
+    """A skip is for good if a caller asked for it, or once its run or reminder is closed."""
+    if state == "skipped":
+        return source.can_be_redriven(ctx.now()) and not source.is_given_up(subscriber.id)
+    return state != "accepted"
 
 
 def _with_sources(ctx: Context, markers: Sequence[Marker]) -> Iterator[tuple[Marker, Source]]:
@@ -117,7 +119,9 @@ def _as_it_stands(ctx: Context, subscriber: Subscriber, source: Source) -> Deliv
     delivery = as_of_now(
         ctx, stored, subscriber=subscriber.id, work=source.item, instructions=source.instructions
     )
-    return unless_cancelled(ctx, delivery, source.item) if source.is_cancelled else delivery
+    if source.is_given_up(subscriber.id):
+        return given_up(ctx, subscriber.id, delivery)
+    return unless_cancelled(ctx, delivery, source.item, subscriber.uid) if source.is_cancelled else delivery
 
 
 def _outstanding_view(
@@ -125,7 +129,9 @@ def _outstanding_view(
 ) -> views.OutstandingDelivery:
     run = source.run.doc if source.run else None
     return views.OutstandingDelivery(
-        **asdict(delivery_view(ctx, mailing, Member(subscriber.id, subscriber.uid, delivery), subscriber)),
+        **asdict(
+            delivery_view(ctx, mailing, Member(subscriber.id, subscriber.uid, delivery), subscriber, run)
+        ),
         type=source.type,
         due_at=to_datetime(source.policy.due_at),
         run=mailing.run,

@@ -1,6 +1,5 @@
 """What a request to make or change a subscriber asks for, and the subscriber that results."""
 
-import math
 from collections.abc import Mapping
 
 from msgspec import UNSET, Struct, UnsetType
@@ -18,7 +17,6 @@ from hookledger.model.policy import FINDABLE_MS, PURGE_MARGIN_MS
 from hookledger.model.signing import new_secret
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import Tenant, id_of
-from hookledger.model.times import SECOND
 from hookledger.operations import grants, tenants
 
 NO_SUCH_SUBSCRIBER = "no subscriber has this id"
@@ -37,6 +35,7 @@ class SubscriberDraft(Struct, frozen=True):
     body: BodyFormat | None = None
     legacy_signature: LegacySignature | UnsetType | None = UNSET  # here None clears it, and UNSET keeps it
     rate_limit: float | None = None  # 0 clears it
+    ordered: bool | None = None
     active: bool | None = None
     secret: str | None = None  # used only at creation
     tenant: str | None = None  # empty says that it has none
@@ -128,6 +127,7 @@ def _merged(
         body=draft.body or old.body,
         legacy_signature=old.legacy_signature if draft.legacy_signature is UNSET else draft.legacy_signature,
         rate_limit=old.rate_limit if draft.rate_limit is None else draft.rate_limit or None,
+        ordered=old.ordered if draft.ordered is None else draft.ordered,
     )
     _check_header_is_free(new, draft)
     if new.body != old.body and not is_new:
@@ -137,9 +137,7 @@ def _merged(
     if draft.event_types is not None:
         new = replace(new, granted_types=old.widest_types if ctx.tenant else None)
     if new.url != old.url:  # what the old URL did says nothing of the new one
-        new = replace(new, failing_since=None, breaker=None, retry_after_at=None, moved_at=ctx.now())
-    if new.rate_limit != old.rate_limit:
-        new = _with_new_bookings(ctx, new)
+        new = replace(new.with_clean_record(), retry_after_at=None, strain=None, moved_at=ctx.now())
     if new.all_topics and len(new.keys) > limits.KEYS_WITH_ALL_TOPICS:
         raise Invalid(
             "keys",
@@ -184,24 +182,11 @@ def _check_new_url(ctx: Context, old: Subscriber, draft: SubscriberDraft, url: s
         )
 
 
-def _with_new_bookings(ctx: Context, subscriber: Subscriber, *, rests: bool = False) -> Subscriber:
-    """This starts the count of requests afresh. If it `rests` first, that allows no extra burst."""
-    limit, now = subscriber.rate_limit, ctx.now()
-    return replace(
-        subscriber,
-        rate_limit_since=max(now, subscriber.rate_limit_since + 1),
-        rate_limit_rests_until=now + math.ceil(SECOND / min(limit, 1)) if rests and limit else 0,
-    )
-
-
 def with_status(ctx: Context, subscriber: Subscriber, *, active: bool) -> Subscriber:
     if not active and subscriber.disabled_reason and subscriber.tenant and not ctx.tenant:
         return replace(subscriber, disabled_reason="operator")  # which its tenant may be unable to undo
     if active == (subscriber.disabled_reason is None):
         return subscriber
     if active:
-        enabled = replace(
-            subscriber, disabled_reason=None, disabled_at=None, failing_since=None, breaker=None
-        )
-        return _with_new_bookings(ctx, enabled, rests=True) if enabled.rate_limit_since else enabled
+        return replace(subscriber.with_clean_record(), disabled_reason=None, disabled_at=None)
     return replace(subscriber, disabled_reason="tenant" if ctx.tenant else "operator", disabled_at=ctx.now())

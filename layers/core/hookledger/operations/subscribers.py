@@ -7,8 +7,7 @@ from msgspec.structs import asdict, replace
 
 from hookledger import views
 from hookledger.engine.context import Context
-from hookledger.engine.redrives import subscriber_redrive
-from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.redrives.catching_up import catch_up
 from hookledger.ledger.subscribers import Change, Condition, parts
 from hookledger.model import limits
 from hookledger.model.errors import Conflict, NotFound, Refusal
@@ -88,14 +87,12 @@ def _catch_up_if_freed(ctx: Context, old: Subscriber, new: Subscriber) -> None:
     if new.disabled_reason:
         return
     was_in_trouble = old.failing_since is not None or old.held_until(ctx.now()) is not None
-    # Disabling ends a catch-up, so enabling begins one even if the trouble is over.
     if old.disabled_reason or (was_in_trouble and new.url != old.url):
-        enqueue(
-            ctx, [subscriber_redrive.store_catch_up(ctx, old, "new_url" if new.url != old.url else "enabled")]
-        )
-    # Enabling counts too, as the limit may have changed while the subscriber was disabled.
-    if new.rate_limit_since != old.rate_limit_since and old.rate_limit_since:
-        enqueue(ctx, [subscriber_redrive.store_catch_up(ctx, old, "new_rate_limit")])
+        catch_up(ctx, [old], "new_url" if new.url != old.url else "enabled")
+    elif old.ordered and not new.ordered:
+        catch_up(ctx, [old], "unordered")
+    elif old.rate_limit and new.rate_limit != old.rate_limit:
+        catch_up(ctx, [old], "new_rate_limit")
 
 
 def get(ctx: Context, subscriber_id: str) -> Subscriber:
@@ -201,6 +198,7 @@ def view(ctx: Context, subscriber: Subscriber) -> views.Subscriber:
         body_changed_at=moment(subscriber.body_changed_at),
         legacy_signature=views.LegacySignature(legacy.header, legacy.scheme, views.MASK) if legacy else None,
         rate_limit=subscriber.rate_limit,
+        ordered=subscriber.ordered,
         health=subscriber.health(ctx.now()),
         held_for=subscriber.held_for(ctx.now()),
         held_until=moment(subscriber.held_until(ctx.now())),

@@ -15,11 +15,13 @@ from msgspec.structs import replace
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import send_message
 from hookledger.engine.scheduling.leases import EARLY_MS
+from hookledger.engine.sending.hosts import Host, Hosts
 from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipient
 from hookledger.ledger.pacing import Slot
 from hookledger.ledger.work import Store
 from hookledger.model.identity import digest
 from hookledger.model.message import Message
+from hookledger.model.pace import StoredPace
 from hookledger.model.reminder import Reminder
 from hookledger.model.run import Chunk
 from hookledger.model.times import SECOND
@@ -45,11 +47,7 @@ def _take(ctx: Context, name: str, slots: int) -> Slot | None:
     return slot
 
 
-def take_for_host(ctx: Context, chunk: ChunkMailing, host: str) -> Slot | None:
-    return _take(ctx, f"{chunk.run.uid}#{digest(host)}", chunk.run.lanes)
-
-
-def chunk_wait_ms(ctx: Context, chunk: ChunkMailing) -> int:
+def _chunk_wait_ms(ctx: Context, chunk: ChunkMailing) -> int:
     doubling_ms: int = 2 * SECOND * 2 ** min(chunk.item.progress.slots_missed, 20)
     mean_ms = min(doubling_ms, max(2 * SECOND, chunk.chunks_in_run * WAIT_FOR_EACH_CHUNK_MS))
     return round(mean_ms * ctx.random.uniform(0.5, 1.5))
@@ -82,7 +80,8 @@ class Turn:
 def _is_unfinished(recipient: Recipient, now: int) -> bool:
     """Whether it is in line or in flight."""
     delivery = recipient.delivery
-    return delivery.open_intent is not None or (delivery.state == "pending" and recipient.due_at <= now)
+    is_due = delivery.state == "pending" and recipient.due_at <= now
+    return not delivery.in_backlog and (delivery.open_intent is not None or is_due)
 
 
 @contextlib.contextmanager
@@ -124,3 +123,61 @@ def _uids(doc: object) -> list[str]:
     if isinstance(doc, Reminder):
         return [doc.subscriber_uid]
     return list(doc.members.values()) if isinstance(doc, Chunk) and doc.members else []
+
+
+class HostSlots:
+    """The slots of a worker that has one chunk of a wide run."""
+
+    def __init__(self, ctx: Context, mailings: Sequence[AnyMailing]) -> None:
+        self._ctx = ctx
+        only = mailings[0] if len(mailings) == 1 else None
+        self._chunk = only if isinstance(only, ChunkMailing) and not only.shadow else None
+        self._come_back_at: int | None = None
+        self._others_have_untried: bool | None = None
+        self.with_slots: list[Host] = []
+
+    @property
+    def stored_paces(self) -> dict[str, StoredPace]:
+        return self._chunk.paces if self._chunk else {}
+
+    @property
+    def use_slots(self) -> bool:
+        """A run with no more chunks than lanes cannot have more workers than that."""
+        return self._chunk is not None and self._chunk.chunks_in_run > self._chunk.run.lanes
+
+    @property
+    def is_in_lane(self) -> bool:
+        """Whether this is its chunk's first worker."""
+        return self._chunk is not None and not self._chunk.item.progress.committed
+
+    def take_slot(self, host: Host) -> bool:
+        assert self._chunk is not None
+        host.has_asked_for_slot = True
+        host.slot = _take(self._ctx, f"{self._chunk.run.uid}#{digest(host.name)}", self._chunk.run.lanes)
+        if host.slot:
+            self.with_slots.append(host)
+        return host.slot is not None
+
+    def other_chunks_have_untried(self) -> bool:
+        assert self._chunk is not None
+        if self._others_have_untried is None:
+            chunks, own = self._ctx.ledger.chunks.of(self._chunk.run_item), self._chunk.item.ref
+            self._others_have_untried = any(one.progress.has_untried for one in chunks if one.ref != own)
+        return self._others_have_untried
+
+    def come_back_at(self) -> int:
+        """For deliveries that must wait for a slot. It is one time for all, so they share a message."""
+        assert self._chunk is not None
+        if self._come_back_at is None:
+            self._come_back_at = self._ctx.now() + _chunk_wait_ms(self._ctx, self._chunk)
+        return self._come_back_at
+
+    def finish(self, hosts: Hosts) -> None:
+        """Frees the slots, and leaves on the chunk what its next worker needs."""
+        for host in self.with_slots:
+            assert host.slot is not None
+            self._ctx.ledger.pacing.release_slot(host.slot)
+        if self._chunk:
+            self._chunk.paces = hosts.paces()
+            if self._come_back_at is not None:
+                self._chunk.slots_missed = self._chunk.item.progress.slots_missed + 1

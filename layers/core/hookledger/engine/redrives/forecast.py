@@ -1,12 +1,12 @@
 """Which deliveries a redrive would have attempted, as things stand. It asks triage, and writes nothing."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from typing import cast
 
 from hookledger.engine.context import Context
 from hookledger.engine.redrives.outstanding import Source
 from hookledger.engine.sending import triage
-from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipient, ReminderMailing
+from hookledger.engine.sending.mailing import ChunkMailing, Recipient, ReminderMailing, by_mailing
 from hookledger.ledger.deliveries import Member
 from hookledger.model.delivery import Delivery
 from hookledger.model.instructions import Redrive, reopening
@@ -43,11 +43,13 @@ def of_source(source: Source, member: Member) -> Recipient:
     return of_reminder(cast(ReminderItem, source.item), member.delivery)
 
 
-def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing]:
+def _cancelled(ctx: Context, recipients: Sequence[Recipient]) -> set[Recipient]:
     """The caller has just read their runs and reminders, without the bodies. An erasure cancels those too."""
+    mailings = list(by_mailing(recipients))
     chunks = [one for one in mailings if isinstance(one, ChunkMailing)]
-    return {
+    cancelled = {
         *(one for one in chunks if one.run.cancelled),
         *(one for one in mailings if isinstance(one, ReminderMailing) and one.item.doc.cancelled),
         *triage.erased_copies(ctx, chunks),
     }
+    return {one for one in recipients if one.mailing in cancelled or one.mailing.is_given_up(one.id)}

@@ -11,7 +11,7 @@ from hookledger.model.delivery import MailingRef
 from hookledger.model.instructions import Instruction
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.reminder import ReminderItem
-from hookledger.model.run import ChunkItem, ChunkSummary, RunItem
+from hookledger.model.run import Chunk, ChunkItem, ChunkSummary, RunItem
 from hookledger.model.states import State, is_redrivable
 from hookledger.model.subscriber import Subscriber
 
@@ -34,7 +34,7 @@ class Source(Struct, frozen=True):
     def reasons_for(self, marked_as: State) -> list[str]:
         """Those that a marker's delivery may have, by the last commit. Empty if that may be out of date."""
         summary = self.item.progress
-        if self.instructions or self.is_cancelled:
+        if self.instructions or self.is_cancelled or (self.run and self.run.doc.has_skips):
             return []
         if isinstance(summary, ChunkSummary):
             reasons = list(summary.groups.get(marked_as, {}))
@@ -45,6 +45,9 @@ class Source(Struct, frozen=True):
     def confirms(self, marked_as: State) -> bool:
         """Whether a marker's state can be taken as it is, without reading the delivery."""
         return bool(self.reasons_for(marked_as))
+
+    def is_given_up(self, subscriber: str) -> bool:
+        return isinstance(self.item.doc, Chunk) and subscriber in self.item.doc.given_up
 
     def can_be_redriven(self, now: int) -> bool:
         return not self.is_cancelled and not self.policy.is_closed(now)

@@ -1,6 +1,6 @@
-"""Carries out a subscriber's redrive, whether an operator asked for it or the subscriber has recovered."""
+"""Carries out a subscriber's redrive, a page of its outstanding deliveries at a time."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -8,21 +8,19 @@ from msgspec.structs import replace
 from hookledger.engine.context import Context
 from hookledger.engine.redrives import forecast
 from hookledger.engine.redrives.outstanding import Source, backfill, sources
-from hookledger.engine.scheduling.instructions import place, place_on_all
+from hookledger.engine.scheduling.instructions import place_on_all
 from hookledger.engine.scheduling.leases import Step
 from hookledger.ledger.deliveries import Member
 from hookledger.ledger.work import ItemContent
 from hookledger.model.delivery import Delivery, MailingRef
-from hookledger.model.instructions import Cause, Redrive
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.subscriber_redrive import SubscriberRedrive, SubscriberRedriveItem, SweepProgress
 from hookledger.model.times import MINUTE, SECOND
+from hookledger.model.waiting import wait_in_backlog
 
 PAGE_MARKERS = 100
 # No page is begun while this many are yet to be tried, so a slow receiver is caught up at its own pace.
 MOST_UNTRIED = 300
-MOST_SHARED_CHUNKS = 50
-TOGETHER_AFTER_MS = 10 * SECOND  # by when the worker has closed a chunk's worth of breakers
 
 
 def store(ctx: Context, doc: SubscriberRedrive) -> SubscriberRedriveItem:
@@ -30,38 +28,6 @@ def store(ctx: Context, doc: SubscriberRedrive) -> SubscriberRedriveItem:
     instruction = doc.instruction
     content = ItemContent(doc, SweepProgress(), purge_at=instruction.at + ctx.settings.retention_ms)
     return ctx.ledger.subscriber_redrives.create_or_get(instruction.id, content, ctx.schedule(instruction.at))
-
-
-def store_catch_up(ctx: Context, subscriber: Subscriber, cause: Cause) -> SubscriberRedriveItem | None:
-    """None if nothing is outstanding, so that a host's thousands of subscribers do not each get one."""
-    if subscriber.backfill_cursor is None and not ctx.ledger.deliveries.markers(subscriber.uid, "", limit=1):
-        return None
-    instruction = Redrive(ctx.token(), ctx.now(), ("pending",), frozenset([subscriber.id]), cause)
-    return store(ctx, SubscriberRedrive(subscriber.id, subscriber.uid, 0, instruction, subscriber.tenant))
-
-
-def catch_up_together(ctx: Context, subscribers: Sequence[Subscriber]) -> set[str]:
-    """For a host that recovers: one instruction for each chunk, and no work item for each subscriber.
-
-    Gives the ids of those that this catches up. Any with a backlog of its own still needs its own catch-up.
-    """
-    waiting: dict[MailingRef, set[str]] = defaultdict(set)
-    covered = set()
-    for subscriber in subscribers:
-        if subscriber.backfill_cursor is None and ctx.can_spare_time():
-            markers = ctx.ledger.deliveries.markers(subscriber.uid, "", PAGE_MARKERS)
-            mailings = {marker.mailing for marker in markers if marker.state == "pending"}
-            fits = len(markers) < PAGE_MARKERS and len(mailings | set(waiting)) <= MOST_SHARED_CHUNKS
-            if fits and all(mailing.run for mailing in mailings):
-                covered.add(subscriber.id)
-                for mailing in mailings:
-                    waiting[mailing].add(subscriber.id)
-    for chunk in ctx.ledger.chunks.get_many(sorted(mailing.id for mailing in waiting)):
-        named = waiting[chunk.doc.mailing]
-        instruction = Redrive(ctx.token(), ctx.now(), ("pending",), frozenset(named), "recovery")
-        if not place(ctx, ctx.ledger.chunks, chunk, instruction, due_at=ctx.now() + TOGETHER_AFTER_MS):
-            covered -= named
-    return covered
 
 
 def sweep(ctx: Context, item: SubscriberRedriveItem) -> Step[SweepProgress] | None:
@@ -76,12 +42,7 @@ def sweep(ctx: Context, item: SubscriberRedriveItem) -> Step[SweepProgress] | No
     if not backfill(ctx, subscriber):
         return Step(item.progress, due_at=ctx.now())
 
-    progress = _count_tried(ctx, redrive, item.progress)
-    is_catch_up = redrive.instruction.cause != "operator"
-    if is_catch_up and _is_overtaken(redrive.instruction, subscriber):
-        progress = replace(progress, position=None)
-    if is_catch_up and progress.position is not None and (subscriber.retry_after_at or 0) > ctx.now():
-        return Step(progress, due_at=subscriber.retry_after_at)  # what it woke now would only wait again
+    progress = _count_tried(ctx, redrive, item.progress, subscriber)
     if progress.position is not None and _uncounted(progress) < MOST_UNTRIED:
         progress = _select_page(ctx, redrive, progress)
         # Once instructed, a delivery may be accepted and so not be found again. It must still be counted.
@@ -96,20 +57,7 @@ def sweep(ctx: Context, item: SubscriberRedriveItem) -> Step[SweepProgress] | No
         return Step(progress, due_at=now)
     if progress.position is not None or _uncounted(progress):
         return Step(progress, due_at=now + min(max(now - progress.moved_at, SECOND), MINUTE))
-    if is_catch_up and not progress.is_second_sweep:
-        # A worker that read the hold just before it ended can record a wait after the sweep has passed.
-        again = replace(progress, position="", is_second_sweep=True)
-        return Step(again, due_at=max(now, redrive.instruction.at + ctx.settings.lease_ms))
     return Step(progress, due_at=None)
-
-
-def _is_overtaken(catch_up: Redrive, subscriber: Subscriber) -> bool:
-    """If the subscriber is down again, its next recovery starts another catch-up. Or it already has."""
-    if subscriber.disabled_reason:
-        return True  # enabling it starts another
-    if subscriber.breaker and catch_up.cause != "new_rate_limit":
-        return True
-    return catch_up.cause == "recovery" and (subscriber.catch_up_at or 0) > catch_up.at
 
 
 def _uncounted(progress: SweepProgress) -> int:
@@ -174,8 +122,10 @@ def _instruct(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgress)
     )
 
 
-def _count_tried(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgress) -> SweepProgress:
-    """A commit takes the instruction off its item, so the delivery has then been tried or must wait."""
+def _count_tried(
+    ctx: Context, redrive: SubscriberRedrive, progress: SweepProgress, subscriber: Subscriber
+) -> SweepProgress:
+    """A commit takes the instruction off its item, so the delivery is then tried or in a backlog."""
     deliveries, waiting = ctx.ledger.deliveries, list[MailingRef]()
     to_count = [one for one in progress.instructed if one not in progress.to_skip]
     to_skip = tuple(one for one in progress.to_skip if one not in progress.instructed)
@@ -183,6 +133,8 @@ def _count_tried(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgre
     tried = [Delivery("accepted")] * len(accepted)
     others = [one for one in to_count if one not in accepted]
     found = sources(ctx, others)
+    is_paced = subscriber.rate_limit or subscriber.held_until(ctx.now())
+    is_moving = not is_paced and ctx.now() < progress.moved_at + ctx.settings.lease_ms
     for mailing in others:
         source = found.get(mailing)
         if source is None:
@@ -190,5 +142,13 @@ def _count_tried(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgre
         elif not ctx.has_time() or any(one.id == redrive.instruction.id for one in source.item.instructions):
             waiting.append(mailing)
         else:
-            tried.append(deliveries.get(source.item.doc, redrive.subscriber))
+            delivery = deliveries.get(source.item.doc, redrive.subscriber)
+            delivery = delivery.unless_backlog_is_sending(ctx.now(), ctx.settings.lease_ms)
+            if delivery.waits_in_backlog and delivery.awaits_operators_attempt and is_moving:
+                waiting.append(mailing)
+            elif delivery.waits_in_backlog:
+                wait = wait_in_backlog(subscriber, delivery.next_attempt_at, ctx.now())
+                tried.append(replace(delivery, reason=wait.reason or delivery.reason))
+            else:
+                tried.append(delivery)
     return _counting(replace(progress, instructed=tuple(waiting), to_skip=to_skip), tried)

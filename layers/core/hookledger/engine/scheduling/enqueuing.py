@@ -53,11 +53,15 @@ def publish_to(ctx: Context, name: QueueName, message: Message, delay_seconds: i
     return True
 
 
-def enqueue(ctx: Context, work: Iterable[WorkHeader | None], *, sqs_first: bool = False) -> None:
+def enqueue(
+    ctx: Context, work: Iterable[WorkHeader | None], *, sqs_first: bool = False, at_least_seconds: int = 0
+) -> None:
     """Publishes a message for each item whose schedule expects one."""
     for due_at, group in _groups(work, ctx.now()):
         message = Message(group[0].ref.kind, tuple(one.ref.id for one in group))
-        if not send_message(ctx, message, max(0, seconds_up(due_at - ctx.now())), sqs_first=sqs_first):
+        if not send_message(
+            ctx, message, max(at_least_seconds, seconds_up(due_at - ctx.now())), sqs_first=sqs_first
+        ):
             leave_to_scanner(ctx, group)
 
 

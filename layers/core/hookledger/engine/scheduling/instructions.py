@@ -1,21 +1,21 @@
 """Putting an instruction on a work item, and forwarding a run's instructions to its chunks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.engine.scheduling.leases import Step
-from hookledger.ledger.table import LedgerBusy
-from hookledger.ledger.work import Store
+from hookledger.ledger.table import LedgerBusy, LedgerUnavailable
+from hookledger.ledger.work import ItemContent, Store
 from hookledger.model.instructions import Instruction, Recheck
 from hookledger.model.run import ChunkItem, Plan, RunItem
 from hookledger.model.times import SECOND
 from hookledger.model.work import Doc, Progress, WorkItem
 
 PAGE_CHUNKS = 100
-TRIES = 5
+TRIES, WAKE_TRIES = 5, 8
 BUSY_MS = 5 * SECOND
 
 
@@ -49,6 +49,46 @@ def place_on_all(
             busy.append(item)
     enqueue(ctx, placed)
     return busy
+
+
+def wake(
+    ctx: Context, store: Store[Doc, Progress], item: WorkItem[Doc, Progress], due_at: int
+) -> WorkItem[Doc, Progress] | None:
+    """R16: makes sure that a worker claims the item after it was read, and by this time if it is idle.
+
+    Gives the item if it needs a message. Most calls for a busy item write nothing.
+    """
+    current: WorkItem[Doc, Progress] | None = item
+    for _ in range(WAKE_TRIES):
+        if current is None:
+            return None
+        if current.lease:
+            if current.lease.revision != current.revision or store.touch_if_leased(current):
+                return None  # its worker's commit will fail (R1)
+        elif current.schedule and current.schedule.due_at <= due_at:
+            return None
+        else:
+            recheck, schedule = Recheck(ctx.token(), ctx.now()), ctx.schedule(due_at)
+            if woken := store.instruct_if_unchanged(current, current.doc, recheck, schedule):
+                return woken
+        current = store.get(item.ref.id)
+    raise LedgerUnavailable(f"the {store.kind} could not be woken")
+
+
+def wake_or_create(
+    ctx: Context,
+    store: Store[Doc, Progress],
+    work_id: str,
+    content: ItemContent[Doc, Progress],
+    due_at: Callable[[Progress], int],
+) -> WorkItem[Doc, Progress] | None:
+    """For an item that gathers what others put beside it, and is made when it is first needed."""
+    for _ in range(WAKE_TRIES):
+        if item := store.get(work_id):
+            return wake(ctx, store, item, due_at(item.progress))
+        if made := store.create_if_absent(work_id, content, ctx.schedule(due_at(content.progress))):
+            return made
+    raise LedgerUnavailable(f"the {store.kind} could not be made")
 
 
 class _NoRoom(Exception):

@@ -125,9 +125,7 @@ def commit(
     while not ctx.counts["Throttled"] or ctx.has_time():
         try:
             committed = store.commit_if_current(item, step.progress, schedule, step.instructions)
-            return committed or release(
-                ctx, store, item, step.progress if store.progress_outlasts_changes else None
-            )
+            return committed or release(ctx, store, item, step.progress)
         except LedgerBusy:
             ctx.counts["Throttled"] += 1
             ctx.clock.sleep(ctx.random.randint(1, SECOND))

@@ -1,4 +1,4 @@
-"""Stores what replies say about subscribers: holds, the breaker, disabling, and recovery."""
+"""Stores what replies say about subscribers: holds, strain, outages, disabling, and recovery."""
 
 import itertools
 from collections.abc import Sequence
@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from hookledger.engine import notices
 from hookledger.engine.context import Context
-from hookledger.engine.redrives import subscriber_redrive
-from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.redrives.catching_up import catch_up
 from hookledger.engine.sending.mailing import Recipient
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.delivery import Record
@@ -16,10 +15,12 @@ from hookledger.model.health import (
     Findings,
     asks_to_stop,
     changed_by,
-    is_escalation,
+    is_of_payload,
     needs_catching_up,
+    rests_on_failing_since,
 )
-from hookledger.model.subscriber import Subscriber
+from hookledger.model.recent import ACCEPTED, CREDITED, FAILED, KEPT, Recent
+from hookledger.model.subscriber import Outage, Strain, Subscriber
 
 LONGEST_BACK_OFF_MS = 200
 SUBSCRIBERS_AT_ONCE = 25
@@ -28,27 +29,45 @@ LOG_READ, LOG_READ_TO_DISABLE = 25, 100
 
 
 class Health:
-    """What one invocation learns about its subscribers. A Retry-After or a 410 is stored at once."""
+    """What one invocation learns about its subscribers. News, such as a Retry-After, is stored at once."""
 
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._unstored: dict[str, tuple[Subscriber, Findings]] = {}
-        self._asking_to_stop: dict[str, None] = {}  # ids, in order
+        self._with_news: dict[str, None] = {}  # ids, in order
         self._accepting: set[str] = set()
+        self._changed: set[str] = set()  # by this invocation, so that what an attempt saw may be out of date
         self._caught_up: set[str] = set()
         self._logs = ctx.ledger.logs()
         self._reports = notices.SubscriberReports(ctx)
 
-    def observe(self, subscriber: Subscriber, recipient: Recipient, record: Record) -> None:
+    def _findings(self, subscriber: Subscriber) -> Findings:
         seen, findings = self._unstored.get(subscriber.id) or (subscriber, Findings())
         if seen.url != subscriber.url or seen.uid != subscriber.uid:
             findings = Findings()
-        findings.add(record, is_notice=recipient.mailing.is_notice, is_test=recipient.mailing.is_test_event)
         self._unstored[subscriber.id] = subscriber, findings
-        if record.kind == "accepted":
+        return findings
+
+    def observe(self, subscriber: Subscriber, recipient: Recipient, record: Record) -> None:
+        is_accepted, mailing = record.kind == "accepted", recipient.mailing
+        self._findings(subscriber).add(
+            record,
+            is_of_payload=not is_accepted and is_of_payload(subscriber, recipient.delivery),
+            is_notice=mailing.is_notice,
+            is_test=mailing.is_test_event,
+        )
+        if is_accepted:
             self._accepting.add(subscriber.id)
         elif asks_to_stop(record):
-            self._asking_to_stop[subscriber.id] = None
+            self._with_news[subscriber.id] = None
+
+    def note_strain(self, subscriber: Subscriber, strain: Strain | None, *, is_news: bool = False) -> None:
+        self._findings(subscriber).strain = strain
+        if is_news and subscriber.strain != strain:
+            self._with_news[subscriber.id] = None
+
+    def note_outage(self, subscriber: Subscriber, outage: Outage) -> None:
+        self._findings(subscriber).outage = outage
 
     def observe_earlier(self, recipients: Sequence[Recipient]) -> None:
         """Takes up the outcomes that a dead worker recorded, as it may not have stored what they say."""
@@ -71,22 +90,24 @@ class Health:
         return subscriber_id in self._accepting
 
     @property
-    def has_holds_to_store(self) -> bool:
-        return bool(self._asking_to_stop)
+    def has_news(self) -> bool:
+        return bool(self._with_news)
 
-    def store_some_holds(self) -> None:
-        """So that other workers stop at once. A few at a time, so that no record waits long behind them."""
-        ids = list(self._asking_to_stop)[:SUBSCRIBERS_AT_ONCE]
+    def store_some_news(self) -> None:
+        """So that other workers act on it. A few at a time, so that no record waits long behind them."""
+        ids = list(self._with_news)[:SUBSCRIBERS_AT_ONCE]
         for one in ids:
-            del self._asking_to_stop[one]
+            del self._with_news[one]
         self._store(ids)
 
     def store(self) -> None:
         """Writes only what changes, and only while there is time. A later reply makes up for the rest."""
         now = self._ctx.now()
-        self._asking_to_stop.clear()
+        self._with_news.clear()
         changing = [
-            one for one, (seen, found) in self._unstored.items() if changed_by(seen, found, now) != seen
+            one
+            for one, (seen, found) in self._unstored.items()
+            if one in self._changed or changed_by(seen, found, now) != seen
         ]
         changing.sort(key=lambda one: (not self._unstored[one][1].gone, not self._unstored[one][1].accepted))
         recovering = [
@@ -95,9 +116,12 @@ class Health:
             if needs_catching_up(seen, changed_by(seen, findings, now), now)
         ]
         if len(recovering) >= MANY_RECOVERING:
-            self._caught_up = subscriber_redrive.catch_up_together(self._ctx, recovering)
+            catch_up(self._ctx, recovering, "recovery")
+            self._caught_up = {one.id for one in recovering}
         for start in range(0, len(changing), SUBSCRIBERS_AT_ONCE):
             self._store(changing[start : start + SUBSCRIBERS_AT_ONCE])
+        self._unstored.clear()
+        self._caught_up.clear()
 
     def _store(self, ids: Sequence[str]) -> None:
         """Keeps trying while there is time, as a hold or a notice may depend on it."""
@@ -108,9 +132,11 @@ class Health:
                 break
             if try_number > 1:
                 ctx.clock.sleep(ctx.random.randint(1, LONGEST_BACK_OFF_MS))
-            # Many workers can see one recovery. Reading again keeps each from storing a catch-up.
+            # Many workers can see one recovery. Reading again keeps each from catching it up.
             current = {
-                one: seen for one, (seen, _) in left.items() if try_number == 0 and seen.failing_since is None
+                one: seen
+                for one, (seen, _) in left.items()
+                if try_number == 0 and seen.failing_since is None and one not in self._changed
             }
             current |= ctx.ledger.subscribers.get_many(sorted(set(left) - set(current)))
             left = {
@@ -125,25 +151,28 @@ class Health:
         ctx = self._ctx
         if (old.uid, old.url) != (seen.uid, seen.url):
             return True  # the reply came from a URL that the subscriber no longer has
-        new = self._checked_against_log(old, changed_by(old, findings, ctx.now()))
-        if new == old:
-            return True
         try:
+            credit = self._credit(old) if FAILED in findings.outcomes and not old.recent else ""
+            new = self._checked_against_log(old, changed_by(old, findings, ctx.now(), credit))
+            if new == old:
+                return True
             # The catch-up is stored before the recovery, or a crash in between would lose it.
-            is_back = needs_catching_up(old, new, ctx.now()) and old.id not in self._caught_up
-            catch_up = subscriber_redrive.store_catch_up(ctx, old, "recovery") if is_back else None
-            if catch_up:
-                new = replace(new, catch_up_at=catch_up.doc.instruction.at)
-            is_stored = self._reports.amend_if_unchanged(old, new, findings)
+            if needs_catching_up(old, new, ctx.now()) and old.id not in self._caught_up:
+                catch_up(ctx, [old], "recovery")
+            self._changed.add(old.id)
+            return self._reports.amend_if_unchanged(old, new, findings)
         except LedgerBusy:
             ctx.counts["Throttled"] += 1
             return False
-        enqueue(ctx, [catch_up])
-        return is_stored
+
+    def _credit(self, subscriber: Subscriber) -> Recent:
+        """For the acceptances just before the failures that the log ends with."""
+        latest = "".join(ACCEPTED if was else FAILED for _, was in self._logs.glance(subscriber.uid, KEPT))
+        return latest.lstrip(FAILED)[:CREDITED].partition(FAILED)[0]
 
     def _checked_against_log(self, old: Subscriber, new: Subscriber) -> Subscriber:
         """`failing_since` can miss a success that was in flight when it was set, or whose worker died."""
-        if old.failing_since is None or not is_escalation(old, new):
+        if old.failing_since is None or not rests_on_failing_since(old, new, self._ctx.now()):
             return new
         ctx, is_disabling = self._ctx, new.disabled_reason == "failing"
         since = old.failing_since - (ctx.settings.lease_ms if is_disabling else 0)
@@ -155,6 +184,12 @@ class Health:
         packed = self._logs.packed_since(old, since - ctx.settings.attempt_timeout_ms, until=ctx.spare_until)
         if any(one.kind == "accepted" and one.ended_at >= since for one in itertools.chain(attempts, packed)):
             return replace(
-                old, failing_since=ctx.now(), resumed_at=ctx.now(), retry_after_at=new.retry_after_at
+                new,
+                failing_since=ctx.now(),
+                resumed_at=ctx.now(),
+                unwell_since=new.unwell_since and ctx.now(),
+                is_reported_failing=old.is_reported_failing,
+                disabled_reason=None,
+                disabled_at=None,
             )
         return new

@@ -1,7 +1,7 @@
 """A mailing is what a claimed chunk or reminder has to deliver: one body, and its recipients."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from hookledger.engine.context import Context
 from hookledger.ledger.deliveries import Member
 from hookledger.model import identity, notices
+from hookledger.model.backlog import Entry
 from hookledger.model.delivery import UNTRIED, Delivery, MailingRef, Record
 from hookledger.model.memberships import Membership, Subject, matching
 from hookledger.model.policy import DeliveryPolicy
@@ -23,6 +24,7 @@ from hookledger.model.times import MINUTE, SECOND
 from hookledger.model.work import Doc, Progress, WorkItem
 
 RUN_FOLLOWS_WITHIN_MS = 15 * MINUTE  # R11: Lambda lets no function run for longer
+REMIND_BACKLOG_MS = 10 * MINUTE
 
 
 @dataclass(eq=False, slots=True)
@@ -34,9 +36,7 @@ class Recipient:
     mailing: "AnyMailing"
     delivery: Delivery
     position: int = 0  # in its chunk's roster
-    compared_at: int = 0  # when it was last looked for among the acceptances of newer versions
     not_before: int = 0  # if this worker has put it off, for the sake of its host
-    has_booking: bool = False  # if this worker has booked it a time under its subscriber's rate limit
 
     def apply(self, record: Record) -> None:
         self.delivery = self.delivery.after(record)
@@ -53,6 +53,18 @@ class Recipient:
         due_at = max(self.delivery.next_attempt_at or 0, self.mailing.policy.due_at, self.not_before)
         return min(due_at, self.expires_at)
 
+    @property
+    def entry(self) -> Entry:
+        """Where it belongs in a backlog. Somebody is waiting for a test event or a copy, so it is first."""
+        entry = Entry.of(self.mailing.ref, self.mailing.policy, self.delivery)
+        return replace(entry, at=0) if self.mailing.is_addressed and entry.line == "first" else entry
+
+    def needs_its_item_at(self, now: int) -> int:
+        """One in a backlog may never get its turn there, so its item comes back for its expiry."""
+        if not self.delivery.in_backlog:
+            return max(self.due_at, now)
+        return self.expires_at if self.expires_at > now else now + REMIND_BACKLOG_MS
+
 
 class Mailing(ABC, Generic[Doc, Progress]):
     shadow = False
@@ -64,9 +76,16 @@ class Mailing(ABC, Generic[Doc, Progress]):
     subject: Subject | None = None  # None if it names its subscriber, as a reminder does
 
     def __init__(
-        self, item: WorkItem[Doc, Progress], *, ref: MailingRef, policy: DeliveryPolicy, body: bytes
+        self,
+        item: WorkItem[Doc, Progress],
+        *,
+        ref: MailingRef,
+        policy: DeliveryPolicy,
+        body: bytes,
+        read_at: int,
     ) -> None:
-        self.item = item  # as it stood at the claim
+        self.item = item  # as it stood at the claim, or when a backlog's owner read it
+        self.read_at = read_at  # when what can cancel it was read
         self.ref = ref
         self.policy = policy
         self.body = body  # empty if it was erased
@@ -90,6 +109,9 @@ class Mailing(ABC, Generic[Doc, Progress]):
     def is_in_cohort(self, subscriber: str) -> bool:
         return True
 
+    def is_given_up(self, subscriber: str) -> bool:
+        return False
+
     def packs_under(self, subscriber: Subscriber) -> Membership | None:
         """None if the subscriber's acceptance is to have an item of its own."""
         return None
@@ -97,7 +119,7 @@ class Mailing(ABC, Generic[Doc, Progress]):
     def next_due_at(self, now: int) -> int | None:
         """None if no delivery is pending."""
         pending = (one for one in self.recipients if one.delivery.state == "pending")
-        return shared_due_at([max(one.due_at, now) for one in pending], now)
+        return shared_due_at([one.needs_its_item_at(now) for one in pending], now)
 
 
 AnyMailing = Mailing[Any, Any]
@@ -105,10 +127,9 @@ AnyMailing = Mailing[Any, Any]
 
 class ChunkMailing(Mailing[Chunk, ChunkSummary]):
     def __init__(self, chunk: ChunkItem, run: RunItem, body: bytes, *, read_at: int) -> None:
-        super().__init__(chunk, ref=chunk.doc.mailing, policy=run.doc.policy, body=body)
+        super().__init__(chunk, ref=chunk.doc.mailing, policy=run.doc.policy, body=body, read_at=read_at)
         self.run = run.doc
         self.run_item = run
-        self.run_read_at = read_at
         self.shadow = run.doc.shadow
         self.is_notice = run.doc.topic == notices.TOPIC
         self.tenant, self.is_broadcast = run.doc.tenant, run.doc.broadcast
@@ -123,13 +144,16 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
         return self.run_item.progress.chunks
 
     def summary(self) -> ChunkSummary:
-        counted = ChunkSummary.of(recipient.delivery for recipient in self.recipients)
+        counted = ChunkSummary.of([recipient.delivery for recipient in self.recipients])
         return replace(
             counted, paces=self.paces if counted.count("pending") else {}, slots_missed=self.slots_missed
         )
 
     def is_in_cohort(self, subscriber: str) -> bool:
         return self.run.cohort is None or self.run.cohort.admits(subscriber)
+
+    def is_given_up(self, subscriber: str) -> bool:
+        return subscriber in self.item.doc.given_up
 
     def packs_under(self, subscriber: Subscriber) -> Membership | None:
         if not self._memberships or subscriber.failing_since is not None:
@@ -138,8 +162,14 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
 
 
 class ReminderMailing(Mailing[Reminder, ReminderSummary]):
-    def __init__(self, reminder: ReminderItem) -> None:
-        super().__init__(reminder, ref=reminder.doc.mailing, policy=reminder.doc.policy, body=reminder.body)
+    def __init__(self, reminder: ReminderItem, *, read_at: int = 0) -> None:
+        super().__init__(
+            reminder,
+            ref=reminder.doc.mailing,
+            policy=reminder.doc.policy,
+            body=reminder.body,
+            read_at=read_at,
+        )
         self.tenant = reminder.doc.tenant
 
     def summary(self) -> ReminderSummary:
@@ -148,26 +178,28 @@ class ReminderMailing(Mailing[Reminder, ReminderSummary]):
 
 
 def read_chunks(ctx: Context, chunks: Sequence[ChunkItem]) -> list[ChunkMailing]:
-    """Leaves out those whose run is purged, or is not there."""
-    read_at = ctx.now()
-    runs = {run.doc.uid: run for run in ctx.ledger.runs.get_many([chunk.doc.run_id for chunk in chunks])}
-    bodies = ctx.ledger.payloads.of([run.doc for run in runs.values()])
-    mailings = []
-    for chunk in chunks:
-        run, body = runs.get(chunk.doc.run_uid), bodies.get(chunk.doc.run_uid, b"")
-        members = _members(ctx, chunk) if run else []
-        if run is None or not members or run.doc.policy.is_purged(ctx.now()):
-            continue
-        mailing = ChunkMailing(chunk, run, body, read_at=read_at)
+    """With all their recipients. Leaves out those whose run is purged, or is not there."""
+    mailings = _without_recipients(ctx, chunks)
+    for mailing in mailings:
         mailing.recipients = [
-            Recipient(member.id, member.uid, mailing, member.delivery, position)
-            for position, member in enumerate(members)
+            Recipient(member.id, member.uid, mailing, _as_found(ctx, member.delivery), position)
+            for position, member in enumerate(_members(ctx, mailing.item))
         ]
         if mailing.follows_a_crash:
             # The last worker died. If one recipient was the cause, the same sequence would stop there again.
             ctx.random.shuffle(mailing.recipients)
-        mailings.append(mailing)
-    return mailings
+    return [mailing for mailing in mailings if mailing.recipients]
+
+
+def _without_recipients(ctx: Context, chunks: Sequence[ChunkItem]) -> list[ChunkMailing]:
+    read_at = ctx.now()
+    runs = {run.doc.uid: run for run in ctx.ledger.runs.get_many([chunk.doc.run_id for chunk in chunks])}
+    bodies = ctx.ledger.payloads.of([run.doc for run in runs.values()])
+    return [
+        ChunkMailing(chunk, run, bodies.get(run.doc.uid, b""), read_at=read_at)
+        for chunk in chunks
+        if (run := runs.get(chunk.doc.run_uid)) and not run.doc.policy.is_purged(ctx.now())
+    ]
 
 
 def _members(ctx: Context, chunk: ChunkItem) -> list[Member]:
@@ -176,17 +208,37 @@ def _members(ctx: Context, chunk: ChunkItem) -> list[Member]:
     return ctx.ledger.deliveries.of_chunk(chunk.doc)
 
 
+def _as_found(ctx: Context, delivery: Delivery) -> Delivery:
+    if not delivery.open_intent:
+        return delivery
+    return delivery.unless_backlog_is_sending(ctx.now(), ctx.settings.lease_ms)
+
+
 def read_reminders(ctx: Context, items: Sequence[ReminderItem]) -> list[ReminderMailing]:
     """Leaves out those that are purged."""
     mailings = []
     for item in ctx.ledger.reminders.with_their_series(items):
+        assert item.lease is not None
         reminder, is_first_claim = item.doc, item.total_claims == 1
         delivery = UNTRIED if is_first_claim else ctx.ledger.deliveries.get(reminder, reminder.subscriber)
         if not reminder.policy.is_purged(ctx.now()):
-            mailing = ReminderMailing(item)
-            mailing.recipients = [Recipient(reminder.subscriber, reminder.subscriber_uid, mailing, delivery)]
+            mailing = ReminderMailing(item, read_at=item.lease.until - ctx.settings.lease_ms)
+            mailing.recipients = [
+                Recipient(reminder.subscriber, reminder.subscriber_uid, mailing, _as_found(ctx, delivery))
+            ]
             mailings.append(mailing)
     return mailings
+
+
+def read_unclaimed(ctx: Context, refs: Collection[MailingRef]) -> dict[MailingRef, AnyMailing]:
+    """For a backlog's owner, which adds the recipients that are its own. Leaves out those that are gone."""
+    ledger, now = ctx.ledger, ctx.now()
+    reminders = ledger.reminders.with_their_series(ledger.reminders.as_stored(refs, with_bodies=True))
+    mailings: list[AnyMailing] = [
+        *(ReminderMailing(one, read_at=now) for one in reminders if not one.doc.policy.is_purged(now)),
+        *_without_recipients(ctx, ledger.chunks.get_many([one.id for one in refs if one.run])),
+    ]
+    return {mailing.ref: mailing for mailing in mailings}
 
 
 def due_at_without_mailing(ctx: Context, doc: object) -> int | None:

@@ -28,25 +28,25 @@ class Recorder:
         if not self._unwritten:
             self._oldest_at = self._ctx.now()
         marked_as = _outstanding_state(recipient)
+        is_owners = recipient.delivery.in_backlog  # which reports it as it removes the entry
         recipient.apply(record)
         state, mailing = _outstanding_state(recipient), recipient.mailing
         mark = None if state == marked_as else Mark(mailing.ref, recipient.uid, mailing.policy, state)
         self._unwritten.append((_new_record(recipient, record, packed_under), mark))
         if record.kind == "skipped":
             self._ctx.counts["Skipped"] += 1
-        elif record.kind == "waiting":
+        elif record.kind in ("waiting", "handed_over"):
             self._ctx.counts["Waiting"] += 1
         elif record.attempt and record.kind in _METRICS:
             self._ctx.counts[_METRICS[record.kind]] += 1
-            if record.kind in ("failed", "unknown"):
+            if record.kind in ("failed", "unknown") and not is_owners:
                 self.given_up.append(recipient)
 
     def add_reply(self, recipient: Recipient, subscriber: Subscriber, record: Record) -> None:
         """For a reply that has just been collected. The time that it waited for that counts."""
         is_first_try_acceptance = record.kind == "accepted" and record.attempt == 1
-        self.add(
-            recipient, record, recipient.mailing.packs_under(subscriber) if is_first_try_acceptance else None
-        )
+        is_packed = is_first_try_acceptance and not recipient.delivery.in_backlog
+        self.add(recipient, record, recipient.mailing.packs_under(subscriber) if is_packed else None)
         if record.duration_ms is not None:
             self._oldest_at = min(self._oldest_at, record.ended_at)
 

@@ -4,9 +4,8 @@ import functools
 import itertools
 
 from hookledger.engine.context import Context
-from hookledger.engine.direct.dispatcher import Candidate
-from hookledger.engine.direct.hosts import Host
 from hookledger.engine.sending.health import Health
+from hookledger.engine.sending.hosts import Candidate, Host
 from hookledger.ledger.logs import LogEntry
 from hookledger.model.attempt import Attempt, Reply
 from hookledger.model.subscriber import Subscriber

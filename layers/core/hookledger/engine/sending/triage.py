@@ -1,6 +1,7 @@
-"""Decides whether a recipient should be sent to at all. `dispatcher.py` decides when."""
+"""Decides whether a recipient should be sent to at all."""
 
-from collections.abc import Callable, Collection, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from hookledger.engine.context import JUST_READ_MS, Context
@@ -8,15 +9,14 @@ from hookledger.engine.sending import supersede
 from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipient, ReminderMailing, by_mailing
 from hookledger.engine.sending.recorder import Recorder
 from hookledger.model.delivery import Record
-from hookledger.model.instructions import Redrive, reopening
+from hookledger.model.instructions import Redrive, giving_up, reopening
 from hookledger.model.reminder import ReminderItem
 from hookledger.model.run import RunItem
 from hookledger.model.subscriber import Subscriber
-from hookledger.model.times import SECOND
 
-# Comparing with newer versions can take many reads, and the API does not promise how soon it takes effect.
-COMPARE_EVERY_MS = 5 * SECOND
-MOST_COMPARED_AGAIN = 5  # runs at a time
+# An attempt starts within this long of the reads that allowed it. A cancel must take effect within a second:
+# 500 ms here, 200 ms for `JUST_READ_MS`, and the rest for the reads themselves.
+FRESH_MS = 500
 _WHY_NOT_REDRIVEN = {
     "disabled": "not redriven, as the subscriber was disabled; enable it, and redrive again",
     "unsubscribed": "not redriven, as the subscriber no longer followed it",
@@ -28,6 +28,10 @@ def apply_instructions(ctx: Context, recorder: Recorder, recipient: Recipient) -
     mailing, delivery = recipient.mailing, recipient.delivery
     if delivery.open_intent:
         recorder.add(recipient, delivery.interruption())
+    if mailing.is_given_up(recipient.id):
+        if skip := giving_up(recipient.id, recipient.delivery, ctx.now()):
+            recorder.add(recipient, skip)
+        return
     redrives = [one.within(mailing.policy) for one in mailing.item.instructions if isinstance(one, Redrive)]
     for record in reopening(recipient.id, delivery, redrives):
         recorder.add(recipient, record)
@@ -47,7 +51,7 @@ def triage(
     """Gives those who are due an attempt, and records a skip for each who is not to get one."""
     now = ctx.now()  # taken before the reads, so that a redrive made after this instant finds these skips
     due, to_attempt = {one for one in pending if one.due_at <= now}, []
-    for recipient, subscriber, reason in judge(ctx, pending, now, due=due, find_cancelled=_cancelled):
+    for recipient, subscriber, reason in judge(ctx, pending, now, due=due, find_cancelled=called_off):
         if reason:
             recorder.add(recipient, _skip_record(recipient, subscriber, reason, now))
         else:
@@ -62,21 +66,21 @@ def judge(
     now: int,
     *,
     due: Container[Recipient],
-    find_cancelled: Callable[[Context, Collection[AnyMailing]], set[AnyMailing]],
+    find_cancelled: Callable[[Context, Sequence[Recipient]], set[Recipient]],
 ) -> list[Verdict]:
     """One that is not due has a verdict only if it is cancelled or superseded."""
-    groups = by_mailing(pending)
+    of_runs = [group for group in by_mailing(pending).items() if isinstance(group[0], ChunkMailing)]
     # What a caller can change is read last, so that it is as fresh as can be when sending starts.
-    superseded = {one for mailing, group in groups.items() for one in _superseded(ctx, mailing, group)}
+    superseded = {one for found in ctx.ledger.each(partial(_superseded, ctx), of_runs) for one in found}
     subscribers = ctx.ledger.subscribers.to_send_to(one.id for one in pending if one in due)
     unsubscribed = _unsubscribed(ctx, [one for one in pending if one in due], subscribers)
-    cancelled = find_cancelled(ctx, groups)
+    cancelled = find_cancelled(ctx, pending)
 
     verdicts = []
     for recipient in pending:
         subscriber = subscribers.get(recipient.id)
         reason: str | None
-        if recipient.mailing in cancelled:
+        if recipient in cancelled:
             reason = "cancelled"
         elif recipient in superseded:
             reason = "superseded"
@@ -137,56 +141,53 @@ def _skip_record(recipient: Recipient, subscriber: Subscriber | None, reason: st
     return Record(recipient.id, "skipped", now, delivery.round, reason=reason)
 
 
-def too_many_to_compare(recipients: Sequence[Recipient], now: int) -> set[Recipient]:
-    """Of those that are read again, the ones to leave until the replies so far are recorded."""
-    stale = by_mailing([one for one in recipients if one.compared_at and _is_due_for_comparing(one, now)])
-    return {one for group in list(stale.values())[MOST_COMPARED_AGAIN:] for one in group}
+def _superseded(ctx: Context, group: tuple[AnyMailing, Sequence[Recipient]]) -> list[Recipient]:
+    mailing, recipients = group
+    assert isinstance(mailing, ChunkMailing)
+    found = supersede.superseded(ctx, mailing.run, {one.id: one.uid for one in recipients})
+    return [one for one in recipients if one.id in found]
 
 
-def _is_due_for_comparing(recipient: Recipient, now: int) -> bool:
-    return now - recipient.compared_at >= COMPARE_EVERY_MS
-
-
-def _superseded(ctx: Context, mailing: AnyMailing, recipients: Sequence[Recipient]) -> list[Recipient]:
-    now = ctx.now()
-    to_compare = [one for one in recipients if _is_due_for_comparing(one, now)]
-    if not isinstance(mailing, ChunkMailing) or not to_compare:
-        return []
-    found = supersede.superseded(ctx, mailing.run, {one.id: one.uid for one in to_compare})
-    for recipient in to_compare:
-        recipient.compared_at = now
-    return [one for one in to_compare if one.id in found]
-
-
-def _cancelled(ctx: Context, mailings: Collection[AnyMailing]) -> set[AnyMailing]:
-    """Those whose body was erased, whose run was cancelled, or whose reminder was cancelled or replaced."""
-    cancelled = {mailing for mailing in mailings if not mailing.body}
+def called_off(ctx: Context, recipients: Sequence[Recipient]) -> set[Recipient]:
+    """Those that were skipped by a caller, or whose run or reminder was cancelled, replaced or erased."""
+    mailings = list(by_mailing(recipients))
+    cancelled, given_up = {mailing for mailing in mailings if not mailing.body}, {}
     if chunks := [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]:
-        live = {run.doc.id for run in _current_runs(ctx, chunks) if not run.doc.cancelled}
+        live = {run.doc.id: run.doc for run in _current_runs(ctx, chunks) if not run.doc.cancelled}
         cancelled.update(mailing for mailing in chunks if mailing.run.id not in live)
         cancelled.update(erased_copies(ctx, chunks))
+        with_skips = [one.ref.id for one in chunks if one not in cancelled and live[one.run.id].has_skips]
+        given_up = {one.doc.mailing: one.doc.given_up for one in ctx.ledger.chunks.get_many(with_skips)}
     if reminders := [mailing for mailing in mailings if isinstance(mailing, ReminderMailing)]:
-        current = _current_reminders(ctx, [mailing.item for mailing in reminders])
-        still_wanted = {item.doc.mailing for item in current if not item.doc.cancelled}
+        still_wanted = {
+            one.doc.mailing for one in _current_reminders(ctx, reminders) if not one.doc.cancelled
+        }
         cancelled.update(mailing for mailing in reminders if mailing.ref not in still_wanted)
-    return cancelled
+    return {
+        one
+        for one in recipients
+        if one.mailing in cancelled or (given_up and one.id in given_up.get(one.mailing.ref, ()))
+    }
+
+
+def _is_just_read(ctx: Context, mailings: Sequence[AnyMailing]) -> bool:
+    return ctx.now() - min(mailing.read_at for mailing in mailings) < JUST_READ_MS
 
 
 def _current_runs(ctx: Context, chunks: Sequence[ChunkMailing]) -> Sequence[RunItem]:
-    if ctx.now() - min(chunk.run_read_at for chunk in chunks) < JUST_READ_MS:
+    if _is_just_read(ctx, chunks):
         return [chunk.run_item for chunk in chunks]
     return ctx.ledger.runs.get_many([chunk.run.id for chunk in chunks])
 
 
 def erased_copies(ctx: Context, chunks: Sequence[ChunkMailing]) -> list[ChunkMailing]:
     """P11: erasing a body cancels its own run but not the copies, so a copy's body is read again."""
-    copies = [one for one in chunks if one.run.copy_of and ctx.now() - one.run_read_at >= JUST_READ_MS]
+    copies = [one for one in chunks if one.run.copy_of and not _is_just_read(ctx, [one])]
     bodies = ctx.ledger.payloads.of([one.run for one in copies]) if copies else {}
     return [one for one in copies if one.run.uid not in bodies]
 
 
-def _current_reminders(ctx: Context, claimed: Sequence[ReminderItem]) -> Sequence[ReminderItem]:
-    claimed_at = min(item.lease.until for item in claimed if item.lease) - ctx.settings.lease_ms
-    if ctx.now() - claimed_at < JUST_READ_MS:
-        return claimed
-    return ctx.ledger.reminders.of_mailings(item.doc.mailing for item in claimed)
+def _current_reminders(ctx: Context, reminders: Sequence[ReminderMailing]) -> Sequence[ReminderItem]:
+    if _is_just_read(ctx, reminders):
+        return [reminder.item for reminder in reminders]
+    return ctx.ledger.reminders.of_mailings(reminder.ref for reminder in reminders)

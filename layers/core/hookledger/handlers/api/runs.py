@@ -20,7 +20,7 @@ from hookledger.model.errors import Forbidden
 from hookledger.model.instructions import Redrive
 from hookledger.model.run import Cohort
 from hookledger.model.states import REDRIVABLE_SKIPS, WaitReason
-from hookledger.operations import addressed, broadcasts, events, run_reports, runs
+from hookledger.operations import addressed, broadcasts, events, run_reports, runs, skipping
 from hookledger.views import Guarantee, RunState, State
 
 routes = Routes()
@@ -249,7 +249,7 @@ def list_deliveries(request: ApiRequest, id: Id, query: DeliveriesQuery) -> view
     def read(after: str, limit: int) -> views.Page[views.Delivery]:
         if subscriber is not None:
             found = share.find(subscriber) if share else run_reports.find(ctx, run, subscriber)
-            return run_reports.list_of_one(ctx, found, wanted)
+            return run_reports.list_of_one(ctx, run, found, wanted)
         if share:
             return share.deliveries(after, limit, wanted)
         return run_reports.deliveries(ctx, run, after, limit, wanted=wanted, only_chunk=query.chunk)
@@ -279,6 +279,12 @@ def resend_delivery(
     """Send a copy of an accepted delivery, with the same body and a new webhook-id"""
     copy, created = addressed.resend(request.ctx, id, subscriber, idempotency_key)
     return WithStatus(202 if created else 200, copy)
+
+
+@routes.add("POST", "/v1/runs/<id>/deliveries/<subscriber>/skip", needs="operate", for_tenants=True)
+def skip_delivery(request: ApiRequest, id: Id, subscriber: Id) -> views.DeliveryDetail:
+    """Give up on one pending or failed delivery"""
+    return skipping.skip(request.ctx, id, subscriber)
 
 
 @routes.add("POST", "/v1/runs/<id>/redrive", needs="operate", for_tenants=True)

@@ -91,6 +91,9 @@ class SubscriberBody(Body):
     rate_limit: RateLimit | None = Field(
         None, description="Requests a second, across all runs and reminders. Null clears it."
     )
+    ordered: bool | None = Field(
+        None, description="Send each key's versions in order, one at a time. Null is false, as a new one has."
+    )
     status: views.SubscriberStatus | None = None
     secret: Secret | None = Field(None, description="Used only when the subscriber is made.")
     tenant: Id | None = Field(None, description="Fixed when the subscriber is made.")
@@ -110,6 +113,7 @@ class SubscriberBody(Body):
             body=(self.body or "envelope") if "body" in given else None,
             legacy_signature=legacy_signature if "legacy_signature" in given else UNSET,
             rate_limit=(self.rate_limit or 0) if "rate_limit" in given else None,
+            ordered=bool(self.ordered) if "ordered" in given else None,
             active=None if self.status is None else self.status == "active",
             secret=self.secret,
             tenant=(self.tenant or "") if "tenant" in given else None,

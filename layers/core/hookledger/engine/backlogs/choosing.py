@@ -1,0 +1,142 @@
+"""Reads the deliveries that entries name, and finds those that are to be attempted now."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from hookledger.engine.backlogs.order import Blocker, nearest_blocker
+from hookledger.engine.backlogs.turn import Taken, Turn
+from hookledger.engine.context import Context
+from hookledger.engine.sending.attempts import finish_for_dead_worker
+from hookledger.engine.sending.health import Health
+from hookledger.engine.sending.mailing import ChunkMailing, Recipient, read_unclaimed
+from hookledger.engine.sending.recorder import Recorder
+from hookledger.engine.sending.triage import triage
+from hookledger.model.identity import key_and_version
+from hookledger.model.instructions import reopening
+from hookledger.model.subscriber import Subscriber
+from hookledger.model.times import MINUTE
+
+# A lower version that has not reached the backlog is looked for again after a share of the wait so far.
+SOONEST_RECHECK_MS, LATEST_RECHECK_MS, RECHECK_SHARE = 250, MINUTE, 4
+
+
+def choose(
+    ctx: Context, recorder: Recorder, health: Health, taken: Sequence[Taken]
+) -> list[tuple[Taken, Subscriber]]:
+    """Of the others, it records each skip, and says where one that must wait `goes_to`."""
+    _read(ctx, taken)
+    by_recipient = {
+        one.recipient: one for one in taken if one.recipient and one.recipient.delivery.in_backlog
+    }
+    _finish_for_dead_owner(ctx, recorder, health, list(by_recipient.values()))
+    pending = {
+        recipient: one for recipient, one in by_recipient.items() if recipient.delivery.state == "pending"
+    }
+    for recipient, one in pending.items():
+        if one.is_early:
+            for record in reopening(recipient.id, recipient.delivery, one.turn.catch_ups):
+                recorder.add(recipient, record)
+                one.needs_recount = True
+    # The order is asked about first, so that what a caller can change is read last.
+    ordered = [one for one in pending.values() if one.turn.is_ordered and one.key]
+    blockers = _blockers(ctx, ordered)
+    due = (
+        [(pending[one], subscriber) for one, subscriber in triage(ctx, recorder, list(pending))]
+        if pending
+        else []
+    )
+    going, busy = [], _KeysInFlight()
+    for one, subscriber in sorted(due, key=lambda pair: _place_in_key(pair[0])):
+        assert one.recipient is not None
+        assert one.turn.flow is not None  # a subscriber that was gone at the claim does not come back
+        one.turn.flow.use(subscriber)
+        if subscriber.ordered and one.key and one not in blockers:
+            continue  # it has only just become `ordered`, so this is taken again
+        blocker = blockers.get(one) if subscriber.ordered else None
+        if blocker and not blocker.in_backlog:
+            wait_ms = (ctx.now() - one.recipient.mailing.policy.due_at) // RECHECK_SHARE
+            at = ctx.now() + min(max(wait_ms, SOONEST_RECHECK_MS), LATEST_RECHECK_MS)
+            one.goes_to = replace(one.recipient.entry, line="later", at=at)
+        elif blocker or not busy.add_if_free(one):
+            one.goes_to = replace(one.recipient.entry, line="behind")
+        else:
+            going.append((one, subscriber))
+    places = {one: number for number, one in enumerate(taken)}
+    return sorted(going, key=lambda pair: places[pair[0]])
+
+
+def _read(ctx: Context, taken: Sequence[Taken]) -> None:
+    mailings = read_unclaimed(ctx, list(dict.fromkeys(one.mailing for one in taken)))
+
+    def read(one: Taken) -> None:
+        mailing, backlog = mailings[one.mailing], one.turn.item.doc
+        delivery = ctx.ledger.deliveries.get(mailing.item.doc, backlog.subscriber)
+        one.recipient = Recipient(backlog.subscriber, backlog.uid, mailing, delivery)
+        if one.entries[0].line == "changed" and delivery.waits_in_backlog:
+            entry, retry = one.recipient.entry, delivery.last_retry
+            one.waited_at = replace(entry, at=retry.next_attempt_at or 0) if retry else entry
+
+    ctx.ledger.each(read, [one for one in taken if one.mailing in mailings])
+
+
+def _finish_for_dead_owner(ctx: Context, recorder: Recorder, health: Health, taken: Sequence[Taken]) -> None:
+    """An entry that is out of date shows that the last owner recorded an outcome, and got no further."""
+    left = []
+    for one in taken:
+        recipient = one.recipient
+        assert recipient is not None
+        if recipient.delivery.open_intent:
+            recorder.add(recipient, recipient.delivery.interruption())
+        is_not_due = recipient.due_at > ctx.now() and not one.is_early and one.entries[0].line != "changed"
+        if recipient.delivery.state != "pending" or is_not_due:
+            one.needs_recount = True
+            left.append(recipient)
+    if left:
+        recorder.flush()
+        finish_for_dead_worker(ctx, recorder, health, left)
+
+
+def _place_in_key(taken: Taken) -> int:
+    return key_and_version(taken.mailing.run)[1] if taken.mailing.run else 0
+
+
+def _blockers(ctx: Context, ordered: Sequence[Taken]) -> dict[Taken, Blocker | None]:
+    """Only the lowest of each key that is in hand needs the ledger, as the others wait at least for that."""
+    lowest: dict[tuple[Turn, str | None], Taken] = {}
+    blockers: dict[Taken, Blocker | None] = {}
+    for one in sorted(ordered, key=_place_in_key):
+        if (first := lowest.setdefault((one.turn, one.key), one)) is not one:
+            blockers[one] = Blocker(_place_in_key(first), in_backlog=True)
+    asked = list(lowest.values())
+    return blockers | dict(zip(asked, ctx.ledger.each(partial(_blocker, ctx), asked), strict=True))
+
+
+def _blocker(ctx: Context, taken: Taken) -> Blocker | None:
+    recipient = taken.recipient
+    assert recipient is not None
+    assert isinstance(recipient.mailing, ChunkMailing)
+    return nearest_blocker(ctx, recipient.mailing.run, recipient.id, recipient.uid)
+
+
+class _KeysInFlight:
+    """P13: one version of a key at a time, if the subscriber is `ordered` or one of them supersedes."""
+
+    def __init__(self) -> None:
+        self._by_turn: dict[Turn, dict[str | None, list[Taken]]] = {}
+
+    def add_if_free(self, taken: Taken) -> bool:
+        turn = taken.turn
+        if taken.key is None:
+            return True
+        if turn not in self._by_turn:
+            self._by_turn[turn] = defaultdict(list)
+            for one in turn.in_flight.values():
+                self._by_turn[turn][one.key].append(one)
+        same = self._by_turn[turn][taken.key]
+        if same and (turn.is_ordered or any(one.supersedes for one in (taken, *same))):
+            return False
+        same.append(taken)
+        return True

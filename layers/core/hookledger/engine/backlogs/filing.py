@@ -1,0 +1,123 @@
+"""What follows an owner's records: it moves each entry to where it now belongs, and recounts its item.
+
+R17: an entry is removed last. If the owner dies before that, the next one finds the entry, reads the same
+records, and does all of this again.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from hookledger.engine import notices
+from hookledger.engine.backlogs.turn import Taken
+from hookledger.engine.context import Context
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.instructions import wake
+from hookledger.engine.sending import supersede
+from hookledger.ledger.backlogs import position
+from hookledger.ledger.table import LedgerUnavailable
+from hookledger.ledger.work import Store
+from hookledger.model.backlog import Entry
+from hookledger.model.delivery import Delivery, MailingRef
+from hookledger.model.reminder import Reminder, ReminderSummary
+from hookledger.model.run import Chunk, ChunkSummary
+from hookledger.model.times import SECOND
+from hookledger.model.work import WorkItem
+
+GATHER_MS = SECOND  # so that one worker recounts a wide chunk for many backlogs
+
+Filed = tuple[str, Entry]  # with its subscriber's uid
+
+
+def file(ctx: Context, taken: Sequence[Taken]) -> None:
+    """Their records must be in the ledger."""
+    store = ctx.ledger.backlogs
+    old = [(one.turn.uid, entry) for one in taken for entry in _former_entries(one)]
+    new = [(one.turn.uid, entry) for one in taken if (entry := _next_entry(one))]
+    standing = {(one.turn.uid, position(entry)) for one in taken for entry in one.entries}
+    store.put_entries([one for one in new if _place(one) not in standing], ctx.deadline)
+    released = _next_of_each_key(ctx, taken)
+    first = [(uid, replace(entry, line="first", at=0)) for uid, entry in released]
+    store.put_entries(first, ctx.deadline)
+
+    own = [one for one in taken if one.recipient and one.recipient.delivery.in_backlog]
+    recipients = [one.recipient for one in own if one.recipient]
+    _recount(ctx, [one.mailing for one in own if one.needs_recount or _next_entry(one) is None])
+    notices.report_failed(ctx, recipients)
+    supersede.wake_older_versions(ctx, dict.fromkeys(one.mailing for one in recipients))
+    if ctx.now() >= ctx.deadline:  # another owner may have put the same entries again
+        raise LedgerUnavailable("filing the deliveries took the whole invocation")
+    kept = set(map(_place, new)) - set(map(_place, released)) | set(map(_place, first))
+    store.remove_entries([one for one in old + released if _place(one) not in kept], ctx.deadline)
+
+
+def _place(filed: Filed) -> tuple[str, str]:
+    return filed[0], position(filed[1])
+
+
+def _former_entries(taken: Taken) -> list[Entry]:
+    """A change adds an entry, and leaves the one by which the delivery was already waiting."""
+    return taken.entries + ([taken.waited_at] if taken.waited_at else [])
+
+
+def _next_entry(taken: Taken) -> Entry | None:
+    recipient = taken.recipient
+    if recipient is None or not recipient.delivery.waits_in_backlog:
+        return None
+    return taken.goes_to or recipient.entry
+
+
+def _next_of_each_key(ctx: Context, taken: Sequence[Taken]) -> list[Filed]:
+    """P13: a key is free once its delivery has ended or, unless it is ordered, is no longer in flight."""
+    store = ctx.ledger.backlogs
+    freed = [
+        (one.turn.uid, one.key)
+        for one in taken
+        if one.key and not (one.goes_to or (one.turn.is_ordered and _next_entry(one)))
+    ]
+    keys, uids = list(dict.fromkeys(freed)), list(dict.fromkeys(uid for uid, _ in freed))
+    if len(keys) > len(uids):  # most backlogs have nothing behind, which one query shows
+        with_any = {
+            uid for uid, found in zip(uids, ctx.ledger.each(store.first_behind, uids), strict=True) if found
+        }
+        keys = [one for one in keys if one[0] in with_any]
+    found = ctx.ledger.each(lambda one: store.first_behind(*one), keys)
+    return [(uid, entry) for (uid, _), entry in zip(keys, found, strict=True) if entry]
+
+
+def _recount(ctx: Context, mailings: Sequence[MailingRef]) -> None:
+    ledger = ctx.ledger
+    items: list[WorkItem[Any, Any]] = [
+        *ledger.chunks.get_many([one.id for one in mailings if one.run]),
+        *ledger.reminders.as_stored(mailings),
+    ]
+    enqueue(ctx, ledger.each(partial(_recount_one, ctx), items))
+
+
+def _recount_one(ctx: Context, item: WorkItem[Any, Any]) -> WorkItem[Any, Any] | None:
+    """The records are read after the item. If that is not the whole story, its own worker counts them."""
+    doc = item.doc
+    store: Store[Any, Any] = ctx.ledger.chunks if isinstance(doc, Chunk) else ctx.ledger.reminders
+    if isinstance(doc, Chunk) and (doc.members is None or doc.given_up):
+        return wake(ctx, store, item, ctx.now() + GATHER_MS)
+    if not item.lease and not item.instructions:
+        deliveries = _deliveries(ctx, doc)
+        summary = ChunkSummary.of(deliveries) if isinstance(doc, Chunk) else ReminderSummary.of(*deliveries)
+        schedule = item.schedule if any(one.state == "pending" for one in deliveries) else None
+        if (summary, schedule) == (item.progress, item.schedule) or store.recount_if_unclaimed(
+            item, summary, schedule
+        ):
+            return None
+    return wake(ctx, store, item, ctx.now())
+
+
+def _deliveries(ctx: Context, doc: Chunk | Reminder) -> list[Delivery]:
+    read = ctx.ledger.deliveries
+    found = (
+        [one.delivery for one in read.of_chunk(doc)]
+        if isinstance(doc, Chunk)
+        else [read.get(doc, doc.subscriber)]
+    )
+    return [one.before_open_intent() if one.open_intent else one for one in found]

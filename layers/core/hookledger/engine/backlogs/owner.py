@@ -1,0 +1,249 @@
+"""A worker that owns some backlogs. Each is its own turn, and they share the worker's requests in flight.
+
+    look at the entries → choose → attempt → record → file → commit each backlog that has nothing to do
+
+It reads no more than can start now, so nothing waits in memory, however long a backlog is.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from hookledger.engine import notices
+from hookledger.engine.backlogs.choosing import choose
+from hookledger.engine.backlogs.filing import file
+from hookledger.engine.backlogs.turn import PAGE_ENTRIES, Taken, Turn
+from hookledger.engine.context import Context
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.leases import EARLY_MS, claim, commit
+from hookledger.engine.sending.attempts import Attempts
+from hookledger.engine.sending.health import Health
+from hookledger.engine.sending.hosts import Candidate, Host, Hosts
+from hookledger.engine.sending.mailing import Recipient
+from hookledger.engine.sending.recorder import Recorder
+from hookledger.engine.sending.triage import FRESH_MS
+from hookledger.model.attempt import Attempt, Reply
+from hookledger.model.backlog import BacklogItem
+from hookledger.model.delivery import Record
+from hookledger.model.ports import Sender, Session
+from hookledger.model.times import SECOND
+
+MOST_BACKLOGS = 200
+MOST_BODY_BYTES = 16_000_000  # in flight
+STORE_HEALTH_EVERY_MS = SECOND
+# A worker that is only waiting looks this often for backlogs that have just fallen due, and takes them too.
+TAKE_MORE_EVERY_MS, JUST_DUE_MS = 300, 3 * SECOND
+
+
+def drain(ctx: Context, sender: Sender, ids: Sequence[str]) -> None:
+    """Another worker has often taken them already, which a read finds more cheaply than a claim."""
+    store, soon = ctx.ledger.backlogs, ctx.now() + EARLY_MS
+    free = [one.ref.id for one in store.get_many(ids) if _is_free(ctx, one, soon)]
+    ctx.counts["Unclaimed"] += len(ids) - len(free)
+    if claimed := claim(ctx, store, free):
+        with sender.session() as session:
+            Owner(ctx, session).run(claimed)
+
+
+def _is_free(ctx: Context, item: BacklogItem, due_by: int) -> bool:
+    return item.schedule is not None and item.schedule.due_at <= due_by and not item.leased(ctx.now())
+
+
+class Owner:
+    def __init__(self, ctx: Context, session: Session) -> None:
+        self._ctx = ctx
+        self._recorder, self._health, self._hosts = Recorder(ctx), Health(ctx), Hosts(ctx, {})
+        self._attempts = Attempts(
+            ctx, session, self, recorder=self._recorder, health=self._health, hosts=self._hosts
+        )
+        self._turns: list[Turn] = []
+        self._taken: dict[Recipient, Taken] = {}  # those that are about to start, or are in flight
+        self._to_file: list[Taken] = []
+        self._body_bytes = 0
+        self._is_paused = False
+        self._store_health_at = ctx.now() + STORE_HEALTH_EVERY_MS
+        self._take_more_at = ctx.now() + TAKE_MORE_EVERY_MS
+        self._seen_due: set[tuple[str, int]] = set()
+
+    def run(self, claimed: Sequence[BacklogItem]) -> None:
+        self._begin_turns(claimed)
+        try:
+            while self._turns:
+                self._send(self._look())
+                self._record_and_file()
+                self._commit_those_that_are_over()
+                self._wait()
+                self._record_and_file()
+                self._take_more()
+        except Exception:
+            self._attempts.save_what_is_in_flight()
+            raise
+
+    def _begin_turns(self, claimed: Sequence[BacklogItem]) -> None:
+        subscribers = self._ctx.ledger.subscribers.to_send_to(one.doc.subscriber for one in claimed)
+        self._turns += [Turn(self._ctx, one, subscribers.get(one.doc.subscriber)) for one in claimed]
+        if any(one.claims_since_commit > 1 for one in claimed):
+            notices.wake_for_dead_worker(self._ctx)
+
+    @property
+    def _may_take(self) -> bool:
+        return not self._is_paused and self._ctx.has_time(self._ctx.settings.attempt_timeout_ms)
+
+    def _shares(self) -> dict[Turn, int]:
+        """How many more requests each may have. One that has none may always have one, so none is starved."""
+        settings, hosts = self._ctx.settings, {turn: self._host_of(turn) for turn in self._turns}
+        free = settings.in_flight - len(self._attempts.in_flight) if self._body_bytes < MOST_BODY_BYTES else 0
+        behind = Counter(hosts[turn] for turn in self._turns if turn.is_behind)
+        shares = {}
+        for turn, host in hosts.items():
+            share = min(free, PAGE_ENTRIES) // max(1, behind.total())
+            if host and turn.flow:
+                at_host = max(settings.in_flight_per_host, turn.flow.window) - host.in_flight
+                share = min(share, at_host // max(1, behind[host]))
+            shares[turn] = max(share, 0 if turn.in_flight else 1)
+        return shares
+
+    def _host_of(self, turn: Turn) -> Host | None:
+        return self._hosts.of(turn.flow.subscriber.url) if turn.flow else None
+
+    def _next_look_at(self, turn: Turn, share: int) -> int:
+        if self._may_take:
+            return turn.next_look_at(share)
+        return self._ctx.deadline if turn.in_flight else turn.look_at
+
+    def _look(self) -> list[Taken]:
+        now, shares, may_take = self._ctx.now(), self._shares(), self._may_take
+        looking = [turn for turn in self._turns if self._next_look_at(turn, shares[turn]) <= now][
+            :PAGE_ENTRIES
+        ]
+        found = self._ctx.ledger.each(lambda turn: turn.look(shares[turn], may_take=may_take), looking)
+        return [one for taken in found for one in taken]
+
+    def _send(self, taken: Sequence[Taken]) -> None:
+        if not taken:
+            return
+        chosen = choose(self._ctx, self._recorder, self._health, taken)
+        self._is_paused = bool(chosen) and self._ctx.is_paused()
+        now, candidates = self._ctx.now(), []
+        for one, subscriber in chosen:
+            assert one.recipient is not None
+            self._taken[one.recipient] = one
+            candidates.append(Candidate(one.recipient, subscriber, self._hosts.of(subscriber.url), now))
+        self._attempts.start(self._while_allowed(candidates))
+        for one in taken:
+            if one.mailing not in one.turn.in_flight and one not in self._to_file:
+                self._put_down(one)
+
+    def _while_allowed(self, candidates: Sequence[Candidate]) -> Iterator[Candidate]:
+        for candidate in candidates:
+            if self.may_still_start(candidate) and self._ctx.now() - candidate.read_at < FRESH_MS:
+                yield candidate
+
+    def may_still_start(self, candidate: Candidate) -> bool:
+        recipient, now = candidate.recipient, self._ctx.now()
+        taken = self._taken[recipient]
+        flow = taken.turn.flow
+        assert flow is not None
+        # Whoever redrives, resends or tests has reason to think that the receiver is back.
+        is_asked_for = recipient.delivery.awaits_operators_attempt or recipient.mailing.is_addressed
+        heeds_outage = not (is_asked_for and taken.entries[0].line == "changed")
+        has_room = (
+            len(taken.turn.in_flight) < flow.window and flow.allowed(now, heeds_outage=heeds_outage) > 0
+        )
+        return has_room and self._may_take and now < recipient.expires_at
+
+    def started(self, candidate: Candidate) -> None:
+        taken = self._taken[candidate.recipient]
+        flow = taken.turn.flow
+        assert flow is not None
+        taken.turn.in_flight[taken.mailing] = taken
+        candidate.host.in_flight += 1
+        self._body_bytes += len(candidate.recipient.mailing.body)
+        flow.started(self._ctx.now())
+        if flow.outage:
+            self._health.note_outage(candidate.subscriber, flow.outage)
+
+    def ended(self, candidate: Candidate, attempt: Attempt, reply: Reply, record: Record | None) -> None:
+        taken, subscriber = self._taken[candidate.recipient], candidate.subscriber
+        flow = taken.turn.flow
+        assert flow is not None
+        del taken.turn.in_flight[taken.mailing]
+        candidate.host.in_flight -= 1
+        self._body_bytes -= len(candidate.recipient.mailing.body)
+        taken.needs_recount = True
+        self._put_down(taken)
+        if record and subscriber.url == flow.subscriber.url:
+            flow.replied(attempt, reply, record.retry_after_at, self._ctx.now())
+            if flow.strain:
+                self._health.note_strain(subscriber, flow.strain)
+            if flow.outage:
+                self._health.note_outage(subscriber, flow.outage)
+
+    def _put_down(self, taken: Taken) -> None:
+        if taken.recipient:
+            self._taken.pop(taken.recipient, None)
+        self._to_file.append(taken)
+
+    def _wait(self) -> None:
+        """For a reply, or until a backlog is to be looked at."""
+        if not self._turns:
+            return
+        shares = self._shares()
+        until = min(self._next_look_at(turn, shares[turn]) for turn in self._turns)
+        wait_ms = max(0, min(until, self._take_more_at, self._store_health_at) - self._ctx.now())
+        if self._attempts.in_flight:
+            self._attempts.collect(1, wait_ms)
+        elif wait_ms:
+            self._ctx.clock.sleep(wait_ms)
+
+    def _record_and_file(self) -> None:
+        self._attempts.tell_other_workers()
+        self._attempts.judge_last_429s()
+        self._recorder.flush()
+        if self._ctx.now() >= self._store_health_at:
+            self._store_health()
+        taken, self._to_file = self._to_file, []
+        if taken:
+            file(self._ctx, taken)
+        for one in taken:
+            one.turn.look_at = 0
+
+    def _store_health(self) -> None:
+        self._health.store()
+        self._store_health_at = self._ctx.now() + STORE_HEALTH_EVERY_MS
+
+    def _commit_those_that_are_over(self) -> None:
+        ctx = self._ctx
+        over = [turn for turn in self._turns if turn.is_over(may_take=self._may_take)]
+        if not over:
+            return
+        for turn in over:
+            if turn.flow and not turn.is_behind and not turn.flow.strain:  # it can do without its backlog
+                self._health.note_strain(turn.flow.subscriber, None)
+        self._store_health()
+        self._turns = [turn for turn in self._turns if turn not in over]
+        store = ctx.ledger.backlogs
+        enqueue(ctx, ctx.ledger.each(lambda turn: commit(ctx, store, turn.item, turn.step()), over))
+
+    def _take_more(self) -> None:
+        ctx, store = self._ctx, self._ctx.ledger.backlogs
+        if ctx.now() < self._take_more_at:
+            return
+        self._take_more_at = ctx.now() + TAKE_MORE_EVERY_MS
+        room = min(MOST_BACKLOGS - len(self._turns), ctx.settings.in_flight * 3 // 4 - len(self._taken))
+        is_waiting = any(turn.flow and turn.flow.strain == "slow" and turn.in_flight for turn in self._turns)
+        if room <= 0 or not is_waiting or not ctx.has_time(ctx.settings.attempt_timeout_ms + JUST_DUE_MS):
+            return
+        until = ctx.now() + ctx.settings.wake_policy.grace_ms
+        unseen = [
+            one for one in store.waking_between(until - JUST_DUE_MS, until, room) if one not in self._seen_due
+        ]
+        self._seen_due.update(unseen[:room])
+        due = store.get_many([uid for uid, _ in unseen[:room]])
+        free = [one.ref.id for one in due if _is_free(ctx, one, ctx.now()) and not one.progress.is_behind]
+        self._begin_turns(
+            [
+                item
+                for claimed in ctx.ledger.each(lambda one: claim(ctx, store, [one]), free)
+                for item in claimed
+            ]
+        )

@@ -1,0 +1,64 @@
+"""Brings a subscriber's retries forward, and wakes its backlog, when what they waited for is over."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from hookledger.engine.context import Context
+from hookledger.engine.redrives import subscriber_redrive
+from hookledger.engine.redrives.subscriber_redrive import PAGE_MARKERS
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.instructions import place, place_on_all
+from hookledger.model.delivery import MailingRef
+from hookledger.model.instructions import Cause, Redrive
+from hookledger.model.subscriber import Subscriber
+from hookledger.model.subscriber_redrive import SubscriberRedrive
+from hookledger.model.times import SECOND
+
+MOST_CHUNKS = 50
+TOGETHER_AFTER_MS = 10 * SECOND  # by when the worker has stored a chunk's worth of recoveries
+
+
+def catch_up(ctx: Context, subscribers: Sequence[Subscriber], cause: Cause) -> None:
+    instruction, ledger = Redrive(ctx.token(), ctx.now(), ("pending",), cause=cause), ctx.ledger
+    backlogs = [one for one in ledger.backlogs.get_many([one.uid for one in subscribers]) if one.schedule]
+    place_on_all(ctx, ledger.backlogs, backlogs, instruction, ctx.now())
+    for subscriber in _wake_chunks(ctx, subscribers, instruction):
+        own = replace(instruction, id=ctx.token(), subscribers=frozenset([subscriber.id]))
+        sweep = SubscriberRedrive(subscriber.id, subscriber.uid, 0, own, subscriber.tenant)
+        enqueue(ctx, [subscriber_redrive.store(ctx, sweep)])
+
+
+def _wake_chunks(ctx: Context, subscribers: Sequence[Subscriber], instruction: Redrive) -> list[Subscriber]:
+    """For what waits outside a backlog, as the trouble was its host's: one instruction for each chunk.
+
+    Gives the subscribers that have more of that, or reminders, and so need a sweep of their own.
+    """
+    ledger, named = ctx.ledger, defaultdict[MailingRef, set[str]](set)
+    pages = ledger.each(lambda one: ledger.deliveries.markers(one.uid, "", PAGE_MARKERS), subscribers)
+    unfinished = {one.id for one in subscribers if one.backfill_cursor is not None}
+    full = {one.id for one, page in zip(subscribers, pages, strict=True) if len(page) == PAGE_MARKERS}
+    for subscriber, page in zip(subscribers, pages, strict=True):
+        pending = [marker.mailing for marker in page if marker.state == "pending"]
+        for mailing in pending:
+            named[mailing].add(subscriber.id)
+        if subscriber.id in full and not pending:
+            unfinished.add(subscriber.id)
+    for reminder in ledger.reminders.as_stored(named):
+        if reminder.progress.has_own_pending:
+            unfinished.add(reminder.doc.subscriber)
+    chunks = [
+        one
+        for one in ledger.chunks.get_many([one.id for one in named if one.run])
+        if one.progress.has_own_pending
+    ]
+    due_at = ctx.now() + (TOGETHER_AFTER_MS if len(subscribers) > 1 else 0)
+    for number, chunk in enumerate(chunks):
+        ids = frozenset(named[chunk.doc.mailing])
+        narrowed = replace(instruction, subscribers=ids)
+        is_placed = (
+            number < MOST_CHUNKS and ctx.has_time() and place(ctx, ledger.chunks, chunk, narrowed, due_at)
+        )
+        unfinished |= ids & full if is_placed else ids
+    return [one for one in subscribers if one.id in unfinished]

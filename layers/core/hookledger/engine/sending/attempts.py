@@ -1,0 +1,197 @@
+"""Makes attempts, and records what each reply means. Whoever gives it candidates has decided when they start.
+
+The sender runs the requests on a thread of its own. This thread decides, and writes to the ledger.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from hookledger.engine import notices
+from hookledger.engine.context import Context
+from hookledger.engine.sending.health import Health
+from hookledger.engine.sending.hosts import Candidate, Hosts
+from hookledger.engine.sending.mailing import Recipient
+from hookledger.engine.sending.recorder import Recorder
+from hookledger.engine.sending.throttling import Throttling
+from hookledger.model.attempt import Attempt, Reply, Request, record_of
+from hookledger.model.delivery import Record
+from hookledger.model.masking import fit_to_record
+from hookledger.model.ports import Session
+from hookledger.model.retry import RetryPolicy
+from hookledger.model.signing import signed_headers
+from hookledger.model.subscriber import Subscriber
+from hookledger.views import MASK
+
+
+class Starter(Protocol):
+    """Decides when attempts start: a dispatcher, or the owner of some backlogs."""
+
+    def may_still_start(self, candidate: Candidate) -> bool:
+        """The last check, made at the moment of sending."""
+
+    def started(self, candidate: Candidate) -> None: ...
+
+    def ended(self, candidate: Candidate, attempt: Attempt, reply: Reply, record: Record | None) -> None:
+        """There is no record if the request met a stale connection, and so is to be made again."""
+
+
+class Attempts:
+    def __init__(
+        self,
+        ctx: Context,
+        session: Session,
+        starter: Starter,
+        *,
+        recorder: Recorder,
+        health: Health,
+        hosts: Hosts,
+    ) -> None:
+        self._ctx = ctx
+        self._session = session
+        self._starter = starter
+        self._recorder = recorder
+        self._health = health
+        self._hosts = hosts
+        # One jitter for all, so that retries which fail together share a message.
+        self._retries = RetryPolicy(ctx.settings.retry_schedule_ms, jitter=ctx.random.random())
+        self._throttling = Throttling(ctx, health)
+        self._tickets = itertools.count()
+        self._last_429s: list[tuple[Candidate, Attempt, Reply]] = []
+        self.in_flight: dict[int, tuple[Candidate, Attempt]] = {}  # by ticket, the oldest first
+
+    def start(self, candidates: Iterable[Candidate]) -> None:
+        requests: list[Request] = []
+        for candidate in candidates:
+            attempt = self._next_attempt(candidate)
+            if attempt.intent:
+                self._session.start(requests)  # so that they do not wait for the write
+                requests = []
+                self._start_after_intent(candidate, attempt)
+                # A crash turns every open intent into `unknown`, so outcomes are recorded before the next.
+                self.collect(0, 0)
+                self._recorder.flush_if_due()
+            elif self._starter.may_still_start(candidate):
+                requests.append(self._begin(candidate, attempt))
+        self._session.start(requests)
+
+    def _start_after_intent(self, candidate: Candidate, attempt: Attempt) -> None:
+        # If another worker wrote the intent first, the delivery stays pending here, so it is read again,
+        # with that worker's outcome.
+        if not self._recorder.write_intent(candidate.recipient, attempt.intent_record()):
+            return
+        if self._starter.may_still_start(candidate):
+            self._session.start([self._begin(candidate, attempt)])
+        else:
+            self._recorder.add(candidate.recipient, attempt.withdrawal())
+
+    def _next_attempt(self, candidate: Candidate) -> Attempt:
+        recipient, mailing = candidate.recipient, candidate.recipient.mailing
+        mode = "shadow" if mailing.shadow else mailing.policy.guarantee
+        return Attempt(recipient.id, self._ctx.now(), mode, before=recipient.delivery)
+
+    def _begin(self, candidate: Candidate, attempt: Attempt) -> Request:
+        ticket = next(self._tickets)
+        self.in_flight[ticket] = candidate, attempt
+        self._starter.started(candidate)
+        return _request(ticket, candidate, attempt, self._ctx.now())
+
+    def collect(self, count: int, timeout_ms: int) -> None:
+        replies = self._session.collect(count, timeout_ms)
+        # Acceptances go first, as they can excuse the 429s that came with them.
+        for reply in sorted(replies, key=lambda reply: not reply.accepted):
+            self._receive(reply)
+
+    def _receive(self, reply: Reply) -> None:
+        candidate, attempt = self.in_flight.pop(reply.ticket)
+        if reply.stale_connection:
+            self._starter.ended(candidate, attempt, reply, None)
+            return
+        if reply.excerpt:
+            reply = replace(reply, excerpt=fit_to_record(reply.excerpt, candidate.subscriber, MASK))
+        is_excused = reply.status == 429 and self._throttling.excuses(candidate, attempt)
+        record = self._record_of(candidate, attempt, reply, is_excused=is_excused)
+        if reply.status == 429 and (
+            record.kind == "failed" or self._throttling.throttled_too_long_since(attempt)
+        ):
+            self._last_429s.append((candidate, attempt, reply))
+        else:
+            self._recorder.add_reply(candidate.recipient, candidate.subscriber, record)
+        if attempt.mode != "shadow":
+            self._ctx.counts["Attempts"] += 1
+            self._hosts.observe(candidate.host, attempt, reply)
+            self._health.observe(candidate.subscriber, candidate.recipient, record)
+            self._throttling.observe(candidate, attempt, reply)
+        self._starter.ended(candidate, attempt, reply, record)
+
+    def tell_other_workers(self) -> None:
+        """Records go first, so that none waits behind these writes."""
+        while self._health.has_news or self._throttling.to_share:
+            self._recorder.flush()
+            self._throttling.share()
+            self._health.store_some_news()
+            self.collect(0, 0)
+
+    def save_what_is_in_flight(self) -> None:
+        """The invocation is failing, but each acceptance that it still records saves a duplicate."""
+        self.collect(len(self.in_flight), self._ctx.settings.attempt_timeout_ms)
+        self._recorder.flush()
+
+    def _record_of(
+        self, candidate: Candidate, attempt: Attempt, reply: Reply, *, is_excused: bool, is_last: bool = False
+    ) -> Record:
+        """A test event has one attempt. Even an excused 429 would bring it back for another."""
+        retries = self._retries
+        if candidate.recipient.mailing.is_test_event or is_last:
+            retries, is_excused = RetryPolicy(schedule_ms=(), jitter=retries.jitter), False
+        return record_of(attempt, reply, retries, self._ctx.now(), is_excused=is_excused)
+
+    def judge_last_429s(self) -> None:
+        """A 429 that may make a delivery `failed` is recorded last, when most is known of its receiver."""
+        last_429s, self._last_429s = self._last_429s, []
+        if last_429s:
+            self._throttling.forget_reads()
+        for candidate, attempt, reply in last_429s:
+            is_excused = self._throttling.excuses_on_second_look(candidate, attempt)
+            is_last = self._throttling.refuses_payload(candidate, attempt)
+            record = self._record_of(candidate, attempt, reply, is_excused=is_excused, is_last=is_last)
+            self._recorder.add(candidate.recipient, record)
+            self._recorder.flush_if_due()
+
+
+def finish_for_dead_worker(
+    ctx: Context, recorder: Recorder, health: Health, recipients: Sequence[Recipient]
+) -> None:
+    """It may have recorded their outcomes, and died before it did what follows from them."""
+    if recipients:
+        recorder.mend_markers(recipients)
+        notices.wake_for_dead_worker(ctx)
+        health.observe_earlier(recipients)
+        health.store()
+
+
+def _request(ticket: int, candidate: Candidate, attempt: Attempt, now: int) -> Request:
+    mailing, subscriber = candidate.recipient.mailing, candidate.subscriber
+    is_for_tenant = subscriber.tenant is not None
+    if attempt.mode == "shadow":
+        return Request(ticket, subscriber.url, headers={}, body=None, is_for_tenant=is_for_tenant)
+    webhook_id = mailing.ref.webhook_id(subscriber.id)
+    body = mailing.data if subscriber.body == "data" else mailing.body
+    headers = headers_for(subscriber, webhook_id, body, now=now, signed_at=now)
+    if mailing.is_test_event:
+        headers["webhook-test"] = "true"  # the data alone has no place for the envelope's mark
+    at_most_once = attempt.mode == "at_most_once"
+    return Request(ticket, subscriber.url, headers, body, at_most_once, is_for_tenant, subscriber)
+
+
+def headers_for(
+    subscriber: Subscriber, webhook_id: str, body: bytes, *, now: int, signed_at: int
+) -> dict[str, str]:
+    """`now` decides which secrets sign, and `signed_at` is the time that the signatures state."""
+    secrets = subscriber.signing_secrets(now)
+    headers = subscriber.headers | signed_headers(secrets, webhook_id, signed_at, body)
+    if legacy := subscriber.legacy_signature:
+        headers[legacy.header] = legacy.of(body, headers["webhook-timestamp"])
+    return headers

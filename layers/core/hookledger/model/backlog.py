@@ -1,0 +1,70 @@
+"""A backlog holds the deliveries that wait for one subscriber. One worker at a time, its owner, sends."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from hookledger.model.delivery import Delivery, MailingRef
+from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.subscriber import Subscriber
+from hookledger.model.work import WorkItem
+
+# In the order in which the owner reads them:
+#   changed  a caller has done something to it, so it is looked at even if nothing may be sent
+#   first    it has not been tried, and `at` is when it fell due
+#   later    it is looked at again at `at`, mostly for a retry
+#   behind   it waits for another version of its key, which brings it back
+Line = Literal["changed", "first", "later", "behind"]
+
+
+class Backlog(Struct, frozen=True):
+    """Its id is the subscriber's uid."""
+
+    subscriber: str
+    uid: str
+
+    @classmethod
+    def of(cls, subscriber: Subscriber) -> "Backlog":
+        return cls(subscriber.id, subscriber.uid)
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    """Says only which delivery to look at, and when. Records are the truth, so a spare one is harmless."""
+
+    line: Line
+    at: int
+    mailing: MailingRef
+    round: int
+    purge_at: int
+
+    @classmethod
+    def of(cls, mailing: MailingRef, policy: DeliveryPolicy, delivery: Delivery) -> "Entry":
+        """Where a pending delivery belongs."""
+        if delivery.last_retry is None:
+            return cls("first", policy.due_at, mailing, delivery.round, policy.purge_at)
+        return cls("later", delivery.next_attempt_at or 0, mailing, delivery.round, policy.purge_at)
+
+
+class StoredFlow(Struct, frozen=True, omit_defaults=True):
+    """What one owner leaves for the next. `flow.py` has the meanings."""
+
+    window: int = 0
+    free_at: float = 0
+    rate: float | None = None
+    cut_at: int = 0
+    is_first_cut: bool = False
+    pauses: int = 0
+    paused_until: int = 0
+    absences: int = 0
+
+
+class BacklogProgress(Struct, frozen=True, omit_defaults=True):
+    flow: StoredFlow = StoredFlow()
+    not_before: int = 0  # nothing can start earlier, so a new entry need not wake it earlier
+    is_behind: bool = False  # it has more due than it may start, and so gets a worker to itself
+    # The latest catch-up that it has begun, and the last entry that this has come to. None when it is done.
+    catch_up: str = ""
+    caught_up_to: str | None = None
+
+
+BacklogItem = WorkItem[Backlog, BacklogProgress]
