@@ -5,20 +5,18 @@ import inspect
 import textwrap
 
 from hookledger.engine import notices, worker
-from hookledger.engine.direct import dispatcher
-from hookledger.engine.direct import loop as sending
-from hookledger.engine.direct.permits import Permits
+from hookledger.engine.direct import dispatcher, loop
+from hookledger.engine.direct.handing_over import HandOvers
 from hookledger.engine.erasure import erasing
-from hookledger.engine.redrives import subscriber_redrive
+from hookledger.engine.redrives import catching_up, subscriber_redrive
 from hookledger.engine.runs import planning, publishing
 from hookledger.engine.scheduling import leases
-from hookledger.engine.sending import mailing, recorder, triage
+from hookledger.engine.sending import attempts, mailing, recorder, triage
 from hookledger.ledger import logs
 from hookledger.ledger.appending import Appender
 from hookledger.ledger.audiences import Audiences
 from hookledger.ledger.deliveries import Deliveries, Packed
 from hookledger.ledger.logs import Logs
-from hookledger.ledger.pacing import RateLimit
 from hookledger.ledger.reminders import Reminders
 from hookledger.ledger.run_lists import RunLists
 from hookledger.ledger.runs import Chunks
@@ -26,7 +24,8 @@ from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
 from hookledger.ledger.work import Store
-from hookledger.model import attempt, delivery, health, instructions, memberships, retry, waiting
+from hookledger.model import attempt, delivery, health, instructions, memberships, retry
+from hookledger.model.flow import Flow
 from hookledger.model.subscriber import Subscriber
 from hookledger.operations import (
     audit,
@@ -61,8 +60,8 @@ MUTATIONS = {
         {'"ConsistentRead": True': '"ConsistentRead": False'},
     ),
     "R3 commit before the last flush": (
-        sending.send_all,
-        {"recorder.flush()\n    hosts.finish()": "hosts.finish()"},
+        loop.send_all,
+        {"recorder.flush()\n    host_slots.finish(": "host_slots.finish("},
     ),
     "R4 a planner does not adopt": (
         planning._plan_page,
@@ -149,16 +148,19 @@ MISDELIVERIES = {
         {"if subscriber and before_redrive:": "if False:"},
     ),
     "a legacy signature is of the envelope": (
-        sending._request,
+        attempts._request,
         {"    if mailing.is_test": _SIGNED_AGAIN.format(keep="not") + "    if mailing.is_test"},
     ),
     "the standard signature is of the envelope": (
-        sending._request,
+        attempts._request,
         {"    if mailing.is_test": _SIGNED_AGAIN.format(keep="") + "    if mailing.is_test"},
     ),
     "a PUT forgets the body's format": (subscriber_drafts._merged, {"or old.body": 'or "envelope"'}),
     "an overlap never ends": (Subscriber.overlapping_secrets, {"if now < previous.until": ""}),
-    "a reminder in line is never read again": (triage._current_reminders, {"< JUST_READ_MS": "< 2**60"}),
+    "a reminder in line is never read again": (
+        triage._current_reminders,
+        {"_is_just_read(ctx, reminders)": "True"},
+    ),
 }
 
 # Ways of breaking P9, or of misreporting a backlog, which the simulation's checker must notice too.
@@ -173,19 +175,16 @@ MISPACINGS = {
         {"record.retry_after_at is not None or ": ""},
     ),
     "an operator's redrive overrules a hold": (
-        waiting.wait_for_hold,
-        {"if subscriber.retry_after_at and": "if not delivery.redrives and subscriber.retry_after_at and"},
+        Flow.next_start_at,
+        {"max(self.held_until,": "max(self.held_until * heeds_outage,"},
     ),
     "reminders have no rate limit": (
-        dispatcher.Candidate.is_limited.fget,
-        {
-            "@property\n": "",
-            "not self.recipient.mailing.shadow": "self.recipient.mailing.ref.run is not None",
-        },
+        HandOvers._take,
+        {"if subscriber.rate_limit or": "if (subscriber.rate_limit and recipient.mailing.ref.run) or"},
     ),
     "a burst is one too large": (
-        RateLimit.__init__,
-        {"max(1, math.ceil(per_second) - 1)": "math.ceil(per_second) + 1"},
+        Flow._spacing,
+        {"max(0, math.ceil(limit) - 2)": "(math.ceil(limit) + 1)"},
     ),
     "no 429 is excused": (attempt.record_of, {"if is_excused": "if False"}),
     "every 429 is excused": (attempt.record_of, {"if is_excused": "if reply.status == 429"}),
@@ -195,8 +194,8 @@ MISPACINGS = {
         {"before.steps_used + 1": "before.steps_used + 1 + before.reschedulings"},
     ),
     "a held delivery fails": (
-        Permits.wait_if_held,
-        {"add(recipient, record)": "add(recipient, replace(record, kind='failed'))"},
+        HandOvers._hand_over,
+        {'"handed_over"': '"failed" if reason == "retry_after" else "handed_over"'},
     ),
     "an early attempt uses a step": (attempt.record_of, {"attempt.at < scheduled_at": "False"}),
     "a step takes four failures": (
@@ -209,7 +208,7 @@ MISPACINGS = {
     ),
     "a recovery starts no catch-up": (health.needs_catching_up, {"if new.disabled_reason": "if True"}),
     "a catch-up takes failed deliveries": (
-        subscriber_redrive.store_catch_up,
+        catching_up.catch_up,
         {'("pending",)': '("pending", "failed")'},
         subscriber_redrive._select_page,
         {'one.state == "pending"': "True"},
@@ -250,8 +249,8 @@ MISPACINGS = {
         {"deliveries.get(source.item.doc, redrive.subscriber)": "Delivery('accepted')"},
     ),
     "a dead worker's failures are not reported": (
-        sending._finish_for_dead_worker,
-        {"notices.report_failed(": "("},
+        loop.send_all,
+        {"notices.report_failed(ctx, left)": "pass"},
     ),
     "facts are removed before they are published": (
         notices.publish_waiting,

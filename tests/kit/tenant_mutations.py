@@ -2,11 +2,11 @@
 
 from hookledger.engine import notices, worker
 from hookledger.engine.context import Context
-from hookledger.engine.direct.loop import SendLoop
 from hookledger.engine.erasure import erasing, erasure_tasks
 from hookledger.engine.runs import publishing
 from hookledger.engine.scheduling import scan
 from hookledger.engine.sending import recorder, triage
+from hookledger.engine.sending.attempts import Attempts
 from hookledger.handlers.api.routing import Route, _authorize
 from hookledger.ledger.api_keys import ApiKeys
 from hookledger.ledger.audiences import Audiences
@@ -119,7 +119,7 @@ PORTAL_FAULTS = {
     ),
     "a test event is not marked": (publishing._body, {"if run.is_test": "if False"}),
     "a test event is retried": (
-        SendLoop._record_of,
+        Attempts._record_of,
         {"if candidate.recipient.mailing.is_test_event": "if False"},
     ),
     "a test event is owed": (recorder._outstanding_state, {"if recipient.mailing.is_test_event": "if False"}),
