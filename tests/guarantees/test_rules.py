@@ -1,6 +1,8 @@
-"""Rules R1 to R14, each with the timeline that it is there for, and proof that breaking it is caught."""
+"""Rules R1 to R17, each with the timeline that it is there for, and proof that breaking it is caught."""
 
 import contextlib
+import dataclasses
+import functools
 import itertools
 
 import pytest
@@ -22,14 +24,14 @@ def data_sent(world):
 
 
 def test_r1_a_redrive_that_lands_on_a_leased_chunk_is_not_lost(make_world):
-    world = make_world(retry_schedule=[5])
-    world.subscribe("failed", "retrying")
-    world.receivers.script("failed", 410, 200)
-    world.receivers.script("retrying", 500, 200)
+    world = make_world(retry_schedule=[])
+    world.subscribe("a", "b")
+    for name in "ab":
+        world.receivers.script(name, 500, 200)
     run = world.send()
     world.drain()
-    world.api("POST", "/v1/subscribers/failed/enable").ok()
-    with world.before_effect(1, lambda: (redrive(world, run), world.drain()), is_send):
+    redrive(world, run, subscribers=["a"])
+    with world.before_effect(1, lambda: (redrive(world, run, subscribers=["b"]), world.drain()), is_send):
         world.advance(10 * SECOND)
     assert world.tally(run) == ("finished", {"accepted": 2})
 
@@ -327,12 +329,139 @@ def test_r14_a_worker_that_dies_as_it_issues_an_occurrence_does_not_lose_it(make
     assert point > 1
 
 
+def at_each_effect(make_world, prepare, interfere):
+    """Gives a world for each effect of the work that is due. It was interfered with there, and ran on."""
+    for point in itertools.count(1):
+        world = make_world(retry_schedule=[5])
+        run = prepare(world)
+        with world.before_effect(point, functools.partial(interfere, world)) as happened:
+            world.advance(10 * SECOND)
+        if not happened:
+            assert point > 10
+            return
+        world.advance(HOUR)
+        yield world, run
+
+
+def die(world):
+    world.die()
+
+
+def let_others_work(world):
+    world.drain()
+
+
+def one_limited_and_one_not(world):
+    world.subscribe("limited", rate_limit=10)
+    world.subscribe("direct")
+    return world.send()
+
+
+def test_r15_an_owner_may_look_at_any_point_of_a_hand_over(make_world):
+    def prepare(world):
+        world.subscribe("limited", rate_limit=10)
+        world.remind("r", 0, subscriber="limited")
+        world.step()  # so that the backlog's message is on its way
+        world.queue[:] = [dataclasses.replace(one, at=one.at + 1) for one in world.queue]
+        return one_limited_and_one_not(world)
+
+    def interfere(world):
+        world.sleep(1)
+        world.drain()
+
+    for world, run in at_each_effect(make_world, prepare, interfere):
+        assert world.posts() == {"limited": 2, "direct": 1}
+        assert world.tally(run) == ("finished", {"accepted": 2})
+
+
+def test_r15_a_worker_may_die_at_any_point_of_a_hand_over(make_world):
+    for world, run in at_each_effect(make_world, one_limited_and_one_not, die):
+        assert world.tally(run) == ("finished", {"accepted": 2})
+
+
+def test_r15_a_chunk_does_not_send_what_its_backlog_is_sending(make_world):
+    world = make_world(retry_schedule=[5])
+    world.subscribe("a", "b")
+    world.receivers.script("a", 500, 200)
+    world.receivers.script("b", 410, 200)
+    run = world.send()
+    world.drain()
+    world.api("POST", "/v1/subscribers/b/enable").ok()
+    with world.before_effect(1, lambda: (redrive(world, run), world.drain()), is_send):
+        world.advance(HOUR)
+    assert (world.posts(), world.tally(run)) == ({"a": 2, "b": 2}, ("finished", {"accepted": 2}))
+
+
+def test_r16_an_entry_may_arrive_at_any_point_of_an_owners_work(make_world):
+    def prepare(world):
+        world.subscribe("a", rate_limit=10)
+        return world.send()
+
+    for world, _ in at_each_effect(make_world, prepare, lambda world: (world.send(key="B"), world.drain())):
+        assert sorted(post.body["key"] for post in world.receivers.posts) == ["B", "SHP-1"]
+
+
+def test_r16_an_owner_looks_again_after_it_has_moved_an_entry(make_world):
+    """The first owner records a failure and dies, so the second finds the entry in the wrong line."""
+    world = make_world(retry_schedule=[600])
+    world.subscribe("a", rate_limit=10)
+    world.receivers.script("a", 500, 200)
+    run = world.send()
+    with world.before_effect(1, world.die, lambda *_: world.deliveries(run)["a"]["attempts"]):
+        world.drain()
+    world.advance(HOUR)
+    assert world.tally(run) == ("finished", {"accepted": 1})
+
+
+def test_r16_an_entry_wakes_a_backlog_that_is_waiting_for_a_later_one(make_world):
+    world = make_world(retry_schedule=[3600])
+    world.subscribe("a", rate_limit=10)
+    world.receivers.script("a", 500, 200)
+    world.send()
+    world.advance(MINUTE)
+    run = world.send(key="B")
+    world.drain()
+    assert world.tally(run) == ("finished", {"accepted": 1})
+
+
+def test_r17_an_owner_may_die_at_any_point_and_its_run_still_finishes(make_world):
+    def prepare(world):
+        world.subscribe("a", rate_limit=10)
+        world.receivers.script("a", 500, 200)
+        return world.send()
+
+    for world, run in at_each_effect(make_world, prepare, die):
+        assert world.tally(run) == ("finished", {"accepted": 1})
+        assert [one["id"] for one in world.listed("/v1/runs", state="finished")] == [run]
+        assert world.next_wake_at() is None
+
+
+def test_r17_two_owners_may_recount_one_chunk_at_once(make_world):
+    def prepare(world):
+        world.subscribe("a", "b")
+        world.receivers.script("a", 500, 200)
+        world.receivers.script("b", Answer(503, retry_after="8"), 200)
+        run = world.send()
+        world.drain()
+        return run
+
+    for world, run in at_each_effect(make_world, prepare, lambda world: world.advance(10 * SECOND)):
+        assert world.tally(run) == ("finished", {"accepted": 2})
+        assert world.next_wake_at() is None
+
+
+def test_r17_an_owner_may_finish_at_any_point_of_its_chunks_own_work(make_world):
+    for world, run in at_each_effect(make_world, one_limited_and_one_not, let_others_work):
+        assert world.tally(run) == ("finished", {"accepted": 2})
+        assert world.next_wake_at() is None
+
+
 def rule_tests(rule):
     return [test for name, test in globals().items() if name.startswith(f"test_{rule.lower()}_")]
 
 
 def test_every_rule_has_a_way_of_being_broken():
-    assert {name.split()[0] for name in MUTATIONS} == {f"R{number}" for number in range(1, 15)}
+    assert {name.split()[0] for name in MUTATIONS} == {f"R{number}" for number in range(1, 18)}
 
 
 @pytest.mark.parametrize("mutation", MUTATIONS)

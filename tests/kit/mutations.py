@@ -5,12 +5,15 @@ import inspect
 import textwrap
 
 from hookledger.engine import notices, worker
+from hookledger.engine.backlogs import filing
+from hookledger.engine.backlogs.turn import Turn
 from hookledger.engine.direct import dispatcher, loop
 from hookledger.engine.direct.handing_over import HandOvers
 from hookledger.engine.erasure import erasing
 from hookledger.engine.redrives import catching_up, subscriber_redrive
 from hookledger.engine.runs import planning, publishing
 from hookledger.engine.scheduling import leases
+from hookledger.engine.scheduling.instructions import wake
 from hookledger.engine.sending import attempts, mailing, recorder, triage
 from hookledger.ledger import logs
 from hookledger.ledger.appending import Appender
@@ -128,6 +131,41 @@ MUTATIONS = {
     "R13 an audit entry is stored only afterwards": (
         audit.recorded,
         {"log.put(position, entry, purge_at)": "pass"},
+    ),
+    "R15 an entry is put before its record": (HandOvers.flush_some, {"self._recorder.flush()": "pass"}),
+    "R15 a backlog is woken before its entry is put": (
+        HandOvers.flush_some,
+        {
+            "ctx.ledger.backlogs.put_entries(": "later = (",
+            "return bool(": "ctx.ledger.backlogs.put_entries(*later); return bool(",
+        },
+    ),
+    "R15 a dead worker's hand-over is left half done": (
+        HandOvers.pass_on_changes,
+        {"elif may_lack_entries:": "elif False:"},
+    ),
+    "R15 a chunk sends what it handed over": (
+        loop.send_all,
+        {'"pending" and not one.delivery.in_backlog': '"pending"'},
+    ),
+    "R16 an entry does not touch a leased backlog": (wake, {"store.touch_if_leased(current)": "True"}),
+    "R16 an entry leaves its backlog's due time": (wake, {" and current.schedule.due_at <= due_at": ""}),
+    "R16 an owner commits without looking again": (Turn.is_over, {" or self.look_at == 0": ""}),
+    "R17 an entry is removed before the next is put": (
+        filing.file,
+        {"    standing = ": "    store.remove_entries(old, ctx.deadline); standing = "},
+    ),
+    "R17 an entry is removed before the recount": (
+        filing.file,
+        {"    own = ": "    store.remove_entries(set(old) - set(new), ctx.deadline); own = "},
+    ),
+    "R17 a recount overwrites a later one": (
+        Store.recount_if_unclaimed,
+        {"self._change(item,": "self._change(self.get(item.ref.id),"},
+    ),
+    "R17 a leased chunk is left to count itself": (
+        filing._recount_one,
+        {"return wake(ctx, store, item, ctx.now())": "return None"},
     ),
 }
 # Ways of sending what the caller no longer wants, which the simulation's checker must notice.
