@@ -11,12 +11,16 @@ from tests.simulation.changes import Changes
 from tests.simulation.check_listings import check_logs, check_states
 from tests.simulation.check_lists import check_lists
 from tests.simulation.check_notices import NoticeChecks
+from tests.simulation.check_order import CheckerOfSkips, OrderChecks
 from tests.simulation.check_pace import check_pace
 from tests.simulation.check_retries import RetryChecks
 from tests.simulation.check_series import check_series
+from tests.simulation.check_workers import WorkerChecks
 from tests.simulation.checker import Checker
 from tests.simulation.crowds import Crowds
 from tests.simulation.judging import Broken
+from tests.simulation.order import Order
+from tests.simulation.order_timelines import timelines
 from tests.simulation.series import Series
 from tests.simulation.tenancy.check_addressed import AddressedChecks
 from tests.simulation.tenancy.check_audit import check_audit
@@ -45,6 +49,10 @@ def has_series(seed):
     return seed % CROWD_EVERY == 10
 
 
+def has_order(seed):
+    return seed % CROWD_EVERY == 11
+
+
 def has_tenants(seed):
     return seed % BACKLOG_EVERY == 1
 
@@ -59,6 +67,8 @@ def scenario_of(seed):
         return Portal(seed) if has_portal(seed) else Tenancy(seed)
     if has_series(seed):
         return Series(seed)
+    if has_order(seed):
+        return Order(seed)
     if has_crowd(seed):
         return Crowds(seed)
     return Backlogs(seed, plot) if (plot := plot_of(seed)) else Changes(seed)
@@ -71,8 +81,12 @@ def _checks_of(scenario):
         return checks + [partial(one, scenario) for one in of_the_api]
     if isinstance(scenario, Series):
         return [partial(check_series, scenario)]
-    checker = Checker(scenario)
     scenario.receivers.find_outcomes()
+    if isinstance(scenario, Order):
+        lines = timelines(scenario)
+        checks = [CheckerOfSkips(scenario), OrderChecks(scenario, lines), WorkerChecks(scenario, lines)]
+        return [*(one.check for one in checks), partial(check_lists, scenario)]
+    checker = Checker(scenario)
     checks = [checker.check, partial(check_pace, scenario), partial(check_lists, scenario)]
     checks += [partial(check_states, scenario), partial(check_logs, scenario)]
     checks.append(RetryChecks(scenario, checker.outcomes).check)

@@ -1,0 +1,96 @@
+"""Checks P12: one worker sends a backlog, nothing waits without a cause, and nothing is left in it."""
+
+from collections import Counter
+
+from hookledger.model.times import MINUTE, SECOND
+from tests.simulation.decoding import key_of
+from tests.simulation.judging import grouped, require
+from tests.simulation.order_timelines import ended_at, overlapping, was_handed_over
+
+# The longest that a delivery may wait with no cause. An owner starts nothing in its last 25 seconds.
+PROMPT_MS = 35 * SECOND
+RECHECK_MS = MINUTE  # more for an ordered one, whose lower version may end outside the backlog
+AFTER_FAULTS_MS = 15 * MINUTE  # for leases to end, and for the scanner to replace lost messages
+
+
+class WorkerChecks:
+    def __init__(self, scenario, lines):
+        """Takes the timelines of each subscriber and key."""
+        self.scenario, self.world, self.lines = scenario, scenario.world, lines
+        self.tries = grouped(scenario.receivers.tries, lambda attempt: attempt.owner)
+        self.reached = Counter()
+
+    def check(self):
+        for tries in self.tries.values():
+            self._one_sender(tries)
+            if tries[0].subscriber in self.scenario.always_slow:
+                self._slow_is_handed_over(tries)
+        for (name, _), line in self.lines.items():
+            if name in self.scenario.never_paced:
+                for timeline in (one for one in line if one.tries):
+                    self._not_held_up(timeline, line)
+        if self.world.idle:
+            left = [key_of(item) for item in self.world.items() if key_of(item)[0].startswith("entries#")]
+            require(not left, "an entry is left in an idle backlog", left)
+        return self.reached
+
+    def _one_sender(self, tries):
+        handed_over = [one for one in tries if was_handed_over(self.world, one)]
+        for earlier, later in overlapping(self.world, handed_over):
+            require(earlier.worker is later.worker, "P12: two workers sent from one backlog", earlier, later)
+            self.reached["an owner had several in flight"] += 1
+        self.reached["an owner died with a request in flight"] += any(
+            not one.worker.has_returned and one.heard_at is None for one in handed_over
+        )
+        self.reached["a reminder was handed over"] += any("reminder" in one.body for one in handed_over)
+
+    def _slow_is_handed_over(self, tries):
+        """It is known to be slow, at the latest, when a worker that heard a slow reply has ended well."""
+        known_at = min(
+            (one.worker.ended for one in tries if one.stored and one.worker.went_well), default=None
+        )
+        for attempt in (one for one in tries if known_at and one.invoked_at > known_at):
+            is_backlogs = was_handed_over(self.world, attempt)
+            require(is_backlogs, "P12: a slow subscriber held another worker", attempt, known_at)
+            self.reached["sent to a subscriber known to be slow"] += 1
+
+    def _not_held_up(self, timeline, line):
+        """Its first attempt waits for lower versions if it is ordered, and for no other payload's retry."""
+        scenario, first = self.scenario, timeline.tries[0]
+        if first.at > timeline.spans[0][1]:
+            return  # it was redriven
+        ready_at = max(timeline.sent.call.ended, timeline.sent.due_at)
+        causes = [(0, scenario.faults_ended_at + AFTER_FAULTS_MS)] if scenario.faults_ended_at else []
+        is_window_narrow = self.world.settings.in_flight_per_host < len(scenario.runs)
+        rivals = self.tries[first.owner] if is_window_narrow else [a for one in line for a in one.tries]
+        causes += [(one.at, ended_at(self.world, one)) for one in rivals]
+        was_ordered = any(is_on for _, is_on in scenario.orderings[first.owner])
+        for lower in (one for one in line if was_ordered and one.version < timeline.version):
+            causes += [(max(since, lower.sent.due_at), to + RECHECK_MS) for since, to in lower.spans]
+        idle_ms = _longest_gap(ready_at, first.at, causes)
+        whose = "P13: an ordered" if was_ordered else "P12: an unordered"
+        require(idle_ms <= PROMPT_MS, f"{whose} subscriber's delivery was held up", idle_ms, first)
+        if not scenario.faults_ended_at:
+            passed = self._failing_at(first)
+            self.reached["went past a failing payload"] += bool(passed) and not was_ordered
+            self.reached["went past another key's failing version"] += was_ordered and any(
+                one.key != timeline.key for one in passed
+            )
+
+    def _failing_at(self, attempt):
+        return [
+            one
+            for line in self.lines.values()
+            for one in line
+            if one.owner == attempt.owner
+            and any(record.kind == "retry" and record.at < attempt.at for record in one.records)
+            and attempt.at < one.spans[0][1]
+        ]
+
+
+def _longest_gap(since, until, spans):
+    """The longest stretch of that time which none of the spans covers."""
+    longest = 0
+    for start, end in [*sorted(spans), (until, until)]:
+        longest, since = max(longest, min(start, until) - since), max(since, end)
+    return longest

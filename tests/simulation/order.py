@@ -1,0 +1,122 @@
+"""The seeds for P12 and P13: a few keys with several versions each, to subscribers with and without order."""
+
+import functools
+import json
+from collections import defaultdict
+
+from hookledger.model.times import HOUR, MINUTE, SECOND
+from tests.kit.receivers import HANGS, REFUSED, Answer
+from tests.simulation.order_calls import SMALL, WIDE, OrderedSubscriberCalls, VersionCalls
+from tests.simulation.platform import FAULTS, Platform
+from tests.simulation.reminder_calls import ReminderCalls, put_together
+from tests.simulation.scenario import FAULTY_MS, Scenario
+from tests.simulation.subscriber_calls import create_together
+from tests.simulation.survey import survey
+from tests.simulation.tempers import ABSENCES, MOODS, SLOW, Moody, Outage, Quota, Resting
+
+# Once faults stop. It is less than the retention, so a delivery that only its expiry ends is noticed.
+BOUND_MS = 20 * HOUR
+# The long step outlasts what the checker allows after faults, so it shows whatever waits for a retry.
+SCHEDULES = [[], [5], [2, 20], [5, 2400], [2400]]
+QUICK = [Answer(), Answer(takes_ms=400), Answer(takes_ms=1200)]
+REFUSALS = [Answer(500), Answer(500, takes_ms=900), Answer(400), Answer(502), REFUSED, HANGS]
+
+
+class Choosy:
+    """Always refuses some payloads, and takes the others."""
+
+    def __init__(self, random, refusal):
+        self._random = random
+        self._refusals = defaultdict(lambda: refusal if random.random() < 0.35 else None)
+
+    def __call__(self, now, body):
+        content = json.loads(body)
+        data = content["data"] if body.startswith(b'{"type":') else content
+        return self._refusals[repr(data)] or self._random.choice(QUICK)
+
+
+class Order(Scenario):
+    def __init__(self, seed):
+        super().__init__(seed)
+        random = self.random
+        has_packs = random.random() < 0.05
+        world = Platform(
+            seed,
+            chunk_size=11 if has_packs else 2,
+            lanes=random.choice([1, 1, 2]),
+            in_flight_per_host=random.choice([2, 64, 64, 64]),
+            retry_schedule=random.choice(SCHEDULES),
+            horizon_seconds=random.choice([30, 3600]),
+            retention_days=1,
+        )
+        if random.random() < 0.25:  # the checks then allow the least
+            world.chances = {}
+        elif random.random() < 0.3:
+            world.chances["death"] = FAULTS["death"]
+        self.stage(world, lambda: Moody(random, QUICK))
+        self.subscribers = list("abcdefghijkl"[: 12 if has_packs else random.choice([2, 2, 3, 3, 5])])
+        # These take every event. The others take only the wide ones, which a worker has to plan.
+        self.regulars = random.sample(self.subscribers, random.choice([1, 1, 2]))
+        self.orderings = defaultdict(list)  # by the subscriber's life: (call, whether it is `ordered`)
+        self.batches = []  # the ids of each one's runs, as they were listed
+        self.skips = []  # (the run's id, the subscriber, call)
+        self.glances = []
+        self.erased = set()  # subscribers
+        self.always_slow, self.never_paced = set(), set(self.subscribers)
+        self.callers = {
+            name: OrderedSubscriberCalls(
+                self,
+                name,
+                types=[SMALL, WIDE] if name in self.regulars else [WIDE],
+                is_ordered=random.random() < (0.6 if name in self.regulars else 0.15),
+            )
+            for name in self.subscribers
+        }
+        self.versions = VersionCalls(self, most_wide=1 if has_packs else 2)
+
+    def play(self):
+        world, random = self.world, self.random
+        self.without_faults([functools.partial(create_together, self, list(self.callers.values()))])
+        if random.random() < 0.12:
+            self.without_faults([self.versions.publish_a_gap])
+        began = world.now()
+        self.receivers.tempers |= {name: self._temper(name, began) for name in self.regulars}
+        actors = [self.versions.publish_all, self.versions.look]
+        actors += [self.versions.act] * random.choice([0, 1, 1, 2])
+        actors += [functools.partial(self._look_after, name) for name in self.regulars]
+        for actor in actors:
+            world.spawn(actor, random.choice([0, 0, random.randint(0, 3 * SECOND)]))
+        world.run_until(began + FAULTY_MS)
+        self.end_faults()
+        world.run_until(world.now() + BOUND_MS)
+        survey(self, with_filters=False)
+
+    def _temper(self, name, now):
+        random = self.random
+        kind = random.choice(["quick", "slow", "slow", *["choosy"] * 4, "moody", "throttles", "down"])
+        self.situations[f"receiver: {kind}"] += 1
+        match kind:
+            case "quick":
+                return Moody(random, QUICK)
+            case "slow":
+                self.always_slow.add(name)
+                return Moody(random, SLOW)
+            case "choosy":
+                return Choosy(random, random.choice(REFUSALS))
+            case "down":
+                return Outage(random.choice(ABSENCES), now + random.choice([20 * SECOND, 3 * MINUTE]))
+        self.never_paced.remove(name)
+        if kind == "moody":
+            return Moody(random, random.choice(MOODS[2:]))
+        return random.choice([Quota(1, random.choice(["", "3"]), 900), Resting(429, now, now + MINUTE)])
+
+    def _look_after(self, name):
+        """Its reminders come first, as one cannot be put for a subscriber that is erased."""
+        random, caller = self.random, self.callers[name]
+        if random.random() < 0.25:
+            names = [f"{name}-{number}" for number in range(2)]
+            put_together(self, name, names, random.choice(["at_least_once", "at_most_once"]))
+            if random.random() < 0.5:
+                self.wait()
+                ReminderCalls(self, names[0]).cancel()
+        caller.act()
