@@ -1,4 +1,4 @@
-"""While a receiver is down, one delivery at a time tests it. When it is back, it is caught up."""
+"""While a receiver is down, its backlog tries one delivery at a time. When it is back, it is caught up."""
 
 import itertools
 
@@ -23,7 +23,7 @@ def send_for_a_while(world, count, gap_ms):
 
 
 @pytest.mark.parametrize("answer", ABSENT.values(), ids=ABSENT)
-def test_an_outage_gets_about_one_request_a_minute_and_its_backlog_follows_the_first_success(
+def test_an_outage_gets_a_request_every_18_seconds_and_its_backlog_follows_the_first_success(
     make_platform, answer
 ):
     world = make_platform()
@@ -32,7 +32,9 @@ def test_an_outage_gets_about_one_request_a_minute_and_its_backlog_follows_the_f
     world.receivers.rule = lambda *_: answer if world.time < back_at else OK
     events = publish_steadily(world, "K", 270, 5 * SECOND)
     world.advance(22 * MINUTE + 30 * SECOND)
-    assert len([post for post in world.receivers.posts if began + 5 * MINUTE < post.at < back_at]) <= 16
+    tried_at = [post.at for post in world.receivers.posts if began + 6 * MINUTE < post.at < back_at]
+    gaps = [later - earlier for earlier, later in itertools.pairwise([*tried_at, back_at])]
+    assert 18 * SECOND <= min(gaps[:-1]) <= max(gaps) <= 20 * SECOND
     assert world.receivers.has_accepted("a", events)
 
 
@@ -45,7 +47,7 @@ def test_a_failure_that_may_be_about_one_payload_holds_nothing(world, status):
     assert world.api("GET", "/v1/subscribers/a").ok()["health"] == "failing"
 
 
-def test_slow_successes_among_failures_open_no_breaker(make_platform):
+def test_slow_successes_among_failures_are_no_outage(make_platform):
     world = make_platform()
     world.subscribe("a")
     turns = itertools.count()
@@ -54,7 +56,9 @@ def test_slow_successes_among_failures_open_no_breaker(make_platform):
     world.advance(2 * MINUTE)
     first = {name_in(post.raw): post.at for post in reversed(world.receivers.posts)}
     later = [key for key, at in published_at.items() if at > min(published_at.values()) + 30 * SECOND]
-    assert max(first[key] - published_at[key] for key in later) < SECOND
+    waits = sorted(first[key] - published_at[key] for key in later)
+    assert waits[len(waits) // 2] < SECOND
+    assert waits[-1] < 12 * SECOND  # one reply, while an owner ends its turn
 
 
 def test_a_waiting_delivery_has_no_attempt_and_says_why(world):
@@ -111,20 +115,22 @@ def test_a_recovery_brings_a_retry_forward_once_for_each_step_and_leaves_the_sch
     assert (delivery["attempts"], delivery["next_attempt_at"]) == (2, scheduled_at)
 
 
-def test_a_redrive_during_the_outage_goes_past_the_breaker_and_does_not_spend_the_catch_up(make_world):
+def test_a_redrive_during_the_outage_goes_at_once_and_does_not_spend_the_catch_up(make_world):
     world = make_world(retry_schedule=[5, 7200])
     world.subscribe("a")
     world.receivers.script("a", 503)
     run = world.send()
-    world.advance(7 * SECOND)
-    assert world.api("GET", "/v1/subscribers/a").ok()["health"] == "held"
+    send_for_a_while(world, 40, 10 * SECOND)
+    assert world.api("GET", "/v1/subscribers/a").ok()["held_for"] == "outage"
+    before, asked_at = world.deliveries(run)["a"]["attempts"], world.time
     redrive(world, run, states=["pending"])
     world.drain()
-    assert world.posts() == {"a": 3}
+    assert world.deliveries(run)["a"]["attempts"] == before + 1
+    assert [post.at for post in world.receivers.posts if post.body["key"] == "SHP-1"][-1] == asked_at
     world.advance(10 * MINUTE)
     world.receivers.script("a", 200)
     world.send(version=2)
-    world.advance(5 * SECOND)
+    world.advance(25 * SECOND)
     assert world.outcomes(run) == {"a": ACCEPTED}
 
 
@@ -195,7 +201,7 @@ def test_an_excused_429_on_an_early_attempt_does_not_shorten_the_schedule(make_w
     assert (delivery["state"], delivery["attempts"]) == ("pending", 3)
 
 
-def test_events_that_come_just_after_a_failed_test_wait_only_for_the_next(world):
+def test_events_that_come_just_after_a_failure_do_not_wait_for_its_retry(world):
     world.subscribe("a")
     world.receivers.script("a", 504)
     world.send(key="refused")

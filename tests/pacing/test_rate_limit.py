@@ -33,7 +33,7 @@ def test_a_backlog_of_events_and_reminders_keeps_to_the_limit_and_uses_most_of_i
     assert max(times(world)) - began <= len(backlog) / (0.8 * rate) * SECOND + 2 * SECOND
 
 
-def test_it_holds_when_all_its_bookings_come_back_at_once(make_platform):
+def test_it_holds_when_a_pause_ends(make_platform):
     world = make_platform()
     world.subscribe("a", rate_limit=2)
     events = publish_steadily(world, "K", 80, gap_ms=5)
@@ -54,7 +54,8 @@ def test_it_holds_up_no_neighbour_and_says_why_a_delivery_waits(world):
     assert world.posts() == {"a": 1, "b": 3}
     waiting = world.deliveries(runs[2])["a"]
     assert (waiting["waiting_for"], waiting["attempts"]) == ("rate_limit", 0)
-    assert world.in_(195 * SECOND) <= waiting["next_attempt_at"] < world.in_(200 * SECOND)
+    world.advance(200 * SECOND)
+    assert [at - times(world)[0] for at in times(world)] == [0, 100 * SECOND, 200 * SECOND]
 
 
 @pytest.mark.parametrize("new_limit", [None, 100])

@@ -30,7 +30,7 @@ def test_nothing_is_sent_to_it_until_then_and_its_neighbour_on_the_host_is_not_h
             "retry_after",
             0,
         )
-        assert waiting["next_attempt_at"] >= world.in_(MINUTE)
+        assert waiting["next_attempt_at"] == world.api("GET", "/v1/subscribers/a").ok()["held_until"]
     assert world.api("GET", "/v1/subscribers/a").ok()["health"] == "held"
 
     world.advance(8 * MINUTE)

@@ -242,27 +242,34 @@ def out_of_order(posts, subscriber):
     return count
 
 
-def _ordered(shape, keys, versions, least_rate):
-    """All of it is published at once, in batches of 500."""
+def _ordered(keys, versions, least_rate, *, gap_ms=None):
+    """Single events come every `gap_ms`, or else all at once, in batches. It is timed from the first."""
     world = SteadyPlatform(workers=WORKERS)
     world.subscribe("a", ordered=True)
     events = [event(key=f"K{key}", version=n + 1) for n in range(versions) for key in range(keys)]
-    for start in range(0, len(events), 500):
+    for number, one in enumerate(events if gap_ms else ()):
+        world.spawn(functools.partial(world.send, **one), round(number * gap_ms))
+    for start in range(0, 0 if gap_ms else len(events), 500):
         world.api("POST", "/v1/events/batch", {"events": events[start : start + 500]}).ok()
     began, posts = world.time, world.receivers.posts
     world.wait_for(lambda: len(posts) >= len(events), most_ms=HOUR)
     rate, wrong = len(posts) * SECOND / (posts[-1].at - began), out_of_order(posts, "a")
     return Row(
-        shape,
+        f"`ordered`, with {f'{keys:,} keys' if keys > 1 else 'one key'} of {versions:,} versions and 100 ms "
+        + (
+            f"replies, published at {SECOND / gap_ms:.0f} a second"
+            if gap_ms
+            else "replies, published at once"
+        ),
         f"{least_rate} a second, all in order",
         f"{rate:,.1f} a second; {wrong} of {len(posts):,} out of order",
         rate >= least_rate and not wrong and len(posts) == len(events),
     )
 
 
-def many_ordered_keys():
-    yield _ordered("`ordered`, with 1,000 keys of ten versions and 100 ms replies", 1000, 10, 300)
+def many_ordered_keys(gap_ms=None):
+    yield _ordered(1000, 10, 300, gap_ms=gap_ms)
 
 
 def one_ordered_key():
-    yield _ordered("`ordered`, with one key of 1,000 versions and 100 ms replies", 1, 1000, 5)
+    yield _ordered(1, 1000, 5)

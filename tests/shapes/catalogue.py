@@ -57,7 +57,7 @@ BACKLOGS = {
     "own-pace": [backlogs.own_pace],
     "throttled-urls": [backlogs.throttled_urls],
     "stragglers": [backlogs.stragglers],
-    "ordered": [backlogs.many_ordered_keys, backlogs.one_ordered_key],
+    "ordered": [partial(backlogs.many_ordered_keys, 2), backlogs.many_ordered_keys, backlogs.one_ordered_key],
 }
 COSTS = {
     "one-recipient": [costs.one_recipient],

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-THREADS = 16
+THREADS = 32
 
 
 def in_threads(call: Callable[[T], R], items: Sequence[T]) -> list[R]:

@@ -26,7 +26,7 @@ from hookledger.ledger.work import Store
 from hookledger.model.message import Message
 from hookledger.model.ports import Sender
 from hookledger.model.series import is_series
-from hookledger.model.work import Doc, Progress, WorkItem, WorkRef
+from hookledger.model.work import Doc, Progress, WorkHeader, WorkItem, WorkRef
 
 
 def work(ctx: Context, sender: Sender, message: Message) -> None:
@@ -39,6 +39,8 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
         scan(ctx, message)
     elif message.kind == "erasure":  # it sends nothing, so a pause does not hold it
         _take_step(ctx, ledger.erasures, message.ids, erasing.advance)
+    elif message.kind == "backlog":
+        owner.drain(ctx, sender, message.ids)
     elif ctx.is_paused():
         leave_to_scanner(ctx, ledger.wake.get_many([WorkRef(message.kind, one) for one in message.ids]))
     elif message.kind == "run":
@@ -47,8 +49,6 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
         _take_step(ctx, ledger.subscriber_redrives, message.ids, subscriber_redrive.sweep)
     elif message.kind == "notices":
         _take_step(ctx, ledger.outboxes, message.ids, notices.publish_waiting)
-    elif message.kind == "backlog":
-        owner.drain(ctx, sender, message.ids)
     elif message.kind == "chunk":
         with slots.for_message(ctx, ledger.chunks, message) as turn:
             _deliver(ctx, sender, ledger.chunks, claim(ctx, ledger.chunks, turn.ids), turn, read_chunks)
@@ -82,14 +82,14 @@ def _deliver(
         send_all(ctx, sender, mailings, when_nearly_done=hand_on_lanes, when_recorded=free_slots)
     supersede.wake_older_versions(ctx, mailings)
 
-    by_ref, committed = {mailing.item.ref: mailing for mailing in mailings}, []
-    for item in claimed:
+    by_ref = {mailing.item.ref: mailing for mailing in mailings}
+
+    def finish(item: WorkItem[Doc, Progress]) -> WorkHeader | None:
         if mailing := by_ref.get(item.ref):
-            step = Step(mailing.summary(), due_at=mailing.next_due_at(ctx.now()))
-        else:
-            step = Step(item.progress, due_at=due_at_without_mailing(ctx, item.doc))
-        committed.append(commit(ctx, store, item, step))
-    enqueue(ctx, committed)
+            return commit(ctx, store, item, Step(mailing.summary(), due_at=mailing.next_due_at(ctx.now())))
+        return commit(ctx, store, item, Step(item.progress, due_at=due_at_without_mailing(ctx, item.doc)))
+
+    enqueue(ctx, ctx.ledger.each(finish, claimed))
 
 
 def _hand_on_lane(ctx: Context, mailing: ChunkMailing) -> None:

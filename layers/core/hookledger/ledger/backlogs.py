@@ -2,9 +2,9 @@
 
     pk             sk                                for an entry that is
     backlog#UID    backlog                           (the work item)
-    entries#UID    0␟AT␟MAILING␟ROUND                changed
-    entries#UID    1␟DUE_AT␟MAILING␟ROUND            first
-    entries#UID    2␟AT␟MAILING␟ROUND                later
+    entries#UID    0␟AT␟VERSION␟MAILING␟ROUND        changed
+    entries#UID    1␟DUE_AT␟VERSION␟MAILING␟ROUND    first
+    entries#UID    2␟AT␟VERSION␟MAILING␟ROUND        later
     entries#UID    3␟KEY␟VERSION␟MAILING␟ROUND       behind
 
 One query therefore gives the entries in the order in which they are to be sent.
@@ -29,11 +29,9 @@ _decode = msgspec.json.Decoder(Entry).decode
 
 
 def position(entry: Entry) -> str:
-    place = [sortable(entry.at)]
-    if entry.line == "behind":
-        key, version = key_and_version(entry.mailing.run or "")
-        place = [key, f"{version:016d}"]
-    return SEPARATOR.join([_LINES[entry.line], *place, entry.mailing.id, str(entry.round)])
+    key, version = key_and_version(entry.mailing.run) if entry.mailing.run else ("", 0)
+    place = key if entry.line == "behind" else sortable(entry.at)
+    return SEPARATOR.join([_LINES[entry.line], place, f"{version:016d}", entry.mailing.id, str(entry.round)])
 
 
 def _key(uid: str, entry: Entry) -> Row:

@@ -148,7 +148,7 @@ class Table:
         self._at_once = at_once
 
     def each(self, call: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        """For calls that DynamoDB cannot batch, such as queries. They are made side by side."""
+        """Makes the calls side by side, and in no order."""
         return list((self._at_once if len(items) > 1 else map)(call, items))
 
     def token(self) -> str:
@@ -296,8 +296,10 @@ class Table:
         """Returns only when every write is stored. While the table is busy, keeps trying up to `until`."""
         requests = [{"PutRequest": {"Item": _wire({**row, "fmt": FORMAT})}} for row in puts]
         requests += [{"DeleteRequest": {"Key": _wire(key)}} for key in deletes]
-        for batch in _slices(requests, 25):
-            self._write_batch(list(batch), until or self.clock.now() + PATIENCE_MS)
+        self.each(
+            lambda batch: self._write_batch(list(batch), until or self.clock.now() + PATIENCE_MS),
+            list(_slices(requests, 25)),
+        )
 
     def _write_batch(self, batch: list[Row], until: int) -> None:
         for _ in self._tries(until):

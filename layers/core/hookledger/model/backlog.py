@@ -3,6 +3,7 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.policy import DeliveryPolicy
@@ -13,7 +14,8 @@ from hookledger.model.work import WorkItem
 #   changed  a caller has done something to it, so it is looked at even if nothing may be sent
 #   first    it has not been tried, and `at` is when it fell due
 #   later    it is looked at again at `at`, mostly for a retry
-#   behind   it waits for another version of its key, which brings it back
+#   behind   it waits for another version of its key, which brings it back. If `at` is not 0, it is also
+#            in the line before, to ask again then
 Line = Literal["changed", "first", "later", "behind"]
 
 
@@ -43,6 +45,9 @@ class Entry(Struct, frozen=True, array_like=True):
         if delivery.last_retry is None:
             return cls("first", policy.due_at, mailing, delivery.round, policy.purge_at)
         return cls("later", delivery.next_attempt_at or 0, mailing, delivery.round, policy.purge_at)
+
+    def with_its_timer(self) -> list["Entry"]:
+        return [self, replace(self, line="later")] if self.line == "behind" and self.at else [self]
 
 
 class StoredFlow(Struct, frozen=True, omit_defaults=True):

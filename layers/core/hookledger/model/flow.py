@@ -14,7 +14,7 @@ from hookledger.model.health import ABSENCES, SLOW_MS
 from hookledger.model.subscriber import Outage, Strain, Subscriber
 from hookledger.model.times import MINUTE, SECOND
 
-WINDOW_AFTER_OUTAGE = 16
+CAUTIOUS_WINDOW = 16  # after a pause or an outage
 # If four payloads in five time out, this many in a row are chance 0.4% of the time. So the gap between tries
 # grows slowly, as a share of the outage so far, and a receiver that was taken for dead loses little by it.
 ABSENCES_FOR_OUTAGE = 25
@@ -32,6 +32,8 @@ class Flow:
         self.subscriber = subscriber  # as it was last read
         self.outage = subscriber.outage
         self.window = min(stored.window or first_window, widest)
+        if subscriber.retry_after_at and stored.rate is None:
+            self.window = min(self.window, CAUTIOUS_WINDOW)
         self.strain: Strain | None = subscriber.strain  # by its last reply
         self._widest = widest
         self._held_until = 0  # by a reply that the subscriber's item may not show yet
@@ -127,7 +129,7 @@ class Flow:
         elif is_news and attempt.at >= self._answered_at:
             self._absences += 1
             if self._absences >= ABSENCES_FOR_OUTAGE and not self.outage:
-                self.outage, self.window = Outage(now, now), min(self.window, WINDOW_AFTER_OUTAGE)
+                self.outage, self.window = Outage(now, now), min(self.window, CAUTIOUS_WINDOW)
         if reply.accepted:
             self._accepted(attempt.at)
         elif reply.status == 429 and not attempt.before.throttles and attempt.at > self._cut_at:

@@ -255,7 +255,7 @@ def delivery_view(
     wait, lower = Wait(delivery.waiting_for, delivery.next_attempt_at), None
     if subscriber and shown and delivery.waits_in_backlog:
         wait = wait_in_backlog(subscriber, delivery.next_attempt_at, ctx.now())
-    if shown and shown.ordered and run and delivery.state == "pending":
+    if shown and shown.ordered and run and not run.shadow and delivery.state == "pending":
         lower = order.holding_up(ctx, run, member.id, member.uid)
     return views.Delivery(
         subscriber=member.id,

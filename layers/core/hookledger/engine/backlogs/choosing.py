@@ -17,10 +17,9 @@ from hookledger.engine.sending.triage import triage
 from hookledger.model.identity import key_and_version
 from hookledger.model.instructions import reopening
 from hookledger.model.subscriber import Subscriber
-from hookledger.model.times import MINUTE
+from hookledger.model.times import MINUTE, SECOND
 
-# A lower version that has not reached the backlog is looked for again after a share of the wait so far.
-SOONEST_RECHECK_MS, LATEST_RECHECK_MS, RECHECK_SHARE = 250, MINUTE, 4
+SOONEST_RECHECK_MS, LATEST_RECHECK_MS = SECOND, MINUTE
 
 
 def choose(
@@ -56,16 +55,22 @@ def choose(
         if subscriber.ordered and one.key and one not in blockers:
             continue  # it has only just become `ordered`, so this is taken again
         blocker = blockers.get(one) if subscriber.ordered else None
-        if blocker and not blocker.in_backlog:
-            wait_ms = (ctx.now() - one.recipient.mailing.policy.due_at) // RECHECK_SHARE
-            at = ctx.now() + min(max(wait_ms, SOONEST_RECHECK_MS), LATEST_RECHECK_MS)
-            one.goes_to = replace(one.recipient.entry, line="later", at=at)
-        elif blocker or not busy.add_if_free(one):
-            one.goes_to = replace(one.recipient.entry, line="behind")
+        if blocker or not busy.add_if_free(one):
+            one.goes_to = replace(
+                one.recipient.entry, line="behind", at=_recheck_at(ctx, one.recipient, blocker)
+            )
         else:
             going.append((one, subscriber))
     places = {one: number for number, one in enumerate(taken)}
     return sorted(going, key=lambda pair: places[pair[0]])
+
+
+def _recheck_at(ctx: Context, recipient: Recipient, blocker: Blocker | None) -> int:
+    """A lower version that has not reached the backlog may end without it. The wait for that doubles."""
+    if blocker is None or blocker.in_backlog:
+        return 0
+    waited_ms = ctx.now() - recipient.mailing.policy.due_at
+    return ctx.now() + min(max(waited_ms, SOONEST_RECHECK_MS), LATEST_RECHECK_MS)
 
 
 def _read(ctx: Context, taken: Sequence[Taken]) -> None:
@@ -78,6 +83,12 @@ def _read(ctx: Context, taken: Sequence[Taken]) -> None:
         if one.entries[0].line == "changed" and delivery.waits_in_backlog:
             entry, retry = one.recipient.entry, delivery.last_retry
             one.waited_at = replace(entry, at=retry.next_attempt_at or 0) if retry else entry
+        elif (
+            one.entries[0].line == "later"
+            and delivery.waits_in_backlog
+            and one.entries[0] != one.recipient.entry
+        ):
+            one.waited_at = replace(one.entries[0], line="behind")  # if this is the time to ask again
 
     ctx.ledger.each(read, [one for one in taken if one.mailing in mailings])
 

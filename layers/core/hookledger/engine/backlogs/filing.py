@@ -35,11 +35,14 @@ def file(ctx: Context, taken: Sequence[Taken]) -> None:
     """Their records must be in the ledger."""
     store = ctx.ledger.backlogs
     old = [(one.turn.uid, entry) for one in taken for entry in _former_entries(one)]
-    new = [(one.turn.uid, entry) for one in taken if (entry := _next_entry(one))]
+    new = [
+        (one.turn.uid, it) for one in taken if (entry := _next_entry(one)) for it in entry.with_its_timer()
+    ]
     standing = {(one.turn.uid, position(entry)) for one in taken for entry in one.entries}
     store.put_entries([one for one in new if _place(one) not in standing], ctx.deadline)
-    released = _next_of_each_key(ctx, taken)
-    first = [(uid, replace(entry, line="first", at=0)) for uid, entry in released]
+    next_of_keys = _next_of_each_key(ctx, taken)
+    first = [(uid, replace(entry, line="first", at=0)) for uid, entry in next_of_keys]
+    released = [(uid, it) for uid, entry in next_of_keys for it in entry.with_its_timer()]
     store.put_entries(first, ctx.deadline)
 
     own = [one for one in taken if one.recipient and one.recipient.delivery.in_backlog]

@@ -13,7 +13,7 @@ from hookledger.engine.backlogs.choosing import choose
 from hookledger.engine.backlogs.filing import file
 from hookledger.engine.backlogs.turn import PAGE_ENTRIES, Taken, Turn
 from hookledger.engine.context import Context
-from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.enqueuing import enqueue, leave_to_scanner
 from hookledger.engine.scheduling.leases import EARLY_MS, claim, commit
 from hookledger.engine.sending.attempts import Attempts
 from hookledger.engine.sending.health import Health
@@ -29,7 +29,6 @@ from hookledger.model.times import SECOND
 
 MOST_BACKLOGS = 200
 MOST_BODY_BYTES = 16_000_000  # in flight
-STORE_HEALTH_EVERY_MS = SECOND
 # A worker that is only waiting looks this often for backlogs that have just fallen due, and takes them too.
 TAKE_MORE_EVERY_MS, JUST_DUE_MS = 300, 3 * SECOND
 
@@ -37,9 +36,11 @@ TAKE_MORE_EVERY_MS, JUST_DUE_MS = 300, 3 * SECOND
 def drain(ctx: Context, sender: Sender, ids: Sequence[str]) -> None:
     """Another worker has often taken them already, which a read finds more cheaply than a claim."""
     store, soon = ctx.ledger.backlogs, ctx.now() + EARLY_MS
-    free = [one.ref.id for one in store.get_many(ids) if _is_free(ctx, one, soon)]
+    free = [one for one in store.get_many(ids) if _is_free(ctx, one, soon)]
     ctx.counts["Unclaimed"] += len(ids) - len(free)
-    if claimed := claim(ctx, store, free):
+    if free and ctx.is_paused():
+        leave_to_scanner(ctx, free)
+    elif claimed := claim(ctx, store, [one.ref.id for one in free]):
         with sender.session() as session:
             Owner(ctx, session).run(claimed)
 
@@ -60,20 +61,19 @@ class Owner:
         self._to_file: list[Taken] = []
         self._body_bytes = 0
         self._is_paused = False
-        self._store_health_at = ctx.now() + STORE_HEALTH_EVERY_MS
-        self._take_more_at = ctx.now() + TAKE_MORE_EVERY_MS
+        self._take_more_at = ctx.now()
         self._seen_due: set[tuple[str, int]] = set()
 
     def run(self, claimed: Sequence[BacklogItem]) -> None:
         self._begin_turns(claimed)
         try:
             while self._turns:
+                self._take_more()
                 self._send(self._look())
                 self._record_and_file()
                 self._commit_those_that_are_over()
                 self._wait()
                 self._record_and_file()
-                self._take_more()
         except Exception:
             self._attempts.save_what_is_in_flight()
             raise
@@ -130,7 +130,7 @@ class Owner:
             candidates.append(Candidate(one.recipient, subscriber, self._hosts.of(subscriber.url), now))
         self._attempts.start(self._while_allowed(candidates))
         for one in taken:
-            if one.mailing not in one.turn.in_flight and one not in self._to_file:
+            if one.mailing not in one.turn.in_flight:
                 self._put_down(one)
 
     def _while_allowed(self, candidates: Sequence[Candidate]) -> Iterator[Candidate]:
@@ -166,7 +166,6 @@ class Owner:
         taken, subscriber = self._taken[candidate.recipient], candidate.subscriber
         flow = taken.turn.flow
         assert flow is not None
-        del taken.turn.in_flight[taken.mailing]
         candidate.host.in_flight -= 1
         self._body_bytes -= len(candidate.recipient.mailing.body)
         taken.needs_recount = True
@@ -189,7 +188,7 @@ class Owner:
             return
         shares = self._shares()
         until = min(self._next_look_at(turn, shares[turn]) for turn in self._turns)
-        wait_ms = max(0, min(until, self._take_more_at, self._store_health_at) - self._ctx.now())
+        wait_ms = max(0, min(until, self._take_more_at) - self._ctx.now())
         if self._attempts.in_flight:
             self._attempts.collect(1, wait_ms)
         elif wait_ms:
@@ -199,17 +198,15 @@ class Owner:
         self._attempts.tell_other_workers()
         self._attempts.judge_last_429s()
         self._recorder.flush()
-        if self._ctx.now() >= self._store_health_at:
-            self._store_health()
-        taken, self._to_file = self._to_file, []
+        self._health.store()
+        unjudged = self._attempts.unjudged
+        taken = [one for one in self._to_file if one.recipient not in unjudged]
+        self._to_file = [one for one in self._to_file if one.recipient in unjudged]
         if taken:
             file(self._ctx, taken)
         for one in taken:
+            one.turn.in_flight.pop(one.mailing, None)
             one.turn.look_at = 0
-
-    def _store_health(self) -> None:
-        self._health.store()
-        self._store_health_at = self._ctx.now() + STORE_HEALTH_EVERY_MS
 
     def _commit_those_that_are_over(self) -> None:
         ctx = self._ctx
@@ -219,7 +216,7 @@ class Owner:
         for turn in over:
             if turn.flow and not turn.is_behind and not turn.flow.strain:  # it can do without its backlog
                 self._health.note_strain(turn.flow.subscriber, None)
-        self._store_health()
+        self._health.store()
         self._turns = [turn for turn in self._turns if turn not in over]
         store = ctx.ledger.backlogs
         enqueue(ctx, ctx.ledger.each(lambda turn: commit(ctx, store, turn.item, turn.step()), over))
@@ -230,8 +227,13 @@ class Owner:
             return
         self._take_more_at = ctx.now() + TAKE_MORE_EVERY_MS
         room = min(MOST_BACKLOGS - len(self._turns), ctx.settings.in_flight * 3 // 4 - len(self._taken))
-        is_waiting = any(turn.flow and turn.flow.strain == "slow" and turn.in_flight for turn in self._turns)
-        if room <= 0 or not is_waiting or not ctx.has_time(ctx.settings.attempt_timeout_ms + JUST_DUE_MS):
+        is_waiting = any(turn.flow and turn.flow.strain == "slow" for turn in self._turns)
+        if (
+            room <= 0
+            or not is_waiting
+            or self._is_paused
+            or not ctx.has_time(ctx.settings.attempt_timeout_ms + JUST_DUE_MS)
+        ):
             return
         until = ctx.now() + ctx.settings.wake_policy.grace_ms
         unseen = [

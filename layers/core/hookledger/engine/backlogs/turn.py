@@ -29,7 +29,7 @@ class Taken:
     entries: list[Entry]  # a crash or a caller's change can leave more than one
     recipient: Recipient | None = None  # None if its run or reminder is gone
     goes_to: Entry | None = None  # if it is pending, but not where it would otherwise belong
-    waited_at: Entry | None = None  # if it was taken for a change: the entry that it probably has as well
+    waited_at: Entry | None = None  # an entry that it probably has as well
     is_early: bool = False  # a catch-up took it before its time
     needs_recount: bool = False
 
@@ -53,7 +53,7 @@ class Turn:
         self.item = item
         self.uid = item.doc.uid
         self.flow = _flow(ctx, item, subscriber) if subscriber and subscriber.uid == self.uid else None
-        self.in_flight: dict[MailingRef, Taken] = {}
+        self.in_flight: dict[MailingRef, Taken] = {}  # until each is filed
         self.look_at = 0
         self._look_every_ms = LATEST_LOOK_MS
         self._due_at: int | None = ctx.now()  # of the first entry that the last look left

@@ -5,7 +5,8 @@ The record says who sends the delivery. A worker that dies after it leaves the r
 """
 
 import itertools
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -19,6 +20,7 @@ from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipien
 from hookledger.engine.sending.recorder import Recorder
 from hookledger.engine.sending.triage import called_off, judge
 from hookledger.ledger.work import ItemContent
+from hookledger.model.attempt import Attempt
 from hookledger.model.backlog import Backlog, BacklogItem, BacklogProgress, Entry
 from hookledger.model.delivery import Record
 from hookledger.model.health import ABSENCES, SLOW_MS
@@ -26,6 +28,7 @@ from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 from hookledger.model.waiting import wait_in_backlog
 
+CROWD = 100  # subscribers in trouble in one worker, whatever their hosts
 AT_ONCE = 50  # as replies are not recorded meanwhile
 # A slow subscriber's message waits this long, so that a worker which is only waiting can take its backlog.
 SHARE_SECONDS = 1
@@ -44,6 +47,9 @@ class HandOvers:
         self._health = health
         self._entries: list[tuple[Backlog, Entry]] = []
         self._slow: set[str] = set()  # uids
+        self._in_trouble: dict[Host, set[str]] = defaultdict(set)  # ids
+        self._all_in_trouble: set[str] = set()
+        self._overdue: set[str] = set()
         self._failed: list[tuple[Candidate, Record]] = []
         is_few = sum(len(one.recipients) for one in mailings) < slots.many(ctx)
         self._may_be_in_burst = is_few and any(_has_waited(ctx, one) for one in mailings)
@@ -54,13 +60,13 @@ class HandOvers:
             self._may_be_in_burst, due = False, [self._unless_bursting(one) for one in due]
         for candidate in due:
             if candidate.subscriber.is_in_trouble:
-                candidate.host.in_trouble.add(candidate.subscriber.id)
+                self._note_trouble(candidate)
         return [one for one in due if one.recipient.mailing.shadow or not self._take(one)]
 
     def _take(self, candidate: Candidate) -> bool:
         recipient, subscriber, now = candidate.recipient, candidate.subscriber, self._ctx.now()
         is_ordered = subscriber.ordered and isinstance(recipient.mailing, ChunkMailing)
-        is_alone_in_trouble = subscriber.is_in_trouble and not self._is_hosts_trouble(candidate.host)
+        is_alone_in_trouble = subscriber.is_in_trouble and not self._is_shared(candidate.host)
         if subscriber.rate_limit or is_ordered or is_alone_in_trouble:
             self._hand_over(recipient, subscriber)
         elif now < (subscriber.retry_after_at or 0):
@@ -74,9 +80,14 @@ class HandOvers:
             return False
         return True
 
-    def _is_hosts_trouble(self, host: Host) -> bool:
-        """Then they stay and wait together, so that a host's thousands of subscribers get no backlog each."""
-        return host.is_paced or len(host.in_trouble) >= slots.many(self._ctx)
+    def _note_trouble(self, candidate: Candidate) -> None:
+        self._in_trouble[candidate.host].add(candidate.subscriber.id)
+        self._all_in_trouble.add(candidate.subscriber.id)
+
+    def _is_shared(self, host: Host) -> bool:
+        """Many in one trouble already wait together. They stay, so that thousands get no backlog each."""
+        is_hosts = host.is_paced or len(self._in_trouble[host]) >= slots.many(self._ctx)
+        return is_hosts or len(self._all_in_trouble) >= CROWD
 
     def _unless_bursting(self, candidate: Candidate) -> Candidate:
         """This is asked only when workers are short, so that nobody pays for it while all is well."""
@@ -93,8 +104,21 @@ class HandOvers:
         self._health.note_strain(subscriber, "busy", is_news=True)
         return replace(candidate, subscriber=replace(subscriber, strain="busy"))
 
+    def note_overdue(self, in_flight: Iterable[tuple[Candidate, Attempt]]) -> None:
+        """Takes the oldest first. A reply is known to be slow before it ends."""
+        since, slow = self._ctx.now() - SLOW_MS, []
+        for candidate, attempt in itertools.takewhile(lambda one: one[1].at <= since, in_flight):
+            if candidate.subscriber.id not in self._overdue and attempt.mode != "shadow":
+                self._overdue.add(candidate.subscriber.id)
+                self._note_trouble(candidate)
+                slow.append(candidate)
+        for candidate in slow:
+            if not self._is_shared(candidate.host):
+                self._health.note_strain(candidate.subscriber, "slow", is_news=True)
+
     def note_reply(self, candidate: Candidate, record: Record) -> None:
         if record.kind != "accepted":
+            self._note_trouble(candidate)
             self._failed.append((candidate, record))
         elif candidate.subscriber.strain and (record.duration_ms or 0) < SLOW_MS:
             self._health.note_strain(candidate.subscriber, None)  # it stayed here, so no owner sees this
@@ -103,7 +127,7 @@ class HandOvers:
         """When every reply is in, as only then is it known whose trouble it is."""
         for candidate, record in self._failed:
             recipient, subscriber = candidate.recipient, candidate.subscriber
-            if recipient.delivery.state == "pending" and not self._is_hosts_trouble(candidate.host):
+            if recipient.delivery.state == "pending" and not self._is_shared(candidate.host):
                 self._hand_over(recipient, subscriber)
                 if record.reason in ABSENCES:  # only an owner can tell whether it is down
                     is_slow = (record.duration_ms or 0) >= SLOW_MS

@@ -1,6 +1,5 @@
 """Sends what a worker has claimed: start whom the dispatcher allows, collect the replies, and record each."""
 
-import itertools
 from collections.abc import Callable, Sequence
 
 from hookledger.engine import notices
@@ -15,7 +14,6 @@ from hookledger.engine.sending.mailing import AnyMailing
 from hookledger.engine.sending.recorder import Recorder
 from hookledger.engine.sending.triage import apply_instructions
 from hookledger.ledger.table import LedgerUnavailable
-from hookledger.model.health import SLOW_MS
 from hookledger.model.ports import Sender
 
 
@@ -89,7 +87,6 @@ class SendLoop:
         self._recorder = recorder
         self._health = health
         self._hand_overs = hand_overs
-        self._slow: set[str] = set()
 
     def run(self, when_nearly_done: Callable[[], None], when_recorded: Callable[[], None]) -> None:
         try:
@@ -111,7 +108,7 @@ class SendLoop:
         to_reread = self._dispatcher.take_for_reread()
         self._wait(is_busy=is_handing_over or bool(to_reread))
         self._recorder.flush_if_due()
-        self._mark_slow()
+        self._hand_overs.note_overdue(self._attempts.in_flight.values())
         self._attempts.tell_other_workers()
         if self._recorder.is_flushed:
             when_recorded()
@@ -126,17 +123,3 @@ class SendLoop:
             self._attempts.collect(0 if is_busy else min(self._recorder.room_in_batch, in_flight), timeout_ms)
         elif next_start_at is not None and not is_busy:
             self._ctx.clock.sleep(timeout_ms)
-
-    def _mark_slow(self) -> None:
-        """A reply is known to be slow before it ends. Many that are slow here already share one worker."""
-        since = self._ctx.now() - SLOW_MS
-        overdue = itertools.takewhile(lambda one: one[1].at <= since, self._attempts.in_flight.values())
-        slow = {
-            candidate.subscriber.id: candidate.subscriber
-            for candidate, attempt in overdue
-            if candidate.subscriber.id not in self._slow and attempt.mode != "shadow"
-        }
-        self._slow.update(slow)
-        if len(self._slow) < slots.many(self._ctx):
-            for subscriber in slow.values():
-                self._health.note_strain(subscriber, "slow", is_news=True)

@@ -4,6 +4,7 @@ The sender runs the requests on a thread of its own. This thread decides, and wr
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
@@ -148,9 +149,17 @@ class Attempts:
             retries, is_excused = RetryPolicy(schedule_ms=(), jitter=retries.jitter), False
         return record_of(attempt, reply, retries, self._ctx.now(), is_excused=is_excused)
 
+    @property
+    def unjudged(self) -> set[Recipient]:
+        return {candidate.recipient for candidate, _, _ in self._last_429s}
+
     def judge_last_429s(self) -> None:
-        """A 429 that may make a delivery `failed` is recorded last, when most is known of its receiver."""
-        last_429s, self._last_429s = self._last_429s, []
+        """A 429 that may make a delivery `failed` waits for the replies that it may have overtaken."""
+        if not self._last_429s:
+            return
+        oldest_at = {one.subscriber: one.at for _, one in reversed(self.in_flight.values())}
+        last_429s = [one for one in self._last_429s if one[1].at < oldest_at.get(one[1].subscriber, math.inf)]
+        self._last_429s = [one for one in self._last_429s if one not in last_429s]
         if last_429s:
             self._throttling.forget_reads()
         for candidate, attempt, reply in last_429s:

@@ -36,7 +36,7 @@ class Health:
         self._unstored: dict[str, tuple[Subscriber, Findings]] = {}
         self._with_news: dict[str, None] = {}  # ids, in order
         self._accepting: set[str] = set()
-        self._changed: set[str] = set()  # by this invocation, so that what an attempt saw may be out of date
+        self._known: dict[str, Subscriber] = {}  # as stored since, so what an attempt saw may be out of date
         self._caught_up: set[str] = set()
         self._logs = ctx.ledger.logs()
         self._reports = notices.SubscriberReports(ctx)
@@ -107,7 +107,7 @@ class Health:
         changing = [
             one
             for one, (seen, found) in self._unstored.items()
-            if one in self._changed or changed_by(seen, found, now) != seen
+            if any(changed_by(it, found, now) != it for it in (seen, *filter(None, [self._known.get(one)])))
         ]
         changing.sort(key=lambda one: (not self._unstored[one][1].gone, not self._unstored[one][1].accepted))
         recovering = [
@@ -136,7 +136,7 @@ class Health:
             current = {
                 one: seen
                 for one, (seen, _) in left.items()
-                if try_number == 0 and seen.failing_since is None and one not in self._changed
+                if try_number == 0 and seen.failing_since is None and one not in self._known
             }
             current |= ctx.ledger.subscribers.get_many(sorted(set(left) - set(current)))
             left = {
@@ -152,14 +152,16 @@ class Health:
         if (old.uid, old.url) != (seen.uid, seen.url):
             return True  # the reply came from a URL that the subscriber no longer has
         try:
-            credit = self._credit(old) if FAILED in findings.outcomes and not old.recent else ""
+            credit = (
+                self._credit(old) if FAILED in findings.outcomes and not old.recent and ctx.has_time() else ""
+            )
             new = self._checked_against_log(old, changed_by(old, findings, ctx.now(), credit))
+            self._known[old.id] = new
             if new == old:
                 return True
             # The catch-up is stored before the recovery, or a crash in between would lose it.
             if needs_catching_up(old, new, ctx.now()) and old.id not in self._caught_up:
                 catch_up(ctx, [old], "recovery")
-            self._changed.add(old.id)
             return self._reports.amend_if_unchanged(old, new, findings)
         except LedgerBusy:
             ctx.counts["Throttled"] += 1

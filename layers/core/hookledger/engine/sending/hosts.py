@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -31,7 +31,6 @@ class Host:
     in_flight: int = 0
     accepted: int = 0
     failed: int = 0
-    in_trouble: set[str] = field(default_factory=set)  # the ids of its subscribers that are
 
     @property
     def next_start_at(self) -> int:
@@ -78,7 +77,6 @@ class Hosts:
                 host.pace.accepted(attempt.at)
             return
         host.failed += 1
-        host.in_trouble.add(attempt.subscriber)
         if reply.status == 429:
             if host.pace is None:
                 host.pace = Pace(
