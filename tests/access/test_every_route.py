@@ -49,7 +49,7 @@ TENANTS_READ = {
 TENANTS_OPERATE = {
     *("create_subscriber", "put_subscriber", "delete_subscriber", "disable_subscriber", "enable_subscriber"),
     *("get_secret", "rotate_secret", "redrive_subscriber", "redrive_run", "redrive_reminder"),
-    *("send_test_event", "resend_delivery", "redrive_occurrence"),
+    *("send_test_event", "resend_delivery", "skip_delivery", "redrive_occurrence"),
 }
 READ = TENANTS_READ | {"list_chunks", "list_tenants", "list_erasures", "get_erasure", "get_status"}
 OPERATE = TENANTS_OPERATE | {
@@ -197,6 +197,22 @@ def test_another_tenants_id_is_answered_as_one_that_does_not_exist_and_changes_n
         assert theirs.status == (404 if name in MAY["operate", "acme"] else 403)
         assert (theirs.text, theirs.headers) == (nobodys.text, nobodys.headers)
     assert stored(world) == before
+
+
+def test_in_a_broadcast_a_tenant_skips_its_own_delivery_and_never_anothers(world):
+    bearer, before = key(world, tenant="acme"), world.outcomes(world.broadcast)
+    unchanged = stored(world)
+
+    def skip(subscriber):
+        return call(world, "skip_delivery", bearer, {"runs": world.broadcast, "subscribers": subscriber})
+
+    theirs, nobodys = skip("1-bolt"), skip("1-none")
+    assert (theirs.status, theirs.text, theirs.headers) == (404, nobodys.text, nobodys.headers)
+    assert stored(world) == unchanged
+    assert skip("1-acme").ok()["state"] == "skipped"
+    world.advance(5 * MINUTE)
+    assert before["1-bolt"] == ("failed", "http_500")
+    assert world.outcomes(world.broadcast) == before | {"1-acme": ("skipped", "cancelled")}
 
 
 @pytest.mark.parametrize("name", sorted(MAY["operate", "acme"]))

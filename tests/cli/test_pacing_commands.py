@@ -9,6 +9,7 @@ import pytest
 from hookledger import views
 from hookledger.local.server import HttpResponse, serving
 from hookledger.model.errors import Invalid
+from hookledger.model.flow import ABSENCES_FOR_OUTAGE
 from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit.commands import hookledger
 from tests.kit.processes import dev
@@ -21,10 +22,13 @@ def first_line(ran):
 
 
 def take_down(world, subscriber):
-    """Its breaker is open afterwards, and its next test has not come."""
+    """It is in an outage afterwards, and its next try has not come."""
     world.receivers.script(subscriber, REFUSED)
-    world.send(key="first")
-    world.advance(7 * SECOND)
+    for number in range(ABSENCES_FOR_OUTAGE + 5):
+        world.send(key=f"first-{number}")
+        world.drain()
+    world.advance(3 * MINUTE)
+    assert world.api("GET", f"/v1/subscribers/{subscriber}").ok()["held_for"] == "outage"
 
 
 def test_a_rate_limit_is_set_kept_and_cleared(world, cli):
@@ -71,12 +75,13 @@ def test_each_view_says_what_a_delivery_waits_for(world, cli, cause, words):
     world.remind("r", 0)
     world.drain()
     told = cli(f"explain {run} a --json").json
-    assert (words in told["verdict"], "2030-03-17" in told["verdict"]) == (True, True)
+    assert (words in told["verdict"], "2030-03-17" in told["verdict"]) == (True, cause != "rate_limit")
     assert (told["remedy"] is not None) == (cause == "outage")
     shown = cli("reminders show r").ok()
     assert (words in shown, "--state pending" in shown) == (True, cause == "outage")
+    when = {"retry_after": "2030-03-17", "outage": "on recovery", "rate_limit": "in its turn"}[cause]
     for table in (cli(f"runs deliveries {run}").ok(), cli("subscribers deliveries a --state pending").ok()):
-        assert (cause in table, " by 2030" in table) == (True, cause == "outage")
+        assert (cause in table, when in table) == (True, True)
     (row,) = csv.DictReader(io.StringIO(cli(f"runs export {run}").ok()))
     assert (set(row), row["waiting_for"]) == (
         {one.name for one in msgspec.structs.fields(views.Delivery)},

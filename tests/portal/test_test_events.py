@@ -65,12 +65,14 @@ def test_a_429_from_a_receiver_that_accepts_other_deliveries_is_not_retried_eith
     assert (world.outcomes(run), world.posts()) == ({"a": ("failed", "http_429")}, {"a": 2})
 
 
-def test_it_passes_the_breaker_and_its_success_catches_the_subscriber_up(world):
+def test_it_passes_an_outage_and_its_success_catches_the_subscriber_up(world):
     world.subscribe("a")
     world.receivers.script("a", 503)
     for version in range(30):
-        waiting = world.send(version=version)
+        world.send(version=version)
         world.advance(3 * SECOND)
+    waiting = world.send(version=30)
+    world.drain()
     assert (health(world), world.deliveries(waiting)["a"]["waiting_for"]) == ("held", "outage")
     failed = send_test(world).ok()["id"]
     world.drain()

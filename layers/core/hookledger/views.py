@@ -403,7 +403,7 @@ class Erasure(Struct, frozen=True):
 
 class Overdue(Struct, frozen=True):
     kind: str
-    id: str
+    id: str  # of a `backlog`, its subscriber's
     run: str | None
     due_at: Instant
     seconds: int

@@ -14,7 +14,7 @@ function ok<T>({ data, error }: { data?: T; error?: components["schemas"]["Probl
 
 const byId = (id: string) => ({ path: { id } });
 
-const subscriber = { url: process.argv[2], topics: ["orders"] };
+const subscriber = { url: process.argv[2], topics: ["orders"], ordered: true };
 ok(await api.PUT("/v1/subscribers/{id}", { params: byId("acme"), body: subscriber }));
 
 const event = { topic: "orders", key: "o-1", type: "order.paid", data: { total: 120 } };

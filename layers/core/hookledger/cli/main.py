@@ -24,6 +24,7 @@ from hookledger.cli.everyday import (
     redrives,
     reminders,
     runs,
+    skipping,
     status,
     subscribers,
     tenants,
@@ -49,6 +50,7 @@ runs.app.command("import")(import_events)
 runs.app.command()(export.export)
 runs.app.command()(compare.compare)
 runs.app.command()(addressed.resend)
+runs.app.command()(skipping.skip)
 subscribers.app.command("test")(addressed.send_test)
 for command in (follows.follow, follows.unfollow, follows.follows, import_follows):
     subscribers.app.command()(command)

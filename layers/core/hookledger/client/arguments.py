@@ -34,6 +34,7 @@ class SubscriberFields(TypedDict, total=False):
     body: BodyFormat
     legacy_signature: LegacySignatureFields | None  # None removes it
     rate_limit: float | Decimal | None  # requests a second; None clears it
+    ordered: bool  # each key's versions are sent in order, one at a time
     status: SubscriberStatus
     secret: str
     tenant: Name | None  # fixed when the subscriber is made

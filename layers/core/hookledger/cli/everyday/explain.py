@@ -10,7 +10,7 @@ import typer
 from hookledger import views
 from hookledger.cli.connecting import Json, if_allowed, if_found, with_client
 from hookledger.cli.everyday.finding import RunArgument, RunTenant, RunTopic, run_of
-from hookledger.cli.everyday.waiting import ITS_TURN, why_waiting
+from hookledger.cli.everyday.waiting import ITS_TURN, run_ahead, skip_command, why_waiting
 from hookledger.cli.everyday.watching import kind_of, tenant_of
 from hookledger.cli.output import end, plain, print_facts, print_json, print_table, say, state
 from hookledger.client import Client
@@ -73,6 +73,7 @@ def explain(
                 ("Health", who and state(who.health)),
                 ("Held until", who and who.held_until),
                 ("Rate limit", who and who.rate_limit and f"{who.rate_limit:g} a second"),
+                ("Ordered", (who and who.ordered) or None),
                 ("webhook-id", delivery and delivery.webhook_id),
                 ("To do", remedy),
             ]
@@ -119,7 +120,10 @@ def verdict_of(run: views.Run, delivery: views.DeliveryDetail) -> str:
     if delivery.state == "unknown":
         return f"Unknown ({delivery.reason}): it may have arrived, and at_most_once forbids another try."
     if delivery.reason == "cancelled" and run.copy_of and not run.cancelled:
-        return f"Skipped: the body of {run.copy_of}, which this copy shares, was erased first."
+        erased = f"the body of {run.copy_of}, which this copy shares, was erased first"
+        return f"Skipped: {erased}, or somebody gave up on the copy."
+    if delivery.reason == "cancelled" and not run.cancelled:
+        return "Skipped: somebody gave up on this delivery. To send the event, publish a new version."
     return f"Skipped: {_SKIPS.get(delivery.reason or '', delivery.reason)}."
 
 
@@ -138,13 +142,16 @@ def _pending(
     if who.status == "disabled":
         enable = f"hookledger subscribers enable {shlex.quote(who.id)}"
         return "Pending: the subscriber is disabled, and nothing is sent to it until it is enabled.", enable
+    if delivery.waiting_for_version is not None:
+        return _held_up(client, run, who, delivery.waiting_for_version)
+    so_far = f"{_tried(delivery)} so far, the last with {delivery.reason}"
     if waiting := why_waiting(delivery):
-        verdict, can_hurry = f"Pending: {waiting}", delivery.waiting_for == "outage"
+        verdict = f"Pending: {so_far}, and {waiting}" if delivery.attempts else f"Pending: {waiting}"
+        can_hurry = delivery.waiting_for == "outage"
     elif delivery.next_attempt_at is None or delivery.next_attempt_at <= now:
         to_go = f"{run.counts.pending:,} of {run.counts.total:,} are still to go"
         return f"Pending: its turn has not come. {to_go}. {ITS_TURN}", None
     else:
-        so_far = f"{_tried(delivery)} so far, the last with {delivery.reason}"
         verdict, can_hurry = f"Pending: {so_far}. The next is at {plain(delivery.next_attempt_at)}.", True
     if run.cancelled or not can_hurry:
         return verdict, None
@@ -153,6 +160,21 @@ def _pending(
     return f"{verdict} If the receiver is mended, a redrive tries it now.", _redrive(
         client, run, delivery, who
     )
+
+
+def _held_up(client: Client, run: views.Run, who: views.Subscriber, version: int) -> tuple[str, str | None]:
+    """A skip is offered only for a version that has failed, as any other is on its way."""
+    verdict = f"Pending: the subscriber is ordered, and version {version} holds {run.key} up."
+    ahead_id = run_ahead(run.id, version)
+    ahead = if_found(lambda: client.delivery(ahead_id, who.id))
+    if ahead and (waiting := why_waiting(ahead)):
+        verdict += f" That one waits too: {waiting}"
+    if ahead is None or ahead.state != "pending" or not ahead.attempts:
+        return verdict, None
+    verdict += f" That one has had {_tried(ahead)}, the last with {ahead.reason}."
+    if ahead.next_attempt_at and not ahead.waiting_for:
+        verdict += f" Its next is at {plain(ahead.next_attempt_at)}."
+    return f"{verdict} Mend the receiver, or skip that version for good.", skip_command(ahead_id, who.id)
 
 
 def _remedy(

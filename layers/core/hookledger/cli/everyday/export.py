@@ -31,6 +31,7 @@ _CSV_COLUMNS = (
     "tenant",
     "url",
     "subscriber_status",
+    "waiting_for_version",
 )
 # Where a spreadsheet would start a formula: at a cell's start, or after what another locale splits cells on.
 _FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')

@@ -18,7 +18,7 @@ from hookledger.cli.everyday.finding import (
     of_known_tenant,
     run_of,
 )
-from hookledger.cli.everyday.waiting import ITS_TURN, next_attempt
+from hookledger.cli.everyday.waiting import ITS_TURN, HoldUps, next_attempt, waiting_for
 from hookledger.cli.everyday.watching import print_run, progress_of, short_kind, tenant_of, watched
 from hookledger.cli.options import (
     CountOnly,
@@ -184,15 +184,17 @@ def deliveries(
     json: Json = False,
 ) -> None:
     """List a run's deliveries, and what each pending one is waiting for."""
-    found, untimed = run_of(client, run, topic, tenant), []
+    found, untimed, hold_ups = run_of(client, run, topic, tenant), [], HoldUps()
 
     def row(one: views.Delivery) -> tuple[object, ...]:
-        if one.state == "pending" and one.next_attempt_at is None and one.subscriber_status == "active":
+        hold_ups.note(one, found.id, found.key)
+        if one.state == "pending" and next_attempt(one) is None and one.subscriber_status == "active":
             untimed.append(one)
-        return one.subscriber, state(one.state), one.reason, one.attempts, one.waiting_for, next_attempt(one)
+        return one.subscriber, state(one.state), one.reason, one.attempts, waiting_for(one), next_attempt(one)
 
     headers = ["Subscriber", "State", "Reason", "Attempts", "Waiting for", "Next attempt"]
     print_list(client.deliveries(found.id, state=only, reason=reason), limit, json, headers, row)
+    hold_ups.print()
     if untimed:
         err.print(f"A pending delivery with no next attempt is due. {ITS_TURN}", soft_wrap=True)
 

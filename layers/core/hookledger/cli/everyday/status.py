@@ -9,6 +9,12 @@ from hookledger.client import Client
 TROUBLE_SECONDS = 300  # as the alarms have it
 
 
+def _named(late: views.Overdue) -> str:
+    if late.kind == "backlog":
+        return f"the backlog of the subscriber {late.id}"
+    return f"{late.kind} {late.run or name_of(late.id, late.occurrence)}"
+
+
 def _show(found: views.Status, json: bool) -> None:
     if json:
         print_json(found)
@@ -27,12 +33,7 @@ def _show(found: views.Status, json: bool) -> None:
                 for source, at in found.last_ticks.items()
                 if source != "infrai" or found.queue == "infrai"
             ),
-            (
-                "Oldest overdue",
-                f"{late.kind} {late.run or name_of(late.id, late.occurrence)}, by {late.seconds:,} s"
-                if late
-                else "nothing",
-            ),
+            ("Oldest overdue", f"{_named(late)}, by {late.seconds:,} s" if late else "nothing"),
         ]
     )
 

@@ -10,7 +10,7 @@ from hookledger.cli.connecting import Json, if_found, with_client
 from hookledger.cli.everyday import counts, erasures, redrives
 from hookledger.cli.everyday.finding import TenantFilter, of_known_tenant
 from hookledger.cli.everyday.subscribing import create, print_subscriber, put, topics_of
-from hookledger.cli.everyday.waiting import next_attempt
+from hookledger.cli.everyday.waiting import HoldUps, next_attempt, waiting_for
 from hookledger.cli.everyday.watching import short_kind
 from hookledger.cli.imports.subscribers import import_subscribers
 from hookledger.cli.options import (
@@ -49,7 +49,7 @@ def list_(
     status: views.SubscriberStatus | None = None,
     health: Annotated[
         views.SubscriberHealth | None,
-        typer.Option(help="One that is down is held between tests, and otherwise failing."),
+        typer.Option(help="failing: most recent attempts failed. held: it asked for a pause, or is down."),
     ] = None,
     topic: Annotated[str | None, typer.Option(help="Only those that follow this topic.")] = None,
     tenant: TenantFilter = None,
@@ -232,23 +232,35 @@ def deliveries(
     json: Json = False,
 ) -> None:
     """List what a subscriber is still owed: deliveries that failed, are waiting or can be redriven."""
-    print_list(
-        client.subscriber_deliveries(id, state=only),
-        limit,
-        json,
-        ["Run or reminder", "Event", "Kind", "State", "Reason", "Attempts", "Waiting for", "Next attempt"],
-        lambda d: (
+    hold_ups = HoldUps()
+
+    def row(d: views.OutstandingDelivery) -> tuple[object, ...]:
+        hold_ups.note(d, d.run, d.key)
+        return (
             d.run or name_of(d.reminder, d.occurrence),
             f"{d.key} version {d.version}" if d.run else d.type,
             short_kind(test=False, copy_of=d.copy_of),
             state(d.state),
             d.reason,
             d.attempts,
-            d.waiting_for,
+            waiting_for(d),
             next_attempt(d),
-        ),
-        unless_empty=("Kind",),
+        )
+
+    headers = [
+        "Run or reminder",
+        "Event",
+        "Kind",
+        "State",
+        "Reason",
+        "Attempts",
+        "Waiting for",
+        "Next attempt",
+    ]
+    print_list(
+        client.subscriber_deliveries(id, state=only), limit, json, headers, row, unless_empty=("Kind",)
     )
+    hold_ups.print()
 
 
 @app.command()

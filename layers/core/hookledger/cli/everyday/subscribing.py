@@ -31,6 +31,13 @@ Headers = Annotated[list[str] | None, typer.Option(metavar="'NAME: VALUE'")]
 RateLimit = Annotated[
     float | None, typer.Option(metavar="N", help="Send it at most this many requests a second, such as 0.5.")
 ]
+Ordered = Annotated[
+    bool | None,
+    typer.Option(
+        "--ordered/--no-ordered",
+        help="Send each key's versions in order, one at a time. One that fails holds up the later ones.",
+    ),
+]
 Tenant = Annotated[str | None, typer.Option(help="Whose it is. This is fixed when the subscriber is made.")]
 Secret = Annotated[str | None, typer.Option(help="Give a new subscriber this secret, and do not make one.")]
 Body = Annotated[
@@ -72,6 +79,7 @@ def print_subscriber(subscriber: views.Subscriber, json: bool, *, backlog: str |
             ("Body", "the data alone" if subscriber.body == "data" else None),
             ("Legacy signature", f"{legacy.scheme} in {legacy.header}" if legacy else None),
             ("Rate limit", f"{subscriber.rate_limit:g} a second" if subscriber.rate_limit else "none"),
+            ("Ordered", subscriber.ordered),
             ("Created", subscriber.created_at),
             ("Secret", subscriber.secret if isinstance(subscriber, views.NewSubscriber) else None),
         ]
@@ -89,6 +97,7 @@ def _fields(
     event_types: list[str] | None,
     headers: list[str] | None,
     rate_limit: float | None,
+    ordered: bool | None,
     secret: str | None,
 ) -> SubscriberFields:
     """Those that were given. An empty tenant or secret, as from an unset variable, is the API's to refuse."""
@@ -118,6 +127,8 @@ def _fields(
         fields["headers"] = {name.strip(): value.strip() for name, value in pairs}
     if rate_limit is not None:
         fields["rate_limit"] = rate_limit
+    if ordered is not None:
+        fields["ordered"] = ordered
     if secret is not None:
         fields["secret"] = secret
     return fields
@@ -159,6 +170,7 @@ def put(
     no_headers: Annotated[bool, typer.Option("--no-headers", help="Remove its headers.")] = False,
     rate_limit: RateLimit = None,
     no_rate_limit: Annotated[bool, typer.Option("--no-rate-limit", help="Remove its rate limit.")] = False,
+    ordered: Ordered = None,
     secret: Secret = None,
     body: Body = None,
     legacy_header: LegacyHeader = None,
@@ -189,6 +201,7 @@ def put(
         event_types=event_type,
         headers=header,
         rate_limit=rate_limit,
+        ordered=ordered,
         secret=secret,
     )
     fields |= _legacy_fields(body, header=legacy_header, scheme=legacy_scheme, secret=legacy_secret)
@@ -228,6 +241,7 @@ def create(
     no_topics: NoTopics = False,
     all_topics: AllTopics = None,
     rate_limit: RateLimit = None,
+    ordered: Ordered = None,
     secret: Secret = None,
     body: Body = None,
     legacy_header: LegacyHeader = None,
@@ -247,6 +261,7 @@ def create(
         event_types=event_type,
         headers=header,
         rate_limit=rate_limit,
+        ordered=ordered,
         secret=secret,
     )
     fields |= _legacy_fields(body, header=legacy_header, scheme=legacy_scheme, secret=legacy_secret)

@@ -44,6 +44,7 @@ READERS: Readers = {
     "rate_limit": rates.rate_limit,
     # Svix's newer name for it. Its lists can have both.
     "throttle_rate": rates.rate_limit,
+    "ordered": cells.flag,
     # Other senders have one of these in place of a status.
     "disabled": cells.flag,
     "enabled": cells.flag,
@@ -57,6 +58,7 @@ ALIASES = {
     **dict.fromkeys(["event_type", "enabled_events", "filter_types"], "event_types"),
     **dict.fromkeys(["active", "is_active"], "enabled"),
     **dict.fromkeys(["rate_limit_per_second", "requests_per_second", "rps"], "rate_limit"),
+    **dict.fromkeys(["is_ordered", "in_order"], "ordered"),
     **legacy.ALIASES,
 }
 UNITS = dict.fromkeys(["rate_limit", "throttle_rate"], "requests a second")
@@ -70,6 +72,7 @@ HINTS = {
     "status": "stat|active|enable|disable|pause|delet|archiv|suspend|block|unsub",
     "secret": "secret|sign(?!up|edup)|hmac",
     "rate_limit": "^(max)?(rate|limit)|ratelimit|throttl|[rq]p[sm]$|per(sec|min|hour)",
+    "ordered": "ordered|ordering|inorder|fifo|sequential",
 }
 DESCRIPTIVE = descriptions.headings(
     f"{descriptions.OF_AN_ACCOUNT} object (api)?version livemode (last)?(success|failure)(count|at)"

@@ -137,6 +137,11 @@ class RunCalls(Calls):
             path_of("runs", id, "deliveries", text(subscriber, "subscriber"), "resend"), {}, idempotency_key
         )
 
+    async def skip_delivery(self, id: Name, subscriber: Name) -> views.DeliveryDetail:
+        """Gives up on one pending or failed delivery, for good. For any other, the error has status 409."""
+        path = path_of("runs", id, "deliveries", text(subscriber, "subscriber"), "skip")
+        return await self._api.call(views.DeliveryDetail, "POST", path)
+
     async def cancel_run(self, id: Name, *, if_pending: bool = False) -> views.Run:
         """With `if_pending`, a run that has nothing pending stays open, and the error has status 409."""
         return await self._api.call(
