@@ -5,8 +5,7 @@ import inspect
 import textwrap
 
 from hookledger.engine import notices, worker
-from hookledger.engine.backlogs import filing
-from hookledger.engine.backlogs.turn import Turn
+from hookledger.engine.backlogs import filing, turn
 from hookledger.engine.direct import dispatcher, loop
 from hookledger.engine.direct.handing_over import HandOvers
 from hookledger.engine.erasure import erasing
@@ -15,6 +14,7 @@ from hookledger.engine.runs import planning, publishing
 from hookledger.engine.scheduling import leases
 from hookledger.engine.scheduling.instructions import wake
 from hookledger.engine.sending import attempts, mailing, recorder, triage
+from hookledger.engine.sending.health import Health
 from hookledger.ledger import logs
 from hookledger.ledger.appending import Appender
 from hookledger.ledger.audiences import Audiences
@@ -27,7 +27,7 @@ from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
 from hookledger.ledger.work import Store
-from hookledger.model import attempt, delivery, health, instructions, memberships, retry
+from hookledger.model import attempt, delivery, health, instructions, memberships, recent, retry
 from hookledger.model.flow import Flow
 from hookledger.model.subscriber import Subscriber
 from hookledger.operations import (
@@ -150,7 +150,7 @@ MUTATIONS = {
     ),
     "R16 an entry does not touch a leased backlog": (wake, {"store.touch_if_leased(current)": "True"}),
     "R16 an entry leaves its backlog's due time": (wake, {" and current.schedule.due_at <= due_at": ""}),
-    "R16 an owner commits without looking again": (Turn.is_over, {" or self.look_at == 0": ""}),
+    "R16 an owner commits without looking again": (turn.Turn.is_over, {" or self.look_at == 0": ""}),
     "R17 an entry is removed before the next is put": (
         filing.file,
         {"    standing = ": "    store.remove_entries(old, ctx.deadline); standing = "},
@@ -216,6 +216,37 @@ MISPACINGS = {
         Flow.next_start_at,
         {"max(self.held_until,": "max(self.held_until * heeds_outage,"},
     ),
+    "a backlog ignores a stored hold": (
+        Flow.held_until.fget,
+        {"@property\n": "", "self.subscriber.retry_after_at or 0": "0"},
+    ),
+    "a held subscriber's deliveries are not handed over": (
+        HandOvers._take,
+        {" or is_alone_in_trouble": "", "elif now < (subscriber.retry_after_at or 0)": "elif False"},
+    ),
+    "a start does not move the rate limit's clock": (Flow.started, {" + self._spacing()[0]": ""}),
+    "a commit forgets the rate limit's clock": (Flow.stored, {"free_at=self._free_at": "free_at=0"}),
+    "an owner does not rest after a crash": (turn._flow, {"flow.rest(ctx.now())": "pass"}),
+    "there is never an outage": (Flow.replied, {">= ABSENCES_FOR_OUTAGE": ">= 2**60"}),
+    "a commit forgets the absences": (Flow.stored, {"absences=self._absences": "absences=0"}),
+    "an outage is not stored": (Health.note_outage, {".outage = outage": ".outage = None"}),
+    "an outage's gap grows without end": (Flow.started, {"LONGEST_GAP_MS": "2**60"}),
+    "an acceptance does not end an outage": (
+        health.changed_by,
+        {"(None if findings.answered else subscriber.outage)": "subscriber.outage"},
+    ),
+    "a failing payload holds up the others": (
+        Flow.replied,
+        {"retry_after_at or 0)": "retry_after_at or 0, now + MINUTE * (not reply.accepted))"},
+    ),
+    "a catch-up takes nothing early": (turn.Turn._take_early, {"if self.flow is None or": "if True or"}),
+    "any acceptance makes a subscriber well": (
+        recent.with_outcomes,
+        {"is_well = ": "is_well = ACCEPTED in outcomes or "},
+    ),
+    "an outage counts after its end": (recent.mostly_fails, {" and not has_recovered": ""}),
+    "mostly failing is not reported": (health.changed_by, {"new.unwell_since or now)": "now)"}),
+    "an owner's failures are not reported": (filing.file, {"notices.report_failed(": "("}),
     "reminders have no rate limit": (
         HandOvers._take,
         {"if subscriber.rate_limit or": "if (subscriber.rate_limit and recipient.mailing.ref.run) or"},

@@ -4,7 +4,7 @@ import functools
 import itertools
 
 from hookledger.model.times import HOUR, MINUTE, SECOND
-from tests.kit.receivers import Answer
+from tests.kit.receivers import HANGS, Answer
 from tests.kit.world import event
 from tests.simulation.listings import read_lists
 from tests.simulation.notes import Sent
@@ -17,6 +17,8 @@ from tests.simulation.survey import survey
 from tests.simulation.tempers import (
     ABSENCES,
     MOODS,
+    SLOW,
+    Ailing,
     Flapping,
     Moody,
     Outage,
@@ -26,18 +28,29 @@ from tests.simulation.tempers import (
     Stubborn,
 )
 
-# Once faults stop. A dead receiver's deliveries take turns to test it, and the rest wait for hours.
+# Once faults stop. It leaves time for the longest hold, and for every 429 that a host can excuse.
 BOUND_MS = 20 * HOUR
 # The subscriber that gets the stream. The others get only the wide runs.
 MAIN = "a"
 PLOTS = ["quota", "rate limit", "outage", "resting", "flapping", "stubborn", "moody", "outage", "quota"]
+PLOTS += ["down", "ailing", "slow"]
 
 SCHEDULES = {
     "quota": [[1, 1], [1, 1], [5, 40]],  # short enough to run out behind a queue, if 429s used it up
     "outage": [[5, 1800], [1800]],  # without a catch-up, a long step ends well past the checker's bound
+    "down": [[5, 1800], [1800]],
+    "ailing": [[], [5]],
     "flapping": [[5, 1800], [1800]],
     "moody": [[], [5], [5, 400]],  # so that deliveries fail while there are faults
     "stubborn": [[5], [5, 40], [5, 400]],
+}
+WIDE_SHARES = {"quota": 0.5, "stubborn": 0.5, "slow": 0.5, "down": 0, "ailing": 0}
+# The fewest and the most events in a stream, and its longest gaps to choose from.
+STREAMS = {
+    "flapping": (8, 8, [20 * SECOND]),
+    "down": (34, 40, [2 * SECOND, 8 * SECOND]),  # an outage takes 25 different deliveries
+    "ailing": (16, 22, [50 * SECOND]),  # a notice takes five minutes
+    "slow": (4, 10, [0, 3 * SECOND, 10 * SECOND]),
 }
 
 
@@ -45,7 +58,7 @@ class Backlogs(Scenario):
     def __init__(self, seed, plot):
         super().__init__(seed)
         random, self.plot = self.random, plot
-        self.is_wide = random.random() < (0.5 if plot in ("quota", "stubborn") else 0.15)
+        self.is_wide = random.random() < WIDE_SHARES.get(plot, 0.15)
         world = Platform(
             seed,
             chunk_size=random.choice([2, 3]),
@@ -54,7 +67,7 @@ class Backlogs(Scenario):
             retry_schedule=random.choice(SCHEDULES.get(plot, [[5, 40], [5, 400]])),
             retention_days=1,
         )
-        if random.random() < 0.25:  # the checks then allow the least
+        if random.random() < (0.5 if plot in ("down", "ailing") else 0.25):  # the checks then allow the least
             world.chances = {}
         elif plot == "moody":  # few deaths fall between an outcome and its notice
             world.chances["death"] = 2 * FAULTS["death"]
@@ -80,7 +93,9 @@ class Backlogs(Scenario):
             actors.append(OperatorCalls(self, self.callers[MAIN]).act)
         for actor in actors:
             world.spawn(actor, random.choice([0, 0, random.randint(0, 5 * SECOND)]))
-        if self.back_at:
+        if self.plot == "down":
+            world.spawn(self._before_recovery)
+        elif self.back_at:
             world.spawn(self._around_recovery)
         world.run_until(began + random.randint(1, random.choice([1, 1, 7])) * MINUTE)
         survey(self, with_filters=True)
@@ -100,7 +115,7 @@ class Backlogs(Scenario):
             tempers |= dict.fromkeys(self.subscribers[1:], Quota(1, "", 20))
         elif self.is_wide and self.plot == "stubborn":  # so that a chunk is long both failed and pending
             tempers[self.subscribers[1]] = Stubborn(Answer(503, retry_after="600"))
-        if self.plot in ("outage", "stubborn", "moody") or random.random() < 0.2:
+        if self.plot in ("outage", "stubborn", "moody", "ailing") or random.random() < 0.2:
             troubled = [Stubborn(Answer(500)), Outage(random.choice(ABSENCES), now + 30 * MINUTE)]
             self.follow_notices(random.choice([Moody(random, MOODS[0])] * 4 + troubled))
 
@@ -116,6 +131,15 @@ class Backlogs(Scenario):
             case "outage":
                 self.back_at = now + random.choice([20 * SECOND, 2 * MINUTE, 7 * MINUTE, 25 * MINUTE])
                 return Outage(absence, self.back_at)
+            case "down":
+                self.back_at = now + random.choice([5, 7, 25]) * MINUTE
+                return Outage(absence, self.back_at)
+            case "ailing":
+                return Ailing(
+                    random, random.choice([HANGS, Answer(502), Answer(500)]), random.choice([0.3, 0.8, 0.8])
+                )
+            case "slow":
+                return Moody(random, random.choice([SLOW, SLOW[:2]]))
             case "resting":
                 self.back_at = now + random.choice([MINUTE, 10 * MINUTE, HOUR])
                 return Resting(random.choice([429, 503]), now + random.randint(0, 3 * SECOND), self.back_at)
@@ -145,8 +169,9 @@ class Backlogs(Scenario):
 
     def _stream(self):
         random = self.random
-        gap_ms = 20 * SECOND if self.plot == "flapping" else random.choice([0, SECOND, 10 * SECOND])
-        for _ in range(8 if self.plot == "flapping" else random.randint(2, 6)):
+        fewest, most, gaps_ms = STREAMS.get(self.plot, (2, 6, [0, SECOND, 10 * SECOND]))
+        gap_ms = random.choice(gaps_ms)
+        for _ in range(random.randint(fewest, most)):
             self.world.spawn(functools.partial(self.publish, f"only-{MAIN}"))
             self.world.sleep(random.randint(0, gap_ms))
 
@@ -167,6 +192,12 @@ class Backlogs(Scenario):
         for at in [self.back_at - 15 * SECOND, self.back_at + 70 * SECOND][: self.random.choice([1, 2, 2])]:
             self.world.sleep(max(0, at - self.world.now()))
             self.publish(f"only-{MAIN}")
+
+    def _before_recovery(self):
+        """More than an outage lets through in the time that is left, and then nothing new."""
+        self.world.sleep(max(0, self.back_at - MINUTE - self.world.now()))
+        for _ in range(7):
+            self.world.spawn(functools.partial(self.publish, f"only-{MAIN}"))
 
     def _rate_limit(self):
         return self.random.choice([0.05, 0.3, 1, 1.5, 3])

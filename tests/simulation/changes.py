@@ -41,7 +41,11 @@ class Changes(Scenario):
 
     def play(self):
         world, random = self.world, self.random
-        self.without_faults([SubscriberCalls(self, name).create for name in self.subscribers])
+        callers = [SubscriberCalls(self, name) for name in self.subscribers]
+        self.without_faults([caller.create for caller in callers])
+        if random.random() < 0.25:  # even a first attempt then waits in a backlog while callers change it
+            limits = (functools.partial(one.limit, random.choice([0.05, 1, 5])) for one in callers)
+            self.without_faults(limits)
         actors = [functools.partial(self._run, version) for version in range(random.randint(1, 2))]
         if self.congested:
             actors.append(functools.partial(act_after_one_batch, self, ["r", "s"]))

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from hookledger.model.times import DAY, MINUTE
+from tests.simulation.check_health import mostly_fails, was_changed
 from tests.simulation.judging import grouped, heard, instant, require
 from tests.simulation.scenario import FOLLOWER
 
@@ -50,7 +51,7 @@ class NoticeChecks:
             is_true_of = {
                 "deliveries.failed": self._had_failed_delivery,
                 "subscriber.disabled": self._was_disabled,
-                "subscriber.failing": self._was_failing,
+                "subscriber.failing": self._was_unwell,
                 "subscriber.recovered": self._had_recovered,
             }[notice.type]
             for name in named:
@@ -68,6 +69,7 @@ class NoticeChecks:
         for name in self.scenario.subscribers:
             self._disabling_was_told(name)
             self._failing_was_told(name)
+            self._mostly_failing_was_told(name)
             self._recovery_was_told(name)
         reached = Counter(notice.type for notice in self.notices)
         reached["a notice failed"] = sum(
@@ -80,11 +82,6 @@ class NoticeChecks:
 
     def _subscriber(self, name):
         return self.scenario.world.api("GET", f"/v1/subscribers/{name}").json
-
-    def _was_changed(self, name):
-        """Whether a caller did what starts a subscriber's health afresh."""
-        lives = self.scenario.lives.get(name, [])
-        return any(life.deleted or len(life.enabled) > 1 or len(life.urls) > 1 for life in lives)
 
     def _failures(self, notice):
         state, reason = notice.data["state"], notice.data["reason"]
@@ -107,9 +104,27 @@ class NoticeChecks:
             had_cause = any(attempt.answer.status == 410 for attempt in tries)
         else:
             had_cause = self._was_failing(name, notice, DISABLING_MS)
-        return had_cause and (self._was_changed(name) or self._subscriber(name)["status"] == "disabled")
+        return had_cause and (
+            was_changed(self.scenario, name) or self._subscriber(name)["status"] == "disabled"
+        )
 
-    def _was_failing(self, name, notice, for_ms=FAILING_MS):
+    def _was_unwell(self, name, notice):
+        return self._was_failing(name, notice, FAILING_MS) or self._was_mostly_failing(name, notice)
+
+    def _was_mostly_failing(self, name, notice):
+        """Since a failure of five minutes before, most attempts failed, and not all in one run."""
+        tries = [one for one in self.tries[name] if one.heard_at and one.heard_at <= notice.found_at]
+        tries.sort(key=lambda one: one.heard_at)
+        for place, first in enumerate(tries):
+            if not heard(first) and first.at + FAILING_MS <= notice.published_at:
+                failures = [one for one in tries[place:] if not heard(one)]
+                accepted = [one for one in tries[place:] if heard(one) and one.worker.went_well]
+                is_broken = any(heard(one) and one.at <= failures[-1].worker.ended for one in tries[place:])
+                if len(failures) > len(accepted) and is_broken:
+                    return True
+        return False
+
+    def _was_failing(self, name, notice, for_ms):
         accepted = [attempt for attempt in self.tries[name] if heard(attempt) and attempt.stored]
         for failure in (attempt for attempt in self.tries[name] if not heard(attempt)):
             at = max(notice.found_at, failure.at + for_ms)
@@ -153,7 +168,7 @@ class NoticeChecks:
     def _failing_was_told(self, name):
         """It is owed for two failures over five minutes apart, if nothing was accepted before the second."""
         tries = self.tries[name]
-        if self._was_changed(name) or any(attempt.answer.status == 410 for attempt in tries):
+        if was_changed(self.scenario, name) or any(attempt.answer.status == 410 for attempt in tries):
             return
         accepted_at = min((attempt.at for attempt in tries if heard(attempt)), default=2**62)
         failures = [
@@ -166,9 +181,28 @@ class NoticeChecks:
         if failures and failures[-1].at - min(one.worker.ended for one in failures) > FAILING_MS:
             require(self._about(name, "subscriber.failing"), "a failing subscriber is in no notice", failures)
 
+    def _mostly_failing_was_told(self, name):
+        """It is owed for a first failure that comes after over five minutes of mostly failing."""
+        tries = self.tries[name]
+        if was_changed(self.scenario, name) or any(attempt.answer.status == 410 for attempt in tries):
+            return
+        if not all(attempt.worker.went_well for attempt in tries):
+            return
+        tries, since = sorted(tries, key=lambda attempt: attempt.heard_at), None
+        for count, last in enumerate(tries, 1):
+            since = (since or last.worker.ended) if mostly_fails(tries[:count]) else None
+            is_first = all(one.webhook_id != last.webhook_id for one in tries[: count - 1])
+            if since and last.at - since > FAILING_MS and is_first and last.answer.status not in (200, 429):
+                require(self._about(name, "subscriber.failing"), "mostly failing, and in no notice", tries)
+
     def _recovery_was_told(self, name):
+        """An acceptance ends one run of failures. After any other, the subscriber's health says when."""
         accepted = [attempt for attempt in self.tries[name] if heard(attempt) and attempt.stored]
-        if self._was_changed(name) or self._subscriber(name)["status"] == "disabled":
+        if was_changed(self.scenario, name) or self._subscriber(name)["status"] == "disabled":
+            return
+        first_at = min((attempt.at for attempt in self.tries[name] if heard(attempt)), default=0)
+        is_one_run = all(heard(one) or (one.heard_at or one.at) < first_at for one in self.tries[name])
+        if not is_one_run and self._subscriber(name)["health"] != "ok":
             return
         for failing in self._about(name, "subscriber.failing"):
             if any(attempt.invoked_at > failing.published_at for attempt in accepted):

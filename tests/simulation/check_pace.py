@@ -1,4 +1,4 @@
-"""P9: a receiver is sent no faster than it asks, by Retry-After or by its rate limit."""
+"""P9: a receiver is sent no faster than its Retry-After or its rate limit asks, and little while it is down."""
 
 import itertools
 import math
@@ -6,6 +6,11 @@ from collections import Counter
 
 from hookledger.model.times import MINUTE, SECOND
 from tests.simulation.judging import current, grouped, knew_of, require
+from tests.simulation.tempers import Outage
+
+ABSENCES_FOR_OUTAGE = 25
+# The gap between two tries in an outage is this share of the outage so far, up to the longest.
+GAP_SHARE, LONGEST_GAP_MS = 1 / 8, 18 * SECOND
 
 
 def check_pace(scenario):
@@ -16,6 +21,33 @@ def check_pace(scenario):
             reached += _retry_after(asking, to_url)
     for life in itertools.chain(*scenario.lives.values()):
         reached += _rate_limits(life, [attempt for attempt in tries if attempt.owner == life.owner])
+    for name in scenario.subscribers:
+        if isinstance(scenario.receivers.tempers.get(name), Outage):
+            reached += _outage(scenario, name)
+    return reached
+
+
+def _outage(scenario, name):
+    """Only a backlog's owner counts the deliveries that find nobody there, and a dead one loses its count."""
+    back_at, records = scenario.receivers.tempers[name].until, scenario.world.observed.records
+    tries = [one for one in scenario.receivers.tries if one.subscriber == name and one.at < back_at]
+    firsts = [own[0] for own in grouped(tries, lambda attempt: attempt.webhook_id).values()]
+    counted_at = sorted(
+        one.worker.ended
+        for one in firsts
+        if one.worker.went_well
+        and any(record.kind == "handed_over" and record.at <= one.at for record in records[one.webhook_id])
+    )
+    if len(counted_at) < ABSENCES_FOR_OUTAGE or len(scenario.lives[name][0].enabled) > 1:
+        return Counter()
+    since, reached = counted_at[ABSENCES_FOR_OUTAGE - 1], Counter()
+    for before, attempt in itertools.pairwise(one for one in tries if one.invoked_at > since):
+        # Whoever redrives has reason to think that the receiver is back.
+        was_asked_for = any(call.began <= attempt.at for call, *_ in scenario.redrives)
+        if not was_asked_for and (before.worker is attempt.worker or before.worker.went_well):
+            gap_ms = min(int((before.at - since) * GAP_SHARE), LONGEST_GAP_MS)
+            require(attempt.at - before.at >= gap_ms, "P9: too many tries in an outage", before, attempt)
+            reached["tried in an outage"] += 1
     return reached
 
 
@@ -62,8 +94,7 @@ def _rate_limits(life, tries):
         under = [attempt for attempt in tries if current(numbered, attempt) == [number]]
         for first, last in itertools.combinations(range(len(under)), 2):
             span = under[first : last + 1]
-            began = min(attempt.at - attempt.permit_ms for attempt in span)
-            over = len(span) - limit * (span[-1].at - began) / SECOND
+            over = len(span) - limit * (span[-1].at - span[0].at) / SECOND
             require(over <= math.ceil(limit), "P9: over the rate limit", limit, span)
             reached["rate limit used in full"] += over > math.ceil(limit) - 1
     return reached

@@ -1,14 +1,20 @@
-"""P9: waiting uses no attempt, a 429 that sets a pace fails nothing, and a recovery is caught up."""
+"""P9: waiting uses no attempt, a 429 that sets a pace fails nothing, and a recovery is caught up.
+
+P12: payloads that fail do not hold up the others.
+"""
 
 import itertools
 from collections import Counter
 
 from hookledger.model.times import MINUTE, SECOND
 from tests.simulation.judging import grouped, heard, instant, require
-from tests.simulation.tempers import Outage, Picky, Quota, Stubborn
+from tests.simulation.tempers import Ailing, Outage, Picky, Quota, Stubborn
 
 OUTAGE_MS = MINUTE  # of failures. After a shorter spell, a delivery may be left to its schedule.
 CATCH_UP_MS = 2 * MINUTE
+# A receiver is tried this often while anything is due: an outage's longest gap, and a worker's start.
+TRIED_EVERY_MS = 25 * SECOND
+GOOD_PAYLOAD_MS = 30 * SECOND
 # What faults leave behind: a message that is five minutes late, a stall, and a grace that has doubled.
 AFTERMATH_MS = 15 * MINUTE
 
@@ -35,6 +41,9 @@ class RetryChecks:
         for name in self.scenario.subscribers:
             if isinstance(self.tempers.get(name), Outage):
                 self._caught_up(name)
+                self._return_was_found(name)
+            if isinstance(self.tempers.get(name), Ailing):
+                self._not_held_up(name)
         return self.reached
 
     def _failed_no_sooner(self, delivery, tries):
@@ -147,6 +156,34 @@ class RetryChecks:
             ends += [instant(one["at"]) for one in delivery["history"] if instant(one["at"]) >= back.at]
             require(any(at <= since + bound_ms for at in ends), "P9: not caught up", back, delivery)
             self.reached["caught up"] += delivery["webhook_id"] != back.webhook_id
+
+    def _is_left_alone(self, name, at):
+        """Whether nothing but its own replies can delay it from this time on."""
+        (life, *_), ended_at = self.scenario.lives[name], self.scenario.faults_ended_at
+        is_after_faults = ended_at is None or at >= ended_at + AFTERMATH_MS
+        return is_after_faults and not life.rate_limits and len(life.enabled) == 1
+
+    def _first_attempts(self, name):
+        """The first attempt of each of its runs' deliveries, with the time when that was acknowledged."""
+        firsts = (tries[0] for tries in self.by_delivery.values() if tries and tries[0].subscriber == name)
+        return [(one, self._sent([one]).call.ended) for one in firsts if "reminder" not in one.body]
+
+    def _return_was_found(self, name):
+        """It needs no new event, if a delivery is waiting for its first attempt."""
+        back_at = self.tempers[name].until
+        waiting = [one for one, since in self._first_attempts(name) if since < back_at <= one.at]
+        if waiting and self._is_left_alone(name, back_at - MINUTE):
+            first = next(one for one in self.tries if one.subscriber == name and heard(one))
+            require(first.at <= back_at + TRIED_EVERY_MS, "P9: a return was not found", back_at, first)
+            for attempt in waiting:
+                require(attempt.at <= first.at + TRIED_EVERY_MS, "P9: an outage outlasted a return", attempt)
+            self.reached["a return was found"] += 1
+
+    def _not_held_up(self, name):
+        for attempt, since in self._first_attempts(name):
+            if heard(attempt) and self._is_left_alone(name, since):
+                require(attempt.at <= since + GOOD_PAYLOAD_MS, "P12: a good payload was held up", attempt)
+                self.reached["a good payload among bad ones"] += 1
 
     def _was_pending(self, delivery, at):
         """It had been tried or put off by then, and had not ended."""

@@ -1,5 +1,8 @@
 """Reads lists and logs at one instant, in small pages. No time passes, and no fault strikes."""
 
+import json
+
+from tests.simulation.decoding import key_of
 from tests.simulation.notes import Lists, Log
 
 RUN_STATES = ["scheduled", "running", "finished"]
@@ -9,8 +12,9 @@ REMINDER_STATES = ["pending", "accepted", "failed", "skipped", "unknown"]
 def read_lists(scenario):
     """What exists is taken from the table, so that a list cannot hide it."""
     world, random = scenario.world, scenario.random
-    runs, reminders, unsettled = {}, {}, set()
-    for item in sorted((i for i in world.items() if "work_ref" in i), key=lambda i: i["work_ref"]["S"]):
+    items = world.items()
+    runs, reminders, unsettled = {}, {}, _with_an_owner(items)
+    for item in sorted((i for i in items if "work_ref" in i), key=lambda i: i["work_ref"]["S"]):
         kind, _, name = item["work_ref"]["S"].partition(":")
         if kind in ("run", "reminder") and (found := world.api("GET", f"/v1/{kind}s/{name}")).status == 200:
             (runs if kind == "run" else reminders)[name] = found.json
@@ -39,6 +43,14 @@ def read_lists(scenario):
             of_reminders=listed("/v1/reminders", of_reminders),
         )
     )
+
+
+def _with_an_owner(items):
+    """The reminders that have an entry in a leased backlog."""
+    leased = {key_of(item)[0] for item in items if "lease_token" in item}
+    partitions = {one.replace("backlog#", "entries#") for one in leased if one.startswith("backlog#")}
+    entries = (json.loads(item["doc"]["S"]) for item in items if key_of(item)[0] in partitions)
+    return {mailing["reminder"] for _, _, mailing, *_ in entries}
 
 
 def read_logs(scenario, names):

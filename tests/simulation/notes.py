@@ -21,7 +21,6 @@ class Running:
     is_worker: bool = False
     delayed: bool = False
     waits: list = field(default_factory=list)  # (from, to), for receivers or for a time to come
-    calls: list = field(default_factory=list)  # to the ledger since it last sent: (when, the item's key)
     ended: int | None = None
     has_returned: bool = False  # as opposed to dying, or raising an error
     has_given_up: bool = False  # a throttle made it end its leases, which to the next worker is a crash
@@ -100,7 +99,6 @@ class Try:
     answer: Answer
     worker: Running = field(repr=False, compare=False)
     envelope_of: Callable = field(repr=False, compare=False)
-    permit_ms: int = 0  # what its worker spent just before it on the rate limit's item and on its intent
     heard_at: int | None = None  # when its worker took the reply
     reply: Reply | None = None
     stored: Stored | None = None  # its outcome
@@ -201,7 +199,7 @@ class Lists:
     is_paused: bool
     runs: dict
     reminders: dict
-    unsettled: set  # the ids of those that had a lease or an instruction
+    unsettled: set  # the ids of those that had a lease, an instruction, or an entry in a leased backlog
     of_runs: list  # (query, what was listed)
     of_reminders: list  # the same: all of one subscriber's, and then those in each state
 

@@ -161,7 +161,6 @@ class Platform(World):
         if self.running is None:
             return (self._write if operation in dynamo.WRITES else dynamo.send)(operation, request)
         item = request.get("Item") or request.get("Key")
-        self.running.calls.append((self.time, key_of(item) if item else ("", "")))
         if operation == "put_item" and key_of(item)[0].startswith("run#") and not self.running.is_worker:
             self._trouble_publish()
         if request.get("UpdateExpression", "").startswith("SET lease_until = "):

@@ -10,8 +10,6 @@ from msgspec import structs
 from tests.kit.receivers import STALE, Receivers
 from tests.simulation.notes import Try
 
-PERMIT_WRITES = 2  # one for a limit that is idle, and if that fails, one for a limit that is in use
-
 
 class Witnesses(Receivers):
     def __init__(self, world, random, choose_temper, envelope_of):
@@ -26,13 +24,10 @@ class Witnesses(Receivers):
     def wait(self, span_ms):
         if running := self.world.running:
             running.waits.append((self.world.now(), self.world.now() + span_ms))
-            running.calls.clear()
         super().wait(span_ms)
 
     def answer(self, subscriber, request):
         now, worker = self.world.now(), self.world.running
-        permit_ms = now - _permit_began(worker.calls, now)
-        worker.calls.clear()
         if not request.at_most_once and self.random.random() < 0.05:
             return STALE
         attempt = self._in_flight[worker, request.ticket] = Try(
@@ -44,7 +39,6 @@ class Witnesses(Receivers):
             answer=self.tempers[subscriber](now, request.body),
             worker=worker,
             envelope_of=self._envelope_of,
-            permit_ms=permit_ms,
         )
         self.tries.append(attempt)
         return attempt.answer
@@ -85,13 +79,3 @@ class _Clock:
 
     def __init__(self, receivers):
         self.now, self.sleep = receivers.world.now, receivers.wait
-
-
-def _permit_began(calls, now):
-    if calls and "\x1fintent." in calls[-1][1][1]:
-        calls = calls[:-1]
-    for began, (partition, _) in reversed(calls[-PERMIT_WRITES:]):
-        if not partition.startswith("rate#"):
-            break
-        now = began
-    return now

@@ -1,6 +1,6 @@
 """How receivers answer. A temper is called with the time and the body, and several may share one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from hookledger.model.times import SECOND
 from tests.kit.receivers import HANGS, REFUSED, RESET, Answer
@@ -78,6 +78,16 @@ class Flapping:
 
     def __call__(self, now, body):
         return self.answer if now % (self.down_ms + self.up_ms) < self.down_ms else Answer()
+
+
+class Ailing:
+    """Always gives this answer to a share of the payloads, and accepts the others."""
+
+    def __init__(self, random, answer, share):
+        self._answers = defaultdict(lambda: answer if random.random() < share else Answer())
+
+    def __call__(self, now, body):
+        return self._answers[body]
 
 
 class Picky:
