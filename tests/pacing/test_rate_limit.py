@@ -55,7 +55,7 @@ def test_it_holds_up_no_neighbour_and_says_why_a_delivery_waits(world):
     waiting = world.deliveries(runs[2])["a"]
     assert (waiting["waiting_for"], waiting["attempts"]) == ("rate_limit", 0)
     world.advance(200 * SECOND)
-    assert [at - times(world)[0] for at in times(world)] == [0, 100 * SECOND, 200 * SECOND]
+    assert [(at - times(world)[0]) // SECOND for at in times(world)] == [0, 100, 200]
 
 
 @pytest.mark.parametrize("new_limit", [None, 100])

@@ -14,7 +14,7 @@ import pytest
 
 from hookledger import views
 from hookledger.local.server import serving
-from hookledger.model.times import DAY, HOUR, MINUTE
+from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.kit.clients import Awaited, Wire
 from tests.kit.receivers import REFUSED, Answer
 from tests.kit.world import API_KEY, event
@@ -260,7 +260,7 @@ def test_it_reads_deliveries_that_wait_today(world, client):
     world.subscribe("limited", rate_limit=0.001)
     world.receivers.script("down", REFUSED)
     world.receivers.script("asks", Answer(429, retry_after="3600"))
-    for version, span_ms in enumerate([MINUTE, 0, 0]):
+    for version, span_ms in enumerate([SECOND] * 40 + [0, 0]):
         run = world.send(version=version)
         world.advance(span_ms)
     assert {one.subscriber: one.waiting_for for one in client.deliveries(run)} == {
@@ -268,7 +268,7 @@ def test_it_reads_deliveries_that_wait_today(world, client):
         "asks": "retry_after",
         "limited": "rate_limit",
     }
-    assert len(read_everything(client)) == 9
+    assert len(read_everything(client)) == 3 * 42
 
 
 def test_it_works_with_a_tenants_key(world, released, client):

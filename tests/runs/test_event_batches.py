@@ -200,6 +200,7 @@ def test_a_slot_that_cannot_be_released_stops_nothing(world):
     batch(world, [*numbered(10), *(one | {"topic": "slow"} for one in numbered(90))]).ok()
     with world.before_effect(1, refuse, is_slot_release) as refused:
         world.step()
+    world.advance(10 * SECOND)  # in which the slow one's backlog sends the rest
     assert (len(refused), world.posts(), world.next_wake_at()) == (1, {"quick": 10, "slow": 90}, None)
 
 

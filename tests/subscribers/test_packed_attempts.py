@@ -186,7 +186,7 @@ def test_a_pack_whose_roster_has_expired_shows_nothing(world):
     assert attempts(world) == []
 
 
-def test_a_packed_success_keeps_the_breaker_closed(make_world):
+def test_a_packed_success_keeps_its_subscriber_from_being_reported(make_world):
     world = make_world(retry_schedule=[])
     world.subscribe("a", topics=["shipments", "small"])
     world.subscribe(*CROWD)
@@ -200,15 +200,15 @@ def test_a_packed_success_keeps_the_breaker_closed(make_world):
 
     with world.before_effect(2, fail_meanwhile, lambda name, _: name == "send"):  # after the one to `a`
         world.step()
-    world.sleep(3 * SECOND)
+    world.sleep(5 * MINUTE)
     world.send(topic="small", version=2)
     world.drain()
     assert (world.posts()["a"], own_acceptances(world)) == (3, [])
-    assert world.api("GET", "/v1/subscribers/a").ok()["health"] == "failing"
-    world.sleep(MINUTE)
+    assert world.counts["SubscribersFailing"] == 0
+    world.sleep(5 * MINUTE)
     world.send(topic="small", version=3)
     world.drain()
-    assert world.api("GET", "/v1/subscribers/a").ok()["health"] == "held"
+    assert world.counts["SubscribersFailing"] == 1
 
 
 def test_a_dead_subscriber_is_disabled_however_many_wide_runs_pass_it_by(make_world, monkeypatch):

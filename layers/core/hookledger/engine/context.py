@@ -30,6 +30,7 @@ class Context:
     queues: Queues
     guard: Guard
     deadline: int
+    may_idle: bool = True  # not in the pytest fixture, where a worker's wait would move the test's clock
     caller: Caller | None = None  # only in the API
     counts: Counter[str] = field(default_factory=Counter)
     spans_ms: dict[str, int] = field(default_factory=dict)

@@ -51,6 +51,7 @@ class Services:
     queues: Queues
     secrets: Secrets
     guard: Guard
+    may_idle: bool = True
     stack: str | None = None  # the dimension of every metric; without one, none is emitted
 
     def check_against_keys(self, name: SecretName, check: Callable[[Sequence[str]], T]) -> T:
@@ -72,6 +73,7 @@ class Services:
             queues=self.queues,
             guard=self.guard,
             deadline=deadline,
+            may_idle=self.may_idle,
         )
         try:
             yield ctx

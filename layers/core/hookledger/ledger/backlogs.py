@@ -14,11 +14,13 @@ from collections.abc import Iterable
 from typing import get_args
 
 import msgspec
+from msgspec.structs import replace
 
+from hookledger.ledger import format_2
 from hookledger.ledger.schema import SEPARATOR, TTL_ATTRIBUTE
 from hookledger.ledger.table import ABOVE_ALL, Row, expiry, sortable, to_json
-from hookledger.ledger.work import BACKLOG_PARTITIONS, Store, scheduled
-from hookledger.model.backlog import Backlog, BacklogProgress, Entry, Line
+from hookledger.ledger.work import BACKLOG_PARTITIONS, ItemContent, Store, scheduled
+from hookledger.model.backlog import Backlog, BacklogItem, BacklogProgress, Entry, Line, StoredFlow
 from hookledger.model.identity import key_and_version
 from hookledger.model.times import DAY
 from hookledger.model.work import Schedule, WorkRef
@@ -45,6 +47,12 @@ class Backlogs(Store[Backlog, BacklogProgress]):
     def _filed(self, ref: WorkRef, doc: Backlog, progress: BacklogProgress, schedule: Schedule | None) -> Row:
         ttl = {TTL_ATTRIBUTE: None} if schedule else expiry(self._table.clock.now() + EMPTY_KEPT_MS)
         return scheduled(ref, schedule) | ttl | {"recipients": None if progress.is_behind else 1}
+
+    def create_if_absent(
+        self, work_id: str, content: ItemContent[Backlog, BacklogProgress], schedule: Schedule | None
+    ) -> BacklogItem | None:
+        progress = BacklogProgress(StoredFlow(free_at=format_2.rate_limit_free_at(self._table, work_id)))
+        return super().create_if_absent(work_id, replace(content, progress=progress), schedule)
 
     def waking_between(self, since: int, until: int, limit: int) -> list[tuple[str, int]]:
         """The id and `wake_at` of each. The index lags, and still has those that have been claimed."""

@@ -1,8 +1,9 @@
-"""Format 2 stored a series as a reminder with a rule. This reads it as a series."""
+"""Reads what format 2 stored otherwise: a series as a reminder with a rule, and a rate limit's clock."""
 
 import msgspec
 from msgspec import Struct
 
+from hookledger.ledger.table import Table
 from hookledger.model.reminder import Entry, Reminder
 from hookledger.model.series import Position, Series
 from hookledger.model.timetable import Repeat, Timetable
@@ -48,3 +49,9 @@ def position(progress: str) -> Position:
     old, coming = summary.position, (summary.position.next,) if summary.position.next else ()
     redrivable = (1, old.settled) if old.settled else ()  # it did not note which
     return Position(old.issued, old.last_at, coming, summary.reason, old.settled, old.closes_at, redrivable)
+
+
+def rate_limit_free_at(table: Table, subscriber_uid: str) -> float:
+    """It had an item of its own, in microseconds. 0 if there is none."""
+    rows = table.query("pk = :pk", {"pk": f"rate#{subscriber_uid}"}, limit=1, descending=True)
+    return float(rows[0].get("free_at", 0) / 1000) if rows else 0

@@ -194,13 +194,19 @@ def chunks(ctx: Context, run: RunItem, after: str, limit: int) -> views.Page[vie
             state=_chunk_state(chunk, now),
             counts=counts([summary]),
             reasons=reasons([summary]),
-            due_at=to_datetime(chunk.schedule.due_at)
-            if chunk.schedule and (summary.has_own_pending or chunk.instructions)
-            else None,
+            due_at=moment(_next_worker_at(chunk)),
         )
         for chunk, summary in zip(found, tally(ctx, run, found).summaries, strict=True)
     ]
     return views.Page(items, str(start + limit) if start + limit < run.progress.chunks else None)
+
+
+def _next_worker_at(chunk: ChunkItem) -> int | None:
+    """None too if backlogs have all that is left, and it would come back only for their expiry."""
+    is_left_to_backlogs = chunk.progress.in_backlogs and not (
+        chunk.progress.has_own_pending or chunk.instructions
+    )
+    return chunk.schedule.due_at if chunk.schedule and not is_left_to_backlogs else None
 
 
 def _chunk_state(chunk: ChunkItem, now: int) -> views.ChunkState:

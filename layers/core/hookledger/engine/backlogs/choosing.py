@@ -48,28 +48,28 @@ def choose(
         else []
     )
     going, busy = [], _KeysInFlight()
-    for one, subscriber in sorted(due, key=lambda pair: _place_in_key(pair[0])):
+    for one, subscriber in sorted(due, key=lambda pair: _version(pair[0])):
         assert one.recipient is not None
         assert one.turn.flow is not None  # a subscriber that was gone at the claim does not come back
         one.turn.flow.use(subscriber)
         if subscriber.ordered and one.key and one not in blockers:
             continue  # it has only just become `ordered`, so this is taken again
         blocker = blockers.get(one) if subscriber.ordered else None
-        if blocker or not busy.add_if_free(one):
-            one.goes_to = replace(
-                one.recipient.entry, line="behind", at=_recheck_at(ctx, one.recipient, blocker)
-            )
+        blocker = blocker or busy.add_if_free(one)
+        if blocker:
+            one.goes_to = replace(one.recipient.entry, line="behind", at=_recheck_at(ctx, one, blocker))
         else:
             going.append((one, subscriber))
     places = {one: number for number, one in enumerate(taken)}
     return sorted(going, key=lambda pair: places[pair[0]])
 
 
-def _recheck_at(ctx: Context, recipient: Recipient, blocker: Blocker | None) -> int:
-    """A lower version that has not reached the backlog may end without it. The wait for that doubles."""
-    if blocker is None or blocker.in_backlog:
+def _recheck_at(ctx: Context, taken: Taken, blocker: Blocker) -> int:
+    """Only a lower version in the backlog is sure to bring it back. For any other, the wait doubles."""
+    if blocker.in_backlog and blocker.version < _version(taken):
         return 0
-    waited_ms = ctx.now() - recipient.mailing.policy.due_at
+    assert taken.recipient is not None
+    waited_ms = ctx.now() - taken.recipient.mailing.policy.due_at
     return ctx.now() + min(max(waited_ms, SOONEST_RECHECK_MS), LATEST_RECHECK_MS)
 
 
@@ -110,7 +110,7 @@ def _finish_for_dead_owner(ctx: Context, recorder: Recorder, health: Health, tak
         finish_for_dead_worker(ctx, recorder, health, left)
 
 
-def _place_in_key(taken: Taken) -> int:
+def _version(taken: Taken) -> int:
     return key_and_version(taken.mailing.run)[1] if taken.mailing.run else 0
 
 
@@ -118,9 +118,9 @@ def _blockers(ctx: Context, ordered: Sequence[Taken]) -> dict[Taken, Blocker | N
     """Only the lowest of each key that is in hand needs the ledger, as the others wait at least for that."""
     lowest: dict[tuple[Turn, str | None], Taken] = {}
     blockers: dict[Taken, Blocker | None] = {}
-    for one in sorted(ordered, key=_place_in_key):
+    for one in sorted(ordered, key=_version):
         if (first := lowest.setdefault((one.turn, one.key), one)) is not one:
-            blockers[one] = Blocker(_place_in_key(first), in_backlog=True)
+            blockers[one] = Blocker(_version(first), in_backlog=True)
     asked = list(lowest.values())
     return blockers | dict(zip(asked, ctx.ledger.each(partial(_blocker, ctx), asked), strict=True))
 
@@ -138,16 +138,17 @@ class _KeysInFlight:
     def __init__(self) -> None:
         self._by_turn: dict[Turn, dict[str | None, list[Taken]]] = {}
 
-    def add_if_free(self, taken: Taken) -> bool:
+    def add_if_free(self, taken: Taken) -> Blocker | None:
+        """Otherwise it gives the highest version that is in the way."""
         turn = taken.turn
         if taken.key is None:
-            return True
+            return None
         if turn not in self._by_turn:
             self._by_turn[turn] = defaultdict(list)
             for one in turn.in_flight.values():
                 self._by_turn[turn][one.key].append(one)
         same = self._by_turn[turn][taken.key]
         if same and (turn.is_ordered or any(one.supersedes for one in (taken, *same))):
-            return False
+            return Blocker(max(map(_version, same)), in_backlog=True)
         same.append(taken)
-        return True
+        return None

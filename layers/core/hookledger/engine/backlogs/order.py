@@ -36,7 +36,10 @@ def nearest_blocker(ctx: Context, run: Run, subscriber_id: str, uid: str) -> Blo
                 return Blocker(lower.doc.version, in_backlog=False)
             if chunk is None or (has_passed_one_sent and not (chunk.schedule or chunk.dormant)):
                 continue
-            if ledger.deliveries.uids(chunk.doc).get(subscriber_id) != uid:
+            if (
+                subscriber_id in chunk.doc.given_up
+                or ledger.deliveries.uids(chunk.doc).get(subscriber_id) != uid
+            ):
                 continue
             if chunk.progress.count("accepted") == chunk.doc.size:
                 has_passed_one_sent = True

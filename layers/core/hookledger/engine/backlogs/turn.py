@@ -163,6 +163,8 @@ class Turn:
         now, ready_at = self._ctx.now(), self._ready_at()
         if ready_at is None or not may_take:
             return True
+        if not self._ctx.may_idle:
+            return ready_at > now
         is_briefly = not self.is_behind or (self.flow is not None and self.flow.outage is not None)
         return ready_at - now > (LONGEST_IDLE_IN_OUTAGE_MS if is_briefly else LONGEST_IDLE_MS)
 

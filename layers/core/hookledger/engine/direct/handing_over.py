@@ -142,7 +142,7 @@ class HandOvers:
             self._add_changed(recipient)
         else:
             self._entries.append((Backlog.of(subscriber), recipient.entry))
-        if subscriber.strain == "slow" and not is_asked_for:
+        if subscriber.strain == "slow" and not is_asked_for and self._ctx.may_idle:
             self._slow.add(subscriber.uid)
 
     def _add_changed(self, recipient: Recipient) -> None:
