@@ -5,7 +5,10 @@ from collections import Counter
 
 from tests.simulation.checker import Checker
 from tests.simulation.judging import heard, instant, knew_of, require
+from tests.simulation.order_calls import KEYS
 from tests.simulation.order_timelines import ENDINGS, is_ordered, overlapping, was_handed_over
+
+LOOK_BACK = 25  # versions
 
 
 class CheckerOfSkips(Checker):
@@ -54,12 +57,29 @@ class OrderChecks:
 
     def _in_order(self, lower, higher):
         for attempt in (one for one in higher.tries if is_ordered(self.scenario, one)):
-            if self._came_first(lower, higher, attempt):
+            if self._is_left_behind(lower, higher, attempt.at):
+                self.reached["a version was left far behind"] += 1
+            elif self._came_first(lower, higher, attempt):
                 is_held = self._holds_back(lower, higher, attempt)
                 require(not is_held, "P13: sent while a lower version was pending", attempt, lower)
                 self._note_wait(lower, higher, attempt)
             else:
                 self.reached["a lower version came later"] += attempt.at < lower.spans[0][1]
+
+    def _is_left_behind(self, lower, higher, at):
+        """P13's one limit: it is over 25 versions back, and a version between them has been sent."""
+        between = [
+            one for one in self.lines[lower.name, lower.key] if lower.version < one.version < higher.version
+        ]
+        was_sent = any(record.attempt_at and record.at <= at for one in between for record in one.records)
+        return was_sent and self._is_far(lower.key, lower.version, higher.version)
+
+    def _is_far(self, key, lower, higher):
+        versions = [
+            one.request["version"] for one in self.scenario.runs.values() if one.request["key"] == key
+        ]
+        versions += self.scenario.gap if key == KEYS[0] else []
+        return sum(lower <= one < higher for one in versions) > LOOK_BACK
 
     def _came_first(self, lower, higher, attempt):
         """Of two calls at once, the one answered first binds once a worker can have read what it stored."""
@@ -93,6 +113,7 @@ class OrderChecks:
         if ready_at < end <= attempt.at:
             ending = next(one for one in lower.records if one.at == end and one.kind in ENDINGS)
             reached[f"waited for a version that ended {ending.kind}"] += 1
+            reached["waited for a version far back"] += self._is_far(lower.key, lower.version, higher.version)
             reached["waited for a retry"] += len(lower.tries) > 1
             reached["waited for a version that was not planned"] += ready_at < planning.at
             reached["waited for a scheduled version"] += lower.sent.due_at > lower.sent.call.ended
@@ -136,7 +157,14 @@ class OrderChecks:
             said = delivery["waiting_for_version"]
             can_wait = glance.subscriber["ordered"] and version in own and delivery["state"] == "pending"
             lower = {one for one in pending if can_wait and one < version}
-            allowed = (lower or {None}) | {one for one in open_ if can_wait and one < version}
+            left_behind = {
+                one
+                for one in lower
+                if self._is_far(KEYS[0], one, version)
+                and any(one < other < version and own[other]["attempts"] for other in own)
+            }
+            allowed = lower | {one for one in open_ if can_wait and one < version}
+            allowed |= set() if lower - left_behind else {None}
             require(said in allowed, "waiting_for_version is untrue", version, said, allowed, glance)
             self.reached["waiting_for_version"] += said is not None
             self.reached["waiting_for_version names the head of a line"] += len(lower) > 1 and said == min(

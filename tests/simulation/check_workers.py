@@ -1,11 +1,12 @@
 """Checks P12: one worker sends a backlog, nothing waits without a cause, and nothing is left in it."""
 
+import itertools
 from collections import Counter
 
 from hookledger.model.times import MINUTE, SECOND
 from tests.simulation.decoding import key_of
 from tests.simulation.judging import grouped, require
-from tests.simulation.order_timelines import ended_at, overlapping, was_handed_over
+from tests.simulation.order_timelines import FOR_EVER, ended_at, overlapping, was_handed_over
 
 # The longest that a delivery may wait with no cause. An owner starts nothing in its last 25 seconds.
 PROMPT_MS = 35 * SECOND
@@ -64,9 +65,12 @@ class WorkerChecks:
         is_window_narrow = self.world.settings.in_flight_per_host < len(scenario.runs)
         rivals = self.tries[first.owner] if is_window_narrow else [a for one in line for a in one.tries]
         causes += [(one.at, ended_at(self.world, one)) for one in rivals]
-        was_ordered = any(is_on for _, is_on in scenario.orderings[first.owner])
-        for lower in (one for one in line if was_ordered and one.version < timeline.version):
-            causes += [(max(since, lower.sent.due_at), to + RECHECK_MS) for since, to in lower.spans]
+        ordered = _ordered_spans(scenario.orderings[first.owner])
+        for lower in (one for one in line if one.version < timeline.version):
+            for (since, to), (on, off) in itertools.product(lower.spans, ordered):
+                if (start := max(since, lower.sent.due_at, on)) < (end := min(to, off)):
+                    causes.append((start, end + RECHECK_MS))
+        was_ordered = any(on <= first.at < off for on, off in ordered)
         idle_ms = _longest_gap(ready_at, first.at, causes)
         whose = "P13: an ordered" if was_ordered else "P12: an unordered"
         require(idle_ms <= PROMPT_MS, f"{whose} subscriber's delivery was held up", idle_ms, first)
@@ -86,6 +90,11 @@ class WorkerChecks:
             and any(record.kind == "retry" and record.at < attempt.at for record in one.records)
             and attempt.at < one.spans[0][1]
         ]
+
+
+def _ordered_spans(changes):
+    ends = [call.ended for call, _ in changes[1:]] + [FOR_EVER]
+    return [(call.began, end) for (call, is_on), end in zip(changes, ends, strict=True) if is_on]
 
 
 def _longest_gap(since, until, spans):

@@ -61,6 +61,7 @@ class Order(Scenario):
         self.batches = []  # the ids of each one's runs, as they were listed
         self.skips = []  # (the run's id, the subscriber, call)
         self.glances = []
+        self.gap = range(0)  # versions of the first key that nobody takes
         self.erased = set()  # subscribers
         self.always_slow, self.never_paced = set(), set(self.subscribers)
         self.callers = {

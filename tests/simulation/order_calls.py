@@ -82,7 +82,7 @@ class VersionCalls:
     def publish_a_gap(self):
         """Versions that nobody takes, just above the first key's lowest."""
         lowest = next(one["version"] for one in self.plan if one["key"] == KEYS[0])
-        versions = range(lowest + 1, lowest + 1 + GAP_VERSIONS)
+        self.scenario.gap = versions = range(lowest + 1, lowest + 1 + GAP_VERSIONS)
         requests = [event(key=KEYS[0], version=one, type=UNFOLLOWED, data=one) for one in versions]
         self.scenario.world.api("POST", "/v1/events/batch", {"events": requests}).ok()
         self.scenario.situations["a long gap between versions"] += 1

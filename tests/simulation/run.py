@@ -8,6 +8,7 @@ from functools import partial
 from tests.kit.mutations import broken
 from tests.simulation.backlogs import PLOTS, Backlogs
 from tests.simulation.changes import Changes
+from tests.simulation.check_health import check_health
 from tests.simulation.check_listings import check_logs, check_states
 from tests.simulation.check_lists import check_lists
 from tests.simulation.check_notices import NoticeChecks
@@ -88,7 +89,11 @@ def _checks_of(scenario):
         return [*(one.check for one in checks), partial(check_lists, scenario)]
     checker = Checker(scenario)
     checks = [checker.check, partial(check_pace, scenario), partial(check_lists, scenario)]
-    checks += [partial(check_states, scenario), partial(check_logs, scenario)]
+    checks += [
+        partial(check_states, scenario),
+        partial(check_logs, scenario),
+        partial(check_health, scenario),
+    ]
     checks.append(RetryChecks(scenario, checker.outcomes).check)
     if scenario.has_follower:
         checks.append(NoticeChecks(scenario, checker.outcomes).check)
