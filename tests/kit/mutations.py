@@ -231,7 +231,11 @@ MISPACINGS = {
     "a commit forgets the absences": (Flow.stored, {"absences=self._absences": "absences=0"}),
     "an outage is not stored": (Health.note_outage, {".outage = outage": ".outage = None"}),
     "an outage's gap grows without end": (Flow.started, {"LONGEST_GAP_MS": "2**60"}),
-    "an acceptance does not end an outage": (
+    "an owner stays in an outage that has ended": (
+        Flow.replied,
+        {"self.outage, self._absences, self._answered_at = None, 0,": "self._answered_at ="},
+    ),
+    "the end of an outage is not stored": (
         health.changed_by,
         {"(None if findings.answered else subscriber.outage)": "subscriber.outage"},
     ),
@@ -260,7 +264,7 @@ MISPACINGS = {
     "giving up is a skip": (attempt.record_of, {'kind = "failed"': 'kind = "skipped"'}),
     "a wait uses a step": (
         attempt.record_of,
-        {"before.steps_used + 1": "before.steps_used + 1 + before.reschedulings"},
+        {"before.steps_used + 1": "before.steps_used + 1 + before.in_backlog"},
     ),
     "a held delivery fails": (
         HandOvers._hand_over,
@@ -279,8 +283,8 @@ MISPACINGS = {
     "a catch-up takes failed deliveries": (
         catching_up.catch_up,
         {'("pending",)': '("pending", "failed")'},
-        subscriber_redrive._select_page,
-        {'one.state == "pending"': "True"},
+        catching_up._wake_chunks,
+        {'marker.state == "pending"': "True", "if one.progress.has_own_pending": ""},
     ),
     "a retry gets no marker": (
         recorder._outstanding_state,

@@ -6,7 +6,7 @@ import itertools
 from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit.receivers import HANGS, Answer
 from tests.kit.world import event
-from tests.simulation.listings import read_lists
+from tests.simulation.listings import read_health, read_lists
 from tests.simulation.notes import Sent
 from tests.simulation.operator_calls import OperatorCalls
 from tests.simulation.platform import FAULTS, Platform
@@ -49,7 +49,7 @@ WIDE_SHARES = {"quota": 0.5, "stubborn": 0.5, "slow": 0.5, "down": 0, "ailing": 
 STREAMS = {
     "flapping": (8, 8, [20 * SECOND]),
     "down": (34, 40, [2 * SECOND, 8 * SECOND]),  # an outage takes 25 different deliveries
-    "ailing": (16, 22, [50 * SECOND]),  # a notice takes five minutes
+    "ailing": (20, 26, [MINUTE]),  # a notice takes five minutes
     "slow": (4, 10, [0, 3 * SECOND, 10 * SECOND]),
 }
 
@@ -97,7 +97,8 @@ class Backlogs(Scenario):
             world.spawn(self._before_recovery)
         elif self.back_at:
             world.spawn(self._around_recovery)
-        world.run_until(began + random.randint(1, random.choice([1, 1, 7])) * MINUTE)
+        latest = 7 if self.plot == "stubborn" else random.choice([1, 1, 7])
+        world.run_until(began + random.randint(1, latest) * MINUTE)
         survey(self, with_filters=True)
         read_lists(self)
         world.run_until(began + FAULTY_MS)
@@ -113,7 +114,7 @@ class Backlogs(Scenario):
         tempers |= dict.fromkeys(self.subscribers if is_shared else [MAIN], temper)
         if self.is_wide and not is_shared:
             tempers |= dict.fromkeys(self.subscribers[1:], Quota(1, "", 20))
-        elif self.is_wide and self.plot == "stubborn":  # so that a chunk is long both failed and pending
+        if self.is_wide and self.plot == "stubborn":  # so that a chunk is long both failed and pending
             tempers[self.subscribers[1]] = Stubborn(Answer(503, retry_after="600"))
         if self.plot in ("outage", "stubborn", "moody", "ailing") or random.random() < 0.2:
             troubled = [Stubborn(Answer(500)), Outage(random.choice(ABSENCES), now + 30 * MINUTE)]
@@ -135,9 +136,7 @@ class Backlogs(Scenario):
                 self.back_at = now + random.choice([5, 7, 25]) * MINUTE
                 return Outage(absence, self.back_at)
             case "ailing":
-                return Ailing(
-                    random, random.choice([HANGS, Answer(502), Answer(500)]), random.choice([0.3, 0.8, 0.8])
-                )
+                return Ailing(random.choice([HANGS, Answer(502), Answer(500)]), self._fates())
             case "slow":
                 return Moody(random, random.choice([SLOW, SLOW[:2]]))
             case "resting":
@@ -154,6 +153,13 @@ class Backlogs(Scenario):
                     random.choice([Answer(429), Answer(429, retry_after="20"), Answer(500), absence])
                 )
         return Moody(random, random.choice([*MOODS[2:], MOODS[-1]]))
+
+    def _fates(self):
+        """Whether each payload fails: a third or four fifths of them, in turn or by chance."""
+        fates = self.random.choice([[True, False, False], *[[True] * 4 + [False]] * 2])
+        if self.random.random() < 0.5:
+            return itertools.cycle(fates)
+        return iter(functools.partial(self.random.choice, fates), None)
 
     def publish(self, topic):
         version = next(self.versions)
@@ -174,6 +180,7 @@ class Backlogs(Scenario):
         for _ in range(random.randint(fewest, most)):
             self.world.spawn(functools.partial(self.publish, f"only-{MAIN}"))
             self.world.sleep(random.randint(0, gap_ms))
+            read_health(self, MAIN)
 
     def _wide_runs(self):
         for _ in range(self.random.choice([1, 1, 2])):
@@ -200,7 +207,7 @@ class Backlogs(Scenario):
             self.world.spawn(functools.partial(self.publish, f"only-{MAIN}"))
 
     def _rate_limit(self):
-        return self.random.choice([0.05, 0.3, 1, 1.5, 3])
+        return self.random.choice([0.003, 0.05, 0.3, 1, 1.5, 3])
 
     def _change_limit(self):
         for _ in range(self.random.randint(0, 2)):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from tests.simulation.judging import grouped, heard, require
+from tests.simulation.notes import Reading
 from tests.simulation.tempers import Outage
 
 RECENT = 20
@@ -11,28 +12,30 @@ FEWEST_FAILURES = 5
 
 
 def check_health(scenario):
-    reached = Counter()
+    reached, readings = Counter(), list(scenario.healths)
     for survey in scenario.surveys:
-        for name, subscriber in survey.subscribers.items():
-            tries = [one for one in scenario.receivers.tries if one.subscriber == name and one.at < survey.at]
-            if not was_changed(scenario, name) and subscriber["status"] == "active":
-                reached += _health(scenario, survey, subscriber, tries)
+        readings += [Reading(survey.at, one, survey.is_idle) for one in survey.subscribers.values()]
+    for reading in readings:
+        if reading.subscriber["status"] == "active" and not was_changed(scenario, reading.subscriber["id"]):
+            reached += _health(scenario, reading)
     return reached
 
 
-def _health(scenario, survey, subscriber, tries):
+def _health(scenario, reading):
     """What a worker has learned is stored by the time that it ends."""
+    subscriber = reading.subscriber
+    tries = [o for o in scenario.receivers.tries if o.subscriber == subscriber["id"] and o.at < reading.at]
     health, facts = subscriber["health"], (subscriber, tries)
     if all(map(heard, tries)):
         require(health == "ok", "unwell, but it never failed", *facts)
-    if not all(one.worker.went_well and one.worker.ended <= survey.at for one in tries):
+    if not all(one.worker.went_well and one.worker.ended <= reading.at for one in tries):
         return Counter()
     if mostly_fails(tries):
         require(health != "ok", "its health is ok, but it mostly fails", *facts)
     is_back = isinstance(scenario.receivers.tempers[subscriber["id"]], Outage) and any(map(heard, tries))
-    if is_back and survey.is_idle:
+    if is_back and reading.is_idle:
         require(health == "ok", "unwell, but it has recovered", *facts)
-    return Counter({"mostly fails": mostly_fails(tries), "well again": is_back and survey.is_idle})
+    return Counter({"mostly fails": mostly_fails(tries), "well again": is_back and reading.is_idle})
 
 
 def was_changed(scenario, name):

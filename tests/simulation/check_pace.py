@@ -1,4 +1,4 @@
-"""P9: a receiver is sent no faster than its Retry-After or its rate limit asks, and little while it is down."""
+"""P9: a receiver is sent no faster than its Retry-After and its rate limit allow, and little when down."""
 
 import itertools
 import math

@@ -40,8 +40,8 @@ class RetryChecks:
                 self._not_failed_for_pace(tries)
         for name in self.scenario.subscribers:
             if isinstance(self.tempers.get(name), Outage):
-                self._caught_up(name)
                 self._return_was_found(name)
+                self._caught_up(name)
             if isinstance(self.tempers.get(name), Ailing):
                 self._not_held_up(name)
         return self.reached

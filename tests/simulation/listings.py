@@ -3,7 +3,7 @@
 import json
 
 from tests.simulation.decoding import key_of
-from tests.simulation.notes import Lists, Log
+from tests.simulation.notes import Lists, Log, Reading
 
 RUN_STATES = ["scheduled", "running", "finished"]
 REMINDER_STATES = ["pending", "accepted", "failed", "skipped", "unknown"]
@@ -51,6 +51,11 @@ def _with_an_owner(items):
     partitions = {one.replace("backlog#", "entries#") for one in leased if one.startswith("backlog#")}
     entries = (json.loads(item["doc"]["S"]) for item in items if key_of(item)[0] in partitions)
     return {mailing["reminder"] for _, _, mailing, *_ in entries}
+
+
+def read_health(scenario, name):
+    world = scenario.world
+    scenario.healths.append(Reading(world.now(), world.api("GET", f"/v1/subscribers/{name}").ok()))
 
 
 def read_logs(scenario, names):

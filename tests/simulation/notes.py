@@ -214,6 +214,15 @@ class Log:
     entries: list
 
 
+@dataclass
+class Reading:
+    """A subscriber at one instant."""
+
+    at: int
+    subscriber: dict
+    is_idle: bool = False
+
+
 SKIPS = ["disabled", "expired", "unsubscribed"]
 
 

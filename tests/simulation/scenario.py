@@ -33,7 +33,7 @@ class Scenario:
         self.followed = []
         self.pauses, self.resumes = [], []
         self.read_back = []  # (what a reminder's PUT had, what a later GET gave)
-        self.surveys, self.lists, self.logs = [], [], []
+        self.surveys, self.lists, self.logs, self.healths = [], [], [], []
         self.routes = Counter()  # those that were called with success
         self.situations = Counter()
         self.outage_ms = 0

@@ -81,10 +81,10 @@ class Flapping:
 
 
 class Ailing:
-    """Always gives this answer to a share of the payloads, and accepts the others."""
+    """Always gives this answer to the payloads that are fated to fail, and accepts the others."""
 
-    def __init__(self, random, answer, share):
-        self._answers = defaultdict(lambda: answer if random.random() < share else Answer())
+    def __init__(self, answer, fates):
+        self._answers = defaultdict(lambda: answer if next(fates) else Answer())
 
     def __call__(self, now, body):
         return self._answers[body]
