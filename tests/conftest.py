@@ -11,6 +11,7 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.kit")
 
 from tests.kit.world import World  # noqa: E402
+from tests.shapes.platform import SteadyPlatform  # noqa: E402
 
 # Nothing here may find real credentials, or anything but loopback.
 os.environ |= {
@@ -59,3 +60,17 @@ def make_world():
 @pytest.fixture
 def world(make_world):
     return make_world()
+
+
+@pytest.fixture
+def make_platform():
+    """For what needs workers side by side."""
+    platforms = []
+
+    def make(kind=SteadyPlatform, **options):
+        platforms.append(kind(**options))
+        return platforms[-1]
+
+    yield make
+    for one in platforms:
+        one.close()

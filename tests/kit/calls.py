@@ -53,3 +53,11 @@ def backlog(world, name="a"):
     """Its counts that are not 0."""
     counts = world.api("GET", f"/v1/subscribers/{name}/backlog").ok()["counts"]
     return {state: count for state, count in counts.items() if count and state != "total"}
+
+
+def skip(world, run, name="a", **options):
+    return world.api("POST", f"/v1/runs/{run}/deliveries/{name}/skip", **options)
+
+
+def health(world, name="a"):
+    return world.api("GET", f"/v1/subscribers/{name}").ok()["health"]

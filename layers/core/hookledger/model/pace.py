@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from hookledger.model.times import MINUTE, SECOND
 
-# A host that throttles everyone refuses all of its recent replies in a row, which URLs that are throttled one
-# by one do not. Once it has, it is slowed again whenever several subscribers are refused among as many.
-SEVERAL, RECENT_REPLIES = 3, 16
+# A host that throttles everyone refuses many requests in a row, which URLs that are throttled one by one do
+# not. Once it has, it is slowed again whenever several subscribers are refused among its recent replies.
+IN_A_ROW, SEVERAL, RECENT_REPLIES = 16, 3, 16
 CUT = 0.7
 # Added for each acceptance, and so the share by which the rate grows in a second. It grows quickly until the
 # host has shown its limit a second time, and when the host has refused nothing for a while.
@@ -39,6 +39,7 @@ class Pace:
         self._accepted_rate = accepted_rate  # before the first cut
         self._cut_at = now - 1 if stored else -1
         self._is_first_cut = False
+        self._refused: set[int] = set()
         self._has_accepted_since_cut = True
         self._recent: deque[tuple[str, int] | None] = deque(maxlen=RECENT_REPLIES)  # None: not a 429
 
@@ -69,13 +70,14 @@ class Pace:
         if started_at > self._cut_at:
             self._recent.append(None)
 
-    def refused(self, subscriber: str, *, started_at: int, asked_ms: int, now: int) -> None:
+    def refused(self, subscriber: str, number: int, *, started_at: int, asked_ms: int, now: int) -> None:
         if started_at <= self._cut_at or self._pauses > MOST_PAUSES:
             return  # the last cut has already answered it, or pacing has been given up
         self._recent.append((subscriber, asked_ms))
+        self._refused.add(number)
         if len({refusal[0] for refusal in self._recent if refusal}) < SEVERAL:
             return
-        if self.rate is None and sum(map(bool, self._recent)) < RECENT_REPLIES:
+        if self.rate is None and not self._is_in_a_row(number):
             return
         self._is_first_cut = self.rate is None
         if self.rate is None:
@@ -87,6 +89,13 @@ class Pace:
             self._pause(min(asked_ms for _, asked_ms in latest), now)
         self._cut_at, self._has_accepted_since_cut = now, False
         self._recent.clear()
+
+    def _is_in_a_row(self, number: int) -> bool:
+        """In the order in which they started, as refusals come back sooner than acceptances."""
+        return any(
+            self._refused.issuperset(range(first, first + IN_A_ROW))
+            for first in range(number - IN_A_ROW + 1, number + 1)
+        )
 
     def _pause(self, asked_ms: int, now: int) -> None:
         # At first the Retry-After may be about those URLs alone. It is the host's if others are refused too.

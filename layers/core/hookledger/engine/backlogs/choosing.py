@@ -50,7 +50,8 @@ def choose(
     going, busy = [], _KeysInFlight()
     for one, subscriber in sorted(due, key=lambda pair: _version(pair[0])):
         assert one.recipient is not None
-        assert one.turn.flow is not None  # a subscriber that was gone at the claim does not come back
+        if one.turn.flow is None:
+            continue  # its tenant's erasure has not reached every copy of the list, so this is taken again
         one.turn.flow.use(subscriber)
         if subscriber.ordered and one.key and one not in blockers:
             continue  # it has only just become `ordered`, so this is taken again

@@ -47,7 +47,7 @@ def place_on_all(
             placed.append(_write(ctx, store, item, instruction, due_at))
         except (_NoRoom, LedgerBusy):
             busy.append(item)
-    enqueue(ctx, placed)
+    enqueue(ctx, [one for one in placed if one and not one.leased(ctx.now())])  # or its worker does
     return busy
 
 

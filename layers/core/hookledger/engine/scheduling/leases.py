@@ -140,7 +140,9 @@ def release(
         current = store.get(item.ref.id)
         if not current or current.lease != item.lease:
             return None
-        schedule = current.schedule and ctx.schedule(current.schedule.due_at)
+        # A busy backlog is changed during every lease, and must not seem overdue for that.
+        earliest = 0 if progress is None else ctx.now()
+        schedule = current.schedule and ctx.schedule(max(current.schedule.due_at, earliest))
         if released := store.release_if_unchanged(current, schedule, progress):
             return released
     return None  # the lease runs out by itself

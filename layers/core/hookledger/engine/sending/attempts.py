@@ -60,6 +60,7 @@ class Attempts:
         self._retries = RetryPolicy(ctx.settings.retry_schedule_ms, jitter=ctx.random.random())
         self._throttling = Throttling(ctx, health)
         self._tickets = itertools.count()
+        self._numbers_at_host: dict[int, int] = {}  # by ticket
         self._last_429s: list[tuple[Candidate, Attempt, Reply]] = []
         self.in_flight: dict[int, tuple[Candidate, Attempt]] = {}  # by ticket, the oldest first
 
@@ -96,6 +97,7 @@ class Attempts:
     def _begin(self, candidate: Candidate, attempt: Attempt) -> Request:
         ticket = next(self._tickets)
         self.in_flight[ticket] = candidate, attempt
+        self._numbers_at_host[ticket] = candidate.host.started = candidate.host.started + 1
         self._starter.started(candidate)
         return _request(ticket, candidate, attempt, self._ctx.now())
 
@@ -107,6 +109,7 @@ class Attempts:
 
     def _receive(self, reply: Reply) -> None:
         candidate, attempt = self.in_flight.pop(reply.ticket)
+        number_at_host = self._numbers_at_host.pop(reply.ticket)
         if reply.stale_connection:
             self._starter.ended(candidate, attempt, reply, None)
             return
@@ -122,7 +125,7 @@ class Attempts:
             self._recorder.add_reply(candidate.recipient, candidate.subscriber, record)
         if attempt.mode != "shadow":
             self._ctx.counts["Attempts"] += 1
-            self._hosts.observe(candidate.host, attempt, reply)
+            self._hosts.observe(candidate.host, attempt, reply, number_at_host)
             self._health.observe(candidate.subscriber, candidate.recipient, record)
             self._throttling.observe(candidate, attempt, reply)
         self._starter.ended(candidate, attempt, reply, record)

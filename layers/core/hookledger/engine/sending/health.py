@@ -168,9 +168,8 @@ class Health:
             return False
 
     def _credit(self, subscriber: Subscriber) -> Recent:
-        """For the acceptances just before the failures that the log ends with."""
-        latest = "".join(ACCEPTED if was else FAILED for _, was in self._logs.glance(subscriber.uid, KEPT))
-        return latest.lstrip(FAILED)[:CREDITED].partition(FAILED)[0]
+        """For the acceptances before a first failure, which only its log has."""
+        return ACCEPTED * min(CREDITED, sum(was for _, was in self._logs.glance(subscriber.uid, KEPT)))
 
     def _checked_against_log(self, old: Subscriber, new: Subscriber) -> Subscriber:
         """`failing_since` can miss a success that was in flight when it was set, or whose worker died."""

@@ -31,6 +31,7 @@ class Host:
     in_flight: int = 0
     accepted: int = 0
     failed: int = 0
+    started: int = 0
 
     @property
     def next_start_at(self) -> int:
@@ -69,7 +70,8 @@ class Hosts:
             self._hosts[name] = Host(name, Pace(stored, now=self._ctx.now()) if stored else None)
         return self._hosts[name]
 
-    def observe(self, host: Host, attempt: Attempt, reply: Reply) -> None:
+    def observe(self, host: Host, attempt: Attempt, reply: Reply, number: int) -> None:
+        """`number` is the request's, among those that this worker has started to the host."""
         now = self._ctx.now()
         if reply.accepted:
             host.accepted += 1
@@ -83,7 +85,7 @@ class Hosts:
                     now=now, accepted_rate=host.accepted * SECOND / max(SECOND, now - self._began_at)
                 )
             asked_ms = retry_after_ms(reply.retry_after, now)
-            host.pace.refused(attempt.subscriber, started_at=attempt.at, asked_ms=asked_ms, now=now)
+            host.pace.refused(attempt.subscriber, number, started_at=attempt.at, asked_ms=asked_ms, now=now)
         elif host.pace:
             host.pace.not_refused(attempt.at)
 
