@@ -16,7 +16,18 @@ from hookledger.operations import reminders
 from hookledger.operations.reminder_drafts import ReminderDraft
 from hookledger.settings import Settings
 from tests.benchmarks.peers import Bare, BullMQ, Celery, redis_server
-from tests.benchmarks.work import CASES, HTTP, HTTPS, NODE, NODE_FOLDER, ONE_HOST, SLOW, peak_mb_of, until
+from tests.benchmarks.work import (
+    CASES,
+    DATA,
+    HTTP,
+    HTTPS,
+    NODE,
+    NODE_FOLDER,
+    ONE_HOST,
+    SLOW,
+    peak_mb_of,
+    until,
+)
 from tests.kit.processes import HOOKLEDGER, ROOT, dev, process
 from tests.kit.world import Context, World
 
@@ -109,6 +120,17 @@ def against_peers(ours, scratch):
         f"{descriptors}, {memory:.0f} MB",
         descriptors < 1024 and memory < 200,
     )
+
+
+def backlog(ours, scratch):
+    for name, count, data in (("1 KB", 3000, DATA), ("256 KB", 600, "x" * 262_000)):
+        found = ours.drain_backlog(SLOW, count, data)
+        yield (
+            f"An owner that drains {count:,} events of {name}: peak descriptors and memory",
+            "under 1,024 and 200 MB",
+            f"{found.descriptors}, {found.memory_mb:.0f} MB; {found.cpu_ms:.1f} ms of CPU for each",
+            found.descriptors < 1024 and found.memory_mb < 200,
+        )
 
 
 def scale(ours, scratch):
@@ -319,6 +341,7 @@ def defaults(ours, scratch):
 
 # Each with the number of worker processes that it needs.
 MEASURES = {
+    "backlog": (backlog, 1),
     "peers": (against_peers, 2),
     "hanging": (hanging, 24),
     "fairness": (fairness, 20),

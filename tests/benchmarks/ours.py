@@ -132,11 +132,11 @@ class Ours:
                 self.subscribe(topic, urls)
         return self._topics[case, count, hanging]
 
-    def subscribe(self, topic, urls):
+    def subscribe(self, topic, urls, **fields):
         with self.call() as call:
             drafts = [
                 subscribers.SubscriberDraft(
-                    f"{call.random.getrandbits(144):036x}", url, (topic,), secret=SECRET
+                    f"{call.random.getrandbits(144):036x}", url, (topic,), secret=SECRET, **fields
                 )
                 for url in urls
             ]
@@ -193,6 +193,44 @@ class Ours:
             memory_mb=max(map(peak_mb_of, self._containers)),
             descriptors=descriptors,
             healthy_seconds=seen["last"] / 1000 - began,
+        )
+
+    def drain_backlog(self, case, count, data):
+        """The events gather behind a very low rate limit, and are measured from when it is raised."""
+        topic = f"topic-{next(self._numbers):02d}"
+        (subscriber,) = self.subscribe(topic, [self.receiver.url(case, 0, None)], rate_limit=0.001)
+        with self.call() as call:
+            body = json.dumps(data).encode()
+            events.publish_all(
+                call, [Event(topic, f"K{n}", 1, "t", body) for n in range(count + 1)], dry_run=False
+            )
+            ledger, uid = call.ledger, call.ledger.subscribers.get(subscriber).uid
+            self.receiver.expect(1)
+            until(lambda: len(ledger.backlogs.head(uid, count + 1)) == count)
+            until(lambda: self._idle.qsize() == len(self._containers))
+            for container in self._containers:
+                Path(f"/proc/{container.pid}/clear_refs").write_text("5")
+            self.invocations, self.meter.counts, began, descriptors = [], Counter(), time.time(), 0
+            subscribers.save(call, [subscribers.SubscriberDraft(subscriber, rate_limit=1000)])
+            while ledger.backlogs.get(uid).schedule:
+                descriptors = max(
+                    descriptors, *(psutil.Process(one.pid).num_fds() for one in self._containers)
+                )
+                time.sleep(0.05)
+        self.receiver.expect(count)
+        until(lambda: self._idle.qsize() == len(self._containers))
+        seconds = [one for _, _, one in self.invocations]
+        return Outcome(
+            count,
+            sum(cpu for _, cpu, _ in self.invocations),
+            time.time() - began,
+            self.meter.counts.copy(),
+            len(seconds),
+            billed_seconds=sum(seconds),
+            longest_seconds=max(seconds),
+            memory_mb=max(map(peak_mb_of, self._containers)),
+            descriptors=descriptors,
+            healthy_seconds=0,
         )
 
 

@@ -12,6 +12,7 @@ from tests.shapes import (
     costs,
     infrai_down,
     lists,
+    mixed,
     outages,
     overhead,
     pacing,
@@ -58,6 +59,12 @@ BACKLOGS = {
     "throttled-urls": [backlogs.throttled_urls],
     "stragglers": [backlogs.stragglers],
     "ordered": [partial(backlogs.many_ordered_keys, 2), backlogs.many_ordered_keys, backlogs.one_ordered_key],
+    "other-paces": [
+        partial(backlogs.own_pace, 3000, 40),
+        partial(mixed.token_bucket, 2, 2),
+        partial(mixed.token_bucket, 25, 5),
+    ],
+    "mixed": [partial(mixed.everything_at_once, seed) for seed in (1, 2)],
 }
 COSTS = {
     "one-recipient": [costs.one_recipient],
