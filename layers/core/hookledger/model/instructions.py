@@ -89,8 +89,8 @@ def reopening(subscriber: str, delivery: Delivery, instructions: Iterable[Instru
 
 
 def giving_up(subscriber: str, delivery: Delivery, now: int) -> Record | None:
-    """For a delivery that a caller has skipped, and that has failed. Triage skips one that is pending."""
-    if delivery.state != "failed":
+    """For one that a caller has skipped, and that has ended otherwise. Triage skips a pending one."""
+    if delivery.state not in ("failed", "skipped") or delivery.reason == "cancelled":
         return None
     return Record(subscriber, "skipped", now, delivery.round + 1, reason="cancelled")
 

@@ -106,6 +106,8 @@ def _finish_for_dead_owner(ctx: Context, recorder: Recorder, health: Health, tak
         if recipient.delivery.state != "pending" or is_not_due:
             one.needs_recount = True
             left.append(recipient)
+        if recipient.delivery.state == "accepted":
+            recipient.mailing.newly_accepted.append(recipient)
     if left:
         recorder.flush()
         finish_for_dead_worker(ctx, recorder, health, left)
