@@ -87,7 +87,7 @@ def test_a_key_is_made_shown_once_revoked_and_audited(visit, stack):
             "operate",
             "acme",
             ["Event types"],
-            {"Redrive", "Send test event", "Disable", "Show secret", "Rotate secret"},
+            {"Redrive", "Skip", "Send test event", "Disable", "Show secret", "Rotate secret"},
         ),
         (
             "operate",
@@ -95,6 +95,7 @@ def test_a_key_is_made_shown_once_revoked_and_audited(visit, stack):
             ["Tenants", "Event types"],
             {
                 "Redrive",
+                "Skip",
                 "Send test event",
                 "Disable",
                 "Show secret",

@@ -48,7 +48,7 @@ def test_all_including_new_ones_takes_a_topic_that_is_granted_later(portal, stac
     button(page, "Save").click()
     expect(page.locator("dl")).to_contain_text("50 a second")
     stack.client.put_tenant(customer, topics=[*granted, "new"])
-    tried(stack, "new", tenant=customer)
+    stack.client.wait(tried(stack, "new", tenant=customer), timeout=60, interval=0.05)
     assert len(stack.received[customer]) == 1
 
 

@@ -37,7 +37,7 @@ def customers_run(stack):
     return client.wait(run.id, timeout=60, interval=0.05).id
 
 
-def look_at(page, views, prefix, width, scheme):
+def look_at(page, views, prefix, width, scheme, once_shown="h1"):
     """Takes each view's address, and the buttons whose dialogs are to be looked at too."""
 
     def check(name):
@@ -56,7 +56,7 @@ def look_at(page, views, prefix, width, scheme):
     for name, (address, *buttons) in views.items():
         page.goto(f"{page.url.partition('#')[0]}#/{address}")
         page.reload()
-        expect(title(page)).to_be_visible()
+        expect(page.locator(once_shown)).to_be_visible()
         check(name)
         for label in buttons:
             button(page, label).click()

@@ -3,8 +3,9 @@ import { History, Marks, nextAttempt, RunBody, State, why } from "../parts/deliv
 import { html } from "../parts/html.js";
 import { Facts, Loaded, Title } from "../parts/layout.js";
 import { Back } from "../parts/navigation.js";
+import { HeldKeys, Skip } from "../parts/order.js";
 import { RedriveOne, Resend, useDelivery } from "../parts/sending.js";
-import { addressedRun, runAddress, runName, subscriberLink, tenantLink } from "./links.js";
+import { addressedRun, deliveryAddress, runAddress, runName, subscriberLink, tenantLink } from "./links.js";
 
 export function Delivery({ ids: [id, subscriber] }) {
   const loaded = useDelivery(id, subscriber);
@@ -18,10 +19,12 @@ export function Delivery({ ids: [id, subscriber] }) {
         html`<div class="actions">
           <${RedriveOne} of=${loaded} label="Redrive" title="Redrive to ${subscriber}" verb="Redrive 1 delivery" />
           ${delivery.state === "accepted" && html`<${Resend} of=${loaded} link=${addressedRun} />`}
+          <${Skip} of=${loaded} />
         </div>`
       }
     </div>
     <${Loaded} of=${loaded}>${() => html`
+      <${HeldKeys} subscriber=${loaded.data.subscriber} around=${loaded.data} link=${(run) => deliveryAddress(run, subscriber)} />
       <section><${Facts} of=${{
         Subscriber: subscriberLink(subscriber),
         URL: delivery.url,

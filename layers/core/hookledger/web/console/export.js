@@ -17,6 +17,7 @@ const COLUMNS = [
   "tenant",
   "url",
   "subscriber_status",
+  "waiting_for_version",
 ];
 // Where a spreadsheet would start a formula: at a cell's start, or after what another locale splits cells on.
 const FORMULA = /(^|[;\t\r\n])(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])/g;

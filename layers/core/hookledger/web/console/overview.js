@@ -5,7 +5,7 @@ import { html } from "../parts/html.js";
 import { Loaded, Table, Title } from "../parts/layout.js";
 import { whyEmpty } from "../parts/lists.js";
 import { operatorMay } from "../parts/site.js";
-import { reminderAddress, runAddress } from "./links.js";
+import { reminderAddress, runAddress, subscriberAddress } from "./links.js";
 import { REMINDER_COLUMNS } from "./reminders.js";
 import { FindRun, RUN_COLUMNS } from "./runs.js";
 import { IN_TROUBLE, SUBSCRIBER_COLUMNS } from "./subscribers.js";
@@ -26,6 +26,12 @@ function PauseOrResume({ of }) {
     act=${async () => void (await call("POST", `/${label.toLowerCase()}`))}><p>${text}</p><//>`;
 }
 
+function overdueAddress({ kind, id, run, occurrence }) {
+  if (run) return runAddress(run);
+  if (kind === "backlog") return subscriberAddress(id);
+  return kind === "reminder" && reminderAddress(id, occurrence);
+}
+
 function Health() {
   const loaded = useLoad("status", () => get("/status"), 5000);
   return html`<${Loaded} of=${loaded}>${({
@@ -40,9 +46,7 @@ function Health() {
     const age = (at) => (new Date(now) - new Date(at)) / 1000;
     const ago = (at) => (at ? `${span(age(at))} ago` : "Never");
     const tick = queue === "sqs" ? ticks.backstop : ticks.infrai;
-    const link = late?.run
-      ? runAddress(late.run)
-      : late?.kind === "reminder" && reminderAddress(late.id, late.occurrence);
+    const link = late && overdueAddress(late);
     return html`<div class="cards">
       <${Card} name="Sending" bad=${paused} value=${paused ? `Paused for ${span(age(paused_at))}` : "On"}>
         <${PauseOrResume} of=${loaded} />

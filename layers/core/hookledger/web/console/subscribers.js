@@ -5,10 +5,19 @@ import { html } from "../parts/html.js";
 import { Badge, Facts, Notice, Title } from "../parts/layout.js";
 import { Chips, Find, List, Tabs } from "../parts/lists.js";
 import { Back } from "../parts/navigation.js";
+import { HeldKeys } from "../parts/order.js";
 import { RedriveSubscriber } from "../parts/redrive.js";
 import { SendTest } from "../parts/sending.js";
 import { may, operatorMay } from "../parts/site.js";
-import { Attempts, DisableOrEnable, legacyFacts, Outstanding, Secret, useLastFailure } from "../parts/subscriber.js";
+import {
+  Attempts,
+  DisableOrEnable,
+  isFailing,
+  legacyFacts,
+  Outstanding,
+  Secret,
+  useLastFailure,
+} from "../parts/subscriber.js";
 import { LoadedOrErased } from "./erasures.js";
 import {
   addressedRun,
@@ -70,7 +79,7 @@ function sourceLink(one, subscriber) {
 function Trouble({ of }) {
   const failure = useLastFailure(of);
   const cause = failure && ` The last failure: ${meaning(failure.reason)}.`;
-  if (!of.disabled_reason) return cause && html`<${Notice} bad>It is failing.${cause}<//>`;
+  if (!of.disabled_reason) return isFailing(of) && html`<${Notice} bad>It is failing.${cause}<//>`;
   return html`<${Notice} bad>${DISABLED_BECAUSE[of.disabled_reason]}${cause}${may("operate") && " Enable it, and then redrive what it missed."}<//>`;
 }
 
@@ -94,6 +103,7 @@ export function Subscriber({ ids: [id], query }) {
     </div>
     <${LoadedOrErased} of=${loaded} kind="subscriber" id=${id}>${(one) => html`
       <${Trouble} of=${one} />
+      <${HeldKeys} subscriber=${one} link=${(run) => deliveryAddress(run, id)} />
       <section><${Facts} of=${{
         URL: one.url,
         Tenant: tenantLink(one.tenant),
@@ -103,6 +113,7 @@ export function Subscriber({ ids: [id], query }) {
         Headers: Object.keys(one.headers).join(", "),
         ...legacyFacts(one),
         "Rate limit": one.rate_limit ? `${one.rate_limit} a second` : "none",
+        Order: one.ordered ? "each key's versions in order" : "any",
         Health: html`<${Badge} state=${one.health} /> ${meaning(one.held_for)}`,
         "Held until": time(one.held_until),
         "Failing since": time(one.failing_since),

@@ -8,8 +8,12 @@ import { site } from "./site.js";
 export const meaning = (reason) =>
   site.words.reasons[reason] ?? reason?.replace("http_", `${site.words.receiver} answered `);
 
+/** Whether a lower version of its key must go first. A version can be 0. */
+export const isBehind = (one) => Number.isInteger(one.waiting_for_version);
+
 /** For a delivery or a reminder: what it waits for, or else its last failure. */
-export const why = (one) => meaning(one.waiting_for ?? one.reason);
+export const why = (one) =>
+  isBehind(one) ? `Held up by version ${one.waiting_for_version}` : meaning(one.waiting_for ?? one.reason);
 
 export function State({ of: { state, reason } }) {
   const label = state === "skipped" && reason === "cancelled" ? "cancelled" : site.words.states[state];
@@ -19,13 +23,16 @@ export function State({ of: { state, reason } }) {
 /** An attempt that is to be followed by another has failed, whether or not that one has been made. */
 export const Outcome = ({ of: { kind } }) => html`<${State} of=${{ state: kind === "retry" ? "failed" : kind }} />`;
 
-export function nextAttempt({ state, waiting_for, next_attempt_at: at, subscriber_status: status }) {
+/** A time is given only if it is this delivery's own. */
+export function nextAttempt(one) {
+  const { state, waiting_for, next_attempt_at: at, subscriber_status: status } = one;
   if (state !== "pending") return null;
   if (!status) return `None, as the ${site.words.subscriber} was deleted`;
   if (status === "disabled") return `None while the ${site.words.subscriber} is disabled`;
   if (site.caller.paused_at) return "Not before sending is resumed";
-  if (!at) return "When its turn comes";
-  return html`<span>${waiting_for === "outage" && "On recovery, or by "}${time(at)}</span>`;
+  if (isBehind(one)) return `After version ${one.waiting_for_version}`;
+  if (waiting_for === "outage") return "On recovery";
+  return at && waiting_for !== "rate_limit" ? time(at) : "When its turn comes";
 }
 
 export const Marks = ({ of: { test, copy_of } }) => html`

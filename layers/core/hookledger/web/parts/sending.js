@@ -2,7 +2,7 @@
 import { Action, Confirm } from "./action.js";
 import { call, changed, get, getIfFound, path, useLoad } from "./api.js";
 import { useCatalogue } from "./catalogue.js";
-import { History, nextAttempt, State, why } from "./deliveries.js";
+import { History, isBehind, nextAttempt, State, why } from "./deliveries.js";
 import { time } from "./format.js";
 import { html, useEffect, useState } from "./html.js";
 import { Choice, Loaded, Notice } from "./layout.js";
@@ -10,8 +10,11 @@ import { DuplicateWarning, hasExpired, unlessDisabled } from "./redrive.js";
 import { REDRIVABLE_SKIPS, RESENDS_AN_HOUR, TESTS_AN_HOUR } from "./rules.js";
 import { site } from "./site.js";
 
-const whileItMoves = ({ delivery: { state, next_attempt_at: at } }) =>
-  state === "pending" && !site.caller.paused_at && new Date(at) - Date.now() < 15_000 ? 1000 : 10_000;
+function whileItMoves({ delivery }) {
+  if (delivery.state !== "pending" || site.caller.paused_at) return 10_000;
+  if (isBehind(delivery)) return 3000; // which can last for days
+  return new Date(delivery.next_attempt_at) - Date.now() < 15_000 ? 1000 : 10_000;
+}
 
 /** This and `useReminder` give the `delivery`, its `source`, and its `subscriber` unless that was deleted. */
 export function useDelivery(run, id) {
@@ -66,6 +69,7 @@ function unlessRedrivable(loaded) {
     unlessOver({ ...loaded.source, cancelled: loaded.source.cancelled && !mayRevive }) || unlessReachable(loaded);
   if (obstacle) return obstacle;
   if (state === "skipped" && !REDRIVABLE_SKIPS.includes(reason)) return `${why(loaded.delivery)}, and that stands.`;
+  if (isBehind(loaded.delivery)) return `${why(loaded.delivery)}, so it cannot be sent sooner.`;
   if (state === "pending" && waiting_for !== "outage") {
     if (waiting_for) return `${why(loaded.delivery)}, so it cannot be sent sooner.`;
     if (!attempts || !reason) return "It is waiting for its turn already.";

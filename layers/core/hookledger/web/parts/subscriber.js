@@ -74,10 +74,14 @@ export function DisableOrEnable({ of, name, ifDisabled, ifEnabled }) {
     act=${async () => void (await call("POST", path`/subscribers/${id}/${verb}`))}><p>${text}</p><//>`;
 }
 
+/** One failure gives a subscriber a `failing_since`, and one acceptance clears it. Its health looks at more. */
+export const isFailing = ({ health, held_for }) => health === "failing" || held_for === "outage";
+
 /** The latest of a failing subscriber's attempts that failed. */
-export function useLastFailure({ id, failing_since: since }) {
-  const load = async () => (since ? (await screenOf(path`/subscribers/${id}/attempts`, {}, 10)).items : []);
-  return useLoad(`${id} ${since}`, load, since ? 5000 : 0).data?.find((one) => one.kind !== "accepted");
+export function useLastFailure({ id, health, failing_since: since }) {
+  const fails = Boolean(since) || health === "failing";
+  const load = async () => (fails ? (await screenOf(path`/subscribers/${id}/attempts`, {}, 20)).items : []);
+  return useLoad(`${id} ${fails}`, load, fails ? 5000 : 0).data?.find((one) => one.kind !== "accepted");
 }
 
 export const useBacklog = (id) =>

@@ -6,19 +6,21 @@ import { counted, time } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { Facts, Loaded, Notice, Title } from "../parts/layout.js";
 import { Back } from "../parts/navigation.js";
+import { HeldKeys } from "../parts/order.js";
 import { RedriveSubscriber } from "../parts/redrive.js";
 import { SendTest } from "../parts/sending.js";
 import { may, site } from "../parts/site.js";
 import {
   Attempts,
   DisableOrEnable,
+  isFailing,
   legacyFacts,
   Outstanding,
   Secret,
   useBacklog,
   useLastFailure,
 } from "../parts/subscriber.js";
-import { endpointAddress, Status, takenTypes } from "./endpoints.js";
+import { endpointAddress, eventAddress, Status, takenTypes } from "./endpoints.js";
 import { EndpointForm } from "./form.js";
 
 const REMINDERS_COUNTED = 1000; // by the backlog
@@ -30,18 +32,18 @@ const DISABLED_BECAUSE = {
   failing: "It was disabled after five days of nothing but failures",
 };
 
-export const addressedEvent = (run) => path`#/endpoints/${run.addressee}/events/${run.id}`;
+export const addressedEvent = (run) => eventAddress(run.addressee, run.id);
 
-function eventLink(id, one) {
+function eventLink({ id, ordered }, one) {
   const address = one.run
-    ? path`#/endpoints/${id}/events/${one.run}`
+    ? eventAddress(id, one.run)
     : withQuery(path`#/endpoints/${id}/reminders/${one.reminder}`, {
         occurrence: one.occurrence,
         webhook: one.webhook_id,
       });
   return html`<span>
     <a href=${address}>${one.type ?? "An earlier event"}</a><${Marks} of=${one} />
-    ${!one.test && html`<small class="quiet">${one.key ?? one.reminder}</small>`}
+    ${!one.test && html`<small class="quiet">${one.key ?? one.reminder}${ordered && one.key && `, version ${one.version}`}</small>`}
   </span>`;
 }
 
@@ -59,9 +61,9 @@ function Trouble({ of }) {
   if (held_for === "retry_after")
     return html`<${Notice}>It asked for a pause, so nothing is sent to it until ${time(held_until)}.<//>`;
   return (
-    failing_since &&
+    isFailing(of) &&
     html`<${Notice} bad>
-    It has been failing since ${time(failing_since)}.${cause} ${then("Once you have mended it, send a test event, and use Recover to get what it missed.")}
+    ${failing_since ? html`It has been failing since ${time(failing_since)}` : "Most of the recent attempts have failed"}.${cause} ${then("Once you have mended it, send a test event, and use Recover to get what it missed.")}
   <//>`
   );
 }
@@ -98,13 +100,14 @@ function Actions({ of }) {
 export function Endpoint({ ids: [id], query }) {
   const loaded = useLoad(id, () => get(path`/subscribers/${id}`), 5000);
   const found = loaded.data;
-  const list = { id, query, at: endpointAddress(id), source: (one) => eventLink(id, one) };
+  const list = { id, query, at: endpointAddress(id), source: (one) => eventLink(found, one) };
   return html`
     <${Back} to="#/">Endpoints<//>
     <${Title} text=${found?.url ?? "Endpoint"}>${found ? html`${found.url} <${Status} of=${found} />` : "Endpoint"}<//>
     ${found && may("operate") && html`<${Actions} of=${loaded} />`}
     <${Loaded} of=${loaded}>${(one) => html`
       <${Trouble} of=${one} />
+      <${HeldKeys} subscriber=${one} link=${(run) => eventAddress(id, run)} />
       <div class="pair">
         <section><h2>Settings</h2><${Facts} of=${{
           "Event types": takenTypes(one),
@@ -112,6 +115,7 @@ export function Endpoint({ ids: [id], query }) {
           Headers: Object.keys(one.headers).join(", ") || "None",
           ...legacyFacts(one),
           "Rate limit": one.rate_limit ? `${one.rate_limit} a second` : "None",
+          Order: one.ordered ? "In order, one version at a time" : "Any",
           Added: time(one.created_at),
         }} /></section>
         <${Secret} of=${one}><p class="quiet">Use it to <a href="#/verifying">verify that a webhook is genuine</a>.</p><//>

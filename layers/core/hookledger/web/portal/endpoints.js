@@ -12,6 +12,7 @@ import { EndpointForm } from "./form.js";
 const MOST_COUNTED = 500;
 
 export const endpointAddress = (id) => path`#/endpoints/${id}`;
+export const eventAddress = (endpoint, run) => path`#/endpoints/${endpoint}/events/${run}`;
 
 export function Status({ of: { status, health, held_for } }) {
   if (status === "disabled") return html`<${Badge} state="disabled" />`;

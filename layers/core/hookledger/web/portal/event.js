@@ -4,12 +4,13 @@ import { time } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { Facts, Loaded, Notice, Title } from "../parts/layout.js";
 import { Back } from "../parts/navigation.js";
+import { HeldKeys, Skip } from "../parts/order.js";
 import { RedriveOne, Resend, useDelivery, useReminder } from "../parts/sending.js";
 import { site } from "../parts/site.js";
 import { addressedEvent } from "./endpoint.js";
-import { endpointAddress } from "./endpoints.js";
+import { endpointAddress, eventAddress } from "./endpoints.js";
 
-function Page({ endpoint, loaded, resend, children: payload }) {
+function Page({ endpoint, loaded, resend, isOfRun, children: payload }) {
   const { source, delivery, subscriber } = loaded.data ?? {};
   const advice = delivery && delivery.state !== "accepted" && site.words.advice(delivery);
   return html`
@@ -21,13 +22,16 @@ function Page({ endpoint, loaded, resend, children: payload }) {
         html`<div class="actions">
           <${RedriveOne} of=${loaded} label="Send again" title="Send this event again" verb="Send now" hidden=${delivery.state === "accepted"} />
           ${delivery.state === "accepted" && resend}
+          ${isOfRun && html`<${Skip} of=${loaded} />`}
         </div>`
       }
     </div>
     <${Loaded} of=${loaded}>${() => html`
       ${advice && html`<${Notice}>${why(delivery)}. ${advice}<//>`}
+      ${isOfRun && html`<${HeldKeys} subscriber=${subscriber} around=${loaded.data} link=${(run) => eventAddress(endpoint, run)} />`}
       <section><${Facts} of=${{
         About: !source.test && (source.key ?? source.id),
+        Version: subscriber?.ordered && !source.test && source.version,
         Occurrence: source.occurrence,
         Due: time(source.due_at),
         Expires: time(source.expires_at),
@@ -43,7 +47,7 @@ function Page({ endpoint, loaded, resend, children: payload }) {
 export function Event({ ids: [endpoint, run] }) {
   const loaded = useDelivery(run, endpoint);
   const resend = html`<${Resend} of=${loaded} link=${addressedEvent} />`;
-  return html`<${Page} endpoint=${endpoint} loaded=${loaded} resend=${resend}><${RunBody} id=${run} to=${loaded.data} /><//>`;
+  return html`<${Page} endpoint=${endpoint} loaded=${loaded} resend=${resend} isOfRun><${RunBody} id=${run} to=${loaded.data} /><//>`;
 }
 
 export function Reminder({ ids: [endpoint, id], query: { occurrence, webhook } }) {

@@ -114,6 +114,7 @@ export function EndpointForm({ endpoint, saved }) {
       ...(ticked ? { topics } : { all_topics: true }),
       event_types: types,
       rate_limit: Number(form.get("rate_limit")) || null,
+      ordered: form.get("ordered") === "true",
     };
     if (rows) wanted.headers = Object.fromEntries(rows.map(({ name, value }) => [name.trim(), value.trim()]));
     if (!endpoint) return saved(await call("POST", "/subscribers", wanted));
@@ -150,6 +151,15 @@ export function EndpointForm({ endpoint, saved }) {
     ${!topics.length && html`<${Notice}>With no topic, it gets only tests and what the application has chosen for it.${!granted.length && " Ask support for the events that you want."}<//>`}
     <${EventTypes} initial=${initialTypes} chosen=${types} setChosen=${setTypes} hasAllTopics=${!ticked}
       isOffered=${({ topic }) => !topic || topics.includes(topic) || isFollowed(topic)} />
+    <fieldset>
+      <legend>Order of the events about one thing</legend>
+      <${Choice} type="radio" name="ordered" value="false" defaultChecked=${!endpoint?.ordered}>
+        Any order<br /><small class="quiet">Each is sent as soon as it can be.</small>
+      <//>
+      <${Choice} type="radio" name="ordered" value="true" defaultChecked=${endpoint?.ordered}>
+        In order, one version at a time<br /><small class="quiet">One that fails holds up the later ones while it is retried.</small>
+      <//>
+    </fieldset>
     <${Headers} stored=${stored} rows=${rows} setRows=${setRows} />
     <label>Most requests a second, or blank for no limit
       <input name="rate_limit" type="number" step="any" min=${RATE_LIMITS[0]} max=${RATE_LIMITS[1]} defaultValue=${endpoint?.rate_limit ?? ""} />

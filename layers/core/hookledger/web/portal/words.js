@@ -1,4 +1,5 @@
 // What the shared parts say to a customer, who knows of endpoints and events, and of nothing behind them.
+import { isBehind } from "../parts/deliveries.js";
 import { counted } from "../parts/format.js";
 import { may } from "../parts/site.js";
 
@@ -35,9 +36,11 @@ const ADVICE_WITH_BUTTONS = {
   unknown: "Look for its webhook-id in your logs before you send it again.",
 };
 
-function causeOf({ state, reason, waiting_for, subscriber_status }) {
+function causeOf(delivery) {
+  const { state, reason, waiting_for, subscriber_status } = delivery;
   if (state === "unknown") return state;
   if (state === "pending" && subscriber_status === "disabled") return "disabled";
+  if (isBehind(delivery)) return null; // it is the lower version that needs something done
   return waiting_for === "outage" ? "outage" : reason;
 }
 
@@ -75,7 +78,7 @@ export const words = {
     http_429: "Your endpoint asked us to slow down (429)",
     disabled: "The endpoint was disabled",
     deleted: "The endpoint was deleted",
-    cancelled: "It was withdrawn",
+    cancelled: "It was withdrawn or skipped",
     unsubscribed: "The endpoint no longer took such events",
     expired: "It expired before it could be delivered",
     superseded: "You received a newer version",
@@ -124,6 +127,7 @@ export const words = {
     [/^id: .* was cancelled/, () => "The event was withdrawn, so it cannot be sent again."],
     [/^id: .* closed at/, () => "The event is too old to be sent again."],
     [/^id: .* was erased/, () => "The payload was erased."],
+    [/^subscriber: .* is skipped$/, () => "Only an event that is waiting or has failed can be skipped."],
     [/^subscriber: the delivery is/, () => "Only an event that was delivered can be resent."],
     [/^id: over \d+ bytes/, () => "It is busy just now. Try again."],
   ],
