@@ -74,6 +74,7 @@ class Stack:
             queues=Queues(sqs=self._queue, infrai=None),
             secrets=keys,
             guard=Guard((*checked.allowed_networks, *LOOPBACK), trusts_tenants=True),
+            may_idle=False,
         )
 
     def close(self) -> None:
