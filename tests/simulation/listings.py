@@ -13,7 +13,7 @@ def read_lists(scenario):
     """What exists is taken from the table, so that a list cannot hide it."""
     world, random = scenario.world, scenario.random
     items = world.items()
-    runs, reminders, unsettled = {}, {}, _with_an_owner(items)
+    runs, reminders, unsettled = {}, {}, _left_to_an_owner(items)
     for item in sorted((i for i in items if "work_ref" in i), key=lambda i: i["work_ref"]["S"]):
         kind, _, name = item["work_ref"]["S"].partition(":")
         if kind in ("run", "reminder") and (found := world.api("GET", f"/v1/{kind}s/{name}")).status == 200:
@@ -45,12 +45,16 @@ def read_lists(scenario):
     )
 
 
-def _with_an_owner(items):
-    """The reminders that have an entry in a leased backlog."""
-    leased = {key_of(item)[0] for item in items if "lease_token" in item}
-    partitions = {one.replace("backlog#", "entries#") for one in leased if one.startswith("backlog#")}
-    entries = (json.loads(item["doc"]["S"]) for item in items if key_of(item)[0] in partitions)
-    return {mailing["reminder"] for _, _, mailing, *_ in entries}
+def _left_to_an_owner(items):
+    """The reminders whose backlog is leased, or has yet to hear of a change to them."""
+    leased, found = {key_of(item)[0] for item in items if "lease_token" in item}, set()
+    for item in items:
+        family, _, uid = key_of(item)[0].partition("#")
+        if family == "entries":
+            line, _, mailing, *_ = json.loads(item["doc"]["S"])
+            if line == "changed" or f"backlog#{uid}" in leased:
+                found.add(mailing["reminder"])
+    return found
 
 
 def read_health(scenario, name):

@@ -199,7 +199,7 @@ class Lists:
     is_paused: bool
     runs: dict
     reminders: dict
-    unsettled: set  # the ids of those that had a lease, an instruction, or an entry in a leased backlog
+    unsettled: set  # the ids of those that had a lease or an instruction, or were left to an owner
     of_runs: list  # (query, what was listed)
     of_reminders: list  # the same: all of one subscriber's, and then those in each state
 
