@@ -30,10 +30,21 @@ class WorkerChecks:
             if name in self.scenario.never_paced:
                 for timeline in (one for one in line if one.tries):
                     self._not_held_up(timeline, line)
-        if self.world.idle:
-            left = [key_of(item) for item in self.world.items() if key_of(item)[0].startswith("entries#")]
-            require(not left, "an entry is left in an idle backlog", left)
+        self._nothing_is_left()
         return self.reached
+
+    def _nothing_is_left(self):
+        """A worker can put a spare entry just after its delivery has ended, and die before it wakes anyone.
+
+        The next owner removes that, or else TTL does. Only one that stalled can put it behind a key.
+        """
+        items = self.world.items()
+        awake = {key_of(item)[0] for item in items if "wake_at" in item}
+        for key in map(key_of, items):
+            if key in self.world.entry_writers and key[0].replace("entries#", "backlog#") not in awake:
+                writer, is_behind = self.world.entry_writers[key], key[1].startswith("3")
+                is_spare = writer.deadline is None or not (writer.went_well or is_behind)
+                require(is_spare, "an entry is left in an idle backlog", key)
 
     def _one_sender(self, tries):
         handed_over = [one for one in tries if was_handed_over(self.world, one)]
@@ -76,6 +87,9 @@ class WorkerChecks:
         require(idle_ms <= PROMPT_MS, f"{whose} subscriber's delivery was held up", idle_ms, first)
         if not scenario.faults_ended_at:
             passed = self._failing_at(first)
+            self.reached["went past a version when order was switched off"] += any(
+                ready_at < off <= first.at for _, off in ordered
+            ) and any(one in line and one.version < timeline.version for one in passed)
             self.reached["went past a failing payload"] += bool(passed) and not was_ordered
             self.reached["went past another key's failing version"] += was_ordered and any(
                 one.key != timeline.key for one in passed

@@ -3,9 +3,11 @@
 import functools
 import json
 from collections import defaultdict
+from dataclasses import dataclass
 
 from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit.receivers import HANGS, REFUSED, Answer
+from tests.simulation.decoding import key_of
 from tests.simulation.order_calls import SMALL, WIDE, OrderedSubscriberCalls, VersionCalls
 from tests.simulation.platform import FAULTS, Platform
 from tests.simulation.reminder_calls import ReminderCalls, put_together
@@ -17,9 +19,30 @@ from tests.simulation.tempers import ABSENCES, MOODS, SLOW, Moody, Outage, Quota
 # Once faults stop. It is less than the retention, so a delivery that only its expiry ends is noticed.
 BOUND_MS = 20 * HOUR
 # The long step outlasts what the checker allows after faults, so it shows whatever waits for a retry.
-SCHEDULES = [[], [5], [2, 20], [5, 2400], [2400]]
+LONG_SCHEDULES = ([5, 2400], [2400])
 QUICK = [Answer(), Answer(takes_ms=400), Answer(takes_ms=1200)]
 REFUSALS = [Answer(500), Answer(500, takes_ms=900), Answer(400), Answer(502), REFUSED, HANGS]
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Tilts a seed towards situations that chance alone seldom brings about."""
+
+    receivers: tuple = ("quick", "slow", "choosy", "choosy", "moody", "throttles", "throttles", "down")
+    schedules: tuple = ([], [], [5], [2, 20], *LONG_SCHEDULES)
+    ordered_share: float = 0.6
+    late_share: float = 0.1  # of the versions, which are published after later ones
+    longest_gaps_ms: tuple = (0, SECOND, 5 * SECOND, 30 * SECOND)  # between two publishers' calls
+    has_gap: bool = False  # of many versions that nobody takes
+
+
+PLOTS = [
+    *[Plot()] * 4,
+    *[Plot(("choosy",), LONG_SCHEDULES, ordered_share=1)] * 2,  # a key is stuck
+    *[Plot(("slow", "hangs"), ([5], [2400]), 1, late_share=0.6, longest_gaps_ms=(8 * SECOND,))] * 2,
+    Plot(("choosy",), LONG_SCHEDULES, ordered_share=1, late_share=0.3, has_gap=True),
+    *[Plot(("slow", "hangs", "hangs"), LONG_SCHEDULES, 0, longest_gaps_ms=(30 * SECOND,))] * 2,
+]
 
 
 class Choosy:
@@ -27,7 +50,7 @@ class Choosy:
 
     def __init__(self, random, refusal):
         self._random = random
-        self._refusals = defaultdict(lambda: refusal if random.random() < 0.35 else None)
+        self._refusals = defaultdict(lambda: refusal if random.random() < 0.4 else None)
 
     def __call__(self, now, body):
         content = json.loads(body)
@@ -35,17 +58,31 @@ class Choosy:
         return self._refusals[repr(data)] or self._random.choice(QUICK)
 
 
+class WatchedPlatform(Platform):
+    """Also notes who last put each entry of a backlog."""
+
+    def __init__(self, seed, **settings):
+        super().__init__(seed, **settings)
+        self.entry_writers = {}
+
+    def _observe(self, item):
+        super()._observe(item)
+        if key_of(item)[0].startswith("entries#"):
+            self.entry_writers[key_of(item)] = self.running
+
+
 class Order(Scenario):
     def __init__(self, seed):
         super().__init__(seed)
         random = self.random
+        self.plot = plot = random.choice(PLOTS)
         has_packs = random.random() < 0.05
-        world = Platform(
+        world = WatchedPlatform(
             seed,
             chunk_size=11 if has_packs else 2,
             lanes=random.choice([1, 1, 2]),
             in_flight_per_host=random.choice([2, 64, 64, 64]),
-            retry_schedule=random.choice(SCHEDULES),
+            retry_schedule=random.choice(plot.schedules),
             horizon_seconds=random.choice([30, 3600]),
             retention_days=1,
         )
@@ -69,7 +106,7 @@ class Order(Scenario):
                 self,
                 name,
                 types=[SMALL, WIDE] if name in self.regulars else [WIDE],
-                is_ordered=random.random() < (0.6 if name in self.regulars else 0.15),
+                is_ordered=random.random() < (plot.ordered_share if name in self.regulars else 0.15),
             )
             for name in self.subscribers
         }
@@ -78,7 +115,7 @@ class Order(Scenario):
     def play(self):
         world, random = self.world, self.random
         self.without_faults([functools.partial(create_together, self, list(self.callers.values()))])
-        if random.random() < 0.12:
+        if self.plot.has_gap:
             self.without_faults([self.versions.publish_a_gap])
         began = world.now()
         self.receivers.tempers |= {name: self._temper(name, began) for name in self.regulars}
@@ -94,7 +131,7 @@ class Order(Scenario):
 
     def _temper(self, name, now):
         random = self.random
-        kind = random.choice(["quick", "slow", "slow", *["choosy"] * 4, "moody", "throttles", "down"])
+        kind = random.choice(self.plot.receivers)
         self.situations[f"receiver: {kind}"] += 1
         match kind:
             case "quick":
@@ -104,6 +141,8 @@ class Order(Scenario):
                 return Moody(random, SLOW)
             case "choosy":
                 return Choosy(random, random.choice(REFUSALS))
+            case "hangs":
+                return Choosy(random, HANGS)
             case "down":
                 return Outage(random.choice(ABSENCES), now + random.choice([20 * SECOND, 3 * MINUTE]))
         self.never_paced.remove(name)

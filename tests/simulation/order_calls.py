@@ -41,7 +41,7 @@ class OrderedSubscriberCalls(SubscriberCalls):
 
     def act(self):
         acts = [self.switch] * 4 + [self.redrive, self.redrive, self.erase, self.disable, self.slow_down]
-        for _ in range(self.random.choice([0, 0, 1, 2])):
+        for _ in range(self.random.choice([0, 1, 1, 2])):
             self.scenario.wait()
             self.random.choice(acts)()
 
@@ -90,9 +90,10 @@ class VersionCalls:
     def publish_all(self):
         """Mostly each call follows the last one's answer, and the versions rise."""
         scenario, random, left = self.scenario, self.random, list(self.plan)
-        if random.random() < 0.4:
-            left.insert(random.randrange(len(left)), left.pop(random.randrange(len(left))))
-        longest_gap_ms = random.choice([0, SECOND, 5 * SECOND, 30 * SECOND])
+        for late in [one for one in left if random.random() < scenario.plot.late_share]:
+            place = left.index(late)
+            left.insert(place + random.randint(1, 3), left.pop(place))
+        longest_gap_ms = random.choice(scenario.plot.longest_gaps_ms)
         while left:
             size = random.choice([1, 1, 1, 2, 4])
             publish, left = functools.partial(self._publish, left[:size]), left[size:]
@@ -132,8 +133,11 @@ class VersionCalls:
                 self.random.choice(acts)(self._pick(name), name)
 
     def _pick(self, name):
-        """Mostly a run whose delivery is pending or has failed."""
-        for run_id in self.random.sample(self.published, min(4, len(self.published))):
+        """Mostly a run whose delivery is pending or has failed, and often the lowest such version."""
+        ids = self.random.sample(self.published, len(self.published))
+        if self.random.random() < 0.5:
+            ids.sort(key=lambda one: self.scenario.runs[one].request["version"])
+        for run_id in ids:
             found = self.scenario.world.api("GET", f"/v1/runs/{run_id}/deliveries/{name}")
             if found.status == 200 and found.json["state"] in ("pending", "failed"):
                 break
