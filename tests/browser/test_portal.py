@@ -75,7 +75,7 @@ def test_from_the_link_to_a_first_verified_webhook(portal, stack, customer):
     expect(dialog(page)).to_contain_text("Attempt 1: delivered (204)")
     close(page)
     stack.client.publish(customer, "INV-1", 1, "invoice.paid", {}, tenant=customer)
-    tried(stack, customer, "SHP-1", tenant=customer)
+    stack.client.wait(tried(stack, customer, "SHP-1", tenant=customer), timeout=60, interval=0.05)
     assert [(body.get("test"), body["data"], token) for body, token in verified] == [
         (True, {"status": "delivered"}, "open sesame"),
         (None, {"n": 1}, "open sesame"),
