@@ -135,12 +135,12 @@ def test_a_redrive_during_the_outage_goes_at_once_and_does_not_spend_the_catch_u
 
 
 def test_a_dead_hosts_subscribers_get_no_timer_and_no_catch_up_of_their_own(world):
-    world.subscribe(*names(40), host="dead.test")
-    for name in names(40):
+    world.subscribe(*names(70), host="dead.test")
+    for name in names(70):
         world.receivers.script(name, 503, 503, 503, 200)
     run = world.send()
     world.advance(HOUR)
-    assert world.tally(run) == ("finished", {"accepted": 40})
+    assert world.tally(run) == ("finished", {"accepted": 70})
     assert {kind for kind, _ in world.invocations} == {"run", "chunk"}
     assert len(world.invocations) == 5
 
@@ -219,15 +219,15 @@ def test_events_that_come_just_after_a_failure_do_not_wait_for_its_retry(world):
 
 def test_a_host_that_recovers_is_caught_up_chunk_by_chunk_and_not_subscriber_by_subscriber(make_world):
     world = make_world(retry_schedule=[7200])
-    world.subscribe(*names(30), host="one.test")
-    for name in names(30):
+    world.subscribe(*names(70), host="one.test")
+    for name in names(70):
         world.receivers.script(name, 500, 500, 200)
     backlog = [world.send(version=version) for version in range(2)]
     world.advance(10 * MINUTE)
     world.invocations.clear()
     world.send(version=2)
     world.advance(MINUTE)
-    assert [world.tally(run) for run in backlog] == [("finished", {"accepted": 30})] * 2
+    assert [world.tally(run) for run in backlog] == [("finished", {"accepted": 70})] * 2
     assert [kind for kind, _ in world.invocations] == ["run", "chunk", "chunk", "chunk"]
 
 

@@ -22,6 +22,7 @@ from hookledger.ledger.table import ABOVE_ALL, Row, expiry, sortable, to_json
 from hookledger.ledger.work import BACKLOG_PARTITIONS, ItemContent, Store, scheduled
 from hookledger.model.backlog import Backlog, BacklogItem, BacklogProgress, Entry, Line, StoredFlow
 from hookledger.model.identity import key_and_version
+from hookledger.model.instructions import Instruction
 from hookledger.model.times import DAY
 from hookledger.model.work import Schedule, WorkRef
 
@@ -54,6 +55,21 @@ class Backlogs(Store[Backlog, BacklogProgress]):
         progress = BacklogProgress(StoredFlow(free_at=format_2.rate_limit_free_at(self._table, work_id)))
         return super().create_if_absent(work_id, replace(content, progress=progress), schedule)
 
+    def instruct_if_unchanged(
+        self,
+        item: BacklogItem,
+        doc: Backlog,
+        instruction: Instruction,
+        schedule: Schedule,
+        body: bytes | None = None,
+    ) -> BacklogItem | None:
+        """A catch-up replaces an earlier one with its cause, which a busy backlog may never commit."""
+        cause = getattr(instruction, "cause", None)
+        kept = tuple(one for one in item.instructions if getattr(one, "cause", None) != cause)
+        return super().instruct_if_unchanged(
+            replace(item, instructions=kept), doc, instruction, schedule, body
+        )
+
     def waking_between(self, since: int, until: int, limit: int) -> list[tuple[str, int]]:
         """The id and `wake_at` of each. The index lags, and still has those that have been claimed."""
 
@@ -85,10 +101,10 @@ class Backlogs(Store[Backlog, BacklogProgress]):
         """Those after this `position`, or else from the soonest."""
         return self._between(uid, after + SEPARATOR if after else _LINES["later"], _LINES["behind"], limit)
 
-    def first_behind(self, uid: str, key: str | None = None) -> Entry | None:
-        """The lowest version of this key, or of any."""
+    def behind(self, uid: str, key: str | None = None, limit: int = 1) -> list[Entry]:
+        """The lowest versions of this key, or of any."""
         prefix = _LINES["behind"] + SEPARATOR + (key + SEPARATOR if key else "")
-        return next(iter(self._between(uid, prefix, prefix + ABOVE_ALL, limit=1)), None)
+        return self._between(uid, prefix, prefix + ABOVE_ALL, limit)
 
     def _between(self, uid: str, first: str, last: str, limit: int) -> list[Entry]:
         values = {"pk": f"entries#{uid}", "first": first, "last": last}

@@ -14,8 +14,7 @@ from hookledger.model.work import WorkItem
 #   changed  a caller has done something to it, so it is looked at even if nothing may be sent
 #   first    it has not been tried, and `at` is when it fell due
 #   later    it is looked at again at `at`, mostly for a retry
-#   behind   it waits for another version of its key, which brings it back. If `at` is not 0, it is also
-#            in the line before, to ask again then
+#   behind   it is in its key's line, and the version ahead of it brings it back
 Line = Literal["changed", "first", "later", "behind"]
 
 
@@ -38,6 +37,8 @@ class Entry(Struct, frozen=True, array_like=True):
     mailing: MailingRef
     round: int
     purge_at: int
+    # Then it is both `behind` and `later`: to ask again at `at`, or as a retry that holds its key until then.
+    twin: Literal["recheck", "retry"] | None = None
 
     @classmethod
     def of(cls, mailing: MailingRef, policy: DeliveryPolicy, delivery: Delivery) -> "Entry":
@@ -46,8 +47,8 @@ class Entry(Struct, frozen=True, array_like=True):
             return cls("first", policy.due_at, mailing, delivery.round, policy.purge_at)
         return cls("later", delivery.next_attempt_at or 0, mailing, delivery.round, policy.purge_at)
 
-    def with_its_timer(self) -> list["Entry"]:
-        return [self, replace(self, line="later")] if self.line == "behind" and self.at else [self]
+    def with_its_twin(self) -> list["Entry"]:
+        return [replace(self, line="later"), replace(self, line="behind")] if self.twin else [self]
 
 
 class StoredFlow(Struct, frozen=True, omit_defaults=True):
@@ -59,7 +60,6 @@ class StoredFlow(Struct, frozen=True, omit_defaults=True):
     cut_at: int = 0
     is_first_cut: bool = False
     pauses: int = 0
-    paused_until: int = 0
     absences: int = 0
 
 

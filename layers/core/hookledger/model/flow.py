@@ -40,7 +40,7 @@ class Flow:
         self._free_at = stored.free_at  # each start moves it on by one interval
         self._rate = stored.rate
         self._cut_at, self._is_first_cut = stored.cut_at, stored.is_first_cut
-        self._pauses, self._paused_until = stored.pauses, stored.paused_until
+        self._pauses = stored.pauses
         self._accepted_at: list[int] = []  # the starts of those that it took while it had no rate
         self._answered_at = 0
         was_ended = stored.absences >= ABSENCES_FOR_OUTAGE and not self.outage
@@ -55,7 +55,6 @@ class Flow:
             cut_at=self._cut_at,
             is_first_cut=self._is_first_cut,
             pauses=self._pauses,
-            paused_until=self._paused_until,
             absences=self._absences,
         )
 
@@ -67,7 +66,7 @@ class Flow:
     def start_afresh(self) -> None:
         """What the old URL did says nothing of the new one."""
         self.outage = self._rate = None
-        self._held_until = self._paused_until = self._pauses = self._absences = 0
+        self._held_until = self._pauses = self._absences = 0
 
     def rest(self, now: int) -> None:
         """The last owner died, and may have just used up the rate limit."""
@@ -75,12 +74,8 @@ class Flow:
         self._free_at = now + leeway_ms + interval_ms
 
     @property
-    def is_paced(self) -> bool:
-        return self._rate is not None
-
-    @property
     def held_until(self) -> int:
-        return max(self.subscriber.retry_after_at or 0, self._held_until, self._paused_until)
+        return max(self.subscriber.retry_after_at or 0, self._held_until)
 
     def next_start_at(self, now: int, *, heeds_outage: bool = True) -> int:
         _, leeway_ms = self._spacing()
@@ -153,5 +148,6 @@ class Flow:
         elif not self._pauses:  # or its quota is used up, and no rate would do better
             self._rate, self._is_first_cut = max(SLOWEST, CUT * self._rate), False
         if self._pauses:
-            self._paused_until = now + min(SECOND * 2 ** min(self._pauses, 6), LONGEST_PAUSE_MS)
+            pause_ms = min(SECOND * 2 ** min(self._pauses, 6), LONGEST_PAUSE_MS)
+            self._held_until = max(self._held_until, now + pause_ms)
         self._cut_at, self._pauses = now, self._pauses + 1

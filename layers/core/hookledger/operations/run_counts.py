@@ -86,7 +86,7 @@ def tally(ctx: Context, run: RunItem, chunks: Sequence[ChunkItem]) -> Tally:
 def _from_last_commit(ctx: Context, run: RunItem, chunk: ChunkItem) -> tuple[ChunkSummary, bool]:
     """Also gives whether that is current. A lease means that a worker has records that it does not count."""
     summary = chunk.progress
-    is_current = chunk.lease is None and not chunk.doc.given_up
+    is_current = chunk.lease is None and not has_unrecorded_skips(chunk)
     if summary.in_backlogs:  # whose owners wake the chunk if they cannot recount it themselves
         is_current &= not chunk.instructions and not run.doc.cancelled
     for redrive in _waiting_redrives(run, chunk):
@@ -98,6 +98,11 @@ def _from_last_commit(ctx: Context, run: RunItem, chunk: ChunkItem) -> tuple[Chu
     if run.doc.cancelled and not chunk.leased(ctx.now()):
         summary = summary.moving(lambda state, _: state == "pending", "skipped", "cancelled")
     return summary, is_current
+
+
+def has_unrecorded_skips(chunk: ChunkItem) -> bool:
+    """Whether it may have. A skip waits as an instruction, and then perhaps for a backlog's owner."""
+    return bool(chunk.doc.given_up and (chunk.instructions or chunk.dormant or chunk.progress.in_backlogs))
 
 
 def _ended(states: Sequence[State]) -> tuple[State, ...]:

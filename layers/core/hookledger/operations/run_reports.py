@@ -1,7 +1,7 @@
 """Reading runs: who has accepted the event, who has not, and why."""
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
@@ -21,7 +21,7 @@ from hookledger.model.times import to_datetime
 from hookledger.model.waiting import Wait, wait_in_backlog
 from hookledger.operations import subscribers
 from hookledger.operations.history import history, moment
-from hookledger.operations.run_counts import counts, current, members, reasons, tally
+from hookledger.operations.run_counts import counts, current, has_unrecorded_skips, members, reasons, tally
 from hookledger.views import RunState
 
 # What one request may read. When a filter finds too little in it, the page is short and has a cursor.
@@ -245,7 +245,7 @@ def _may_hold(ctx: Context, run: RunItem, chunk: ChunkItem, wanted: Wanted) -> b
     """A chunk's summary is exact unless something has happened since its last commit."""
     is_due = chunk.schedule is not None and chunk.schedule.due_at <= ctx.now()
     may_have_changed = bool(
-        run.instructions or chunk.instructions or chunk.lease or is_due or chunk.doc.given_up
+        run.instructions or chunk.instructions or chunk.lease or is_due or has_unrecorded_skips(chunk)
     )
     may_have_changed |= run.doc.cancelled and chunk.progress.count("pending") > 0
     groups = chunk.progress.groups
@@ -253,16 +253,18 @@ def _may_hold(ctx: Context, run: RunItem, chunk: ChunkItem, wanted: Wanted) -> b
 
 
 def delivery_view(
-    ctx: Context, mailing: MailingRef, member: Member, subscriber: Subscriber | None, run: Run | None
+    ctx: Context,
+    mailing: MailingRef,
+    member: Member,
+    subscriber: Subscriber | None,
+    lower_version: int | None,
 ) -> views.Delivery:
     """`subscriber` is whichever has the member's id now."""
     delivery = member.delivery
     shown = subscribers.view(ctx, subscriber) if subscriber and subscriber.uid == member.uid else None
-    wait, lower = Wait(delivery.waiting_for, delivery.next_attempt_at), None
+    wait = Wait(delivery.waiting_for, delivery.next_attempt_at)
     if subscriber and shown and delivery.waits_in_backlog:
         wait = wait_in_backlog(subscriber, delivery.next_attempt_at, ctx.now())
-    if shown and shown.ordered and run and not run.shadow and delivery.state == "pending":
-        lower = order.holding_up(ctx, run, member.id, member.uid)
     return views.Delivery(
         subscriber=member.id,
         tenant=shown.tenant if shown else None,
@@ -275,21 +277,30 @@ def delivery_view(
         last_attempt_at=moment(delivery.last_attempt_at),
         next_attempt_at=moment(wait.next_attempt_at) if shown and shown.status == "active" else None,
         waiting_for=wait.reason,
-        waiting_for_version=lower,
+        waiting_for_version=lower_version,
         webhook_id=mailing.webhook_id(member.id),
     )
+
+
+def lower_versions(
+    ctx: Context, run: Run, listed: Sequence[Member], named: Mapping[str, Subscriber]
+) -> dict[str, int]:
+    """By subscriber, for those of the deliveries that wait for one."""
+    ordered = {one.uid for one in named.values() if one.ordered and not run.shadow}
+    uids = {one.id: one.uid for one in listed if one.state == "pending" and one.uid in ordered}
+    return order.holding_up(ctx, run, uids) if uids else {}
 
 
 def page_of(
     ctx: Context, run: Run, found: Sequence[Placed], cursor: str | None
 ) -> views.Page[views.Delivery]:
     named = ctx.ledger.subscribers.get_many(one.member.id for one in found)
-
-    def view(one: Placed) -> views.Delivery:
-        return delivery_view(ctx, one.chunk.doc.mailing, one.member, named.get(one.member.id), run)
-
-    needs_reads = any(one.ordered for one in named.values())
-    return views.Page(ctx.ledger.each(view, found) if needs_reads else list(map(view, found)), cursor)
+    lower = lower_versions(ctx, run, [one.member for one in found], named)
+    items = [
+        delivery_view(ctx, chunk.doc.mailing, member, named.get(member.id), lower.get(member.id))
+        for chunk, member in found
+    ]
+    return views.Page(items, cursor)
 
 
 def list_of_one(

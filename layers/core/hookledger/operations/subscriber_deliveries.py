@@ -22,7 +22,7 @@ from hookledger.model.subscriber_redrive import SubscriberRedrive, SubscriberRed
 from hookledger.model.times import to_datetime
 from hookledger.operations.history import as_of_now, entry_fields, moment
 from hookledger.operations.run_counts import given_up, unless_cancelled
-from hookledger.operations.run_reports import delivery_view
+from hookledger.operations.run_reports import delivery_view, lower_versions
 from hookledger.operations.subscribers import get, refuse_if_disabled
 
 MARKERS_READ = 1000  # at once, when few of them may be wanted
@@ -128,10 +128,10 @@ def _outstanding_view(
     ctx: Context, subscriber: Subscriber, mailing: MailingRef, source: Source, delivery: Delivery
 ) -> views.OutstandingDelivery:
     run = source.run.doc if source.run else None
+    member = Member(subscriber.id, subscriber.uid, delivery)
+    lower = lower_versions(ctx, run, [member], {subscriber.id: subscriber}) if run else {}
     return views.OutstandingDelivery(
-        **asdict(
-            delivery_view(ctx, mailing, Member(subscriber.id, subscriber.uid, delivery), subscriber, run)
-        ),
+        **asdict(delivery_view(ctx, mailing, member, subscriber, lower.get(member.id))),
         type=source.type,
         due_at=to_datetime(source.policy.due_at),
         run=mailing.run,

@@ -6,7 +6,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from hookledger.engine.backlogs.order import Blocker, nearest_blocker
+from hookledger.engine.backlogs import order
+from hookledger.engine.backlogs.order import Blocker
 from hookledger.engine.backlogs.turn import Taken, Turn
 from hookledger.engine.context import Context
 from hookledger.engine.sending.attempts import finish_for_dead_worker
@@ -14,6 +15,8 @@ from hookledger.engine.sending.health import Health
 from hookledger.engine.sending.mailing import ChunkMailing, Recipient, read_unclaimed
 from hookledger.engine.sending.recorder import Recorder
 from hookledger.engine.sending.triage import triage
+from hookledger.model.backlog import Entry
+from hookledger.model.delivery import Record
 from hookledger.model.identity import key_and_version
 from hookledger.model.instructions import reopening
 from hookledger.model.subscriber import Subscriber
@@ -51,27 +54,35 @@ def choose(
     for one, subscriber in sorted(due, key=lambda pair: _version(pair[0])):
         assert one.recipient is not None
         if one.turn.flow is None:
-            continue  # its tenant's erasure has not reached every copy of the list, so this is taken again
+            # The claim found its tenant being erased, which another copy of that list does not yet say.
+            recorder.add(
+                one.recipient,
+                Record(subscriber.id, "skipped", ctx.now(), one.recipient.delivery.round, reason="deleted"),
+            )
+            continue
         one.turn.flow.use(subscriber)
         if subscriber.ordered and one.key and one not in blockers:
             continue  # it has only just become `ordered`, so this is taken again
         blocker = blockers.get(one) if subscriber.ordered else None
         blocker = blocker or busy.add_if_free(one)
         if blocker:
-            one.goes_to = replace(one.recipient.entry, line="behind", at=_recheck_at(ctx, one, blocker))
+            one.goes_to = _behind(ctx, one, blocker)
         else:
             going.append((one, subscriber))
     places = {one: number for number, one in enumerate(taken)}
     return sorted(going, key=lambda pair: places[pair[0]])
 
 
-def _recheck_at(ctx: Context, taken: Taken, blocker: Blocker) -> int:
+def _behind(ctx: Context, taken: Taken, blocker: Blocker) -> Entry:
     """Only a lower version in the backlog is sure to bring it back. For any other, the wait doubles."""
-    if blocker.in_backlog and blocker.version < _version(taken):
-        return 0
     assert taken.recipient is not None
+    entry = replace(taken.recipient.entry, line="behind")
+    if blocker.in_backlog and blocker.version < _version(taken):
+        return entry
     waited_ms = ctx.now() - taken.recipient.mailing.policy.due_at
-    return ctx.now() + min(max(waited_ms, SOONEST_RECHECK_MS), LATEST_RECHECK_MS)
+    return replace(
+        entry, at=ctx.now() + min(max(waited_ms, SOONEST_RECHECK_MS), LATEST_RECHECK_MS), twin="recheck"
+    )
 
 
 def _read(ctx: Context, taken: Sequence[Taken]) -> None:
@@ -83,13 +94,8 @@ def _read(ctx: Context, taken: Sequence[Taken]) -> None:
         one.recipient = Recipient(backlog.subscriber, backlog.uid, mailing, delivery)
         if one.entries[0].line == "changed" and delivery.waits_in_backlog:
             entry, retry = one.recipient.entry, delivery.last_retry
-            one.waited_at = replace(entry, at=retry.next_attempt_at or 0) if retry else entry
-        elif (
-            one.entries[0].line == "later"
-            and delivery.waits_in_backlog
-            and one.entries[0] != one.recipient.entry
-        ):
-            one.waited_at = replace(one.entries[0], line="behind")  # if this is the time to ask again
+            one.waited_at = [replace(entry, at=retry.next_attempt_at or 0) if retry else entry]
+            one.waited_at += [replace(entry, line="behind")] if one.turn.is_ordered and one.key else []
 
     ctx.ledger.each(read, [one for one in taken if one.mailing in mailings])
 
@@ -124,15 +130,19 @@ def _blockers(ctx: Context, ordered: Sequence[Taken]) -> dict[Taken, Blocker | N
     for one in sorted(ordered, key=_version):
         if (first := lowest.setdefault((one.turn, one.key), one)) is not one:
             blockers[one] = Blocker(_version(first), in_backlog=True)
-    asked = list(lowest.values())
-    return blockers | dict(zip(asked, ctx.ledger.each(partial(_blocker, ctx), asked), strict=True))
+    by_run: dict[str | None, list[Taken]] = {}
+    for one in lowest.values():
+        by_run.setdefault(one.mailing.run, []).append(one)
+    for found in ctx.ledger.each(partial(_blockers_of_run, ctx), list(by_run.values())):
+        blockers |= found
+    return blockers
 
 
-def _blocker(ctx: Context, taken: Taken) -> Blocker | None:
-    recipient = taken.recipient
-    assert recipient is not None
-    assert isinstance(recipient.mailing, ChunkMailing)
-    return nearest_blocker(ctx, recipient.mailing.run, recipient.id, recipient.uid)
+def _blockers_of_run(ctx: Context, taken: Sequence[Taken]) -> dict[Taken, Blocker | None]:
+    mailing = taken[0].recipient and taken[0].recipient.mailing
+    assert isinstance(mailing, ChunkMailing)
+    found = order.blockers(ctx, mailing.run, {one.turn.item.doc.subscriber: one.turn.uid for one in taken})
+    return {one: found.get(one.turn.item.doc.subscriber) for one in taken}
 
 
 class _KeysInFlight:

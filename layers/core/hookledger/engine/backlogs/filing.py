@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hookledger.engine import notices
-from hookledger.engine.backlogs.turn import Taken
+from hookledger.engine.backlogs.turn import Taken, Turn
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.engine.scheduling.instructions import wake
@@ -35,14 +35,12 @@ def file(ctx: Context, taken: Sequence[Taken]) -> None:
     """Their records must be in the ledger."""
     store = ctx.ledger.backlogs
     old = [(one.turn.uid, entry) for one in taken for entry in _former_entries(one)]
-    new = [
-        (one.turn.uid, it) for one in taken if (entry := _next_entry(one)) for it in entry.with_its_timer()
-    ]
-    standing = {(one.turn.uid, position(entry)) for one in taken for entry in one.entries}
-    store.put_entries([one for one in new if _place(one) not in standing], ctx.deadline)
+    new = [(one.turn.uid, it) for one in taken if (entry := _next_entry(one)) for it in entry.with_its_twin()]
+    standing = {(one.turn.uid, entry) for one in taken for entry in one.entries}
+    store.put_entries([one for one in new if one not in standing], ctx.deadline)
     next_of_keys = _next_of_each_key(ctx, taken)
-    first = [(uid, replace(entry, line="first", at=0)) for uid, entry in next_of_keys]
-    released = [(uid, it) for uid, entry in next_of_keys for it in entry.with_its_timer()]
+    first = [(uid, replace(entry, line="first", at=0, twin=None)) for uid, entry in next_of_keys]
+    released = [(uid, it) for uid, entry in next_of_keys for it in entry.with_its_twin()]
     store.put_entries(first, ctx.deadline)
 
     own = [one for one in taken if one.recipient and one.recipient.delivery.in_backlog]
@@ -62,32 +60,36 @@ def _place(filed: Filed) -> tuple[str, str]:
 
 def _former_entries(taken: Taken) -> list[Entry]:
     """A change adds an entry, and leaves the one by which the delivery was already waiting."""
-    return taken.entries + ([taken.waited_at] if taken.waited_at else [])
+    return [it for entry in taken.entries for it in entry.with_its_twin()] + list(taken.waited_at)
 
 
 def _next_entry(taken: Taken) -> Entry | None:
     recipient = taken.recipient
     if recipient is None or not recipient.delivery.waits_in_backlog:
         return None
-    return taken.goes_to or recipient.entry
+    entry = taken.goes_to or recipient.entry
+    holds_its_key = entry.line == "later" and taken.turn.is_ordered and taken.key
+    return replace(entry, twin="retry") if holds_its_key else entry
 
 
 def _next_of_each_key(ctx: Context, taken: Sequence[Taken]) -> list[Filed]:
     """P13: a key is free once its delivery has ended or, unless it is ordered, is no longer in flight."""
     store = ctx.ledger.backlogs
-    freed = [
-        (one.turn.uid, one.key)
-        for one in taken
-        if one.key and not (one.goes_to or (one.turn.is_ordered and _next_entry(one)))
-    ]
-    keys, uids = list(dict.fromkeys(freed)), list(dict.fromkeys(uid for uid, _ in freed))
-    if len(keys) > len(uids):  # most backlogs have nothing behind, which one query shows
-        with_any = {
-            uid for uid, found in zip(uids, ctx.ledger.each(store.first_behind, uids), strict=True) if found
-        }
-        keys = [one for one in keys if one[0] in with_any]
-    found = ctx.ledger.each(lambda one: store.first_behind(*one), keys)
-    return [(uid, entry) for (uid, _), entry in zip(keys, found, strict=True) if entry]
+    freed: dict[tuple[Turn, str], list[MailingRef]] = {}
+    for one in taken:
+        if one.key and not (one.goes_to or (one.turn.is_ordered and _next_entry(one))):
+            freed.setdefault((one.turn, one.key), []).append(one.mailing)
+    turns = list(dict.fromkeys(turn for turn, _ in freed))
+    if len(freed) > len(turns):  # most backlogs have nothing behind, which one query shows
+        has_any = dict(zip(turns, ctx.ledger.each(lambda turn: store.behind(turn.uid), turns), strict=True))
+        freed = {line: mailings for line, mailings in freed.items() if has_any[line[0]]}
+
+    def next_of(line: tuple[Turn, str]) -> list[Filed]:
+        (turn, key), gone = line, freed[line]
+        others = [one for one in store.behind(turn.uid, key, len(gone) + 1) if one.mailing not in gone]
+        return [(turn.uid, one) for one in others[:1] if not (turn.is_ordered and one.twin == "retry")]
+
+    return [one for found in ctx.ledger.each(next_of, list(freed)) for one in found]
 
 
 def _recount(ctx: Context, mailings: Sequence[MailingRef]) -> None:

@@ -69,8 +69,10 @@ class Owner:
         try:
             while self._turns:
                 self._take_more()
-                self._send(self._look())
-                self._record_and_file()
+                taken = self._look()
+                for start in range(0, len(taken), PAGE_ENTRIES):
+                    self._send(taken[start : start + PAGE_ENTRIES])
+                    self._record_and_file()
                 self._commit_those_that_are_over()
                 self._wait()
                 self._record_and_file()
@@ -88,17 +90,24 @@ class Owner:
     def _may_take(self) -> bool:
         return not self._is_paused and self._ctx.has_time(self._ctx.settings.attempt_timeout_ms)
 
+    def _free(self) -> int:
+        is_full = self._body_bytes >= MOST_BODY_BYTES
+        return 0 if is_full else self._ctx.settings.in_flight - len(self._attempts.in_flight)
+
+    def _free_at(self, turn: Turn, host: Host) -> int:
+        return (
+            max(self._ctx.settings.in_flight_per_host, turn.flow.window if turn.flow else 0) - host.in_flight
+        )
+
     def _shares(self) -> dict[Turn, int]:
         """How many more requests each may have. One that has none may always have one, so none is starved."""
-        settings, hosts = self._ctx.settings, {turn: self._host_of(turn) for turn in self._turns}
-        free = settings.in_flight - len(self._attempts.in_flight) if self._body_bytes < MOST_BODY_BYTES else 0
+        hosts, free = {turn: self._host_of(turn) for turn in self._turns}, min(self._free(), PAGE_ENTRIES)
         behind = Counter(hosts[turn] for turn in self._turns if turn.is_behind)
         shares = {}
         for turn, host in hosts.items():
-            share = min(free, PAGE_ENTRIES) // max(1, behind.total())
-            if host and turn.flow:
-                at_host = max(settings.in_flight_per_host, turn.flow.window) - host.in_flight
-                share = min(share, at_host // max(1, behind[host]))
+            share = free // max(1, behind.total())
+            if host:
+                share = min(share, self._free_at(turn, host) // max(1, behind[host]))
             shares[turn] = max(share, 0 if turn.in_flight else 1)
         return shares
 
@@ -112,14 +121,14 @@ class Owner:
 
     def _look(self) -> list[Taken]:
         now, shares, may_take = self._ctx.now(), self._shares(), self._may_take
-        looking = [turn for turn in self._turns if self._next_look_at(turn, shares[turn]) <= now][
-            :PAGE_ENTRIES
-        ]
+        looking = [turn for turn in self._turns if self._next_look_at(turn, shares[turn]) <= now]
         found = self._ctx.ledger.each(lambda turn: turn.look(shares[turn], may_take=may_take), looking)
         return [one for taken in found for one in taken]
 
     def _send(self, taken: Sequence[Taken]) -> None:
-        if not taken:
+        if not self._ctx.has_time():  # their entries stay as they are
+            for one in taken:
+                one.turn.look_at = 0
             return
         chosen = choose(self._ctx, self._recorder, self._health, taken)
         self._is_paused = bool(chosen) and self._ctx.is_paused()
@@ -149,7 +158,16 @@ class Owner:
         has_room = (
             len(taken.turn.in_flight) < flow.window and flow.allowed(now, heeds_outage=heeds_outage) > 0
         )
-        return has_room and self._may_take and now < recipient.expires_at
+        return (
+            has_room
+            and self._has_room_for(taken.turn, candidate.host)
+            and self._may_take
+            and now < recipient.expires_at
+        )
+
+    def _has_room_for(self, turn: Turn, host: Host) -> bool:
+        """A change is taken whatever the room, as it may need no attempt."""
+        return not turn.in_flight or min(self._free(), self._free_at(turn, host)) > 0
 
     def started(self, candidate: Candidate) -> None:
         taken = self._taken[candidate.recipient]
@@ -176,6 +194,8 @@ class Owner:
                 self._health.note_strain(subscriber, flow.strain)
             if flow.outage:
                 self._health.note_outage(subscriber, flow.outage)
+            if reply.status == 429:
+                self._health.note_pause(subscriber, flow.held_until)
 
     def _put_down(self, taken: Taken) -> None:
         if taken.recipient:
@@ -227,7 +247,7 @@ class Owner:
             return
         self._take_more_at = ctx.now() + TAKE_MORE_EVERY_MS
         room = min(MOST_BACKLOGS - len(self._turns), ctx.settings.in_flight * 3 // 4 - len(self._taken))
-        is_waiting = any(turn.flow and turn.flow.strain == "slow" for turn in self._turns)
+        is_waiting = any(turn.is_waiting for turn in self._turns)
         if (
             room <= 0
             or not is_waiting

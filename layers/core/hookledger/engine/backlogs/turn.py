@@ -1,5 +1,6 @@
 """One backlog during one worker's lease on it: which of its entries to take, and when to let it go."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hookledger.engine.context import Context
@@ -15,8 +16,9 @@ from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 
 PAGE_ENTRIES = 100  # one ledger request reads their runs
+RETRIES_SHARE = 0.25  # of the looks at which first attempts would take all the room
 # While it waits for replies, it looks for new entries: soon after it found one, and then less often.
-SOONEST_LOOK_MS, LATEST_LOOK_MS = 200, 2 * SECOND
+SOONEST_LOOK_MS, LATEST_LOOK_MS = 200, 3 * SECOND
 # It waits in the worker for a start that is this near. A message would be up to a second late.
 LONGEST_IDLE_MS, LONGEST_IDLE_IN_OUTAGE_MS = 5 * SECOND, SECOND
 
@@ -29,7 +31,7 @@ class Taken:
     entries: list[Entry]  # a crash or a caller's change can leave more than one
     recipient: Recipient | None = None  # None if its run or reminder is gone
     goes_to: Entry | None = None  # if it is pending, but not where it would otherwise belong
-    waited_at: Entry | None = None  # an entry that it probably has as well
+    waited_at: Sequence[Entry] = ()  # if it was taken for a change: the entries that it may have as well
     is_early: bool = False  # a catch-up took it before its time
     needs_recount: bool = False
 
@@ -59,12 +61,13 @@ class Turn:
         self._due_at: int | None = ctx.now()  # of the first entry that the last look left
         self._has_changed = False  # whether that one is in the line of changes
         self._is_first_look = True
+        self._saw_only_its_own = False  # the last look found a whole page of entries that are in flight
 
         self.catch_ups = [one for one in item.instructions if isinstance(one, Redrive)]
         self._catch_up, self._caught_up_to = item.progress.catch_up, item.progress.caught_up_to
         if self.catch_ups and self.catch_ups[-1].id != self._catch_up:
             self._catch_up, self._caught_up_to = self.catch_ups[-1].id, ""
-            if self.flow and any(one.cause == "new_url" for one in self.catch_ups):
+            if self.flow and self.catch_ups[-1].cause == "new_url":
                 self.flow.start_afresh()
 
     @property
@@ -74,6 +77,12 @@ class Turn:
     @property
     def is_behind(self) -> bool:
         return self._due_at is not None and self._due_at <= self._ctx.now()
+
+    @property
+    def is_waiting(self) -> bool:
+        """For a slow reply or for its pace, so that its worker has time for other backlogs."""
+        flow, soon = self.flow, self._ctx.now() + SOONEST_LOOK_MS
+        return flow is not None and (flow.strain == "slow" or (self._ready_at() or 0) > soon)
 
     def _only_skips(self, now: int) -> bool:
         """Then no pace applies. One that is disabled in a pause may be enabled before that ends."""
@@ -92,12 +101,16 @@ class Turn:
     def look(self, share: int, *, may_take: bool) -> list[Taken]:
         """First attempts go before retries, which also leave half of the window to them."""
         now, room = self._ctx.now(), self.room(share) if may_take else 0
-        limit = len(self.in_flight) + (PAGE_ENTRIES if self._has_changed else room) + 1
-        entries = self._ctx.ledger.backlogs.head(self.uid, limit)
+        own = sum(len(one.entries) + len(one.waited_at) for one in self.in_flight.values())
+        limit = own + (PAGE_ENTRIES if self._has_changed else room) + 1
+        page = self._ctx.ledger.backlogs.head(self.uid, limit)
+        entries = [one for one in page if one.mailing not in self.in_flight]
         room_for_retries = self._room_for_retries()
-        taken: dict[MailingRef, Taken] = {}
-        self._due_at, self._has_changed = now if len(entries) == limit else None, False
-        for entry in (one for one in entries if one.mailing not in self.in_flight):
+        taken = self._take_retries_share(entries, min(room, room_for_retries), room)
+        room, room_for_retries = room - len(taken), room_for_retries - len(taken)
+        self._due_at, self._has_changed = now if len(page) == limit else None, False
+        self._saw_only_its_own = len(page) == limit and not entries
+        for entry in entries:
             is_change, is_later = entry.line == "changed", entry.line == "later"
             has_room = room > 0 and (not is_later or (entry.at <= now and room_for_retries > 0))
             if entry.mailing in taken:
@@ -113,6 +126,16 @@ class Turn:
             taken |= self._take_early(min(room, room_for_retries), taken)
         self._plan_next_look(now, has_found=bool(taken))
         return list(taken.values())
+
+    def _take_retries_share(self, entries: Sequence[Entry], most: int, room: int) -> dict[MailingRef, Taken]:
+        """So that first attempts which never let up cannot keep a retry waiting for ever."""
+        is_crowded = most > 0 and sum(one.line == "first" for one in entries) >= room
+        if not is_crowded or (self.flow and self.flow.outage) or self._ctx.random.random() >= RETRIES_SHARE:
+            return {}
+        later = self._ctx.ledger.backlogs.later(self.uid, "", len(self.in_flight) + most)
+        due = [one for one in later if one.at <= self._ctx.now() and one.mailing not in self.in_flight]
+        taken = {one.mailing: Taken(self, [one]) for one in due[:most]}
+        return taken or (self._take_early(most, {}) if self._caught_up_to is not None else {})
 
     def _take_early(self, room: int, taken: dict[MailingRef, Taken]) -> dict[MailingRef, Taken]:
         """A catch-up goes once through the retries that are not due. Another outage ends it."""
@@ -141,7 +164,9 @@ class Turn:
         if self._has_changed:
             return now
         is_full = self.flow is not None and min(self.flow.window - len(self.in_flight), share) <= 0
-        if ready_at is None or (ready_at <= now and (is_full or self._room_for_retries() <= 0)):
+        if ready_at is None or (
+            ready_at <= now and (is_full or self._saw_only_its_own or self._room_for_retries() <= 0)
+        ):
             return self.look_at
         return min(self.look_at, ready_at)
 

@@ -28,7 +28,6 @@ from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 from hookledger.model.waiting import wait_in_backlog
 
-CROWD = 100  # subscribers in trouble in one worker, whatever their hosts
 AT_ONCE = 50  # as replies are not recorded meanwhile
 # A slow subscriber's message waits this long, so that a worker which is only waiting can take its backlog.
 SHARE_SECONDS = 1
@@ -51,6 +50,7 @@ class HandOvers:
         self._all_in_trouble: set[str] = set()
         self._overdue: set[str] = set()
         self._failed: list[tuple[Candidate, Record]] = []
+        self._is_wide = any(isinstance(one, ChunkMailing) and one.chunks_in_run > 1 for one in mailings)
         is_few = sum(len(one.recipients) for one in mailings) < slots.many(ctx)
         self._may_be_in_burst = is_few and any(_has_waited(ctx, one) for one in mailings)
 
@@ -86,8 +86,8 @@ class HandOvers:
 
     def _is_shared(self, host: Host) -> bool:
         """Many in one trouble already wait together. They stay, so that thousands get no backlog each."""
-        is_hosts = host.is_paced or len(self._in_trouble[host]) >= slots.many(self._ctx)
-        return is_hosts or len(self._all_in_trouble) >= CROWD
+        is_hosts = host.is_paced or (self._is_wide and len(self._in_trouble[host]) >= slots.many(self._ctx))
+        return is_hosts or len(self._all_in_trouble) >= max(2, self._ctx.settings.in_flight_per_host)
 
     def _unless_bursting(self, candidate: Candidate) -> Candidate:
         """This is asked only when workers are short, so that nobody pays for it while all is well."""

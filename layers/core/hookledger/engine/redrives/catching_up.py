@@ -10,20 +10,26 @@ from hookledger.engine.redrives import subscriber_redrive
 from hookledger.engine.redrives.subscriber_redrive import PAGE_MARKERS
 from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.engine.scheduling.instructions import place, place_on_all
+from hookledger.ledger.table import LedgerBusy
 from hookledger.model.delivery import MailingRef
 from hookledger.model.instructions import Cause, Redrive
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.subscriber_redrive import SubscriberRedrive
 from hookledger.model.times import SECOND
 
+TRIES = 3
 MOST_CHUNKS = 50
 TOGETHER_AFTER_MS = 10 * SECOND  # by when the worker has stored a chunk's worth of recoveries
 
 
 def catch_up(ctx: Context, subscribers: Sequence[Subscriber], cause: Cause) -> None:
     instruction, ledger = Redrive(ctx.token(), ctx.now(), ("pending",), cause=cause), ctx.ledger
-    backlogs = [one for one in ledger.backlogs.get_many([one.uid for one in subscribers]) if one.schedule]
-    place_on_all(ctx, ledger.backlogs, backlogs, instruction, ctx.now())
+    found = ledger.backlogs.get_many([one.uid for one in subscribers])
+    left = [one for one in found if one.schedule or one.progress.not_before > ctx.now()]
+    for _ in range(TRIES):
+        left = place_on_all(ctx, ledger.backlogs, left, instruction, ctx.now())
+    if left:
+        raise LedgerBusy("a backlog could not be caught up")
     for subscriber in _wake_chunks(ctx, subscribers, instruction):
         own = replace(instruction, id=ctx.token(), subscribers=frozenset([subscriber.id]))
         sweep = SubscriberRedrive(subscriber.id, subscriber.uid, 0, own, subscriber.tenant)

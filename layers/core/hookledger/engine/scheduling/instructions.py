@@ -1,5 +1,6 @@
 """Putting an instruction on a work item, and forwarding a run's instructions to its chunks."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -52,7 +53,11 @@ def place_on_all(
 
 
 def wake(
-    ctx: Context, store: Store[Doc, Progress], item: WorkItem[Doc, Progress], due_at: int
+    ctx: Context,
+    store: Store[Doc, Progress],
+    item: WorkItem[Doc, Progress],
+    due_at: int,
+    if_gone: Callable[[], WorkItem[Doc, Progress] | None] = lambda: None,
 ) -> WorkItem[Doc, Progress] | None:
     """R16: makes sure that a worker claims the item after it was read, and by this time if it is idle.
 
@@ -61,7 +66,7 @@ def wake(
     current: WorkItem[Doc, Progress] | None = item
     for _ in range(WAKE_TRIES):
         if current is None:
-            return None
+            return if_gone()
         if current.lease:
             if current.lease.revision != current.revision or store.touch_if_leased(current):
                 return None  # its worker's commit will fail (R1)
@@ -82,13 +87,11 @@ def wake_or_create(
     content: ItemContent[Doc, Progress],
     due_at: Callable[[Progress], int],
 ) -> WorkItem[Doc, Progress] | None:
-    """For an item that gathers what others put beside it, and is made when it is first needed."""
-    for _ in range(WAKE_TRIES):
-        if item := store.get(work_id):
-            return wake(ctx, store, item, due_at(item.progress))
-        if made := store.create_if_absent(work_id, content, ctx.schedule(due_at(content.progress))):
-            return made
-    raise LedgerUnavailable(f"the {store.kind} could not be made")
+    """For an item that gathers what others put beside it. It is made when needed, and TTL may delete it."""
+    again = functools.partial(wake_or_create, ctx, store, work_id, content, due_at)
+    if item := store.get(work_id):
+        return wake(ctx, store, item, due_at(item.progress), if_gone=again)
+    return store.create_if_absent(work_id, content, ctx.schedule(due_at(content.progress))) or again()
 
 
 class _NoRoom(Exception):
@@ -105,7 +108,7 @@ def _write(
     """None if the item is gone or was replaced, so that the instruction no longer applies."""
     current: WorkItem[Doc, Progress] | None = item
     for _ in range(TRIES):
-        if current is None or current.doc != item.doc:
+        if current is None or (store.kind == "reminder" and current.doc != item.doc):
             return None
         if not store.has_room(current, instruction):
             break

@@ -1,5 +1,6 @@
 """Stores what replies say about subscribers: holds, strain, outages, disabling, and recovery."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
 
@@ -66,6 +67,10 @@ class Health:
         if is_news and subscriber.strain != strain:
             self._with_news[subscriber.id] = None
 
+    def note_pause(self, subscriber: Subscriber, until: int) -> None:
+        findings = self._findings(subscriber)
+        findings.retry_after_at = max(findings.retry_after_at, until)
+
     def note_outage(self, subscriber: Subscriber, outage: Outage) -> None:
         self._findings(subscriber).outage = outage
 
@@ -116,8 +121,9 @@ class Health:
             if needs_catching_up(seen, changed_by(seen, findings, now), now)
         ]
         if len(recovering) >= MANY_RECOVERING:
-            catch_up(self._ctx, recovering, "recovery")
-            self._caught_up = {one.id for one in recovering}
+            with contextlib.suppress(LedgerBusy):  # each is then caught up by itself
+                catch_up(self._ctx, recovering, "recovery")
+                self._caught_up = {one.id for one in recovering}
         for start in range(0, len(changing), SUBSCRIBERS_AT_ONCE):
             self._store(changing[start : start + SUBSCRIBERS_AT_ONCE])
         self._unstored.clear()
