@@ -178,8 +178,9 @@ def sweep(make_world, scenario, guarantee, when):
             gaps += check_run(death, run, end, guarantee, posts_before)
         check_order(death)
         if death.effects < point:
-            print(f"{point - 1} effects")
-            return gaps
+            break
+    print(f"{point - 1} effects")
+    return gaps
 
 
 def check_run(death, run, end, guarantee, posts_before):

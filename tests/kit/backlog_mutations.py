@@ -12,29 +12,26 @@ _OVERTAKEN = "P13: sent while a lower version was pending"
 _ORDERED_HELD_UP = "P13: an ordered subscriber's delivery was held up"
 _UNORDERED_HELD_UP = "P12: an unordered subscriber's delivery was held up"
 _NEVER_ENDS = "P1: work is left after the bound"
+_REMOVE = "store.remove_entries({}, ctx.deadline)"
 
 # With what the simulation's checker must say.
 _IN_A_SEED = {
     "a chunk sends to an ordered subscriber": (_OVERTAKEN, (HandOvers._take, {"or is_ordered ": ""})),
     "the gate sees only the backlog": (
         _OVERTAKEN,
-        (order.nearest_blocker, {'if delivery.state == "pending":': "if delivery.waits_in_backlog:"}),
+        (order._pending_in, {'delivery.state == "pending"': "delivery.waits_in_backlog"}),
     ),
     "the gate passes a run that is not planned": (
         _OVERTAKEN,
-        (order.nearest_blocker, {"if not lower.progress.complete:": "if False:"}),
+        (order._first_pending, {"if not run.progress.complete:": "if False:"}),
     ),
     "the gate passes a version that waits for a retry": (
         _OVERTAKEN,
-        (order.nearest_blocker, {'== "pending":': '== "pending" and not delivery.attempts:'}),
+        (order._pending_in, {'== "pending"': '== "pending" and not delivery.attempts'}),
     ),
     "the gate looks back one page": (
         _OVERTAKEN,
-        (order.nearest_blocker, {"if len(page) < VERSIONS": "if True"}),
-    ),
-    "the gate stops at a version that was sent": (
-        _OVERTAKEN,
-        (order.nearest_blocker, {"not (chunk.schedule or chunk.dormant)": "True"}),
+        (order.blockers, {"    for subscriber in": "    return found\n    for subscriber in"}),
     ),
     "a version that is not due holds the next": (
         _ORDERED_HELD_UP,
@@ -53,11 +50,11 @@ _IN_A_SEED = {
     ),
     "a version outside the backlog is waited for with no timer": (
         _NEVER_ENDS,
-        (choosing._recheck_at, {"blocker.in_backlog and ": ""}),
+        (choosing._behind, {"blocker.in_backlog and ": ""}),
     ),
     "a late version waits for a higher one with no timer": (
         _NEVER_ENDS,
-        (choosing._recheck_at, {" and blocker.version < _version(taken)": ""}),
+        (choosing._behind, {" and blocker.version < _version(taken)": ""}),
     ),
     "switching order off releases nothing": (
         _UNORDERED_HELD_UP,
@@ -77,11 +74,11 @@ _IN_A_SEED = {
     ),
     "waiting_for_version names a version that was skipped": (
         "waiting_for_version is untrue",
-        (order.nearest_blocker, {"subscriber_id in chunk.doc.given_up": "False"}),
+        (order._pending_in, {" and one not in doc.given_up": ""}),
     ),
     "an unordered delivery is said to wait for a version": (
         "waiting_for_version is untrue",
-        (run_reports.delivery_view, {"shown.ordered and ": ""}),
+        (run_reports.lower_versions, {"one.ordered and ": ""}),
     ),
     "a skip does not mark its run": (
         "sent after it was skipped",
@@ -141,18 +138,14 @@ _AT_A_DEATH = {
         ("owner's turn", "work is left"),
         (
             filing.file,
-            {
-                "    next_of_keys = ": "    store.remove_entries(set(old) - set(new), ctx.deadline); next_of_keys = "
-            },
+            {"    next_of_keys = ": f"    {_REMOVE.format('set(old) - set(new)')}; next_of_keys = "},
         ),
     ),
     "a released entry is removed before it is put first": (
         ("owner's turn", "work is left"),
         (
             filing.file,
-            {
-                "store.put_entries(first,": "store.remove_entries(released, ctx.deadline); store.put_entries(first,"
-            },
+            {"store.put_entries(first,": f"{_REMOVE.format('released')}; store.put_entries(first,"},
         ),
     ),
     "a dead owner's outcome is not counted": (

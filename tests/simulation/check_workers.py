@@ -24,7 +24,7 @@ class WorkerChecks:
     def check(self):
         for tries in self.tries.values():
             self._one_sender(tries)
-            if tries[0].subscriber in self.scenario.always_slow:
+            if tries[0].subscriber in self.scenario.always_slow and not self._could_be_a_crowd():
                 self._slow_is_handed_over(tries)
         for (name, _), line in self.lines.items():
             if name in self.scenario.never_paced:
@@ -56,6 +56,10 @@ class WorkerChecks:
         )
         self.reached["a reminder was handed over"] += any("reminder" in one.body for one in handed_over)
 
+    def _could_be_a_crowd(self):
+        """As many in trouble as a host may have requests stay in their chunk, and wait together there."""
+        return len(self.scenario.subscribers) >= self.world.settings.in_flight_per_host
+
     def _slow_is_handed_over(self, tries):
         """It is known to be slow, at the latest, when a worker that heard a slow reply has ended well."""
         known_at = min(
@@ -79,12 +83,14 @@ class WorkerChecks:
         ordered = _ordered_spans(scenario.orderings[first.owner])
         for lower in (one for one in line if one.version < timeline.version):
             for (since, to), (on, off) in itertools.product(lower.spans, ordered):
-                if (start := max(since, lower.sent.due_at, on)) < (end := min(to, off)):
+                if (start := max(since, lower.sent.due_at, on)) < (end := min(to, off, lower.may_hold_until)):
                     causes.append((start, end + RECHECK_MS))
         was_ordered = any(on <= first.at < off for on, off in ordered)
         idle_ms = _longest_gap(ready_at, first.at, causes)
         whose = "P13: an ordered" if was_ordered else "P12: an unordered"
-        require(idle_ms <= PROMPT_MS, f"{whose} subscriber's delivery was held up", idle_ms, first)
+        # Work that is due beyond the horizon has no message until a tick finds it.
+        tick_ms = MINUTE if self.world.settings.horizon_seconds * SECOND < MINUTE else 0
+        require(idle_ms <= PROMPT_MS + tick_ms, f"{whose} subscriber's delivery was held up", idle_ms, first)
         if not scenario.faults_ended_at:
             passed = self._failing_at(first)
             self.reached["went past a version when order was switched off"] += any(

@@ -19,7 +19,7 @@ from tests.simulation.tempers import ABSENCES, MOODS, SLOW, Moody, Outage, Quota
 # Once faults stop. It is less than the retention, so a delivery that only its expiry ends is noticed.
 BOUND_MS = 20 * HOUR
 # The long step outlasts what the checker allows after faults, so it shows whatever waits for a retry.
-LONG_SCHEDULES = ([5, 2400], [2400])
+LONG_SCHEDULES = ([5, 4000], [4000])
 QUICK = [Answer(), Answer(takes_ms=400), Answer(takes_ms=1200)]
 REFUSALS = [Answer(500), Answer(500, takes_ms=900), Answer(400), Answer(502), REFUSED, HANGS]
 
@@ -33,13 +33,16 @@ class Plot:
     ordered_share: float = 0.6
     late_share: float = 0.1  # of the versions, which are published after later ones
     longest_gaps_ms: tuple = (0, SECOND, 5 * SECOND, 30 * SECOND)  # between two publishers' calls
+    batch_sizes: tuple = (1, 1, 1, 2, 4)
     has_gap: bool = False  # of many versions that nobody takes
 
 
 PLOTS = [
     *[Plot()] * 4,
     *[Plot(("choosy",), LONG_SCHEDULES, ordered_share=1)] * 2,  # a key is stuck
-    *[Plot(("slow", "hangs"), ([5], [2400]), 1, late_share=0.6, longest_gaps_ms=(8 * SECOND,))] * 2,
+    *[Plot(("slow", "hangs"), ([5],), 1, late_share=0.5, longest_gaps_ms=(8 * SECOND,), batch_sizes=(1,))]
+    * 2,
+    Plot(("choosy",), LONG_SCHEDULES, 1, late_share=0.4, longest_gaps_ms=(20 * SECOND,), batch_sizes=(1,)),
     Plot(("choosy",), LONG_SCHEDULES, ordered_share=1, late_share=0.3, has_gap=True),
     *[Plot(("slow", "hangs", "hangs"), LONG_SCHEDULES, 0, longest_gaps_ms=(30 * SECOND,))] * 2,
 ]

@@ -90,12 +90,11 @@ class VersionCalls:
     def publish_all(self):
         """Mostly each call follows the last one's answer, and the versions rise."""
         scenario, random, left = self.scenario, self.random, list(self.plan)
-        for late in [one for one in left if random.random() < scenario.plot.late_share]:
-            place = left.index(late)
-            left.insert(place + random.randint(1, 3), left.pop(place))
+        delays = [random.uniform(1, 4) if random.random() < scenario.plot.late_share else 0 for _ in left]
+        left.sort(key=lambda one: one["version"] / VERSION_STEP + delays[self.plan.index(one)])
         longest_gap_ms = random.choice(scenario.plot.longest_gaps_ms)
         while left:
-            size = random.choice([1, 1, 1, 2, 4])
+            size = random.choice(scenario.plot.batch_sizes)
             publish, left = functools.partial(self._publish, left[:size]), left[size:]
             if random.random() < 0.15:
                 scenario.world.spawn(publish)

@@ -36,6 +36,12 @@ class Timeline:
         return min([self.sent.expires_at or FOR_EVER, *(call.began for call in calls)])
 
     @property
+    def may_hold_until(self):
+        """When a caller was first told that it was called off."""
+        calls = [*self.skips, *filter(None, [self.sent.ended_by])]
+        return min((call.ended for call in calls if call.status < 300), default=FOR_EVER)
+
+    @property
     def spans(self):
         """(from, to) for each time that it was pending. All but the first follow a redrive."""
         spans, since = [], self.sent.call.began
