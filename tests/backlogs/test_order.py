@@ -78,16 +78,19 @@ def test_it_waits_behind_any_number_of_versions_that_it_does_not_take(make_world
     assert (got(world), waits_for(world, last)) == ([1], 1)
 
 
-def test_it_waits_for_a_version_whose_message_was_lost(world):
-    world.subscribe("a", ordered=True)
+@pytest.mark.parametrize("between", [0, 60])
+def test_it_waits_for_a_version_whose_message_was_lost(world, between):
+    world.subscribe("a", ordered=True, event_types=["shipment.updated"])
     world.copies = 0
     world.send(version=1)
     world.copies = 1
-    second = world.send(version=2)
+    for version in range(between):
+        world.send(version=2 + version, type="shipment.moved")
+    second = world.send(version=99)
     world.advance(30 * SECOND)
     assert (got(world), waits_for(world, second)) == ([], 1)
     world.advance(3 * MINUTE)
-    assert got(world) == [1, 2]
+    assert got(world) == [1, 99]
 
 
 def test_it_waits_for_a_wide_run_that_has_not_come_to_it(make_platform):
@@ -109,6 +112,22 @@ def test_a_wide_run_that_turns_out_not_to_be_for_it_holds_it_for_a_moment(make_p
     world.send(version=2)
     world.advance(5 * SECOND)
     assert got(world) == [2]
+
+
+def test_it_waits_for_a_late_version_that_fails_far_below_those_that_were_sent(make_world):
+    world = make_world(retry_schedule=[3600])
+    world.subscribe("a", ordered=True)
+    for version in range(2, 40):
+        world.send(version=version)
+    world.drain()
+    world.receivers.script("a", Answer(500), 200)
+    world.send(version=1)
+    world.drain()
+    last = world.send(version=40)
+    world.advance(10 * MINUTE)
+    assert (got(world)[-1], waits_for(world, last)) == (1, 1)
+    world.advance(2 * HOUR)
+    assert got(world)[-3:] == [1, 1, 40]
 
 
 def test_a_version_that_is_not_due_holds_nothing_back(world):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hookledger.engine.backlogs import order
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.kit.calls import ACCEPTED, put, redrive, skip
 from tests.kit.receivers import Answer
@@ -118,7 +119,11 @@ def test_ten_slow_endpoints_on_one_host_do_not_hold_a_worker_for_each_event(make
 
 
 @pytest.mark.parametrize("is_disabled", [True, False])
-def test_the_order_costs_the_same_however_many_versions_a_subscriber_was_not_sent(make_world, is_disabled):
+def test_the_look_back_is_bounded_however_many_versions_a_subscriber_was_not_sent(
+    make_world, monkeypatch, is_disabled
+):
+    monkeypatch.setattr(order, "MOST_PAGES", 2)
+
     def requests(versions):
         world = make_world()
         world.subscribe("a", ordered=True, **({"status": "disabled"} if is_disabled else {"keys": ["other"]}))
@@ -132,4 +137,4 @@ def test_the_order_costs_the_same_however_many_versions_a_subscriber_was_not_sen
         assert world.posts() == {"a": 1}
         return len(world.requests)
 
-    assert requests(30) == requests(90)
+    assert requests(55) == requests(110)

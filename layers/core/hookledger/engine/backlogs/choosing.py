@@ -95,7 +95,6 @@ def _read(ctx: Context, taken: Sequence[Taken]) -> None:
         if one.entries[0].line == "changed" and delivery.waits_in_backlog:
             entry, retry = one.recipient.entry, delivery.last_retry
             one.waited_at = [replace(entry, at=retry.next_attempt_at or 0) if retry else entry]
-            one.waited_at += [replace(entry, line="behind")] if one.turn.is_ordered and one.key else []
 
     ctx.ledger.each(read, [one for one in taken if one.mailing in mailings])
 

@@ -4,6 +4,7 @@ R17: an entry is removed last. If the owner dies before that, the next one finds
 records, and does all of this again.
 """
 
+import operator
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -38,14 +39,20 @@ def file(ctx: Context, taken: Sequence[Taken]) -> None:
     new = [(one.turn.uid, it) for one in taken if (entry := _next_entry(one)) for it in entry.with_its_twin()]
     standing = {(one.turn.uid, entry) for one in taken for entry in one.entries}
     store.put_entries([one for one in new if one not in standing], ctx.deadline)
-    next_of_keys = _next_of_each_key(ctx, taken)
-    first = [(uid, replace(entry, line="first", at=0, twin=None)) for uid, entry in next_of_keys]
-    released = [(uid, it) for uid, entry in next_of_keys for it in entry.with_its_twin()]
-    store.put_entries(first, ctx.deadline)
 
     own = [one for one in taken if one.recipient and one.recipient.delivery.in_backlog]
     recipients = [one.recipient for one in own if one.recipient]
-    _recount(ctx, [one.mailing for one in own if one.needs_recount or _next_entry(one) is None])
+    to_recount = [one.mailing for one in own if one.needs_recount or _next_entry(one) is None]
+    first: list[Filed] = []
+    released: list[Filed] = []
+
+    def release() -> None:
+        for uid, entry in _next_of_each_key(ctx, taken):
+            first.append((uid, replace(entry, line="first", at=0, twin=None)))
+            released.extend((uid, it) for it in entry.with_its_twin())
+        store.put_entries(first, ctx.deadline)
+
+    ctx.ledger.each(operator.call, [release, partial(_recount, ctx, to_recount)])
     notices.report_failed(ctx, recipients)
     supersede.wake_older_versions(ctx, dict.fromkeys(one.mailing for one in recipients))
     if ctx.now() >= ctx.deadline:  # another owner may have put the same entries again
@@ -59,8 +66,10 @@ def _place(filed: Filed) -> tuple[str, str]:
 
 
 def _former_entries(taken: Taken) -> list[Entry]:
-    """A change adds an entry, and leaves the one by which the delivery was already waiting."""
-    return [it for entry in taken.entries for it in entry.with_its_twin()] + list(taken.waited_at)
+    """With its place in its key's line, of which an entry that was put again after a crash says nothing."""
+    entries = [it for entry in taken.entries for it in entry.with_its_twin()] + list(taken.waited_at)
+    may_be_in_line = taken.turn.is_ordered and taken.key and taken.entries[0].line != "first"
+    return [*entries, replace(entries[0], line="behind")] if may_be_in_line else entries
 
 
 def _next_entry(taken: Taken) -> Entry | None:
