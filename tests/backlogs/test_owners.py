@@ -131,6 +131,7 @@ def test_the_look_back_is_bounded_however_many_versions_a_subscriber_was_not_sen
             world.send(version=version)
         world.drain()
         put(world, {"status": "active", "keys": None}).ok()
+        world.advance(MINUTE)
         world.send(version=versions)
         world.requests.clear()
         world.drain()
