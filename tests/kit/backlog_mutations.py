@@ -31,7 +31,11 @@ _IN_A_SEED = {
     ),
     "the gate looks back one page": (
         _OVERTAKEN,
-        (order.blockers, {"    for subscriber in": "    return found\n    for subscriber in"}),
+        (order.blockers, {"range(MOST_PAGES)": "range(1)"}),
+    ),
+    "the gate forgets what is further back": (
+        _OVERTAKEN,
+        (order.blockers, {"_without(uids, found))": "{})"}),
     ),
     "a version that is not due holds the next": (
         _ORDERED_HELD_UP,

@@ -57,7 +57,7 @@ class OrderChecks:
 
     def _in_order(self, lower, higher):
         for attempt in (one for one in higher.tries if is_ordered(self.scenario, one)):
-            if self._is_left_behind(lower, higher, attempt.at):
+            if self._is_left_behind(lower, higher, attempt):
                 self.reached["a version was left far behind"] += 1
             elif self._came_first(lower, higher, attempt):
                 is_held = self._holds_back(lower, higher, attempt)
@@ -66,13 +66,23 @@ class OrderChecks:
             else:
                 self.reached["a lower version came later"] += attempt.at < lower.spans[0][1]
 
-    def _is_left_behind(self, lower, higher, at):
-        """P13's one limit: it is over 25 versions back, and a version between them has been sent."""
-        between = [
-            one for one in self.lines[lower.name, lower.key] if lower.version < one.version < higher.version
-        ]
-        was_sent = any(record.attempt_at and record.at <= at for one in between for record in one.records)
-        return was_sent and self._is_far(lower.key, lower.version, higher.version)
+    def _is_left_behind(self, lower, higher, attempt):
+        """P13's one limit: it is over 25 versions back, and one between them has been accepted.
+
+        Even that holds the higher one, once it has failed in the backlog of an ordered subscriber.
+        """
+        line, orderings = self.lines[lower.name, lower.key], self.scenario.orderings[attempt.owner]
+        between = (one for one in line if lower.version < one.version < higher.version)
+        is_passed = any(
+            it.kind == "accepted" and it.at <= attempt.at for one in between for it in one.records
+        )
+        has_failed_in_order = all(is_on for _, is_on in orderings) and any(
+            one.worker.went_well and one.worker.ended < attempt.invoked_at and not lower.spans[1:]
+            for one in lower.tries
+        )
+        return (
+            is_passed and not has_failed_in_order and self._is_far(lower.key, lower.version, higher.version)
+        )
 
     def _is_far(self, key, lower, higher):
         versions = [
@@ -161,7 +171,7 @@ class OrderChecks:
                 one
                 for one in lower
                 if self._is_far(KEYS[0], one, version)
-                and any(one < other < version and own[other]["attempts"] for other in own)
+                and any(one < other < version and own[other]["state"] == "accepted" for other in own)
             }
             allowed = lower | {one for one in open_ if can_wait and one < version}
             allowed |= set() if lower - left_behind else {None}
@@ -201,7 +211,8 @@ class OrderChecks:
             "skipped": final["reason"] == "cancelled",
             "accepted": any(map(heard, under_way)),
             # Under `at_most_once` it may have arrived, which a skip must not hide.
-            "unknown": any(one.kind == "unknown" and one.has_intent for one in late),
+            "unknown": call.answer["state"] == "unknown"  # a redrive had yet to reopen it
+            or any(one.kind == "unknown" and one.has_intent for one in late),
         }
         require(allowed.get(final["state"]), "a skipped delivery ended otherwise", final, call)
         before = [one.kind for one in timeline.records if one.at < call.began]

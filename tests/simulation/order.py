@@ -1,15 +1,14 @@
 """The seeds for P12 and P13: a few keys with several versions each, to subscribers with and without order."""
 
 import functools
-import json
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit.receivers import HANGS, REFUSED, Answer
 from tests.simulation.decoding import key_of
-from tests.simulation.order_calls import SMALL, WIDE, OrderedSubscriberCalls, VersionCalls
-from tests.simulation.platform import FAULTS, Platform
+from tests.simulation.order_calls import SMALL, WIDE, OrderedSubscriberCalls, VersionCalls, data_in
+from tests.simulation.platform import Platform
 from tests.simulation.reminder_calls import ReminderCalls, put_together
 from tests.simulation.scenario import FAULTY_MS, Scenario
 from tests.simulation.subscriber_calls import create_together
@@ -31,21 +30,17 @@ class Plot:
     receivers: tuple = ("quick", "slow", "choosy", "choosy", "moody", "throttles", "throttles", "down")
     schedules: tuple = ([], [], [5], [2, 20], *LONG_SCHEDULES)
     ordered_share: float = 0.6
-    late_share: float = 0.1  # of the versions, which are published after later ones
+    late_share: float = 0.1  # of the versions, which are published after the next of their key
     longest_gaps_ms: tuple = (0, SECOND, 5 * SECOND, 30 * SECOND)  # between two publishers' calls
     batch_sizes: tuple = (1, 1, 1, 2, 4)
     has_gap: bool = False  # of many versions that nobody takes
 
 
-PLOTS = [
-    *[Plot()] * 4,
-    *[Plot(("choosy",), LONG_SCHEDULES, ordered_share=1)] * 2,  # a key is stuck
-    *[Plot(("slow", "hangs"), ([5],), 1, late_share=0.5, longest_gaps_ms=(8 * SECOND,), batch_sizes=(1,))]
-    * 2,
-    Plot(("choosy",), LONG_SCHEDULES, 1, late_share=0.4, longest_gaps_ms=(20 * SECOND,), batch_sizes=(1,)),
-    Plot(("choosy",), LONG_SCHEDULES, ordered_share=1, late_share=0.3, has_gap=True),
-    *[Plot(("slow", "hangs", "hangs"), LONG_SCHEDULES, 0, longest_gaps_ms=(30 * SECOND,))] * 2,
-]
+STUCK = Plot(("choosy",), LONG_SCHEDULES, ordered_share=1, late_share=0)
+FAR_APART = replace(STUCK, late_share=0.3, has_gap=True)
+LATE = Plot(("slow", "hangs"), ([5],), ordered_share=1, late_share=0.5, batch_sizes=(1,))
+UNORDERED = Plot(("slow", "hangs", "hangs"), LONG_SCHEDULES, ordered_share=0, longest_gaps_ms=(30 * SECOND,))
+PLOTS = [Plot()] * 4 + [STUCK] * 3 + [FAR_APART] + [LATE] * 2 + [UNORDERED] * 2
 
 
 class Choosy:
@@ -56,9 +51,7 @@ class Choosy:
         self._refusals = defaultdict(lambda: refusal if random.random() < 0.4 else None)
 
     def __call__(self, now, body):
-        content = json.loads(body)
-        data = content["data"] if body.startswith(b'{"type":') else content
-        return self._refusals[repr(data)] or self._random.choice(QUICK)
+        return self._refusals[repr(data_in(body))] or self._random.choice(QUICK)
 
 
 class WatchedPlatform(Platform):
@@ -89,10 +82,9 @@ class Order(Scenario):
             horizon_seconds=random.choice([30, 3600]),
             retention_days=1,
         )
-        if random.random() < 0.25:  # the checks then allow the least
-            world.chances = {}
-        elif random.random() < 0.3:
-            world.chances["death"] = FAULTS["death"]
+        # With no faults the checks allow the least. With all, little is sent until they have ended.
+        share = random.choice([0, 0.25, 1])
+        world.chances = {fault: chance * share for fault, chance in world.chances.items() if share}
         self.stage(world, lambda: Moody(random, QUICK))
         self.subscribers = list("abcdefghijkl"[: 12 if has_packs else random.choice([2, 2, 3, 3, 5])])
         # These take every event. The others take only the wide ones, which a worker has to plan.
@@ -122,7 +114,7 @@ class Order(Scenario):
             self.without_faults([self.versions.publish_a_gap])
         began = world.now()
         self.receivers.tempers |= {name: self._temper(name, began) for name in self.regulars}
-        actors = [self.versions.publish_all, self.versions.look]
+        actors = [self.versions.publish_all, self.versions.look, self.versions.unblock]
         actors += [self.versions.act] * random.choice([0, 1, 1, 2])
         actors += [functools.partial(self._look_after, name) for name in self.regulars]
         for actor in actors:

@@ -1,6 +1,8 @@
 """What callers do in the seeds for order: to the versions of a few keys, and to those who take them."""
 
 import functools
+import itertools
+import json
 from dataclasses import dataclass, replace
 
 from hookledger.model import identity
@@ -17,6 +19,11 @@ VERSION_STEP = 100
 GAP_VERSIONS = 26  # more than the engine reads at once
 
 
+def data_in(body):
+    content = json.loads(body)
+    return content["data"] if body.startswith(b'{"type":') else content
+
+
 @dataclass
 class Glance:
     """What the API said at one instant of one key's versions, for one subscriber."""
@@ -31,6 +38,7 @@ class OrderedSubscriberCalls(SubscriberCalls):
     def __init__(self, scenario, name, *, types, is_ordered):
         super().__init__(scenario, name, ways=[{"event_types": types}])
         self.is_ordered = is_ordered
+        self.is_done = False  # so that nobody else changes the subscriber at the same time
 
     def begin_life(self):
         return super().begin_life() | {"ordered": self.is_ordered}
@@ -44,6 +52,7 @@ class OrderedSubscriberCalls(SubscriberCalls):
         for _ in range(self.random.choice([0, 1, 1, 2])):
             self.scenario.wait()
             self.random.choice(acts)()
+        self.is_done = True
 
     def switch(self):
         self.is_ordered = not self.is_ordered
@@ -90,8 +99,10 @@ class VersionCalls:
     def publish_all(self):
         """Mostly each call follows the last one's answer, and the versions rise."""
         scenario, random, left = self.scenario, self.random, list(self.plan)
-        delays = [random.uniform(1, 4) if random.random() < scenario.plot.late_share else 0 for _ in left]
-        left.sort(key=lambda one: one["version"] / VERSION_STEP + delays[self.plan.index(one)])
+        for key in KEYS:
+            for one, other in itertools.pairwise([n for n, one in enumerate(left) if one["key"] == key]):
+                if random.random() < scenario.plot.late_share:
+                    left[one], left[other] = left[other], left[one]
         longest_gap_ms = random.choice(scenario.plot.longest_gaps_ms)
         while left:
             size = random.choice(scenario.plot.batch_sizes)
@@ -100,9 +111,26 @@ class VersionCalls:
                 scenario.world.spawn(publish)
             else:
                 publish()
-            scenario.world.sleep(random.randint(0, longest_gap_ms))
+            if not (left and self._higher_than(left[0])):
+                scenario.world.sleep(random.randint(0, longest_gap_ms))
+
+    def _higher_than(self, subject):
+        """The published versions of its key."""
+        requests = (one.request for one in self.scenario.runs.values())
+        same = (one["version"] for one in requests if one["key"] == subject["key"])
+        return [version for version in same if version > subject["version"]]
+
+    def _wait_to_be_overtaken(self, subject):
+        """A version that is late often comes just as a higher one has been sent."""
+        scenario, higher = self.scenario, self._higher_than(subject)
+        for _ in range(45 if higher and self.random.random() < 0.8 else 0):
+            sent = (one.raw for one in scenario.receivers.tries if one.subscriber in scenario.regulars)
+            if any(data_in(raw) in higher for raw in sent):
+                return
+            scenario.world.sleep(SECOND)
 
     def _publish(self, subjects):
+        self._wait_to_be_overtaken(subjects[0])
         drafts = [self._draft(**one) for one in subjects]
         ids = self.events.publish_together(drafts) if drafts[1:] else [self.events.publish(drafts[0])]
         self.scenario.batches.append(ids)
@@ -124,21 +152,41 @@ class VersionCalls:
         return Sent(request, due_at, expires_at, None)
 
     def act(self):
-        acts = [self.skip] * 5 + [self.cancel, self.erase_body, self.redrive, self.redrive]
+        acts = [self.skip] * 5 + [self.cancel, self.erase_body, *[self.redrive] * 4]
         for _ in range(self.random.randint(1, 3)):
             self.scenario.wait()
             if self.published:
                 name = self.random.choice(self.scenario.regulars)
-                self.random.choice(acts)(self._pick(name), name)
+                act = self.random.choice(acts)
+                states = ("failed", "unknown") if act == self.redrive else ("pending", "failed")
+                act(self._pick(name, states), name)
 
-    def _pick(self, name):
-        """Mostly a run whose delivery is pending or has failed, and often the lowest such version."""
+    def unblock(self):
+        """As in the portal: it reads which version holds a key up, and does something about that."""
+        scenario, random = self.scenario, self.random
+        scenario.world.sleep(random.randint(20 * SECOND, 3 * MINUTE))
+        name = random.choice(scenario.regulars)
+        by_version = {scenario.runs[one].request["version"]: one for one in self.published}
+        for run_id in list(by_version.values()):
+            found = scenario.world.api("GET", f"/v1/runs/{run_id}/deliveries/{name}")
+            if found.status == 200 and found.json["waiting_for_version"] in by_version:
+                act = random.choice([self.skip, self.skip, self.cancel, self.erase_body, self.switch_off])
+                act(by_version[found.json["waiting_for_version"]], name)
+                return
+
+    def switch_off(self, _, name):
+        caller = self.scenario.callers[name]
+        if caller.is_ordered and caller.is_done:
+            caller.switch()
+
+    def _pick(self, name, states):
+        """Mostly a run whose delivery is in one of these states, and often the lowest such version."""
         ids = self.random.sample(self.published, len(self.published))
         if self.random.random() < 0.5:
             ids.sort(key=lambda one: self.scenario.runs[one].request["version"])
         for run_id in ids:
             found = self.scenario.world.api("GET", f"/v1/runs/{run_id}/deliveries/{name}")
-            if found.status == 200 and found.json["state"] in ("pending", "failed"):
+            if found.status == 200 and found.json["state"] in states:
                 break
         return run_id
 
