@@ -8,7 +8,7 @@ import pytest
 from hookledger.handlers.api.app import ROUTES
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.model.times import HOUR, MINUTE
-from tests.kit.mutations import MISDELIVERIES, MISFILINGS, MISPACINGS, broken
+from tests.kit.mutations import MISDELIVERIES, MISFILINGS, MISPACINGS
 from tests.kit.receivers import Answer
 from tests.simulation.formats import SCHEMES
 from tests.simulation.judging import Broken
@@ -213,15 +213,7 @@ def test_a_seed_plays_the_same_way_twice():
     ],
 )
 def test_the_checker_catches_a_broken_rule(mutation):
-    def breaks_a_promise(seed):
-        try:
-            simulate(seed)
-        except Broken:
-            return True
-        return False
-
-    with broken(mutation):
-        assert any_catches(mutation, (seed for seed in range(600) if not has_tenants(seed)), breaks_a_promise)
+    assert is_caught(mutation, Broken.__name__, (seed for seed in range(600) if not has_tenants(seed)))
 
 
 def is_caught(mutation, complaint, seeds):
