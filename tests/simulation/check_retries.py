@@ -7,13 +7,14 @@ import itertools
 from collections import Counter
 
 from hookledger.model.times import MINUTE, SECOND
+from tests.simulation.check_pace import LONGEST_GAP_MS
 from tests.simulation.judging import grouped, heard, instant, require
 from tests.simulation.tempers import Ailing, Outage, Picky, Quota, Stubborn
 
 OUTAGE_MS = MINUTE  # of failures. After a shorter spell, a delivery may be left to its schedule.
 CATCH_UP_MS = 2 * MINUTE
-# A receiver is tried this often while anything is due: an outage's longest gap, and a worker's start.
-TRIED_EVERY_MS = 25 * SECOND
+START_MS = 5 * SECOND  # from a backlog's due time to its next owner's first request
+TRIED_EVERY_MS = LONGEST_GAP_MS + START_MS  # in an outage, while anything is due
 GOOD_PAYLOAD_MS = 30 * SECOND
 # What faults leave behind: a message that is five minutes late, a stall, and a grace that has doubled.
 AFTERMATH_MS = 15 * MINUTE
@@ -149,13 +150,19 @@ class RetryChecks:
             for delivery in self.outcomes.values()
             if delivery["subscriber"] == name and self._was_pending(delivery, back.at)
         ]
-        limits = [limit for _, limit in self.scenario.lives[name][0].rate_limits if limit]
-        bound_ms = CATCH_UP_MS + (len(backlog) * SECOND / min(limits) if limits else 0)
+        stale = [at for at in self.scenario.receivers.stale_at[name] if at > back.at]
+        bound_ms = CATCH_UP_MS + (len(backlog) + len(stale)) * self._turn_ms(name)
         for delivery in backlog:
             ends = [one.at for one in self.by_delivery[delivery["webhook_id"]] if one.at >= back.at]
             ends += [instant(one["at"]) for one in delivery["history"] if instant(one["at"]) >= back.at]
             require(any(at <= since + bound_ms for at in ends), "P9: not caught up", back, delivery)
             self.reached["caught up"] += delivery["webhook_id"] != back.webhook_id
+
+    def _turn_ms(self, name):
+        """What its lowest rate limit needs for each request. An owner does not stay for a long wait."""
+        limits = [limit for _, limit in self.scenario.lives[name][0].rate_limits if limit]
+        interval_ms = SECOND / min(limits) if limits else 0
+        return interval_ms + START_MS * (interval_ms > START_MS)
 
     def _is_left_alone(self, name, at):
         """Whether nothing but its own replies can delay it from this time on."""
@@ -174,7 +181,9 @@ class RetryChecks:
         waiting = [one for one, since in self._first_attempts(name) if since < back_at <= one.at]
         if waiting and self._is_left_alone(name, back_at - MINUTE):
             first = next(one for one in self.tries if one.subscriber == name and heard(one))
-            require(first.at <= back_at + TRIED_EVERY_MS, "P9: a return was not found", back_at, first)
+            stale = [at for at in self.scenario.receivers.stale_at[name] if back_at < at < first.at]
+            for before, at in itertools.pairwise([back_at, *stale, first.at]):
+                require(at <= before + TRIED_EVERY_MS, "P9: a return was not found", back_at, first)
             for attempt in waiting:
                 require(attempt.at <= first.at + TRIED_EVERY_MS, "P9: an outage outlasted a return", attempt)
             self.reached["a return was found"] += 1

@@ -17,6 +17,7 @@ class Witnesses(Receivers):
         self.random, self.tries = random, []
         self._envelope_of = envelope_of
         self.tempers = defaultdict(choose_temper)
+        self.stale_at = defaultdict(list)  # by subscriber: its requests that met a closing connection
         self._in_flight = {}  # by worker and ticket
         self._numbers = itertools.count()
         world.services = replace(world.services, clock=_Clock(self))
@@ -29,6 +30,7 @@ class Witnesses(Receivers):
     def answer(self, subscriber, request):
         now, worker = self.world.now(), self.world.running
         if not request.at_most_once and self.random.random() < 0.05:
+            self.stale_at[subscriber].append(now)
             return STALE
         attempt = self._in_flight[worker, request.ticket] = Try(
             at=now,
