@@ -33,10 +33,6 @@ _IN_A_SEED = {
         _OVERTAKEN,
         (order.blockers, {"range(MOST_PAGES)": "range(1)"}),
     ),
-    "the gate forgets what is further back": (
-        _OVERTAKEN,
-        (order.blockers, {"_without(uids, found))": "{})"}),
-    ),
     "a version that is not due holds the next": (
         _ORDERED_HELD_UP,
         (order._may_be_sent, {"run.policy.due_at <= now": "now"}),
@@ -55,10 +51,6 @@ _IN_A_SEED = {
     "a version outside the backlog is waited for with no timer": (
         _NEVER_ENDS,
         (choosing._behind, {"blocker.in_backlog and ": ""}),
-    ),
-    "a late version waits for a higher one with no timer": (
-        _NEVER_ENDS,
-        (choosing._behind, {" and blocker.version < _version(taken)": ""}),
     ),
     "switching order off releases nothing": (
         _UNORDERED_HELD_UP,
@@ -142,7 +134,7 @@ _AT_A_DEATH = {
         ("owner's turn", "work is left"),
         (
             filing.file,
-            {"    next_of_keys = ": f"    {_REMOVE.format('set(old) - set(new)')}; next_of_keys = "},
+            {"    own = ": f"    {_REMOVE.format('set(old) - set(new)')}; own = "},
         ),
     ),
     "a released entry is removed before it is put first": (
@@ -162,6 +154,14 @@ _AT_A_DEATH = {
         ),
     ),
 }
-BACKLOG_FAULTS = {name: mutation for name, (_, mutation) in (_IN_A_SEED | _AT_A_DEATH).items()}
+# Few seeds reach these, so each has a test of its own.
+_TOO_RARE = {
+    "the gate forgets what is further back": (order.blockers, {"_without(uids, found))": "{})"}),
+    "a late version waits for a higher one with no timer": (
+        choosing._behind,
+        {" and blocker.version < _version(taken)": ""},
+    ),
+}
+BACKLOG_FAULTS = {name: fault for name, (_, fault) in (_IN_A_SEED | _AT_A_DEATH).items()} | _TOO_RARE
 BACKLOG_COMPLAINTS = {name: complaint for name, (complaint, _) in _IN_A_SEED.items()}
 SHOWN_BY_A_DEATH = {name: shown_by for name, (shown_by, _) in _AT_A_DEATH.items()}

@@ -174,12 +174,20 @@ class OrderChecks:
                 and any(one < other < version and own[other]["state"] == "accepted" for other in own)
             }
             allowed = lower | {one for one in open_ if can_wait and one < version}
-            allowed |= set() if lower - left_behind else {None}
+            allowed |= set() if lower - left_behind - self._not_yet_reopened(glance) else {None}
             require(said in allowed, "waiting_for_version is untrue", version, said, allowed, glance)
             self.reached["waiting_for_version"] += said is not None
             self.reached["waiting_for_version names the head of a line"] += len(lower) > 1 and said == min(
                 lower
             )
+
+    def _not_yet_reopened(self, glance):
+        """A redrive makes a delivery read as pending at once. It holds others once a worker reopens it."""
+        return {
+            one.version
+            for one in self.lines.get((glance.subscriber["id"], KEYS[0]), ())
+            if one.spans[0][1] <= glance.at and not any(since < glance.at < to for since, to in one.spans)
+        }
 
     def _skipped(self, run_id, name, call):
         self.reached[f"skip: {call.status}"] += 1

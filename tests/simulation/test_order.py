@@ -4,7 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit.backlog_mutations import BACKLOG_COMPLAINTS
+from tests.kit.mutations import broken
+from tests.kit.receivers import Answer
+from tests.kit.world import is_send
 from tests.simulation import pinned
 from tests.simulation.run import has_order, simulate
 from tests.simulation.test_simulation import is_caught, reached_by
@@ -15,7 +19,6 @@ SITUATIONS = [
     *(f"waited for a version that ended {ending}" for ending in ENDINGS),
     "waited for a retry",
     "waited for a dead owner",
-    "waited for a redriven version",
     "waited for a scheduled version",
     "waited for a version far back",
     "waited for a version of its batch",
@@ -45,7 +48,12 @@ SITUATIONS = [
 
 
 def test_no_seed_breaks_order_and_every_situation_is_reached():
-    reached = reached_by(filter(has_order, range(300, 2400)))
+    """It plays at least 100 seeds. Any change to the engine moves the rarest situations to other seeds."""
+    seeds = list(filter(has_order, range(300, 10_000)))
+    reached = reached_by(seeds[:100])
+    for seed in seeds[100:]:
+        if not all(reached[name] for name in SITUATIONS):
+            reached += reached_by([seed])
     assert [name for name in SITUATIONS if not reached[name]] == []
 
 
@@ -58,3 +66,58 @@ def test_a_seed_for_order_plays_the_same_way_twice():
 def test_the_right_check_catches_a_broken_backlog(monkeypatch, mutation, complaint):
     monkeypatch.setattr(pinned, "PINS", Path(__file__).with_name("order_pinned.json"))
     assert is_caught(mutation, complaint, filter(has_order, range(10_000)))
+
+
+def versions_sent(world):
+    return [post.body["version"] for post in world.receivers.posts]
+
+
+def late_version(world):
+    """Version 1 comes while version 2 is in flight, and that attempt then fails."""
+    world.subscribe("a", ordered=True)
+    world.receivers.script("a", Answer(500, takes_ms=10 * SECOND), 200)
+    world.send(version=2)
+    with world.before_effect(1, lambda: (world.send(version=1), world.drain()), is_send):
+        world.drain()
+    world.advance(HOUR)
+    assert versions_sent(world) == [2, 1, 2]
+
+
+def version_far_back(world):
+    """Version 1 comes after version 30 was accepted, and waits for its retry when version 31 comes."""
+    world.subscribe("a", ordered=True, event_types=["shipment.updated"])
+    world.receivers.script("a", 200, 500, 200)
+    for version in range(2, 30):
+        world.send(version=version, type="shipment.weighed")
+    for version in (30, 1, 31):
+        world.send(version=version)
+        world.advance(MINUTE)
+    world.advance(HOUR)
+    assert versions_sent(world) == [30, 1, 1, 31]
+
+
+def redriven_version(world):
+    """Version 1 has failed, and is waiting for a retry after its redrive when version 2 comes."""
+    world.subscribe("a", ordered=True)
+    world.receivers.script("a", 500, 500, 500, 200)
+    run = world.send(version=1)
+    world.advance(HOUR)
+    world.api("POST", f"/v1/runs/{run}/redrive").ok()
+    world.advance(MINUTE)
+    world.send(version=2)
+    world.advance(HOUR)
+    assert versions_sent(world) == [1, 1, 1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("situation", "mutation"),
+    [
+        (late_version, "a late version waits for a higher one with no timer"),
+        (version_far_back, "the gate forgets what is further back"),
+        (redriven_version, "the gate passes a version that waits for a retry"),
+    ],
+)
+def test_order_holds_where_few_seeds_go(make_world, situation, mutation):
+    situation(make_world(retry_schedule=[600]))
+    with broken(mutation), pytest.raises(AssertionError):
+        situation(make_world(retry_schedule=[600]))
