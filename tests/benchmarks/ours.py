@@ -201,13 +201,17 @@ class Ours:
         (subscriber,) = self.subscribe(topic, [self.receiver.url(case, 0, None)], rate_limit=0.001)
         with self.call() as call:
             body = json.dumps(data).encode()
-            events.publish_all(
-                call, [Event(topic, f"K{n}", 1, "t", body) for n in range(count + 1)], dry_run=False
+            new, at_once = (
+                [Event(topic, f"K{n}", 1, "t", body) for n in range(count + 1)],
+                6_000_000 // len(body),
             )
+            for start in range(0, len(new), at_once):  # as much as one request holds
+                events.publish_all(call, new[start : start + at_once], dry_run=False)
             ledger, uid = call.ledger, call.ledger.subscribers.get(subscriber).uid
+            until(lambda: self.receiver.seen()["answered"], seconds=300)
+            while len(ledger.backlogs.head(uid, count + 1)) != count or self._idle.empty():
+                time.sleep(1)
             self.receiver.expect(1)
-            until(lambda: len(ledger.backlogs.head(uid, count + 1)) == count)
-            until(lambda: self._idle.qsize() == len(self._containers))
             for container in self._containers:
                 Path(f"/proc/{container.pid}/clear_refs").write_text("5")
             self.invocations, self.meter.counts, began, descriptors = [], Counter(), time.time(), 0

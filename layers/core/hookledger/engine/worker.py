@@ -90,6 +90,8 @@ def _deliver(
         return commit(ctx, store, item, Step(item.progress, due_at=due_at_without_mailing(ctx, item.doc)))
 
     enqueue(ctx, ctx.ledger.each(finish, claimed))
+    for mailing in mailings:
+        mailing.let_go()
 
 
 def _hand_on_lane(ctx: Context, mailing: ChunkMailing) -> None:

@@ -37,15 +37,16 @@ class Entry(Struct, frozen=True, array_like=True):
     mailing: MailingRef
     round: int
     purge_at: int
+    size: int  # of its body, so that an owner reads few large ones at a time
     # Then it is both `behind` and `later`: to ask again at `at`, or as a retry that holds its key until then.
     twin: Literal["recheck", "retry"] | None = None
 
     @classmethod
-    def of(cls, mailing: MailingRef, policy: DeliveryPolicy, delivery: Delivery) -> "Entry":
+    def of(cls, mailing: MailingRef, policy: DeliveryPolicy, delivery: Delivery, size: int) -> "Entry":
         """Where a pending delivery belongs."""
         if delivery.last_retry is None:
-            return cls("first", policy.due_at, mailing, delivery.round, policy.purge_at)
-        return cls("later", delivery.next_attempt_at or 0, mailing, delivery.round, policy.purge_at)
+            return cls("first", policy.due_at, mailing, delivery.round, policy.purge_at, size)
+        return cls("later", delivery.next_attempt_at or 0, mailing, delivery.round, policy.purge_at, size)
 
     def with_its_twin(self) -> list["Entry"]:
         return [replace(self, line="later"), replace(self, line="behind")] if self.twin else [self]

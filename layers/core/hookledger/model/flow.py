@@ -74,6 +74,10 @@ class Flow:
         self._free_at = now + leeway_ms + interval_ms
 
     @property
+    def is_paced(self) -> bool:
+        return self._rate is not None
+
+    @property
     def held_until(self) -> int:
         return max(self.subscriber.retry_after_at or 0, self._held_until)
 

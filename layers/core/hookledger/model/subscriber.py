@@ -75,7 +75,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     moved_at: int | None = None  # when its URL last changed
     retry_after_at: int | None = None  # it asked for nothing to be sent before this
     outage: Outage | None = field(default=None, name="breaker")
-    strain: Strain | None = None  # until its backlog has caught up, and it answers quickly
+    strain: Strain | None = None  # until its backlog's owner finds that it answers quickly
     resumed_at: int | None = None  # when an acceptance last ended a run of failures
     recent: Recent = ""
     unwell_since: int | None = None  # when most of those came to be failures

@@ -92,7 +92,7 @@ def _read(ctx: Context, taken: Sequence[Taken]) -> None:
         mailing, backlog = mailings[one.mailing], one.turn.item.doc
         delivery = ctx.ledger.deliveries.get(mailing.item.doc, backlog.subscriber)
         one.recipient = Recipient(backlog.subscriber, backlog.uid, mailing, delivery)
-        if one.entries[0].line == "changed" and delivery.waits_in_backlog:
+        if one.entries[0].line == "changed" and delivery.in_backlog:
             entry, retry = one.recipient.entry, delivery.last_retry
             one.waited_at = [replace(entry, at=retry.next_attempt_at or 0) if retry else entry]
 

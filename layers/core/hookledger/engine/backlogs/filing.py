@@ -68,7 +68,9 @@ def _place(filed: Filed) -> tuple[str, str]:
 def _former_entries(taken: Taken) -> list[Entry]:
     """With its place in its key's line, of which an entry that was put again after a crash says nothing."""
     entries = [it for entry in taken.entries for it in entry.with_its_twin()] + list(taken.waited_at)
-    may_be_in_line = taken.turn.is_ordered and taken.key and taken.entries[0].line != "first"
+    taken_by = taken.entries[0]
+    was_released = taken_by.line == "first" and taken_by.at == 0 and not taken.was_attempted
+    may_be_in_line = taken.key and (was_released or (taken.turn.is_ordered and taken_by.line != "first"))
     return [*entries, replace(entries[0], line="behind")] if may_be_in_line else entries
 
 

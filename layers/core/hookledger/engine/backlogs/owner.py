@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from hookledger.engine import notices
 from hookledger.engine.backlogs.choosing import choose
 from hookledger.engine.backlogs.filing import file
-from hookledger.engine.backlogs.turn import PAGE_ENTRIES, Taken, Turn
+from hookledger.engine.backlogs.turn import PAGE_ENTRIES, Taken, Turn, fitting_a_page
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import enqueue, leave_to_scanner
 from hookledger.engine.scheduling.leases import EARLY_MS, claim, commit
@@ -28,7 +28,7 @@ from hookledger.model.ports import Sender, Session
 from hookledger.model.times import SECOND
 
 MOST_BACKLOGS = 200
-MOST_BODY_BYTES = 16_000_000  # in flight
+MOST_BODY_BYTES = 12_000_000  # in flight
 # A worker that is only waiting looks this often for backlogs that have just fallen due, and takes them too.
 TAKE_MORE_EVERY_MS, JUST_DUE_MS = 300, 3 * SECOND
 
@@ -70,8 +70,9 @@ class Owner:
             while self._turns:
                 self._take_more()
                 taken = self._look()
-                for start in range(0, len(taken), PAGE_ENTRIES):
-                    self._send(taken[start : start + PAGE_ENTRIES])
+                page = fitting_a_page(one.entries[0] for one in taken)
+                for start in range(0, len(taken), page):
+                    self._send(taken[start : start + page])
                     self._record_and_file()
                 self._commit_those_that_are_over()
                 self._wait()
@@ -186,7 +187,7 @@ class Owner:
         assert flow is not None
         candidate.host.in_flight -= 1
         self._body_bytes -= len(candidate.recipient.mailing.body)
-        taken.needs_recount = True
+        taken.was_attempted = taken.needs_recount = True
         self._put_down(taken)
         if record and subscriber.url == flow.subscriber.url:
             flow.replied(attempt, reply, record.retry_after_at, self._ctx.now())
@@ -227,6 +228,8 @@ class Owner:
         for one in taken:
             one.turn.in_flight.pop(one.mailing, None)
             one.turn.look_at = 0
+            if one.recipient:
+                one.recipient.mailing.let_go()
 
     def _commit_those_that_are_over(self) -> None:
         ctx = self._ctx
@@ -234,7 +237,8 @@ class Owner:
         if not over:
             return
         for turn in over:
-            if turn.flow and not turn.is_behind and not turn.flow.strain:  # it can do without its backlog
+            # Even if it is behind, as workers side by side can send a quick receiver more than one owner can.
+            if turn.flow and not turn.flow.strain and not (turn.flow.is_paced and turn.is_behind):
                 self._health.note_strain(turn.flow.subscriber, None)
         self._health.store()
         self._turns = [turn for turn in self._turns if turn not in over]

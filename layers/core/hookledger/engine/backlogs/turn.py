@@ -1,6 +1,6 @@
 """One backlog during one worker's lease on it: which of its entries to take, and when to let it go."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hookledger.engine.context import Context
@@ -16,6 +16,7 @@ from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 
 PAGE_ENTRIES = 100  # one ledger request reads their runs
+PAGE_BYTES = 2_000_000
 RETRIES_SHARE = 0.25  # of the looks at which first attempts would take all the room
 # While it waits for replies, it looks for new entries: soon after it found one, and then less often.
 SOONEST_LOOK_MS, LATEST_LOOK_MS = 200, 3 * SECOND
@@ -33,6 +34,7 @@ class Taken:
     goes_to: Entry | None = None  # if it is pending, but not where it would otherwise belong
     waited_at: Sequence[Entry] = ()  # if it was taken for a change: the entries that it may have as well
     is_early: bool = False  # a catch-up took it before its time
+    was_attempted: bool = False
     needs_recount: bool = False
 
     @property
@@ -105,7 +107,7 @@ class Turn:
         limit = own + (PAGE_ENTRIES if self._has_changed else room) + 1
         page = self._ctx.ledger.backlogs.head(self.uid, limit)
         entries = [one for one in page if one.mailing not in self.in_flight]
-        room_for_retries = self._room_for_retries()
+        room, room_for_retries = min(room, fitting_a_page(entries)), self._room_for_retries()
         taken = self._take_retries_share(entries, min(room, room_for_retries), room)
         room, room_for_retries = room - len(taken), room_for_retries - len(taken)
         self._due_at, self._has_changed = now if len(page) == limit else None, False
@@ -205,6 +207,12 @@ class Turn:
         unfinished = {one.cause: one for one in self.catch_ups if self._caught_up_to is not None}
         instructions = sorted(unfinished.values(), key=self.catch_ups.index)
         return Step(progress, due_at=ready_at and max(ready_at, now), instructions=instructions)
+
+
+def fitting_a_page(entries: Iterable[Entry]) -> int:
+    """How many deliveries like these can be read at once."""
+    largest = max((one.size for one in entries), default=0)
+    return max(1, min(PAGE_ENTRIES, PAGE_BYTES // max(1, largest)))
 
 
 def _flow(ctx: Context, item: BacklogItem, subscriber: Subscriber) -> Flow:

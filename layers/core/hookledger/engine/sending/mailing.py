@@ -56,7 +56,7 @@ class Recipient:
     @property
     def entry(self) -> Entry:
         """Where it belongs in a backlog. Somebody is waiting for a test event or a copy, so it is first."""
-        entry = Entry.of(self.mailing.ref, self.mailing.policy, self.delivery)
+        entry = Entry.of(self.mailing.ref, self.mailing.policy, self.delivery, len(self.mailing.body))
         return replace(entry, at=0) if self.mailing.is_addressed and entry.line == "first" else entry
 
     def needs_its_item_at(self, now: int) -> int:
@@ -105,6 +105,10 @@ class Mailing(ABC, Generic[Doc, Progress]):
     @abstractmethod
     def summary(self) -> Progress:
         """What the commit stores on the item."""
+
+    def let_go(self) -> None:
+        """Its recipients refer back to it, which would keep a large body until the next collection."""
+        self.recipients, self.newly_accepted = [], []
 
     def is_in_cohort(self, subscriber: str) -> bool:
         return True
