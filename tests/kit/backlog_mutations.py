@@ -1,10 +1,11 @@
 """Ways of breaking backlogs and order, each with the check that must notice it."""
 
-from hookledger.engine.backlogs import choosing, filing, order, turn
+from hookledger.engine.backlogs import choosing, filing, order
 from hookledger.engine.direct import loop
 from hookledger.engine.direct.handing_over import HandOvers
 from hookledger.engine.scheduling import instructions
 from hookledger.engine.sending import triage
+from hookledger.ledger.backlogs import Backlogs
 from hookledger.model.subscriber import Subscriber
 from hookledger.operations import run_reports, skipping, subscribers
 
@@ -104,11 +105,8 @@ _IN_A_SEED = {
     "a retry that is not due holds up first attempts": (
         _UNORDERED_HELD_UP,
         (
-            turn.Turn.look,
-            {
-                "room_for_retries = self._room_for_retries()": "room_for_retries = self._room_for_retries(); "
-                "entries.sort(key=lambda one: one.line != 'later')"
-            },
+            Backlogs.head,
+            {"return ": "return sorted(", ", limit)": ", limit), key=lambda one: one.line != 'later')"},
         ),
     ),
     "an owner finds an entry before its record": (
