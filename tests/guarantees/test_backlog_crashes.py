@@ -12,8 +12,7 @@ import pytest
 
 from hookledger.model.times import MINUTE
 from tests.guarantees.test_crash_sweep import Death, accepted_in_log, check, until_answered
-from tests.kit import mutations
-from tests.kit.backlog_mutations import BACKLOG_FAULTS, SHOWN_BY_A_DEATH
+from tests.kit.backlog_mutations import SHOWN_BY_A_DEATH
 from tests.kit.mutations import broken
 from tests.kit.receivers import REFUSED, Answer
 from tests.kit.world import event
@@ -24,11 +23,6 @@ SOON, LATE = [5, 7200], [7200]  # retry schedules
 GUARANTEES = ["at_least_once", "at_most_once"]
 ARRIVES = None  # it is accepted, unless a death leaves it `unknown` under `at_most_once`
 CANCELLED, DELETED = ("skipped", "cancelled"), ("skipped", "deleted")
-
-
-@pytest.fixture(autouse=True)
-def _known_faults(monkeypatch):
-    monkeypatch.setattr(mutations, "ALL", mutations.ALL | BACKLOG_FAULTS)
 
 
 @dataclass

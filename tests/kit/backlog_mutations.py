@@ -40,7 +40,7 @@ _IN_A_SEED = {
     ),
     "a version that has ended releases nothing": (
         "an entry is left in an idle backlog",
-        (filing._next_of_each_key, {"if one.key and not": "if False and not"}),
+        (filing._next_of_each_key, {"if one.key and": "if False and"}),
     ),
     "only an acceptance releases the next version": (
         _NEVER_ENDS,

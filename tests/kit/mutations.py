@@ -39,6 +39,7 @@ from hookledger.operations import (
     subscriber_drafts,
     subscribers,
 )
+from tests.kit.backlog_mutations import BACKLOG_FAULTS
 from tests.kit.series_mutations import R14, SERIES_FAULTS
 from tests.kit.tenant_mutations import LEAKS, LEFTOVERS, PORTAL_FAULTS
 
@@ -401,7 +402,7 @@ MISORDERINGS = {
     ),
 }
 ALL = MUTATIONS | MISDELIVERIES | MISPACINGS | MISFILINGS | MISORDERINGS | LEAKS | LEFTOVERS | PORTAL_FAULTS
-ALL |= SERIES_FAULTS
+ALL |= SERIES_FAULTS | BACKLOG_FAULTS
 
 
 @contextlib.contextmanager

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from hookledger.model.times import HOUR, MINUTE, SECOND
-from tests.kit import mutations
-from tests.kit.backlog_mutations import BACKLOG_COMPLAINTS, BACKLOG_FAULTS
+from tests.kit.backlog_mutations import BACKLOG_COMPLAINTS
 from tests.kit.mutations import broken
 from tests.kit.receivers import Answer
 from tests.kit.world import is_send
@@ -46,11 +45,6 @@ SITUATIONS = [
     "went past another key's failing version",
     "went past a version when order was switched off",
 ]
-
-
-@pytest.fixture(autouse=True)
-def _known_faults(monkeypatch):
-    monkeypatch.setattr(mutations, "ALL", mutations.ALL | BACKLOG_FAULTS)
 
 
 def test_no_seed_breaks_order_and_every_situation_is_reached():

@@ -42,11 +42,15 @@ def file(ctx: Context, taken: Sequence[Taken]) -> None:
     own = [one for one in taken if one.recipient and one.recipient.delivery.in_backlog]
     recipients = [one.recipient for one in own if one.recipient]
     to_recount = [one.mailing for one in own if one.needs_recount or _next_entry(one) is None]
+    gone = {(one.turn.uid, one.mailing) for one in taken if _frees_its_key(one)}
     first: list[Filed] = []
     released: list[Filed] = []
 
     def release() -> None:
         for uid, entry in _next_of_each_key(ctx, taken):
+            if (uid, entry.mailing) in gone:
+                old.append((uid, entry))  # a death left it in the line
+                continue
             first.append((uid, replace(entry, line="first", at=0, twin=None)))
             released.extend((uid, it) for it in entry.with_its_twin())
         store.put_entries(first, ctx.deadline)
@@ -68,9 +72,8 @@ def _place(filed: Filed) -> tuple[str, str]:
 def _former_entries(taken: Taken) -> list[Entry]:
     """With its place in its key's line, of which an entry that was put again after a crash says nothing."""
     entries = [it for entry in taken.entries for it in entry.with_its_twin()] + list(taken.waited_at)
-    taken_by = taken.entries[0]
-    was_released = taken_by.line == "first" and taken_by.at == 0 and not taken.was_attempted
-    may_be_in_line = taken.key and (was_released or (taken.turn.is_ordered and taken_by.line != "first"))
+    line = taken.entries[0].line
+    may_be_in_line = taken.key and (line == "changed" or (taken.turn.is_ordered and line == "later"))
     return [*entries, replace(entries[0], line="behind")] if may_be_in_line else entries
 
 
@@ -83,12 +86,17 @@ def _next_entry(taken: Taken) -> Entry | None:
     return replace(entry, twin="retry") if holds_its_key else entry
 
 
+def _frees_its_key(taken: Taken) -> bool:
+    """P13: it has ended or, unless its subscriber is `ordered`, is no longer in flight."""
+    return not (taken.goes_to or (taken.turn.is_ordered and _next_entry(taken)))
+
+
 def _next_of_each_key(ctx: Context, taken: Sequence[Taken]) -> list[Filed]:
-    """P13: a key is free once its delivery has ended or, unless it is ordered, is no longer in flight."""
+    """For each key that is freed, with any entry that its own delivery still has in the line."""
     store = ctx.ledger.backlogs
     freed: dict[tuple[Turn, str], list[MailingRef]] = {}
     for one in taken:
-        if one.key and not (one.goes_to or (one.turn.is_ordered and _next_entry(one))):
+        if one.key and _frees_its_key(one):
             freed.setdefault((one.turn, one.key), []).append(one.mailing)
     turns = list(dict.fromkeys(turn for turn, _ in freed))
     if len(freed) > len(turns):  # most backlogs have nothing behind, which one query shows
@@ -97,8 +105,10 @@ def _next_of_each_key(ctx: Context, taken: Sequence[Taken]) -> list[Filed]:
 
     def next_of(line: tuple[Turn, str]) -> list[Filed]:
         (turn, key), gone = line, freed[line]
-        others = [one for one in store.behind(turn.uid, key, len(gone) + 1) if one.mailing not in gone]
-        return [(turn.uid, one) for one in others[:1] if not (turn.is_ordered and one.twin == "retry")]
+        lowest = store.behind(turn.uid, key, len(gone) + 1)
+        others = [one for one in lowest if one.mailing not in gone]
+        free = [one for one in others[:1] if not (turn.is_ordered and one.twin == "retry")]
+        return [(turn.uid, one) for one in lowest if one.mailing in gone or one in free]
 
     return [one for found in ctx.ledger.each(next_of, list(freed)) for one in found]
 

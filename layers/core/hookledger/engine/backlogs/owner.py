@@ -187,7 +187,7 @@ class Owner:
         assert flow is not None
         candidate.host.in_flight -= 1
         self._body_bytes -= len(candidate.recipient.mailing.body)
-        taken.was_attempted = taken.needs_recount = True
+        taken.needs_recount = True
         self._put_down(taken)
         if record and subscriber.url == flow.subscriber.url:
             flow.replied(attempt, reply, record.retry_after_at, self._ctx.now())

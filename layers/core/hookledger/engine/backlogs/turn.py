@@ -34,7 +34,6 @@ class Taken:
     goes_to: Entry | None = None  # if it is pending, but not where it would otherwise belong
     waited_at: Sequence[Entry] = ()  # if it was taken for a change: the entries that it may have as well
     is_early: bool = False  # a catch-up took it before its time
-    was_attempted: bool = False
     needs_recount: bool = False
 
     @property
