@@ -32,7 +32,8 @@ def test_a_run_finishes_with_every_message_dropped(make_world):
 
     assert world.tally(run) == ("finished", {"accepted": 40})
     assert world.posts() == once_each(names(40)) | {"s00003": 2}
-    assert len(world.sqs.published) == 10  # the run, eight chunks and one retry
+    kinds = [queued.message.kind for queued in world.sqs.published]
+    assert sorted(kinds) == [*["backlog"] * 2, *["chunk"] * 8, "run"]  # a retry, and the catch-up after it
 
 
 def test_a_wake_index_that_shows_an_item_twice_does_not_stop_the_tick(world):
