@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import textwrap
 
-from hookledger.engine import notices, worker
+from hookledger.engine import notices
 from hookledger.engine.backlogs import filing, turn
 from hookledger.engine.direct import dispatcher, loop
 from hookledger.engine.direct.handing_over import HandOvers
@@ -56,7 +56,7 @@ MUTATIONS = {
         {"AND {SAME_REVISION}": "AND (gen = :gen OR gen <> :gen)"},
     ),
     "R2 a repeated claim ignores the revision": (
-        leases.claim,
+        leases._keeps,
         {"item.lease.revision != item.revision": "False"},
     ),
     "R3 reads are eventually consistent": (
@@ -85,11 +85,11 @@ MUTATIONS = {
         },
     ),
     "R6 the lane is handed on after the first commit": (
-        worker._hand_on_lane,
+        planning.hand_on_lane,
         {"if not chunk.progress.committed": "if chunk.progress.committed"},
     ),
     "R6 a cancelled run hands nothing on": (
-        worker._hand_on_lane,
+        planning.hand_on_lane,
         {"if not chunk.progress.committed": "if not mailing.run.cancelled and not chunk.progress.committed"},
     ),
     "R7 a reminder keeps its delivery id": (reminders._new, {"ctx.token()": "identity.digest(draft.id)"}),

@@ -17,7 +17,7 @@ CALLS = {
     "dynamodb": (4, lambda client: client.get_item(TableName="ledger", Key={"pk": {"S": "p"}})),
     "sqs": (2, lambda client: client.send_message(QueueUrl="queue", MessageBody="{}")),
     "secretsmanager": (4, lambda client: client.get_secret_value(SecretId="key")),
-    "lambda": (4, lambda client: client.invoke(FunctionName="worker", InvocationType="Event")),
+    "lambda": (2, lambda client: client.invoke(FunctionName="worker", InvocationType="Event")),
 }
 
 

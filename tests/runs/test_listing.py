@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from hookledger.ledger import run_lists
+from hookledger.ledger import joining
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.kit.world import is_send, names
 
@@ -76,7 +76,7 @@ def test_the_filters_agree_with_each_run_at_every_stage(make_world, seed):
 
 
 def test_a_page_that_would_read_too_much_is_short_and_the_next_goes_on(world, monkeypatch):
-    monkeypatch.setattr(run_lists, "MOST_KEYS_READ", 30)
+    monkeypatch.setattr(joining, "MOST_KEYS_READ", 30)
     world.subscribe("a")
     finished = world.send(version=0)
     world.drain()

@@ -31,7 +31,8 @@ from tests.simulation.platform import Platform
 LEDGER_MS = 5
 PUBLISH_MS = 30
 QUEUE_MS = 300  # from a message's due time, through either queue and the tick function, to its worker
-INVOKE_MS = 30  # for the call to Lambda, and as long again until the worker starts
+INVOKE_MS = 30  # for a call to Lambda
+DIRECT_MS = 50  # from the start of that call until the worker starts
 WORKERS = 1000
 EVENT_AGE_MS = 5 * MINUTE  # Lambda drops an event that waits longer for a worker, as the template asks
 TICK_TIMEOUT_MS = MINUTE
@@ -46,10 +47,11 @@ class SteadyPlatform(Platform):
     def __init__(self, seed=0, workers=WORKERS, **settings):
         super().__init__(seed, **settings)
         self.chances = {}
+        self.ledger_ms = LEDGER_MS
         self.usage = Usage()
         self.memory = MemoryTable(self.usage)
         self.receivers = RuledReceivers(self)
-        self.services = replace(self.services, queues=Queues(sqs=self, infrai=self))
+        self.services = replace(self.services, queues=Queues(sqs=self, infrai=self, worker=self))
         self._workers = self._free_workers = workers
         self.most_workers = 0  # that were busy at once
         self._waiting = deque()  # for a worker: (since, message)
@@ -173,7 +175,7 @@ class SteadyPlatform(Platform):
 
     def dynamodb(self, operation, request):
         def call():
-            self.sleep(LEDGER_MS)
+            self.sleep(self.ledger_ms)
             return self.memory.send(operation, request)
 
         return throttling.with_retries(call, self, self.random)
@@ -186,7 +188,7 @@ class SteadyPlatform(Platform):
 
     def invoke(self, message):
         self.sleep(INVOKE_MS)
-        self.spawn(functools.partial(self._admit, message), INVOKE_MS)
+        self.spawn(functools.partial(self._admit, message), DIRECT_MS - INVOKE_MS)
 
     # Lambda
 

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from hookledger.ledger import run_lists
+from hookledger.ledger import joining, run_lists
 from hookledger.model.times import DAY, MINUTE, SECOND
 from tests.kit.tenants import key, tenant, told
 from tests.kit.world import names
@@ -14,9 +14,9 @@ def ids(world, path, **query):
     return [one["id"] for one in world.listed(path, **{name: one for name, one in query.items() if one})]
 
 
-@pytest.mark.parametrize("most_keys", [run_lists.MOST_KEYS_READ, 30])
+@pytest.mark.parametrize("most_keys", [joining.MOST_KEYS_READ, 30])
 def test_every_mix_of_filters_lists_the_runs_that_reading_each_would_pick(world, monkeypatch, most_keys):
-    monkeypatch.setattr(run_lists, "MOST_KEYS_READ", most_keys)
+    monkeypatch.setattr(joining, "MOST_KEYS_READ", most_keys)
     monkeypatch.setattr(run_lists, "OWN_KEYS", most_keys // 20)
     for name in ("a", "b", "own"):
         world.api("PUT", f"/v1/subscribers/{name}", {"topics": ["shipments", "orders"]}).ok()
@@ -86,7 +86,7 @@ def test_a_deleted_subscribers_reminders_do_not_show_under_a_new_one_with_its_id
 
 
 def test_a_tenants_cursor_names_no_run_of_another_that_has_the_same_key(world, monkeypatch):
-    monkeypatch.setattr(run_lists, "MOST_KEYS_READ", 1)
+    monkeypatch.setattr(joining, "MOST_KEYS_READ", 1)
     monkeypatch.setattr(run_lists, "OWN_KEYS", 0)
     bearer, others = key(world, tenant="acme"), []
     for version in range(6):

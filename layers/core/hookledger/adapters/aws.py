@@ -10,10 +10,10 @@ import botocore
 import msgspec
 from aws_lambda_powertools.utilities.parameters import GetParameterError, SecretsProvider
 from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
 from botocore.exceptions import ConnectionError as ConnectFailure
-from botocore.exceptions import HTTPClientError
 
-from hookledger.model.errors import Unavailable
+from hookledger.model.errors import PublishError, Unavailable
 from hookledger.model.message import Message
 from hookledger.model.ports import SecretName
 from hookledger.model.times import SECOND, Clock
@@ -101,4 +101,7 @@ class LambdaInvoker:
 
     def invoke(self, message: Message) -> None:
         payload = msgspec.json.encode(message)
-        self._client.invoke(FunctionName=self._function, InvocationType="Event", Payload=payload)
+        try:
+            self._client.invoke(FunctionName=self._function, InvocationType="Event", Payload=payload)
+        except (BotoCoreError, ClientError) as error:
+            raise PublishError(f"Lambda: {error}") from None

@@ -75,7 +75,7 @@ def _deliver(
 
     def hand_on_lanes() -> None:
         for chunk in chunks:
-            _hand_on_lane(ctx, chunk)
+            planning.hand_on_lane(ctx, chunk)
 
     if mailings:
         free_slots = functools.partial(turn.release_idle_slots, ctx, mailings)
@@ -92,14 +92,6 @@ def _deliver(
     enqueue(ctx, ctx.ledger.each(finish, claimed))
     for mailing in mailings:
         mailing.let_go()
-
-
-def _hand_on_lane(ctx: Context, mailing: ChunkMailing) -> None:
-    """R6: this comes before the chunk's first commit, or a crash just after the commit would end the lane."""
-    chunk = mailing.item
-    successor = chunk.doc.number + mailing.run.lanes
-    if not chunk.progress.committed and successor < mailing.chunks_in_run:
-        planning.open_chunk(ctx, mailing.run, successor)
 
 
 def _take_step(

@@ -21,16 +21,15 @@ from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
 from hookledger.model.addresses import Guard
-from hookledger.model.ports import SecretName
+from hookledger.model.ports import Invoker, SecretName
 from hookledger.settings import Settings
 
 
 def _client(service: str) -> Any:
     # Empty in AWS. `sam local invoke` sets it, to reach the local stack.
     endpoint = os.environ.get("HOOKLEDGER_AWS_ENDPOINT") or None
-    client = boto3.client(
-        service, config=sqs.CONFIG if service == "sqs" else CLIENT_CONFIG, endpoint_url=endpoint
-    )
+    config = sqs.CONFIG if service in ("sqs", "lambda") else CLIENT_CONFIG
+    client = boto3.client(service, config=config, endpoint_url=endpoint)
     shorten_first_waits(client)
     return client
 
@@ -58,6 +57,8 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
         queues.infrai = infrai.InfraiQueue(
             http, environment["HOOKLEDGER_INFRAI_QUEUE"], secrets, clock, random
         )
+    if worker := environment.get("HOOKLEDGER_WORKER"):
+        queues.worker = LambdaInvoker(client("lambda"), worker)
     dynamodb = client("dynamodb")
     use_msgspec(dynamodb)
     use_pyreqwest(dynamodb)
@@ -73,6 +74,7 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
     )
 
 
-@functools.cache
-def invoker() -> LambdaInvoker:
-    return LambdaInvoker(_client("lambda"), os.environ["HOOKLEDGER_WORKER"])
+def invoker() -> Invoker:
+    worker = services().queues.worker
+    assert worker is not None  # the template names it to the tick function
+    return worker

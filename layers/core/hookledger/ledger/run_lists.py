@@ -14,11 +14,10 @@ tags of its topic and key. So a list by topic goes through the ids of the tenant
 tenant, of all runs.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 
 from hookledger.ledger import runs
+from hookledger.ledger.joining import Keys, join
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Table
 from hookledger.ledger.tenants import Tenants
@@ -28,8 +27,6 @@ from hookledger.model.run import RunItem
 from hookledger.model.states import RunState
 from hookledger.model.tenant import TenantRef
 
-MOST_KEYS_READ = 20_000  # for one page, which is then short
-LARGEST_QUERY = 1000
 # A tenant's list by key reads this many of its own runs' ids before it turns to the index that all share.
 OWN_KEYS = 1000
 _FILED_AS: dict[RunState | None, list[str]] = {
@@ -38,49 +35,6 @@ _FILED_AS: dict[RunState | None, list[str]] = {
     "finished": [runs.PLANNED],
     None: [runs.SCHEDULED, RUNNING, runs.PLANNED],
 }
-
-
-@dataclass
-class _Partition:
-    name: str
-    page_size: int
-    keys: deque[str] = field(default_factory=deque)
-    has_more: bool = True
-
-
-class _Keys:
-    """The sort keys in some partitions of an index, from the highest down."""
-
-    def __init__(
-        self, table: Table, index: str, partitions: Iterable[str], page_size: int, also: Iterable[str] = ()
-    ) -> None:
-        self._table = table
-        self._index = index
-        self._partitions = [_Partition(name, page_size) for name in partitions]
-        self._partitions.append(_Partition("", 0, deque(sorted(also, reverse=True)), has_more=False))
-        self.read = 0
-
-    def below(self, bound: str) -> str | None:
-        """The highest key under the bound. No bound may be higher than the last."""
-        for partition in self._partitions:
-            while partition.keys and partition.keys[0] >= bound:
-                partition.keys.popleft()
-            if not partition.keys and partition.has_more:
-                self._read_more(partition, bound)
-        return max((one.keys[0] for one in self._partitions if one.keys), default=None)
-
-    def at_most(self, key: str) -> str | None:
-        return self.below(key + SEPARATOR)
-
-    def has(self, key: str) -> bool:
-        return self.at_most(key) == key
-
-    def _read_more(self, partition: _Partition, bound: str) -> None:
-        size = partition.page_size
-        rows = self._table.index_keys(self._index, [partition.name], bound, size, descending=True)
-        partition.keys.extend(row["sort_key"] for row in rows)
-        partition.has_more, partition.page_size = len(rows) == size, min(2 * size, LARGEST_QUERY)
-        self.read += len(rows)
 
 
 class RunLists:
@@ -109,11 +63,11 @@ class RunLists:
         shards = (
             [] if topic is None or tenant else [runs.topic_partition(topic, n) for n in range(LISTING_SHARDS)]
         )
-        of_topic = _Keys(self._table, "owner", shards, size)
+        of_topic = Keys(self._table, "owner", shards, size)
         tag = identity.tag(topic) if topic is not None and self._may_be_tenants(topic, tenant) else None
         key_tag = identity.tag(key) if key is not None and tenant else None
 
-        required = [] if key is None else [_Keys(self._table, "subject", [runs.key_partition(key)], size)]
+        required = [] if key is None else [Keys(self._table, "subject", [runs.key_partition(key)], size)]
         if topic is not None and tag is None:
             required.append(of_topic)
         if state or tenant or not required:
@@ -131,7 +85,7 @@ class RunLists:
             is_of_topic = tag is None or identity.may_have(run_id, "topic", tag) or of_topic.has(sort_key)
             return is_of_key and is_of_topic and not running.has(sort_key)
 
-        keys, cursor = _join(
+        keys, cursor = join(
             required,
             is_wanted,
             after or ABOVE_ALL,
@@ -153,10 +107,10 @@ class RunLists:
         page_size: int,
         also: Iterable[str] = (),
         shared: Sequence[str] = (),
-    ) -> _Keys:
+    ) -> Keys:
         uid = tenant.uid if tenant else None
         partitions = [state_partition(name, n, uid) for name in names for n in range(LISTING_SHARDS)]
-        return _Keys(self._table, "owner" if tenant else "listing", [*partitions, *shared], page_size, also)
+        return Keys(self._table, "owner" if tenant else "listing", [*partitions, *shared], page_size, also)
 
     def _unlisted(self, wake_by: int, tenant: TenantRef | None) -> list[str]:
         keys = []
@@ -174,31 +128,3 @@ def _run_id_in(sort_key: str) -> str:
 def _is_tenants(run_id: str) -> bool:
     parts = identity.RUN_ID.fullmatch(run_id)
     return parts is not None and parts["topic"] is not None
-
-
-def _join(
-    required: list[_Keys], is_wanted: Callable[[str], bool], start: str, limit: int, *, alone: int
-) -> tuple[list[str], str | None]:
-    """The keys that are in all of `required`. Each skips ahead to where the others have come.
-
-    The others are left out until the first has read more than `alone` keys. `is_wanted` must then do.
-    The cursor is always made from a key of the first, so a tenant's never names another tenant's run.
-    """
-    (first, *others), bound = required, start
-    found: list[str] = []
-    while candidate := first.below(bound):
-        if bound < start and sum(one.read for one in required) >= MOST_KEYS_READ:
-            return found, candidate + SEPARATOR
-        lowest = candidate
-        for other in others if first.read > alone else ():
-            if not (lowest := other.at_most(lowest) or ""):
-                return found, None
-        if lowest < candidate:
-            bound = lowest + SEPARATOR
-            continue
-        if is_wanted(candidate):
-            if len(found) == limit:
-                return found, candidate + SEPARATOR
-            found.append(candidate)
-        bound = candidate
-    return found, None

@@ -164,23 +164,23 @@ class Table:
         """Those that exist, in the order of `keys`."""
         # DynamoDB refuses a key twice, and a lagging index can show an item that has moved in two places.
         keys = list({(key["pk"], key["sk"]): key for key in keys}.values())
-        found = {}
-        projection = (
-            {"ProjectionExpression": ", ".join(["pk", "sk", "fmt", *attributes])} if attributes else {}
-        )
-        for batch in _slices(keys, 100):
-            wanted = [{"pk": {"S": key["pk"]}, "sk": {"S": key["sk"]}} for key in batch]
-            for _ in self._tries(self.clock.now() + PATIENCE_MS):
-                request = {self.name: {"Keys": wanted, "ConsistentRead": True, **projection}}
-                answer = _call(self.client.batch_get_item, RequestItems=request)
-                for row in map(_plain, answer["Responses"].get(self.name, ())):
-                    found[row["pk"], row["sk"]] = row
-                wanted = answer.get("UnprocessedKeys", {}).get(self.name, {}).get("Keys", [])
-                if not wanted:
-                    break
-            else:
-                raise LedgerBusy("DynamoDB kept leaving keys unprocessed")
+        request: Row = {"ConsistentRead": True}
+        if attributes:
+            request["ProjectionExpression"] = ", ".join(["pk", "sk", "fmt", *attributes])
+        batches = self.each(lambda batch: self._get_batch(batch, request), list(_slices(keys, 100)))
+        found = {(row["pk"], row["sk"]): row for rows in batches for row in rows}
         return [found[key["pk"], key["sk"]] for key in keys if (key["pk"], key["sk"]) in found]
+
+    def _get_batch(self, keys: Sequence[Row], request: Row) -> list[Row]:
+        rows: list[Row] = []
+        wanted = [{"pk": {"S": key["pk"]}, "sk": {"S": key["sk"]}} for key in keys]
+        for _ in self._tries(self.clock.now() + PATIENCE_MS):
+            answer = _call(self.client.batch_get_item, RequestItems={self.name: {"Keys": wanted, **request}})
+            rows += map(_plain, answer["Responses"].get(self.name, ()))
+            wanted = answer.get("UnprocessedKeys", {}).get(self.name, {}).get("Keys", [])
+            if not wanted:
+                return rows
+        raise LedgerBusy("DynamoDB kept leaving keys unprocessed")
 
     def query(
         self,
@@ -236,10 +236,12 @@ class Table:
                 f"{condition} AND sort_key {'<' if descending else '>'} :after",
                 {"after": after},
             )
-        keys: list[Row] = []
-        for partition in partitions:
+
+        def keys_in(partition: str) -> list[Row]:
             values = {"partition": partition, **bound}
-            keys += self.query(condition, values, index=index, limit=limit, descending=descending)
+            return self.query(condition, values, index=index, limit=limit, descending=descending)
+
+        keys = itertools.chain.from_iterable(self.each(keys_in, list(partitions)))
         return sorted(keys, key=lambda key: key["sort_key"], reverse=descending)
 
     def put(self, row: Row, condition: str, values: Row | None = None) -> Written:

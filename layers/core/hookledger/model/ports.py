@@ -20,7 +20,7 @@ class Publisher(Protocol):
 
 class Invoker(Protocol):
     def invoke(self, message: Message) -> None:
-        """Starts a worker, and does not wait for it."""
+        """Starts a worker, and does not wait for it. Raises `PublishError` unless Lambda took the message."""
 
 
 class Secrets(Protocol):

@@ -6,6 +6,7 @@ from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.engine.scheduling.instructions import forward_to_chunks
 from hookledger.engine.scheduling.leases import Step
+from hookledger.engine.sending.mailing import ChunkMailing
 from hookledger.model.run import Chunk, Plan, Roster, Run, RunItem
 
 PAGE_CHUNKS = 20
@@ -28,6 +29,14 @@ def advance(ctx: Context, item: RunItem) -> Step[Plan] | None:
             open_chunk(ctx, run, number)
         plan = replace(plan, lanes_opened=True)
     return forward_to_chunks(ctx, replace(item, progress=plan))
+
+
+def hand_on_lane(ctx: Context, mailing: ChunkMailing) -> None:
+    """R6: this comes before the chunk's first commit, or a crash just after the commit would end the lane."""
+    chunk = mailing.item
+    successor = chunk.doc.number + mailing.run.lanes
+    if not chunk.progress.committed and successor < mailing.chunks_in_run:
+        open_chunk(ctx, mailing.run, successor)
 
 
 def open_chunk(ctx: Context, run: Run, number: int) -> None:

@@ -57,12 +57,44 @@ def enqueue(
     ctx: Context, work: Iterable[WorkHeader | None], *, sqs_first: bool = False, at_least_seconds: int = 0
 ) -> None:
     """Publishes a message for each item whose schedule expects one."""
-    for due_at, group in _groups(work, ctx.now()):
-        message = Message(group[0].ref.kind, tuple(one.ref.id for one in group))
-        if not send_message(
-            ctx, message, max(at_least_seconds, seconds_up(due_at - ctx.now())), sqs_first=sqs_first
-        ):
+
+    def publish(group: list[WorkHeader]) -> None:
+        delay_seconds = max(at_least_seconds, seconds_up(_due_at(group) - ctx.now()))
+        if not send_message(ctx, _message_for(group), delay_seconds, sqs_first=sqs_first):
             leave_to_scanner(ctx, group)
+
+    ctx.ledger.each(publish, list(_groups(work, ctx.now())))
+
+
+def start_at_once(ctx: Context, work: Iterable[WorkHeader | None]) -> None:
+    """For the API, which may invoke a worker. That saves what is due now its trip round the queue."""
+
+    def start(group: list[WorkHeader]) -> None:
+        if _due_at(group) > ctx.now() or not _invoke(ctx, _message_for(group)):
+            enqueue(ctx, group)
+
+    ctx.ledger.each(start, list(_groups(work, ctx.now())))
+
+
+def _invoke(ctx: Context, message: Message) -> bool:
+    if ctx.queues.worker is None or ctx.counts["InvokeErrors"] or ctx.now() >= ctx.deadline:
+        return False
+    try:
+        ctx.queues.worker.invoke(message)
+    except PublishError as error:
+        log.warning("invocation failed", extra={"cause": str(error)})
+        ctx.counts["InvokeErrors"] += 1
+        return False
+    ctx.counts["Invoked"] += 1
+    return True
+
+
+def _message_for(group: list[WorkHeader]) -> Message:
+    return Message(group[0].ref.kind, tuple(one.ref.id for one in group))
+
+
+def _due_at(group: list[WorkHeader]) -> int:
+    return max(one.schedule.due_at for one in group if one.schedule)
 
 
 def leave_to_scanner(ctx: Context, work: Iterable[WorkHeader]) -> None:
@@ -74,15 +106,14 @@ def leave_to_scanner(ctx: Context, work: Iterable[WorkHeader]) -> None:
             )
 
 
-def _groups(work: Iterable[WorkHeader | None], now: int) -> Iterator[tuple[int, list[WorkHeader]]]:
+def _groups(work: Iterable[WorkHeader | None], now: int) -> Iterator[list[WorkHeader]]:
     """One group for each message, the soonest first. Small items that are due in one second share one."""
     together: dict[tuple[int, str, bool], list[WorkHeader]] = defaultdict(list)
     for one in work:
         if one and one.schedule and one.schedule.expects_message:
             together[seconds_up(max(one.schedule.due_at, now)), one.ref.kind, not one.recipients].append(one)
     for _, items in sorted(together.items()):
-        for group in _fitting_a_message(items):
-            yield max(one.schedule.due_at for one in group if one.schedule), group
+        yield from _fitting_a_message(items)
 
 
 def _fitting_a_message(items: list[WorkHeader]) -> Iterator[list[WorkHeader]]:

@@ -57,35 +57,52 @@ def claim(ctx: Context, store: Store[Doc, Progress], ids: Sequence[str]) -> list
     """Claims those of the items that are due and unleased. If one is due in a moment, this waits for it."""
     settings = ctx.settings
     wait_until = ctx.now() + min(EARLY_MS, settings.reserve_ms)
-    stop_at, claimed = wait_until + settings.reserve_ms // 2, []
-    for position, work_id in enumerate(ids):
+    stop_at = wait_until + settings.reserve_ms // 2
+    untried, throttled = dict.fromkeys(ids), False
+
+    def claim_one(work_id: str) -> WorkItem[Doc, Progress] | None:
+        nonlocal throttled
         # Claiming stops while there is still time to send. Otherwise, on a slow ledger, each worker would
         # claim the same items and send none. Each claim also implies reads, and a commit in the reserve.
         is_late = ctx.now() >= stop_at or not ctx.has_time(settings.attempt_timeout_ms + settings.reserve_ms)
-        if position > 0 and is_late:
-            send_message(ctx, Message(store.kind, tuple(ids[position:])))
-            break
+        if throttled or (is_late and work_id != ids[0]):
+            return None
         token = ctx.token()
         try:
             item = _claim_when_due(ctx, store, work_id, token, wait_until)
         except LedgerBusy:
-            # What is claimed is sent, and the rest comes back when the table has had time to recover.
-            ctx.counts["Throttled"] += 1
-            _send_later(ctx, Message(store.kind, tuple(ids[position:])))
-            break
-        if not item or not item.lease or item.lease.token != token:
-            ctx.counts["Unclaimed"] += 1
-        elif item.lease.revision != item.revision:
-            # R2: boto3 repeated the claim, and the item changed between the tries. The claim was for the old
-            # content, so the new content must not be sent under it.
-            enqueue(ctx, [release(ctx, store, item)])
-        else:
-            claimed.append(item)
-            ctx.uncommitted[item.ref] = item
-            if item.schedule:
-                ctx.report_longest("Lateness", ctx.now() - item.schedule.due_at)
-                _shorten_grace(ctx, item, item.schedule, item.lease.until)
+            throttled = True
+            return None
+        del untried[work_id]
+        return item if _keeps(ctx, store, item, token) else None
+
+    claimed = [item for item in ctx.ledger.each(claim_one, list(untried)) if item]
+    if throttled:
+        # What is claimed is sent, and the rest comes back when the table has had time to recover.
+        ctx.counts["Throttled"] += 1
+        _send_later(ctx, Message(store.kind, tuple(untried)))
+    elif untried:
+        send_message(ctx, Message(store.kind, tuple(untried)))
     return claimed
+
+
+def _keeps(
+    ctx: Context, store: Store[Doc, Progress], item: WorkItem[Doc, Progress] | None, token: str
+) -> bool:
+    """Whether the claim succeeded, and is for the item as it now stands."""
+    if not item or not item.lease or item.lease.token != token:
+        ctx.counts["Unclaimed"] += 1
+        return False
+    if item.lease.revision != item.revision:
+        # R2: boto3 repeated the claim, and the item changed between the tries. The claim was for the old
+        # content, so the new content must not be sent under it.
+        enqueue(ctx, [release(ctx, store, item)])
+        return False
+    ctx.uncommitted[item.ref] = item
+    if item.schedule:
+        ctx.report_longest("Lateness", ctx.now() - item.schedule.due_at)
+        _shorten_grace(ctx, item, item.schedule, item.lease.until)
+    return True
 
 
 def _shorten_grace(ctx: Context, item: WorkHeader, schedule: Schedule, lease_until: int) -> None:

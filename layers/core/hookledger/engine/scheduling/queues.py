@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import FAILURES
-from hookledger.model.ports import Publisher
+from hookledger.model.ports import Invoker, Publisher
 from hookledger.model.times import SECOND
 
 REREAD_MS = 5 * SECOND
@@ -16,6 +16,7 @@ AVOID_MS = 30 * SECOND
 class Queues:
     sqs: Publisher
     infrai: Publisher | None  # None with Queue=sqs
+    worker: Invoker | None = None  # None in the worker, whose follow-up work goes through a queue
     is_bypassing: bool = False  # whether the watch has found that Infrai delivers nothing
     _avoid_infrai_until: int = 0
     _reread_at: int = 0
