@@ -32,6 +32,23 @@ def test_calls_share_the_event_loop():
         assert asyncio.run(main(url)) == list("abcde")
 
 
+def test_a_burst_keeps_its_connections_and_has_no_more_than_its_turns():
+    all_arrived, connections = threading.Barrier(pools.REQUESTS_AT_ONCE, timeout=60), set()
+
+    def api(request):
+        connections.add(threading.current_thread())  # the server has one for each
+        all_arrived.wait()
+        return HttpResponse.json(200, {"body": request.path.split("/")[3], "data_body": ""})
+
+    async def main(url):
+        async with AsyncClient(url, "key", timeout=None, retries=0) as client:
+            return await asyncio.gather(*(client.body(number) for number in range(300)))
+
+    with serving(api) as url:
+        assert asyncio.run(main(url)) == [str(number) for number in range(300)]
+    assert len(connections) == pools.REQUESTS_AT_ONCE
+
+
 def test_a_call_whose_turn_never_comes_was_not_carried_out(monkeypatch):
     monkeypatch.setattr(pools, "REQUESTS_AT_ONCE", 1)
 

@@ -144,7 +144,7 @@ def test_importing_the_client_brings_in_nothing_of_the_server():
         "aws_lambda_powertools",
     }
     shared = ["aio", "arguments", "decoding", "encoding", "errors", "fields", "pools", "retries", "sync"]
-    shared += ["transports", "values"]
+    shared += ["threads", "transports", "values"]
     groups = ["access", "calls", "connection", "event_types", "reminders", "runs", "subscribers", "tenants"]
     assert {name for name in loaded if name.startswith("hookledger.")} == {
         "hookledger.client",

@@ -6,17 +6,23 @@ it would take the parent's sockets out of the event loop that the two share.
 """
 
 import asyncio
+import contextlib
 import encodings.idna  # noqa: F401  (or a first request imports it, and a fork just then leaves it locked)
+import functools
 import os
 import ssl
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import httpx
 
+from hookledger.client.threads import Threads
+
 T = TypeVar("T")
 
-REQUESTS_AT_ONCE = 100  # the size of httpx's pool
+REQUESTS_AT_ONCE = 100
+# By default, httpx closes each connection after one request while it has more than 20.
+_LIMITS = httpx.Limits(max_connections=REQUESTS_AT_ONCE, max_keepalive_connections=REQUESTS_AT_ONCE)
 
 _forks: list[None] = []
 if hasattr(os, "register_at_fork"):
@@ -43,23 +49,63 @@ class _PerProcess(Generic[T]):
         return self._made.pop(_this_process(), None)
 
 
+class Pool(NamedTuple):
+    http: httpx.Client
+    threads: Threads
+
+
 class Pools:
     def __init__(self, options: dict[str, Any]) -> None:
-        self._http = _PerProcess(lambda: httpx.Client(**options))
+        self._pool = _PerProcess(lambda: Pool(httpx.Client(**options, limits=_LIMITS), Threads()))
 
-    def here(self) -> httpx.Client:
-        return self._http.get()
+    def here(self) -> Pool:
+        return self._pool.get()
 
     def close_here(self) -> None:
-        if http := self._http.take():
-            http.close()
+        if pool := self._pool.take():
+            pool.http.close()
+            pool.threads.close()
 
 
-class AsyncPool(NamedTuple):
-    http: httpx.AsyncClient
-    # A burst waits here and not in httpx's pool, so a call whose turn never came is known to be unsent.
-    turns: asyncio.Semaphore
-    life: AsyncGenerator[None, None]
+class AsyncPool:
+    """Each turn has an httpx client to itself, and so one connection.
+
+    For every request, httpx's own pool does work that grows with the square of its connections. And a call
+    that waits here, and whose turn never comes, is known to be unsent.
+    """
+
+    def __init__(self, make: Callable[[], httpx.AsyncClient]) -> None:
+        self._make = make
+        self._turns = asyncio.Semaphore(REQUESTS_AT_ONCE)
+        self._made: list[httpx.AsyncClient] = []
+        self._idle: list[httpx.AsyncClient] = []
+        self.is_closed = False
+        self.life = self._life()
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[httpx.AsyncClient]:
+        async with self._turns:
+            if self.is_closed:
+                raise httpx.PoolTimeout("the client was closed")
+            if not self._idle:
+                self._made.append(self._make())
+                self._idle.append(self._made[-1])
+            http = self._idle.pop()
+            try:
+                yield http
+            finally:
+                self._idle.append(http)
+
+    async def _life(self) -> AsyncGenerator[None, None]:
+        """An event loop closes its generators before it ends, and so closes its connections while it can."""
+        owner = _this_process()
+        try:
+            yield
+        finally:
+            self.is_closed = True
+            if owner == _this_process():
+                for http in self._made:
+                    await http.aclose()
 
 
 class AsyncPools:
@@ -74,25 +120,15 @@ class AsyncPools:
     async def here(self) -> AsyncPool:
         pools, loop = self._pools.get(), asyncio.get_running_loop()
         pool = pools.get(loop)
-        if pool is None or pool.http.is_closed:
+        if pool is None or pool.is_closed:
             for other in list(pools):
                 if other.is_closed():
                     pools.pop(other, None)
-            http = httpx.AsyncClient(**self._options, verify=self._tls.get())
-            pool = pools[loop] = AsyncPool(http, asyncio.Semaphore(REQUESTS_AT_ONCE), _life_of(http))
+            make = functools.partial(httpx.AsyncClient, **self._options, verify=self._tls.get())
+            pool = pools[loop] = AsyncPool(make)
             await anext(pool.life)
         return pool
 
     async def close_here(self) -> None:
         if pool := self._pools.get().pop(asyncio.get_running_loop(), None):
             await pool.life.aclose()
-
-
-async def _life_of(http: httpx.AsyncClient) -> AsyncGenerator[None, None]:
-    """An event loop closes its generators before it ends, and so closes its connections while it can."""
-    owner = _this_process()
-    try:
-        yield
-    finally:
-        if owner == _this_process():
-            await http.aclose()

@@ -5,11 +5,9 @@ httpx limits each read and write, but not their sum, so by itself it waits for e
 
 import asyncio
 import contextlib
-import contextvars
 import os
 import threading
 import time
-from concurrent.futures import Future
 from typing import Any, Self
 
 import httpx
@@ -54,9 +52,9 @@ class AsyncTransport(_Address):
     async def send(self, seconds: float, method: str, path: str, **parts: Any) -> httpx.Response:
         pool, had_turn = await self._pools.here(), False
         try:
-            async with asyncio.timeout(seconds), pool.turns:
+            async with asyncio.timeout(seconds), pool.turn() as http:
                 had_turn = True
-                return await pool.http.request(method, path, timeout=_step_limits(seconds), **parts)
+                return await http.request(method, path, timeout=_step_limits(seconds), **parts)
         except (TimeoutError, httpx.ReadTimeout, httpx.WriteTimeout):
             raise (
                 _out_of_time(seconds) if had_turn else httpx.PoolTimeout("too many calls at once")
@@ -75,43 +73,27 @@ class Transport(_Address):
         time.sleep(seconds)
 
     def send(self, seconds: float, method: str, path: str, **parts: Any) -> httpx.Response:
-        """A blocked read or name lookup cannot be interrupted, so the request has a thread of its own."""
-        http = self._pools.here()
+        """A blocked read or name lookup cannot be interrupted, so another thread makes the request."""
+        http, threads = self._pools.here()
         request = http.build_request(method, path, timeout=_step_limits(seconds), **parts)
-        outcome: Future[httpx.Response] = Future()
         abandoned = threading.Event()
-        # The caller's context goes along, as tracing libraries keep the current span there.
-        arguments = (self._fetch, http, request, outcome, abandoned)
-        threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True).start()
         try:
-            return outcome.result(seconds)
+            return threads.start(lambda: _fetch(http, request, abandoned)).result(seconds)
         except (TimeoutError, httpx.ReadTimeout, httpx.WriteTimeout):
             raise _out_of_time(seconds) from None
         finally:
             abandoned.set()
 
-    def _fetch(
-        self,
-        http: httpx.Client,
-        request: httpx.Request,
-        outcome: Future[httpx.Response],
-        abandoned: threading.Event,
-    ) -> None:
-        try:
-            content = bytearray()
-            with contextlib.closing(http.send(request, stream=True)) as head:
-                for piece in head.iter_bytes():
-                    if abandoned.is_set():
-                        return
-                    content += piece
-            head.headers.pop("content-encoding", None)  # the pieces are decoded already
-            outcome.set_result(
-                httpx.Response(
-                    head.status_code, headers=head.headers, content=bytes(content), request=request
-                )
-            )
-        except BaseException as error:
-            outcome.set_exception(error)
+
+def _fetch(http: httpx.Client, request: httpx.Request, abandoned: threading.Event) -> httpx.Response:
+    content = bytearray()
+    with contextlib.closing(http.send(request, stream=True)) as head:
+        for piece in head.iter_bytes():
+            if abandoned.is_set():
+                raise TimeoutError
+            content += piece
+    head.headers.pop("content-encoding", None)  # the pieces are decoded already
+    return httpx.Response(head.status_code, headers=head.headers, content=bytes(content), request=request)
 
 
 def _step_limits(seconds: float) -> httpx.Timeout:
