@@ -394,7 +394,7 @@ MISORDERINGS = {
     "a slow reader counts on the linger": (Audiences.if_small, {"< memberships.LINGER_MS": "< 2**60"}),
     "a planner reads filters only once": (
         Audiences.page,
-        {"(*filters, *whole, *filters)": "(*filters, *whole)"},
+        {"(filters, whole, filters)": "(filters, whole)"},
     ),
     "a retired membership stays trusted": (
         Subscribers._write_of,

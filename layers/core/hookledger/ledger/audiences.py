@@ -55,9 +55,10 @@ class Audiences:
         filters = [one for one in matching(subject) if not one.is_whole_topic]
         # Filters are read before and after the whole topic, so that a subscriber who is switching from one
         # membership to another is found at least once, however long the reads take.
-        return self._among(
-            [self._read(one, after, limit) for one in (*filters, *whole, *filters)], subject, limit
-        )
+        reads: list[list[Row]] = []
+        for step in (filters, whole, filters):
+            reads += self._table.each(lambda one: self._read(one, after, limit), step)
+        return self._among(reads, subject, limit)
 
     def if_small(self, subjects: Sequence[Subject], *, most: int, until: int) -> list[dict[str, str] | None]:
         """Each one's members. None if there may be more than `most`, or it was not reached by `until`.
