@@ -8,8 +8,8 @@ from hookledger.model.series import Position, Series
 from hookledger.operations import reminder_drafts
 
 R14 = (
-    Reminders.issue_if_current,
-    {"if table.transact(actions)": "if table.transact(actions[:1]) and table.transact(actions[1:])"},
+    Reminders.issue_if_unchanged,
+    {"not table.transact(actions)": "not (table.transact(actions[:1]) and table.transact(actions[1:]))"},
 )
 _FAULTS = {
     "a late series leaves out what it missed": (
@@ -21,7 +21,7 @@ _FAULTS = {
     ),
     "a step ignores a change": (
         "P6: started after its end",
-        (Reminders.issue_if_current, {"AND {SAME_REVISION}": "AND (gen = :gen OR attribute_exists(gen))"}),
+        (Reminders.issue_if_unchanged, {"SAME_REVISION": '"gen = :gen OR attribute_exists(gen)"'}),
     ),
     "an occurrence does not look at its series": (
         "P6: started after its end",

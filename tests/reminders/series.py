@@ -36,6 +36,10 @@ def put_series(world, due_at, repeat=DAILY, name="r", **fields):
     return world.api("PUT", f"/v1/reminders/{name}", body | {"repeat": repeat} | fields)
 
 
+def is_issue(name, request):
+    return name == "transact_write_items"
+
+
 def numbers(world):
     return [post.body["occurrence"] for post in world.receivers.posts]
 

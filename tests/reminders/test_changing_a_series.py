@@ -5,8 +5,8 @@ import pytest
 from hookledger.model.times import DAY, HOUR, MINUTE
 from tests.kit.calls import backlog, refusal, standing
 from tests.kit.receivers import Answer
-from tests.kit.world import is_commit, is_send
-from tests.reminders.series import DAILY, HOURLY, numbers, occurrences, outage, outcomes, put_series
+from tests.kit.world import is_send
+from tests.reminders.series import DAILY, HOURLY, is_issue, numbers, occurrences, outage, outcomes, put_series
 
 
 @pytest.fixture
@@ -164,14 +164,14 @@ def test_a_past_time_is_not_sent_again_by_turning_a_series_into_a_single_reminde
     assert refusal(put_series(world, single, name="s")) == (422, "due_at")
 
 
-def test_an_occurrence_that_an_edit_kept_from_being_counted_still_makes_a_cancel_too_late(world):
+def test_an_occurrence_whose_issue_an_edit_interrupted_still_makes_a_cancel_too_late(world):
     first = put_series(world, 0).ok()["due_at"]
     world.advance(DAY - MINUTE)
     later_in_the_day = {"cron": "0 23 * * *"}
-    with world.before_effect(1, lambda: put_series(world, first, later_in_the_day).ok(), is_commit):
+    with world.before_effect(1, lambda: put_series(world, first, later_in_the_day).ok(), is_issue) as edits:
         world.sleep(MINUTE)
         world.tick()
-        while len(occurrences(world)) < 2:
+        while not edits:
             assert world.step()
     with world.before_effect(1, lambda: cancel(world), is_send) as answers:
         world.drain()

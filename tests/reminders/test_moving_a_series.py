@@ -86,7 +86,7 @@ def test_a_plan_of_three_delivers_three_whenever_it_is_moved_as_it_fires(make_wo
             break
         world.advance(3 * DAY)
         assert (numbers(world), sent_at(world)) == ([1, 2, 3], ["03-17 18:47", "03-17 19:47", "03-18 19:47"])
-    assert 10 < number < 999
+    assert 8 < number < 999
 
 
 def test_what_a_pause_holds_back_is_sent_after_any_number_of_moves(world):

@@ -1,6 +1,7 @@
 """A series' step: it issues the occurrence that is due, and moves on to the next time.
 
-R14: both are one transaction, which fails if a caller has changed the series since it was claimed.
+R14: both are one transaction, which fails if the series has changed since it was read. A series therefore
+needs no lease. The occurrence is stored with one, so the worker that issues it also sends it.
 """
 
 from collections.abc import Sequence
@@ -8,58 +9,102 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.scheduling.enqueuing import enqueue
-from hookledger.engine.scheduling.leases import Step, commit, release
+from hookledger.engine.direct.slots import Turn
+from hookledger.engine.scheduling.enqueuing import enqueue, send_message
+from hookledger.engine.scheduling.leases import EARLY_MS, THROTTLED_SECONDS, claim, release
+from hookledger.ledger.reminders import Item, NewOccurrence
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model import identity, limits
-from hookledger.model.reminder import Reminder
+from hookledger.model.message import Message
+from hookledger.model.reminder import ReminderItem
 from hookledger.model.series import EntryItem, Position, Series, SeriesItem, is_series
 from hookledger.model.times import SECOND
-from hookledger.model.work import WorkHeader
 
 CATCH_UP_MS = SECOND  # between two occurrences that are overdue
 # Those that have expired are only recorded, so they need no pace, and must not hold up those that have not.
 EXPIRED_IN_A_STEP = 50
 STEP_BYTES = 2_000_000  # of bodies, which is half of what a transaction takes
 LOOKED_BACK_AT = 2 * EXPIRED_IN_A_STEP
+STEP_TRIES = 3
 
 
-def advance(ctx: Context, claimed: Sequence[SeriesItem]) -> None:
-    """The occurrences are enqueued last, so a receiver that answers one with a PUT finds the series idle."""
+def claim_or_issue(ctx: Context, turn: Turn) -> list[ReminderItem]:
+    """What a message gives its worker to send: its reminders, and the occurrence of each of its series."""
     store = ctx.ledger.reminders
-    subscribers = ctx.ledger.subscribers.to_send_to(one.doc.subscriber for one in claimed)
-    written: list[WorkHeader | None] = []
-    for item in claimed:
-        if not item.doc.is_for(subscribers.get(item.doc.subscriber)):
-            step = Step(stopped(ctx, item.progress, "deleted"), due_at=None)
-        elif written and not ctx.has_time():
-            step = Step(item.progress, due_at=ctx.now())
+    unknown = [one for one in turn.ids if one not in turn.not_series]
+    series = {one.ref.id: one for one in store.get_many(unknown, with_bodies=True) if is_series(one)}
+    issued = _advance(ctx, list(series.values()))
+    claimed = claim(ctx, store, [one for one in turn.ids if one not in series])
+    # These have become series since they were read.
+    enqueue(ctx, [release(ctx, store, one) for one in claimed if is_series(one)])
+    return issued + store.with_their_series([one for one in claimed if not is_series(one)])
+
+
+def _advance(ctx: Context, named: Sequence[SeriesItem]) -> list[ReminderItem]:
+    """Enqueues each series for its next time before anything is sent. Gives the leased occurrences."""
+    wait_until = ctx.now() + min(EARLY_MS, ctx.settings.reserve_ms)
+    due = {one.ref.id: at.due_at for one in named if (at := one.schedule) and at.due_at <= wait_until}
+    ctx.counts["Unclaimed"] += len(named) - len(due)
+    if not due:
+        return []
+    ctx.clock.sleep(max(0, max(due.values()) - ctx.now()))  # if the message came early
+    ctx.report_longest("Lateness", ctx.now() - min(due.values()))
+    ready = [one for one in named if one.ref.id in due]
+    subscribers = ctx.ledger.subscribers.to_send_to(one.doc.subscriber for one in ready)
+    stop_at, left = wait_until + ctx.settings.reserve_ms // 2, dict.fromkeys(due)
+
+    def step(item: SeriesItem) -> list[EntryItem]:
+        # As with claims, this stops while there is still time to send.
+        if ctx.counts["Throttled"] or (ctx.now() >= stop_at and item is not ready[0]):
+            return []
+        try:
+            written = _step(ctx, item, has_subscriber=item.doc.is_for(subscribers.get(item.doc.subscriber)))
+        except LedgerBusy:
+            ctx.counts["Throttled"] += 1
+            return []
+        del left[item.ref.id]
+        return written
+
+    written = [one for stored in ctx.ledger.each(step, ready) for one in stored]
+    held = [one for one in written if one.lease and not is_series(one)]
+    ctx.uncommitted |= {one.ref: one for one in held}
+    if left:
+        delay_seconds = ctx.random.randint(*THROTTLED_SECONDS) if ctx.counts["Throttled"] else 0
+        send_message(ctx, Message("reminder", tuple(left)), delay_seconds)
+    enqueue(ctx, [one for one in written if not one.lease])
+    return held
+
+
+def _step(ctx: Context, item: SeriesItem, *, has_subscriber: bool) -> list[EntryItem]:
+    """Gives what it stored. That is nothing if another has changed the series, as they then enqueue it."""
+    store = ctx.ledger.reminders
+    for _ in range(STEP_TRIES):
+        if has_subscriber:
+            written = _issue(ctx, item)
         else:
-            try:
-                written += _issue(ctx, item) or [release(ctx, store, item, item.progress)]
-                continue
-            except LedgerBusy:
-                ctx.counts["Throttled"] += 1
-                step = Step(item.progress, due_at=ctx.now() + ctx.random.randint(SECOND, 20 * SECOND))
-        written.append(commit(ctx, store, item, step))
-    enqueue(ctx, written)
+            written = store.issue_if_unchanged(item, stopped(ctx, item.progress, "deleted"), None, [])
+        if written:
+            return written
+        if [one.revision for one in ctx.ledger.wake.get_many([item.ref])] != [item.revision]:
+            break
+        item = caught_up(ctx, item)  # its next occurrence exists, or else another write was in the way
+    return []
 
 
 def _issue(ctx: Context, series: SeriesItem) -> list[EntryItem] | None:
-    """Gives what it stored. None if the series has changed."""
-    doc, position, now = series.doc, position_of(ctx, series), ctx.now()
-    position = _settled(ctx, doc, position)
-    occurrences: list[tuple[Reminder, bytes]] = []
+    doc, position, now = series.doc, _settled(ctx, series.doc, series.progress), ctx.now()
+    occurrences: list[NewOccurrence] = []
     most, pause_ms = min(EXPIRED_IN_A_STEP, STEP_BYTES // len(series.body)), 0
     while position.next_at and position.next_at <= now and len(occurrences) < most and not pause_ms:
-        number, due_at = position.issued + 1, position.next_at
+        number, due_at, leased_until = position.issued + 1, position.next_at, None
         occurrence = doc.occurrence(number, due_at, now=now, closes_at=now + ctx.settings.retention_ms)
-        occurrences.append((occurrence, body_of(series, number, due_at)))
         position = position.after(occurrence.policy, doc.timetable)
         if occurrence.policy.expires_at is None or occurrence.policy.expires_at > now:
-            pause_ms = CATCH_UP_MS
+            pause_ms, leased_until = CATCH_UP_MS, now + ctx.settings.lease_ms
+        body = body_of(series, number, due_at)
+        occurrences.append(NewOccurrence(occurrence, body, ctx.schedule(now), leased_until))
     schedule = ctx.schedule(max(position.next_at, now + pause_ms)) if position.next_at else None
-    return ctx.ledger.reminders.issue_if_current(series, position, schedule, occurrences, ctx.schedule(now))
+    return ctx.ledger.reminders.issue_if_unchanged(series, position, schedule, occurrences)
 
 
 def body_of(series: SeriesItem, number: int, due_at: int) -> bytes:
@@ -67,12 +112,14 @@ def body_of(series: SeriesItem, number: int, due_at: int) -> bytes:
     return identity.webhook_body(series.doc.type, due_at, data, reminder=series.doc.id, occurrence=number)
 
 
-def position_of(ctx: Context, series: SeriesItem) -> Position:
-    """With every stored occurrence counted. A restored table, or format 2, can have some ahead of it."""
-    position = series.progress
-    for ahead in ctx.ledger.reminders.occurrences_of(series.doc, position.issued, EXPIRED_IN_A_STEP):
-        position = position.after(ahead.doc.policy, series.doc.timetable)
-    return position
+def caught_up(ctx: Context, item: Item) -> Item:
+    """With every stored occurrence counted. A restored table, or format 2, can have some ahead."""
+    doc, position = item.doc, item.progress
+    if not isinstance(doc, Series) or not isinstance(position, Position):
+        return item
+    for ahead in ctx.ledger.reminders.occurrences_of(doc, position.issued, EXPIRED_IN_A_STEP):
+        position = position.after(ahead.doc.policy, doc.timetable)
+    return replace(item, progress=position)
 
 
 def stopped(ctx: Context, position: Position, reason: str) -> Position:
@@ -82,7 +129,7 @@ def stopped(ctx: Context, position: Position, reason: str) -> Position:
 def is_too_late(ctx: Context, item: EntryItem) -> bool:
     """R8: whether a change that succeeds against this reading may come after something of it has arrived.
 
-    Of a series, only the occurrences that are unfinished count, or else the last.
+    A series must be `caught_up`. Only its unfinished occurrences count, or else the last.
     """
     if not is_series(item):
         return item.started
@@ -90,7 +137,7 @@ def is_too_late(ctx: Context, item: EntryItem) -> bool:
         return True
     if item.doc.cancelled:
         return False
-    position = _settled(ctx, item.doc, position_of(ctx, item))
+    position = _settled(ctx, item.doc, item.progress)
     return position.settled < position.issued or _may_be_redriven(ctx, item.doc, position)
 
 

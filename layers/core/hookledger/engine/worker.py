@@ -25,7 +25,6 @@ from hookledger.engine.sending.mailing import (
 from hookledger.ledger.work import Store
 from hookledger.model.message import Message
 from hookledger.model.ports import Sender
-from hookledger.model.series import is_series
 from hookledger.model.work import Doc, Progress, WorkHeader, WorkItem, WorkRef
 
 
@@ -54,10 +53,7 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
             _deliver(ctx, sender, ledger.chunks, claim(ctx, ledger.chunks, turn.ids), turn, read_chunks)
     else:
         with slots.for_message(ctx, ledger.reminders, message) as turn:
-            claimed = claim(ctx, ledger.reminders, turn.ids)
-            series.advance(ctx, [item for item in claimed if is_series(item)])
-            single = [item for item in claimed if not is_series(item)]
-            _deliver(ctx, sender, ledger.reminders, single, turn, read_reminders)
+            _deliver(ctx, sender, ledger.reminders, series.claim_or_issue(ctx, turn), turn, read_reminders)
 
 
 def _deliver(

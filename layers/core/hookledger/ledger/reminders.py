@@ -10,7 +10,6 @@ from hookledger.ledger import format_2
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Row, expiry, shard, sortable, to_json
 from hookledger.ledger.work import (
-    LEASE_IS_MINE,
     OCCURRENCE,
     SAME_REVISION,
     WITHOUT_BODY,
@@ -35,12 +34,24 @@ _REPLACED = "replaced" + SEPARATOR
 FiledAs = State | Literal["sent"]
 
 
+class NewOccurrence(msgspec.Struct, frozen=True):
+    doc: Reminder
+    body: bytes
+    schedule: Schedule
+    leased_until: int | None  # if the worker that issues it is to send it
+
+
 def _subscribers_partition(state: FiledAs, subscriber: str, tenant: TenantRef | None) -> str:
     return f"reminders#{state}#{subscriber}" + (SEPARATOR + tenant.uid if tenant else "")
 
 
 def _partition(state: FiledAs, listing_shard: int, tenant: TenantRef | None = None) -> str:
     return f"reminders#{state}#{listing_shard}" + (f"#{tenant.uid}" if tenant else "")
+
+
+def _filed_as_sent(occurrence: Reminder) -> Row:
+    sent = _subscribers_partition("sent", occurrence.subscriber, occurrence.tenant)
+    return {"listing_pk": None, "owner_pk": sent, "subject_pk": None}
 
 
 def _sort_key(ref: WorkRef, doc: Reminder | Series, progress: object) -> str:
@@ -89,8 +100,7 @@ class Reminders(Store[Any, Any]):
         if isinstance(doc, Series):
             return row | (expiry(at) if (at := purge_at(doc, progress)) else {})
         if doc.is_occurrence and progress.state == "accepted":
-            sent = _subscribers_partition("sent", doc.subscriber, doc.tenant)
-            row |= {"listing_pk": None, "owner_pk": sent, "subject_pk": None}
+            row |= _filed_as_sent(doc)
         return row
 
     def _woken(self, item: ReminderItem, doc: Reminder, schedule: Schedule) -> Row:
@@ -121,26 +131,36 @@ class Reminders(Store[Any, Any]):
         is_past_the_end = before is not None and (listed.cursor or "") >= sortable(before)
         return self._shown(listed.rows), None if is_past_the_end else listed.cursor
 
-    def issue_if_current(
+    def issue_if_unchanged(
         self,
         series: SeriesItem,
         position: Position,
         schedule: Schedule | None,
-        occurrences: Sequence[tuple[Reminder, bytes]],
-        due: Schedule,
+        occurrences: Sequence[NewOccurrence],
     ) -> list[EntryItem] | None:
-        """R14: one transaction stores the occurrences and commits the series. Gives all, with no bodies."""
-        assert series.lease is not None
+        """R14: one transaction stores the occurrences and moves the series on. Gives all, as stored.
+
+        Only those that are leased have their bodies.
+        """
         table, moved_on = self._table, ItemContent(series.doc, position, None, series.body)
         rows = [whole_row(series.ref, self._fresh(series.ref, moved_on, schedule))]
-        for doc, body in occurrences:
-            ref = WorkRef(self.kind, doc.mailing.reminder_work_id)
-            content = ItemContent(doc, ReminderSummary(), doc.policy.purge_at + FINDABLE_MS, body)
-            rows.append(whole_row(ref, self._fresh(ref, content, due)))
-        seen = {"token": series.lease.token, "gen": series.lease.revision}
-        actions = [table.put_action(rows[0], f"{LEASE_IS_MINE} AND {SAME_REVISION}", seen)]
+        rows += map(self._occurrence_row, occurrences)
+        actions = [table.put_action(rows[0], SAME_REVISION, {"gen": series.revision})]
         actions += [table.put_action(row, "attribute_not_exists(pk)") for row in rows[1:]]
-        return [self._item(row | {"body": b""}) for row in rows] if table.transact(actions) else None
+        if not table.transact(actions):
+            return None
+        return [self._item(row if "lease_token" in row else row | {"body": b""}) for row in rows]
+
+    def _occurrence_row(self, new: NewOccurrence) -> Row:
+        ref = WorkRef(self.kind, new.doc.mailing.reminder_work_id)
+        content = ItemContent(new.doc, ReminderSummary(), new.doc.policy.purge_at + FINDABLE_MS, new.body)
+        row = self._fresh(ref, content, new.schedule)
+        if new.leased_until is None:
+            return whole_row(ref, row)
+        # It is filed as if it will be accepted, which saves four write units when it is.
+        row = whole_row(ref, row | _filed_as_sent(new.doc))
+        lease = {"lease_token": self._table.token(), "lease_until": new.leased_until, "lease_gen": row["gen"]}
+        return row | lease | {"claims": 1, "started": 1}
 
     def replace_if_unchanged(
         self, item: EntryItem, content: ItemContent[Any, Any], schedule: Schedule | None

@@ -103,7 +103,7 @@ def _series(
 
 def _as_it_stands(ctx: Context, old: SeriesItem, entry: Entry) -> Position:
     """A deleted subscriber has ended the series, whether or not a worker has found that yet."""
-    doc, position = old.doc, series.position_of(ctx, old)
+    doc, position = old.doc, old.progress
     if doc.subscriber_uid != entry.subscriber_uid and not doc.is_for(
         ctx.ledger.subscribers.get(doc.subscriber)
     ):

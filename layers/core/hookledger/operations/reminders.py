@@ -136,6 +136,7 @@ def _save(
             tenant_since = ctx.now()  # another tenant's occurrences can outlive the series that had the id
         if old and old.doc.tenant not in (None, subscriber.tenant):
             old = None  # P10: it was another tenant's, and was cancelled. Nothing of it carries over.
+        old = old and series.caught_up(ctx, old)
         # R8: once true it stays true, as a write that seemed to fail may have replaced a started delivery.
         too_late = too_late or bool(old and series.is_too_late(ctx, old))
         entry = _new(ctx, draft, content_hash, subscriber, old)
@@ -294,7 +295,7 @@ def refuse_if_erased(reminder: Entry) -> None:
 def cancel(ctx: Context, reminder_id: str) -> views.Reminder:
     too_late = False
     for _ in tries(ctx, "id"):
-        old = get(ctx, reminder_id)
+        old = series.caught_up(ctx, get(ctx, reminder_id))
         too_late = too_late or series.is_too_late(ctx, old)
         if old.doc.cancelled:
             written: EntryItem | None = old

@@ -22,8 +22,9 @@ from hookledger.ledger.work import Store
 from hookledger.model.identity import digest
 from hookledger.model.message import Message
 from hookledger.model.pace import StoredPace
-from hookledger.model.reminder import Reminder
+from hookledger.model.reminder import Entry
 from hookledger.model.run import Chunk
+from hookledger.model.series import Series
 from hookledger.model.times import SECOND
 from hookledger.model.work import Doc, Progress
 
@@ -61,6 +62,7 @@ class Turn:
     slots: dict[str, Slot] = field(default_factory=dict)  # by the subscriber's uid
     without_slots: frozenset[str] = frozenset()  # uids of subscribers that share an item with others
     come_back_at: int = 0
+    not_series: frozenset[str] = frozenset()  # those of `ids` that are known not to be
 
     def put_off_those_without_slots(self, mailings: Sequence[AnyMailing]) -> None:
         if self.without_slots:
@@ -90,9 +92,11 @@ def for_message(ctx: Context, store: Store[Doc, Progress], message: Message) -> 
     if len(message.ids) < many(ctx):
         yield Turn(message.ids)
         return
+    items = store.get_many(message.ids)
+    not_series = frozenset(item.ref.id for item in items if not isinstance(item.doc, Series))
     uids_by_item = {
         item.ref.id: _uids(item.doc)
-        for item in store.get_many(message.ids)
+        for item in items
         if item.schedule and item.schedule.due_at <= ctx.now() + EARLY_MS and not item.leased(ctx.now())
     }
     ctx.counts["Unclaimed"] += len(message.ids) - len(uids_by_item)
@@ -113,14 +117,14 @@ def for_message(ctx: Context, store: Store[Doc, Progress], message: Message) -> 
     # What was claimed and put off costs writes each time, so it waits longer.
     come_back_at = ctx.now() + (SHARED_WAIT_SECONDS + delay_seconds) * SECOND
     held = {uid: slot for uid, slot in taken.items() if slot}
-    turn = Turn([one for one in uids_by_item if one not in put_back], held, missed, come_back_at)
+    turn = Turn([one for one in uids_by_item if one not in put_back], held, missed, come_back_at, not_series)
     yield turn
     for slot in turn.slots.values():
         ctx.ledger.pacing.release_slot(slot)
 
 
 def _uids(doc: object) -> list[str]:
-    if isinstance(doc, Reminder):
+    if isinstance(doc, Entry):
         return [doc.subscriber_uid]
     return list(doc.members.values()) if isinstance(doc, Chunk) and doc.members else []
 
@@ -142,8 +146,11 @@ class HostSlots:
 
     @property
     def use_slots(self) -> bool:
-        """A run with no more chunks than lanes cannot have more workers than that."""
-        return self._chunk is not None and self._chunk.chunks_in_run > self._chunk.run.lanes
+        """A run that is planned, with no more chunks than lanes, cannot have more workers than that."""
+        chunk = self._chunk
+        return chunk is not None and (
+            chunk.chunks_in_run > chunk.run.lanes or not chunk.run_item.progress.complete
+        )
 
     @property
     def is_in_lane(self) -> bool:
@@ -160,6 +167,8 @@ class HostSlots:
 
     def other_chunks_have_untried(self) -> bool:
         assert self._chunk is not None
+        if not self._chunk.run_item.progress.complete:
+            return True
         if self._others_have_untried is None:
             chunks, own = self._ctx.ledger.chunks.of(self._chunk.run_item), self._chunk.item.ref
             self._others_have_untried = any(one.progress.has_untried for one in chunks if one.ref != own)

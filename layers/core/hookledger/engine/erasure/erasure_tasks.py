@@ -108,9 +108,10 @@ def erase_entries(ctx: Context, erasure: Erasure, items: Sequence[EntryItem]) ->
         left = [item for item in items if item.doc.erasure != erasure.id]
     else:
         left = [item for item in items if item.doc.erasure is None]
-    for item in left:
+    for stored in left:
         if written and not ctx.has_time():
             break
+        item = series.caught_up(ctx, stored)
         too_late = item.doc.too_late if item.doc.cancelled else series.is_too_late(ctx, item)
         written.append(cancel_reminder(ctx, item, too_late=too_late, erasure=erasure.id))
     enqueue(ctx, written)

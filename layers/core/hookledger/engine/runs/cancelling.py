@@ -29,7 +29,7 @@ def cancel_reminder(
     store, body = ctx.ledger.reminders, b"" if erasure else None
     changes: dict[str, Any] = {"cancelled": True, "too_late": too_late, "erasure": erasure}
     if is_series(item):
-        position = series.stopped(ctx, series.position_of(ctx, item), "cancelled")
+        position = series.stopped(ctx, item.progress, "cancelled")
         return store.replace_if_unchanged(
             item, ItemContent(replace(item.doc, **changes), position, None, body), None
         )

@@ -221,7 +221,7 @@ def _as_found(ctx: Context, delivery: Delivery) -> Delivery:
 def read_reminders(ctx: Context, items: Sequence[ReminderItem]) -> list[ReminderMailing]:
     """Leaves out those that are purged."""
     mailings = []
-    for item in ctx.ledger.reminders.with_their_series(items):
+    for item in items:
         assert item.lease is not None
         reminder, is_first_claim = item.doc, item.total_claims == 1
         delivery = UNTRIED if is_first_claim else ctx.ledger.deliveries.get(reminder, reminder.subscriber)
