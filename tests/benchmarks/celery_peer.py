@@ -5,7 +5,9 @@ context, and no address is vetted.
 """
 
 import functools
+import json
 import os
+import sys
 import socket
 import ssl
 import time
@@ -31,9 +33,21 @@ def application(redis_port):
     return made
 
 
+def enqueuing(redis_port, jobs):
+    app = application(redis_port)
+    app.conf.result_backend = "disabled"  # here only, or this process would listen for every result
+    with app, app.producer_or_acquire() as producer:
+        for job in jobs:
+            yield app.send_task("post", kwargs=job, producer=producer)
+
+
+if __name__ == "__main__":  # the producer of a stream
+    for _ in enqueuing(sys.argv[1], map(json.loads, sys.stdin)):
+        print(flush=True)
+
 if "BENCH_REDIS_PORT" in os.environ:  # in the worker
     app = application(os.environ["BENCH_REDIS_PORT"])
-    body = Path(os.environ["BENCH_BODY"]).read_bytes()
+    usual_body = Path(os.environ["BENCH_BODY"]).read_bytes()
     socket.getaddrinfo = lambda host, port, *_, **__: [
         (socket.AF_INET, socket.SOCK_STREAM, 6, "", ("127.0.0.1", port))
     ]
@@ -44,7 +58,8 @@ if "BENCH_REDIS_PORT" in os.environ:  # in the worker
         return urllib3.PoolManager(256, maxsize=256, ssl_context=context, retries=False, timeout=15)
 
     @app.task(name="post")
-    def post(url, secret, id):
+    def post(url, secret, id, body=None):
+        body = body.encode() if body else usual_body
         headers = signed_headers([secret], id, int(time.time() * 1000), body) | {
             "content-type": "application/json"
         }

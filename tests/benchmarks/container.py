@@ -1,4 +1,4 @@
-"""One Lambda container: the production worker in a process of its own, one invocation at a time.
+"""One Lambda container: the production `api` or `worker` in a process of its own, one invocation at a time.
 
 Its guard, logs, metrics and ledger writes are on. Only DNS is stubbed, as it is for the peers.
 """
@@ -20,18 +20,23 @@ class Context:
         return 60_000
 
 
-def main():
+def main(function):
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.environ["BENCH_LOG"], os.O_WRONLY | os.O_APPEND | os.O_CREAT), 1)
+    if function == "api":
+        from hookledger.handlers.api import app  # which a worker's memory must not hold
     base, authority = environment.services(), Path(os.environ["BENCH_CA"]).read_bytes()
     sender = replace(worker.http_sender(base), resolver=lambda _: ["127.0.0.1"], root_certificate=authority)
     for line in sys.stdin:
         event, settings = json.loads(line)
-        services = replace(base, settings=base.settings.model_copy(update=settings))
+        services = replace(base, settings=base.settings.model_copy(update=settings)) if settings else base
         cpu, began = time.process_time(), time.monotonic()
-        worker.handle(services, sender, event, Context())
+        if function == "api":
+            assert app.handle(services, event, Context())["statusCode"] == 202
+        else:
+            worker.handle(services, sender, event, Context())
         print(json.dumps([time.process_time() - cpu, time.monotonic() - began]), file=answers)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

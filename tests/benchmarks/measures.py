@@ -24,6 +24,7 @@ from tests.benchmarks.work import (
     NODE,
     NODE_FOLDER,
     ONE_HOST,
+    ONE_HTTPS_HOST,
     SLOW,
     peak_mb_of,
     until,
@@ -31,7 +32,7 @@ from tests.benchmarks.work import (
 from tests.kit.processes import HOOKLEDGER, ROOT, dev, process
 from tests.kit.world import Context, World
 
-COUNT, ROUNDS = 4000, 3
+COUNT, STREAMED, ROUNDS = 4000, 300, 3
 
 
 def table(headers, rows):
@@ -120,6 +121,27 @@ def against_peers(ours, scratch):
         f"{descriptors}, {memory:.0f} MB",
         descriptors < 1024 and memory < 200,
     )
+
+
+def stream(ours, scratch):
+    def costs(sender, case, warm_up, count):
+        with sender.stream(case) as events:
+            events.measure(warm_up)
+            return middle([events.measure(count) for _ in range(ROUNDS)], by=sum)
+
+    rows, ratios = [], []
+    with redis_server(scratch) as port:
+        for case in (HTTPS, ONE_HTTPS_HOST):
+            found = [costs(ours, case, 100, STREAMED)]
+            for peer in (BullMQ, Celery):  # in whichever of its set-ups is cheaper
+                tried = [peer(ours.receiver, port, variant) for variant in peer.variants]
+                found.append(min((costs(one, case, one.warm_up, STREAMED) for one in tried), key=sum))
+            rows.append([case.name, *(f"{a + b:.2f} ({a:.2f} + {b:.2f})" for a, b in found)])
+            ratios.append((case, [sum(found[0]) / sum(other) for other in found[1:]]))
+    table(["CPU ms per event (to accept + to send)", "hookledger", "BullMQ", "Celery"], rows)
+    for case, (bull, celery) in ratios:
+        name = f"CPU for a single event, {case.name}, against BullMQ and Celery"
+        yield name, "none", f"{bull:.2f} and {celery:.2f}", None
 
 
 def backlog(ours, scratch):
@@ -343,6 +365,7 @@ def defaults(ours, scratch):
 MEASURES = {
     "backlog": (backlog, 1),
     "peers": (against_peers, 2),
+    "stream": (stream, 1),
     "hanging": (hanging, 24),
     "fairness": (fairness, 20),
     "defaults": (defaults, 18),

@@ -1,4 +1,7 @@
-"""hookledger under test. Workers are processes; DynamoDB, Infrai, the API and the tick are in this one."""
+"""hookledger under test. Workers are processes; DynamoDB, Infrai, the API and the tick are in this one.
+
+For a stream, the API is a process too, and this one stands in for Lambda's Invoke.
+"""
 
 import contextlib
 import functools
@@ -24,9 +27,9 @@ from hookledger.engine.runs.publishing import Event
 from hookledger.handlers import tick
 from hookledger.local.courier import Queue
 from hookledger.local.infrai import InfraiStandIn
-from hookledger.local.lambdas import LocalContext, function_url
+from hookledger.local.lambdas import LocalContext, function_url, url_event
 from hookledger.local.samples import KEYS
-from hookledger.local.server import HttpResponse, serving
+from hookledger.local.server import HttpRequest, HttpResponse, serving
 from hookledger.local.sqs import SqsStandIn
 from hookledger.local.stack import LOOPBACK, NAME, LocalSecrets, Options, local_services
 from hookledger.model.message import Message
@@ -36,7 +39,7 @@ from hookledger.operations.reminder_drafts import ReminderDraft
 from hookledger.operations.run_reports import run_view
 from hookledger.settings import Settings
 from tests.benchmarks.meter import Meter
-from tests.benchmarks.work import DATA, SECRET, Measure, peak_mb_of, until
+from tests.benchmarks.work import DATA, SECRET, Measure, Stream, peak_mb_of, until
 from tests.kit import dynamo
 from tests.kit.processes import ROOT, process
 
@@ -73,7 +76,7 @@ class Ours:
         self._push = function_url(functools.partial(tick.handle, self.services, self))
         self._stand_in.courier.queues[NAME] = Queue(None, 0, [f"{url}/push"])
         parts.enter_context(self._stand_in.courier.running())
-        env = LOOPBACK | {
+        self._env = LOOPBACK | {
             **{f"HOOKLEDGER_{name}": NAME for name in ("STACK", "INFRAI_QUEUE", "SQS_URL")},
             "HOOKLEDGER_INFRAI_TIMEOUT_SECONDS": "5",  # its stand-in is busy, and there is no SQS
             **{f"HOOKLEDGER_{name.upper()}_SECRET": name for name in KEYS},
@@ -83,14 +86,15 @@ class Ours:
             "BENCH_CA": str(receiver.ca),
             "BENCH_LOG": str(scratch / "worker.log"),
         }
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 1}
-        command = [sys.executable, "-m", "tests.benchmarks.container"]
-        self._containers = [
-            parts.enter_context(process(*command, env=env, cwd=ROOT, **pipes)) for _ in range(containers)
-        ]
+        self._containers = [parts.enter_context(self._container("worker")) for _ in range(containers)]
         for container in self._containers:  # warm, as the peers' workers are
             self._invoke_in(container, Message("probe", ("warm",)))
             self._idle.put(container)
+
+    def _container(self, function, **env):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 1}
+        command = [sys.executable, "-m", "tests.benchmarks.container", function]
+        return process(*command, env=self._env | env, cwd=ROOT, **pipes)
 
     def _serve(self, request):
         target = request.headers.get("x-amz-target", "")
@@ -101,6 +105,9 @@ class Ours:
         if target:
             ring = Keyring(KEYS[json.loads(request.body)["SecretId"]])
             return HttpResponse.json(200, {"SecretString": msgspec.json.encode(ring).decode()})
+        if request.path.endswith("/invocations"):
+            self.invoke(msgspec.json.decode(request.body, type=Message))
+            return HttpResponse(202)
         return (self._push if request.path == "/push" else self._stand_in)(request)
 
     def invoke(self, message):
@@ -111,8 +118,8 @@ class Ours:
         self.invocations.append((message.kind, *self._invoke_in(container, message)))
         self._idle.put(container)
 
-    def _invoke_in(self, container, message):
-        print(json.dumps([msgspec.to_builtins(message), self.settings]), file=container.stdin)
+    def _invoke_in(self, container, event):
+        print(json.dumps([msgspec.to_builtins(event), self.settings]), file=container.stdin)
         return json.loads(container.stdout.readline())
 
     def call(self):
@@ -194,6 +201,24 @@ class Ours:
             descriptors=descriptors,
             healthy_seconds=seen["last"] / 1000 - began,
         )
+
+    @contextlib.contextmanager
+    def stream(self, case):
+        """Each event is for a subscriber that follows its topic alone."""
+        topics, self.settings = [f"topic-{next(self._numbers):02d}" for _ in range(Stream.SUBSCRIBERS)], {}
+        for number, topic in enumerate(topics):
+            self.subscribe(topic, [self.receiver.url(case, number)])
+        headers = {"authorization": f"Bearer {KEYS['api']}", "content-type": "application/json"}
+
+        def send(number):
+            event = {"topic": topics[number % len(topics)], "key": f"SHP-{number}", "type": "t", "data": DATA}
+            request = HttpRequest("POST", "/v1/events", "", headers, json.dumps(event).encode())
+            before = len(self.invocations)
+            self._invoke_in(api, url_event(request))
+            until(lambda: len(self.invocations) > before, 60, Stream.POLL_SECONDS)
+
+        with self._container("api", HOOKLEDGER_WORKER=NAME) as api:
+            yield Stream(self.receiver, send, [api], self._containers)
 
     def drain_backlog(self, case, count, data):
         """The events gather behind a very low rate limit, and are measured from when it is raised."""

@@ -9,7 +9,6 @@ import sys
 import time
 
 import httpx
-import psutil
 import redis
 from pyreqwest.compatibility.httpx import HttpxTransport
 
@@ -17,7 +16,7 @@ from hookledger.adapters.sender import HttpSender
 from hookledger.model.addresses import Guard
 from hookledger.model.signing import signed_headers
 from tests.benchmarks import celery_peer
-from tests.benchmarks.work import BODY, NODE, NODE_FOLDER, SECRET, Measure, until
+from tests.benchmarks.work import BODY, NODE, NODE_FOLDER, SECRET, Measure, Stream, cpu_of, until
 from tests.kit.processes import ROOT, process
 from tests.kit.sockets import free_port
 
@@ -52,16 +51,28 @@ class Peer:
             self.receiver.expect(self.warm_up)
             worker.send_signal(signal.SIGSTOP)
             self.enqueue(jobs[self.warm_up :])
-            cpu, began = _cpu(worker), time.monotonic()
+            cpu, began = cpu_of(worker), time.monotonic()
             worker.send_signal(signal.SIGCONT)
             until(lambda: self.stored() == len(jobs), 300)
-            measure = Measure(count, _cpu(worker) - cpu, time.monotonic() - began)
+            measure = Measure(count, cpu_of(worker) - cpu, time.monotonic() - began)
         self.receiver.expect(count)
         return measure
 
+    @contextlib.contextmanager
+    def stream(self, case):
+        """Its producer is a process too. That enqueues a job, which holds the body, for each line."""
 
-def _cpu(running):
-    return sum(psutil.Process(running.pid).cpu_times()[:2])
+        def send(number):
+            url = self.receiver.url(case, number % Stream.SUBSCRIBERS)
+            job = {"url": url, "secret": SECRET, "id": f"msg_{number}", "body": BODY.decode()}
+            print(json.dumps(job), file=producer.stdin)
+            producer.stdout.readline()
+            until(lambda: self.stored() > number, 60, Stream.POLL_SECONDS)
+
+        self.redis.flushall()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 1}
+        with self.worker(case) as worker, process(*self.producer(), cwd=ROOT, **pipes) as producer:
+            yield Stream(self.receiver, send, [producer], [worker])
 
 
 class BullMQ(Peer):
@@ -72,6 +83,9 @@ class BullMQ(Peer):
         files = self.receiver.ca, self.receiver.body
         reuse = "no" if case.many_hosts else "yes"
         return process(NODE, NODE_FOLDER / "bull.js", "work", str(self.port), *files, self.variant, reuse)
+
+    def producer(self):
+        return NODE, NODE_FOLDER / "bull.js", "produce", str(self.port)
 
     def enqueue(self, jobs):
         subprocess.run(
@@ -110,15 +124,15 @@ class Celery(Peer):
         ]
         return process(*command, env=env | {"C_FORCE_ROOT": "1"}, cwd=ROOT, stderr=subprocess.DEVNULL)
 
+    def producer(self):
+        return sys.executable, "-m", celery_peer.__name__, str(self.port)
+
     def enqueue(self, jobs):
-        app = celery_peer.application(self.port)
-        app.conf.result_backend = "disabled"  # here only, or this process would listen for every result
-        with app, app.producer_or_acquire() as producer:
-            for job in jobs:
-                app.send_task("post", kwargs=job, producer=producer)
+        for _ in celery_peer.enqueuing(self.port, jobs):
+            pass
 
     def stored(self):
-        return redis.Redis("127.0.0.1", self.port, db=1).dbsize()
+        return self.redis.info("keyspace").get("db1", {}).get("keys", 0)
 
 
 class Bare:

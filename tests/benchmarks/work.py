@@ -1,6 +1,7 @@
 """The work, the same for every sender: a signed 1 KB POST to each subscriber, on loopback."""
 
 import contextlib
+import itertools
 import json
 import re
 import subprocess
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import psutil
 import trustme
 
 from hookledger.model.identity import webhook_body
@@ -40,6 +42,7 @@ HTTPS = Case("HTTPS, many hosts", "https", many_hosts=True)
 HTTP = Case("HTTP, many hosts", "http", many_hosts=True)
 ONE_HOST = Case("HTTP, one host", "http", many_hosts=False)
 SLOW = Case("HTTPS, many hosts, 100 ms reply", "https", many_hosts=True, mode="slow")
+ONE_HTTPS_HOST = Case("HTTPS, one host", "https", many_hosts=False)
 CASES = [HTTPS, HTTP, ONE_HOST, SLOW]
 
 
@@ -81,6 +84,29 @@ class Receiver:
         return seen
 
 
+class Stream:
+    """Single events, each handed over when the one before has its outcome stored. `send` waits for that."""
+
+    SUBSCRIBERS, POLL_SECONDS = 200, 0.002
+
+    def __init__(self, receiver, send, producers, workers):
+        self._receiver, self._send, self._sides = receiver, send, (producers, workers)
+        self._numbers = itertools.count()
+
+    def measure(self, count):
+        """The CPU ms for each event, of the whole process: in accepting it, and in sending it."""
+        before = [sum(map(cpu_of, side)) for side in self._sides]
+        for _ in range(count):
+            self._send(next(self._numbers))
+        after = [sum(map(cpu_of, side)) for side in self._sides]
+        self._receiver.expect(count)
+        return [1000 * (end - start) / count for start, end in zip(before, after, strict=True)]
+
+
+def cpu_of(running):
+    return sum(psutil.Process(running.pid).cpu_times()[:2])
+
+
 @contextlib.contextmanager
 def receiving(scratch):
     authority = trustme.CA(key_type=trustme.KeyType.ECDSA)
@@ -102,9 +128,9 @@ def peak_mb_of(running):
     return int(found[1]) / 1024 if found else 0
 
 
-def until(done, seconds=1800):
+def until(done, seconds=1800, pause=0.02):
     give_up = time.monotonic() + seconds
     while not done():
         if time.monotonic() > give_up:
             raise TimeoutError("the work never finished")
-        time.sleep(0.02)
+        time.sleep(pause)
