@@ -1,8 +1,11 @@
+import functools
+
 from hookledger.handlers import environment, worker
 from hookledger.handlers.http import LambdaEvent
 from hookledger.handlers.services import LambdaContext
 
+_sender = functools.cache(lambda: worker.http_sender(environment.services()))
+
 
 def handler(event: LambdaEvent, context: LambdaContext) -> dict[str, int]:
-    services = environment.services()
-    return worker.handle(services, worker.http_sender(services), event, context)
+    return worker.handle(environment.services(), _sender(), event, context)

@@ -7,9 +7,9 @@ context, and no address is vetted.
 import functools
 import json
 import os
-import sys
 import socket
 import ssl
+import sys
 import time
 from pathlib import Path
 

@@ -9,6 +9,7 @@ import botocore.endpoint
 import pytest
 from botocore.exceptions import BotoCoreError, ClientError
 
+from hookledger.adapters import aws_http
 from hookledger.handlers import environment
 from tests.kit.sockets import listening, reply, reset
 
@@ -17,7 +18,7 @@ CALLS = {
     "dynamodb": (4, lambda client: client.get_item(TableName="ledger", Key={"pk": {"S": "p"}})),
     "sqs": (2, lambda client: client.send_message(QueueUrl="queue", MessageBody="{}")),
     "secretsmanager": (4, lambda client: client.get_secret_value(SecretId="key")),
-    "lambda": (2, lambda client: client.invoke(FunctionName="worker", InvocationType="Event")),
+    "lambda": (2, lambda client: client.invoke(FunctionName="worker", InvocationType="Event", Payload=b"{}")),
 }
 
 
@@ -29,6 +30,7 @@ def waits_of(monkeypatch):
         waits = []
         clock = SimpleNamespace(sleep=waits.append, time=time.time)
         monkeypatch.setattr(botocore.endpoint, "time", clock)
+        monkeypatch.setattr(aws_http, "time", clock)
         with listening(answer) as listener:
             monkeypatch.setenv("HOOKLEDGER_AWS_ENDPOINT", f"http://127.0.0.1:{listener.port}")
             client = environment._client(service)

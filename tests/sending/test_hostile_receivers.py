@@ -195,13 +195,6 @@ def test_vetting_without_a_body_connects_to_nothing():
         assert (send(url(listener), body=None).failure, listener.connections) == (None, 0)
 
 
-def test_a_session_leaves_no_thread_behind():
-    with listening(stall) as listener, HttpSender(OWN, 10_000).session() as session:
-        session.start([Request(0, url(listener, "127.0.0.1"), {}, b"{}")])
-        assert session.collect(1, 50) == []
-    assert [thread for thread in threading.enumerate() if thread.name == "hookledger-sender"] == []
-
-
 NOT_PUBLIC = """0.0.0.0 10.0.0.1 100.64.0.1 127.0.0.1 169.254.169.254 172.16.0.1 192.0.0.8 192.168.0.1
 198.18.0.1 224.0.0.1 255.255.255.255 :: ::1 ::127.0.0.1 ::ffff:8.8.8.8 64:ff9b::7f00:1 2002:7f00:1:: 2001::1
 fd00:ec2::254 fe80::1 fec0::1 ff0e::1"""

@@ -33,6 +33,7 @@ CLIENT_CONFIG = Config(
 )
 # The longest waits before the second and the third try. A record has 200 ms in which to reach the ledger.
 FIRST_WAITS_SECONDS = (0.025, 0.1)
+FAULTY_STATUSES = (500, 502, 503, 504)
 CACHE_SECONDS = 300
 # A refused caller makes us look for a newly rotated key, but cannot make us look more often than this.
 REFRESH_MS = 5 * SECOND
@@ -47,7 +48,7 @@ def shorten_first_waits(client: Any) -> None:
 
     def wait_seconds(attempts: int, response: Any, caught_exception: Any, **_: Any) -> float | None:
         is_fault = isinstance(caught_exception, ConnectFailure | HTTPClientError) or (
-            response is not None and response[0].status_code in (500, 502, 503, 504)
+            response is not None and response[0].status_code in FAULTY_STATUSES
         )
         return random.uniform(0, waits[attempts - 1]) if is_fault and attempts <= len(waits) else None
 

@@ -7,6 +7,7 @@ import math
 import socket
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import TypeVar
@@ -30,6 +31,8 @@ RACE_STEPS = 3
 RACES_AT_ONCE = 64  # of eight sockets each, which leaves room among Lambda's 1,024
 # A connection that was already closing fails soon. After longer, the receiver has probably read the request.
 STALE_WITHIN_SECONDS = 2
+# So few requests would save less by sharing connections than it costs to build a client that keeps them.
+FEW = 10
 
 
 @dataclass(slots=True)
@@ -51,12 +54,16 @@ class Connections:
         self._step_seconds = timeout_seconds / STEPS
         self._hosts: dict[tuple[str, int | None, bool], _Host] = defaultdict(_Host)
         self._races = asyncio.Semaphore(RACES_AT_ONCE)
+        self._few_left = 0
         self._parse = functools.cache(urls.parse)
 
-    def expect(self, url: str) -> None:
-        """Starts the lookup of its name."""
-        with contextlib.suppress(urls.BadUrl):
-            self._pins.addresses(self._parse(url))
+    def expect(self, subscriber_urls: Sequence[str]) -> None:
+        """Starts the lookups of their names."""
+        if not self._hosts and len(subscriber_urls) <= FEW:
+            self._few_left = len(subscriber_urls)
+        for url in subscriber_urls:
+            with contextlib.suppress(urls.BadUrl):
+                self._pins.addresses(self._parse(url))
 
     async def attempt(self, request: Request, began: float) -> Outcome:
         deadline = began + self._timeout_seconds
@@ -151,7 +158,8 @@ class Connections:
             return unsent("connect", "no time was left to connect")
         # A server may close a kept connection unannounced, and we cannot tell whether it read the request.
         # So what must go at most once always has a new connection.
-        reuse = not request.at_most_once and not host.drops_connections
+        reuse = not (request.at_most_once or host.drops_connections or self._few_left > 0)
+        self._few_left -= 1
         client = clients.client((1 if hurry else steps_left) * self._step_seconds, reuse_connections=reuse)
         outcome = await post(
             client, target.url, request.headers, request.body or b"", deadline - time.monotonic()

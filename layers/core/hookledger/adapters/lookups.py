@@ -1,7 +1,6 @@
 """DNS lookups for an event loop. `getaddrinfo` blocks and cannot be interrupted, so they run on threads."""
 
 import asyncio
-import contextlib
 import socket
 import threading
 from collections import deque
@@ -30,7 +29,7 @@ class Lookups:
         self._loop = loop
         self._lock = threading.Lock()
         self._waiting: deque[tuple[str, Callable[[Found], None]]] = deque()
-        self._has_spare = False
+        self._has_spare = self._is_closed = False
 
     def start(self, host: str, when_found: Callable[[Found], None]) -> None:
         """`when_found` is called on the loop."""
@@ -41,6 +40,7 @@ class Lookups:
     def close(self) -> None:
         with self._lock:
             self._waiting.clear()
+            self._is_closed = True
 
     def _call_spare(self) -> None:
         if self._waiting and not self._has_spare:
@@ -61,5 +61,8 @@ class Lookups:
                 found = self._resolver(host)
             except Exception as error:
                 found = error
-            with contextlib.suppress(RuntimeError):  # the session has ended, and its loop is closed
-                self._loop.call_soon_threadsafe(when_found, found)
+            self._loop.call_soon_threadsafe(self._tell, when_found, found)
+
+    def _tell(self, when_found: Callable[[Found], None], found: Found) -> None:
+        if not self._is_closed:
+            when_found(found)

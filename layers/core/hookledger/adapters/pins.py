@@ -6,39 +6,30 @@ is built, which takes some 4 ms, so names that resolve at about the same time sh
 
 import asyncio
 import functools
-from collections.abc import Callable, Sequence
-from datetime import timedelta
+from collections.abc import Callable
 from ipaddress import ip_address
 
 from pyreqwest.client import Client, ClientBuilder
 
 from hookledger.adapters.lookups import Found, Lookups, Resolver
+from hookledger.adapters.pinned_clients import LastingClients, PinnedClients
 from hookledger.adapters.urls import Target
 from hookledger.model.addresses import Address, Guard
 
 GATHER_SECONDS = 0.05  # the longest that a resolved name waits for slower ones
 
 
-class PinnedClients:
-    """Clients that share one set of pins. How a client connects is fixed too, so each way needs its own."""
+class Clients:
+    """Those for one set of pins. Each is built when it is first needed."""
 
-    def __init__(self, builder: Callable[[], ClientBuilder], pins: Sequence[tuple[str, Address]]) -> None:
-        self._builder = builder
-        self._pins = pins
-        self._clients: dict[tuple[float, bool], Client] = {}
+    def __init__(
+        self, builder: Callable[[], ClientBuilder], lasting: LastingClients, pins: dict[str, str]
+    ) -> None:
+        self.keeping = PinnedClients(builder, pins)
+        self._lasting = functools.cache(lambda: lasting.pinned_to(pins))
 
     def client(self, connect_seconds: float, *, reuse_connections: bool) -> Client:
-        way = connect_seconds, reuse_connections
-        if way not in self._clients:
-            builder = self._builder().connect_timeout(timedelta(seconds=connect_seconds))
-            for host, address in self._pins:
-                builder = builder.resolve(host, str(address), 0)
-            self._clients[way] = (builder if reuse_connections else builder.pool_max_idle_per_host(0)).build()
-        return self._clients[way]
-
-    async def close(self) -> None:
-        for client in self._clients.values():
-            await client.close()
+        return (self.keeping if reuse_connections else self._lasting()).client(connect_seconds)
 
 
 class Pins:
@@ -50,17 +41,19 @@ class Pins:
         guard: Guard,
         resolver: Resolver,
         builder: Callable[[], ClientBuilder],
+        lasting: LastingClients,
     ) -> None:
         self._loop = loop
         self._guard = guard
         self._lookups = Lookups(resolver, loop)
         self._builder = builder
+        self._lasting = lasting
         self._addresses: dict[tuple[str, bool], asyncio.Future[list[Address] | OSError]] = {}
-        self._clients: dict[tuple[str, Address] | None, asyncio.Future[PinnedClients]] = {}
+        self._clients: dict[tuple[str, Address] | None, asyncio.Future[Clients]] = {}
         self._unbuilt: list[tuple[str, Address] | None] = []
         self._resolving = 0
         self._timer: asyncio.TimerHandle | None = None
-        self._built: list[PinnedClients] = []
+        self._built: list[Clients] = []
 
     def addresses(self, target: Target) -> asyncio.Future[list[Address] | OSError]:
         """Those that the guard permits. IPv4 comes first, as Lambda has no IPv6 outside a VPC."""
@@ -91,12 +84,13 @@ class Pins:
             raise found
         addresses = map(ip_address, dict.fromkeys(found))
         permitted = [one for one in addresses if self._guard.permits(one, https=target.https)]
-        permitted.sort(key=lambda address: address.version)
+        # Name servers shuffle their answers, and another first address would need another client.
+        permitted.sort(key=lambda one: (one.version, not self._lasting.is_pinned(target.host, one)))
         if permitted:
             self.clients(target, permitted[0])
         return permitted
 
-    def clients(self, target: Target, address: Address) -> asyncio.Future[PinnedClients]:
+    def clients(self, target: Target, address: Address) -> asyncio.Future[Clients]:
         pin = None if target.literal else (target.host, address)
         if pin not in self._clients:
             self._clients[pin] = self._loop.create_future()
@@ -111,7 +105,9 @@ class Pins:
         while self._unbuilt:
             # A client holds one address for each host.
             pins = list({pin and pin[0]: pin for pin in self._unbuilt}.values())
-            clients = PinnedClients(self._builder, list(filter(None, pins)))
+            clients = Clients(
+                self._builder, self._lasting, {host: str(at) for host, at in filter(None, pins)}
+            )
             self._built.append(clients)
             for pin in pins:
                 self._clients[pin].set_result(clients)
@@ -119,6 +115,7 @@ class Pins:
 
     async def close(self) -> None:
         self._lookups.close()
-        self._unbuilt = []
+        if self._timer:
+            self._timer.cancel()
         for clients in self._built:
-            await clients.close()
+            await clients.keeping.close()

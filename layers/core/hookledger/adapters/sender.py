@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import sys
 import threading
 import time
@@ -16,6 +17,7 @@ from pyreqwest.client import ClientBuilder
 
 from hookledger.adapters.connections import Connections
 from hookledger.adapters.lookups import Resolver, system_resolver
+from hookledger.adapters.pinned_clients import LastingClients
 from hookledger.adapters.pins import Pins
 from hookledger.adapters.replies import Outcome
 from hookledger.model.addresses import Guard
@@ -31,6 +33,8 @@ else:
 # Customers see these, and the product is not named to them. Some firewalls refuse a request with no agent.
 DEFAULT_HEADERS = {"user-agent": "Webhook-Sender/1.0", "content-type": "application/json"}
 
+_idle_loops: list[asyncio.AbstractEventLoop] = []
+
 
 @dataclass(frozen=True)
 class HttpSender:
@@ -42,6 +46,7 @@ class HttpSender:
     def client_builder(self) -> ClientBuilder:
         return (
             ClientBuilder()
+            .runtime_multithreaded(False)
             .no_proxy()
             .follow_redirects(False)
             .gzip(False)
@@ -61,39 +66,49 @@ class HttpSender:
             .add_root_certificate_pem(Path(certifi.where()).read_bytes() + b"\n" + self.root_certificate)
         )
 
+    @functools.cached_property
+    def lasting_clients(self) -> LastingClients:
+        return LastingClients(self.client_builder)
+
     @contextlib.contextmanager
     def session(self) -> Iterator["HttpSession"]:
         """Leaves nothing running: Lambda freezes the process between invocations."""
-        session = HttpSession(self)
-        thread = threading.Thread(target=session.serve, name="hookledger-sender", daemon=True)
-        thread.start()
-        try:
-            yield session
-        finally:
-            session.stop()
-            thread.join()
+        with _running_loop() as loop:
+            session = HttpSession(self, loop)
+            try:
+                yield session
+            finally:
+                asyncio.run_coroutine_threadsafe(session.close(), loop).result()
+
+
+@contextlib.contextmanager
+def _running_loop() -> Iterator[asyncio.AbstractEventLoop]:
+    """It serves one session at a time, and is idle in between."""
+    try:
+        loop = _idle_loops.pop()
+    except IndexError:
+        loop = new_event_loop()
+        threading.Thread(target=loop.run_forever, name="hookledger-sender", daemon=True).start()
+    try:
+        yield loop
+    finally:
+        _idle_loops.append(loop)
 
 
 class HttpSession:
-    def __init__(self, sender: HttpSender) -> None:
-        self._loop = new_event_loop()
-        self._pins = Pins(self._loop, sender.guard, sender.resolver, sender.client_builder)
+    def __init__(self, sender: HttpSender, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._pins = Pins(
+            self._loop, sender.guard, sender.resolver, sender.client_builder, sender.lasting_clients
+        )
         self._connections = Connections(self._pins, sender.guard, sender.timeout_ms / SECOND)
-        self._stopping = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
         self._arrived = threading.Condition()
         self._replies: list[Reply] = []
         self._wanted = 0
 
-    def serve(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._until_stopped())
-
-    def stop(self) -> None:
-        self._loop.call_soon_threadsafe(self._stopping.set)
-
     def expect(self, subscriber_urls: Iterable[str], /) -> None:
-        self._loop.call_soon_threadsafe(self._resolve, list(subscriber_urls))
+        self._loop.call_soon_threadsafe(self._connections.expect, list(subscriber_urls))
 
     def start(self, requests: Sequence[Request]) -> None:
         if requests:
@@ -106,13 +121,12 @@ class HttpSession:
             replies, self._replies = self._replies, []
         return replies
 
-    async def _until_stopped(self) -> None:
-        await self._stopping.wait()
+    async def close(self) -> None:
+        left = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in left:
+            task.cancel()
+        await asyncio.gather(*left, return_exceptions=True)
         await self._pins.close()
-
-    def _resolve(self, subscriber_urls: list[str]) -> None:
-        for url in subscriber_urls:
-            self._connections.expect(url)
 
     def _spawn(self, requests: Sequence[Request], began: float) -> None:
         for request in requests:

@@ -12,9 +12,9 @@ from aws_lambda_powertools import Logger
 
 from hookledger.adapters import infrai, sqs
 from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker, SecretsManager, shorten_first_waits
+from hookledger.adapters.aws_calls import DynamoDb, Lambda
+from hookledger.adapters.aws_http import Endpoint
 from hookledger.adapters.clock import SystemClock
-from hookledger.adapters.dynamodb_http import use_pyreqwest
-from hookledger.adapters.dynamodb_json import use_msgspec
 from hookledger.adapters.threads import in_threads
 from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers.services import Services
@@ -30,6 +30,8 @@ def _client(service: str) -> Any:
     endpoint = os.environ.get("HOOKLEDGER_AWS_ENDPOINT") or None
     config = sqs.CONFIG if service in ("sqs", "lambda") else CLIENT_CONFIG
     client = boto3.client(service, config=config, endpoint_url=endpoint)
+    if calls := {"dynamodb": DynamoDb, "lambda": Lambda}.get(service):
+        return calls(Endpoint(client, boto3.DEFAULT_SESSION.get_credentials()))
     shorten_first_waits(client)
     return client
 
@@ -59,12 +61,9 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
         )
     if worker := environment.get("HOOKLEDGER_WORKER"):
         queues.worker = LambdaInvoker(client("lambda"), worker)
-    dynamodb = client("dynamodb")
-    use_msgspec(dynamodb)
-    use_pyreqwest(dynamodb)
     return Services(
         settings=settings,
-        ledger=Ledger(Table(dynamodb, environment["HOOKLEDGER_TABLE"], clock, random, in_threads)),
+        ledger=Ledger(Table(client("dynamodb"), environment["HOOKLEDGER_TABLE"], clock, random, in_threads)),
         clock=clock,
         random=random,
         queues=queues,

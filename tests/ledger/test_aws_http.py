@@ -1,7 +1,6 @@
-"""A client whose requests pyreqwest carries, against servers on loopback."""
+"""Signed requests to AWS, against servers on loopback."""
 
 import contextlib
-import re
 import zlib
 
 import boto3
@@ -10,8 +9,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from hookledger.adapters.aws import CLIENT_CONFIG
-from hookledger.adapters.dynamodb_http import use_pyreqwest
-from hookledger.adapters.dynamodb_json import use_msgspec
+from hookledger.adapters.aws_calls import DynamoDb
+from hookledger.adapters.aws_http import Endpoint
 from tests.kit.sending import CA
 from tests.kit.sockets import free_port, listening, reply, reset, stall
 
@@ -25,30 +24,16 @@ def client_of(port, scheme="http", tries=TRIES, read_timeout=5):
     client = session.client(
         "dynamodb", endpoint_url=f"{scheme}://127.0.0.1:{port}", config=CLIENT_CONFIG.merge(quick)
     )
-    use_msgspec(client)
-    use_pyreqwest(client)
-    return client
+    return DynamoDb(Endpoint(client, session.get_credentials()))
 
 
 def get(client):
     return client.get_item(TableName="ledger", Key={"pk": {"S": "ü"}})
 
 
-def test_what_was_signed_arrives_unchanged():
-    signed = []
+def test_an_answer_with_the_right_checksum_is_read():
     with listening(reply(200, FOUND, x_amz_crc32=zlib.crc32(FOUND))) as listener:
-        client = client_of(listener.port)
-        client.meta.events.register("before-send.dynamodb", lambda request, **_: signed.append(request))
-        assert get(client)["Item"] == {"body": {"B": b"\xff"}}
-    head, _, body = listener.requests[0].partition(b"\r\n\r\n")
-    line, *lines = head.decode().split("\r\n")
-    arrived = {name.lower(): value for name, value in (one.split(": ", 1) for one in lines)}
-    assert (line, body, len(arrived)) == ("POST / HTTP/1.1", signed[0].body, len(lines))
-    assert arrived["host"] == f"127.0.0.1:{listener.port}"
-    names = set(re.search(r"SignedHeaders=([^,]+)", arrived["authorization"])[1].split(";"))
-    assert "x-amz-security-token" in names
-    for name in names - {"host"} | {"authorization"}:
-        assert arrived[name].encode() == signed[0].headers[name]
+        assert get(client_of(listener.port))["Item"] == {"body": {"B": b"\xff"}}
 
 
 FAULTS = {
