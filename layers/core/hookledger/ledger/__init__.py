@@ -10,6 +10,7 @@ from hookledger.ledger.erasures import Erasures
 from hookledger.ledger.event_types import EventTypes
 from hookledger.ledger.follows import Follows
 from hookledger.ledger.formers import Formers
+from hookledger.ledger.lanes import Lanes
 from hookledger.ledger.logs import Logs
 from hookledger.ledger.notices import Outboxes
 from hookledger.ledger.pacing import Pacing
@@ -50,6 +51,7 @@ class Ledger:
         self.follows = Follows(table)
         self.payloads = Payloads(table)
         self.deliveries = Deliveries(table)
+        self.lanes = Lanes(table)
         self.replies = Replies(table)
         self.backlogs = Backlogs(table)
         # Every tenant may read this.

@@ -109,6 +109,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     lanes_opened: bool = field(default=False, name="opened")
     # For each instruction that waits on the run, by id: how many chunks it has been forwarded to.
     forwarded: dict[str, int] = field(default_factory=dict, name="orders_reached")
+    offered: int = 0  # R5: until `lanes_opened`, the chunks that no lane can still be waiting for
 
 
 class Roster(Struct, frozen=True):

@@ -127,8 +127,8 @@ def _instruct(ctx: Context, run_id: str, instruction: Instruction, change: Calla
     for _ in tries(ctx, "id"):
         item = get(ctx, run_id)
         run = change(item.doc)
-        # Until a run is planned, nothing has been sent, so there is nothing to redrive.
-        may_reopen = isinstance(instruction, Redrive) and item.progress.complete
+        # Until a run has a chunk, nothing has been sent, so there is nothing to redrive.
+        may_reopen = isinstance(instruction, Redrive) and item.progress.chunks > 0
         if run == item.doc and not may_reopen:
             break
         if not runs.has_room(item, instruction):
