@@ -9,6 +9,7 @@ import pytest
 from hookledger.local.lambdas import Killed
 from hookledger.model.times import HOUR
 from tests.kit.mutations import broken
+from tests.kit.planning import one_page_a_step
 from tests.kit.world import event, names
 from tests.simulation.decoding import Decoder, is_pack, items_put
 
@@ -25,6 +26,16 @@ def fan_out(world, guarantee):
     world.advance(HOUR)
     until_answered(lambda: world.api("POST", f"/v1/runs/{run}/redrive").ok())
     world.advance(HOUR)
+    return lambda: [deliveries_if_finished(world, run)], [names(5)]
+
+
+def planned_in_steps(world, guarantee):
+    """The lanes come to the end of each page before the next is planned."""
+    world.receivers.script("s00001", 429, 200)
+    until_answered(lambda: world.subscribe(*names(5)))
+    with one_page_a_step():
+        run = until_answered(lambda: world.send(guarantee=guarantee))
+        world.advance(HOUR)
     return lambda: [deliveries_if_finished(world, run)], [names(5)]
 
 
@@ -109,6 +120,7 @@ def sweep(make_world, scenario, guarantee, when):
         logs = {name: accepted_in_log(world, name) for name in set().union(*audiences)}
         for delivery in deliveries:
             reached["gaps"] += check(death, delivery, logs[delivery["subscriber"]], guarantee)
+        reached["lanes waited"] += any(item["pk"]["S"].startswith("lanes#") for item in world.items())
         reached["packs"] += death.packs
         if death.effects < point:
             break
@@ -142,11 +154,12 @@ def check(death, delivery, log, guarantee):
 
 
 @pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])
-@pytest.mark.parametrize("scenario", [fan_out, reminder, mixed_batch])
+@pytest.mark.parametrize("scenario", [fan_out, planned_in_steps, reminder, mixed_batch])
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_death_at_each_effect_in_turn(make_world, scenario, guarantee, when):
     reached = sweep(make_world, scenario, guarantee, when)
     assert reached["gaps"], "no death fell between a send and its record"
+    assert reached["lanes waited"] or scenario is not planned_in_steps
     assert bool(reached["packs"]) == (scenario is mixed_batch)
 
 

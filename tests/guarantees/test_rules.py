@@ -13,6 +13,7 @@ from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.calls import redrive
 from tests.kit.mutations import MUTATIONS, broken
+from tests.kit.planning import one_page_a_step
 from tests.kit.receivers import Answer
 from tests.kit.tenants import in_table
 from tests.kit.world import is_claim, is_commit, is_send, names, once_each
@@ -116,9 +117,43 @@ def test_r5_a_planner_may_die_at_any_point_and_every_chunk_is_still_reached(make
         run = world.send()
         with world.before_effect(point, world.die) as died:
             world.step()
+        world.drain()  # the lanes go as far as they can before the next planner comes
+        assert world.run(run)["counts"]["accepted"] == len(world.receivers.posts), point
         world.advance(HOUR)
-        assert world.tally(run) == ("finished", {"accepted": 5}), point
+        assert (world.tally(run), world.posts()) == (("finished", {"accepted": 5}), once_each(names(5)))
         if not died:
+            break
+
+
+def test_r5_lanes_may_catch_up_with_the_planner_at_any_point_and_none_ends_or_doubles(make_world):
+    for point in itertools.count(1):
+        world = make_world(chunk_size=1, lanes=2)
+        world.subscribe(*names(7))
+        run = world.send()
+        with world.before_effect(point, world.drain) as caught_up:
+            world.step()
+        while chunks := world.listed(f"/v1/runs/{run}/chunks"):
+            lanes = [one["number"] % 2 for one in chunks if one["state"] == "queued"]
+            assert len(lanes) == len(set(lanes)), point
+            if not world.step():
+                break
+        assert (world.tally(run), world.posts()) == (("finished", {"accepted": 7}), once_each(names(7)))
+        if not caught_up:
+            break
+
+
+def test_r6_the_planner_may_go_on_at_any_point_of_a_chunks_work(make_world):
+    for point in itertools.count(1):
+        world = make_world(chunk_size=1, lanes=1)
+        world.subscribe(*names(3))
+        run = world.send()
+        with one_page_a_step():
+            world.step()
+        with world.before_effect(point, world.drain) as went_on:
+            world.step()
+        world.drain()
+        assert (world.tally(run), world.posts()) == (("finished", {"accepted": 3}), once_each(names(3)))
+        if not went_on:
             break
 
 

@@ -69,28 +69,38 @@ MUTATIONS = {
     ),
     "R4 a planner does not adopt": (
         planning._plan_page,
-        {"ctx.ledger.deliveries.roster(run.chunk_mailing(plan.chunks))": "None"},
-        planning._plan_new_chunks,
-        {"return plan  # another planner put one, which the next step adopts": "pass"},
+        {"_left_rosters(ctx, run, plan.chunks, most)": "[]"},
+        planning._new_rosters,
+        {"return stored, cursor  # another planner put one, which the next page adopts": "pass"},
     ),
-    "R5 lanes open before the count is stored": (
+    "R5 chunks open before the plan is stored": (
         planning.advance,
-        {"not ctx.ledger.runs.save_progress_if_leased(item, plan)": "False"},
+        {"_plan_page(ctx, run, plan)": "_offer_to_lanes(ctx, run, _plan_page(ctx, run, plan))"},
     ),
-    "R5 planning counts as done before lanes open": (
+    "R5 chunks count as offered before they open": (
         planning.advance,
-        {
-            "_plan_page(ctx, run, plan)": "replace(p := _plan_page(ctx, run, plan), lanes_opened=p.complete)",
-            "if not plan.lanes_opened:": "if not item.progress.lanes_opened:",
-        },
+        {"leased(item, plan)": "leased(item, replace(plan, offered=plan.chunks))"},
+    ),
+    "R5 a planner opens no lane that waits": (planning._offer_to_lanes, {"[*first, *awaited]": "first"}),
+    "R5 a planner opens lanes that do not wait": (
+        planning._offer_to_lanes,
+        {"[*first, *awaited]": "range(plan.offered, plan.chunks)[: run.lanes]"},
     ),
     "R6 the lane is handed on after the first commit": (
         planning.hand_on_lane,
-        {"if not chunk.progress.committed": "if chunk.progress.committed"},
+        {"if chunk.progress.committed": "if not chunk.progress.committed"},
     ),
     "R6 a cancelled run hands nothing on": (
         planning.hand_on_lane,
-        {"if not chunk.progress.committed": "if not mailing.run.cancelled and not chunk.progress.committed"},
+        {"if chunk.progress.committed": "if run.cancelled or chunk.progress.committed"},
+    ),
+    "R6 a lane ends where the plan has come to": (planning.hand_on_lane, {"not plan.complete": "False"}),
+    "R6 a lane reads the plan before it leaves its note": (
+        planning.hand_on_lane,
+        {
+            "ctx.ledger.lanes.note_waiting(run, successor)": "pass",
+            "or mailing.run_item).progress": "or 0).progress; ctx.ledger.lanes.note_waiting(run, successor)",
+        },
     ),
     "R7 a reminder keeps its delivery id": (reminders._new, {"ctx.token()": "identity.digest(draft.id)"}),
     "R8 too_late is read from the lease": (

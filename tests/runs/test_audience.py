@@ -1,6 +1,7 @@
 """Planning finds everyone who follows an event."""
 
 from hookledger.local import dynamodb
+from tests.kit.planning import one_page_a_step
 from tests.kit.world import names, once_each
 
 
@@ -30,7 +31,8 @@ def test_planning_pages_through_a_sparse_merged_audience(make_world):
     world.subscribe(*everyone[101:200:2], event_types=["shipment.*"])
     world.subscribe(*everyone[200:], keys=["SHP-1"])
     run = world.send()
-    world.drain()
+    with one_page_a_step():
+        world.drain()
 
     assert world.posts() == once_each(everyone[100:])
     assert world.tally(run) == ("finished", {"accepted": 230})

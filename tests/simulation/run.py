@@ -6,6 +6,7 @@ from collections import Counter
 from functools import partial
 
 from tests.kit.mutations import broken
+from tests.kit.planning import one_page_a_step
 from tests.simulation.backlogs import PLOTS, Backlogs
 from tests.simulation.changes import Changes
 from tests.simulation.check_health import check_health
@@ -110,6 +111,7 @@ def judge(scenario):
     if faults:
         raise Broken("\n".join(faults))
     reached["slot taken"] += world.observed.writes["slots"]
+    reached["a lane came to the end of a growing plan"] += world.observed.writes["lanes"]
     reached["slot missed"] += world.counts["SlotsMissed"]
     early, stored = world.observed.early_chunks, world.observed.run_uids
     reached["a chunk waited for its run"] += len(early & stored)
@@ -125,7 +127,8 @@ def simulate(seed):
     logging.disable(logging.CRITICAL)
     scenario = scenario_of(seed)
     try:
-        scenario.play()
+        with one_page_a_step() if seed % 3 == 2 else contextlib.nullcontext():
+            scenario.play()
         return judge(scenario), scenario.receivers.tries
     finally:
         scenario.world.close()

@@ -120,6 +120,7 @@ CAUGHT_BY = {
 }
 IN_CROWDS = [
     "several wide chunks",
+    "a lane came to the end of a growing plan",
     "small run planned by the API",
     "small run planned by a worker",
     "small runs shared a message",
