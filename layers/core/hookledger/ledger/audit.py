@@ -1,6 +1,9 @@
 """The audit log."""
 
+import heapq
 import itertools
+from collections.abc import Iterator
+from operator import itemgetter
 
 import msgspec
 
@@ -25,14 +28,29 @@ class AuditLog:
     def remove(self, position: str) -> None:
         self._table.write_many([], [_key(position)])
 
-    def newest(self, start: str, limit: int) -> list[tuple[str, AuditEntry]]:
-        """Each with its position, from `start` on."""
-        rows: list[Row] = []
-        for number in range(SHARDS):
+    def newest(self, start: str, expected: int) -> Iterator[tuple[str, AuditEntry]]:
+        """Each with its position, from `start` on.
+
+        One entry can have enough targets to fill a page, so a shard gives only its first until that is taken.
+        """
+
+        def read(number: int, limit: int, after: Row | None = None) -> list[Row]:
             values = {"pk": f"audit#{number}", "start": start or ABOVE_ALL}
-            rows += self._table.query("pk = :pk AND sk <= :start", values, limit=limit, descending=True)
-        rows.sort(key=lambda row: row["sk"], reverse=True)
-        return [(row["sk"], msgspec.json.decode(row["doc"], type=AuditEntry)) for row in rows[:limit]]
+            condition = "pk = :pk AND sk <= :start"
+            return self._table.query(condition, values, limit=limit, after=after, descending=True)
+
+        def rows_of(number: int, rows: list[Row]) -> Iterator[Row]:
+            limit = 1
+            while len(rows) == limit:
+                yield from rows
+                limit = 2 * expected // SHARDS + 2
+                rows = read(number, limit, _key(rows[-1]["sk"]))
+            yield from rows
+
+        heads = self._table.each(lambda number: read(number, 1), range(SHARDS))
+        shards = itertools.starmap(rows_of, enumerate(heads))
+        for row in heapq.merge(*shards, key=itemgetter("sk"), reverse=True):
+            yield row["sk"], msgspec.json.decode(row["doc"], type=AuditEntry)
 
 
 def _key(position: str) -> Row:

@@ -54,7 +54,7 @@ def page(ctx: Context, after: str, limit: int) -> views.Page[views.AuditEntry]:
     """Newest first, one for each target. A cursor is the number of a target, and its entry's position."""
     given, _, start = after.partition(" ")
     found: list[views.AuditEntry] = []
-    for position, entry in ctx.ledger.audit.newest(start, limit + 2):  # the first may have no more to give
+    for position, entry in ctx.ledger.audit.newest(start, limit):
         if entry.at + ctx.settings.audit_retention_ms <= ctx.now():
             break
         for number, target in enumerate(entry.targets or [None]):

@@ -4,7 +4,6 @@ Its counts, its chunks and its cohort tell of other tenants, so all that is show
 of this tenant's subscribers. A tenant that has none does not see the broadcast at all.
 """
 
-import bisect
 import itertools
 from collections import Counter
 from collections.abc import Iterator
@@ -83,10 +82,7 @@ class Share:
         """In order of id. Only the chunks that may hold one of the tenant's subscribers are read."""
         ctx, ledger = self.ctx, self.ctx.ledger
         uids = ledger.subscribers.members(self.tenant, after)
-        ids = list(uids)
-        for chunk in ledger.chunks.of(self.run):
-            if bisect.bisect_left(ids, chunk.doc.first) == bisect.bisect_right(ids, chunk.doc.last):
-                continue
+        for chunk in run_reports.chunks_covering_any(ctx, self.run, list(uids)):
             if not ctx.has_time():
                 raise Unavailable("ledger", "was too slow to read these deliveries")
             for member in ledger.deliveries.of_chunk(chunk.doc):

@@ -1,5 +1,6 @@
 """Reading runs: who has accepted the event, who has not, and why."""
 
+import bisect
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -28,6 +29,7 @@ from hookledger.views import RunState
 CHUNKS_READ = 10
 CHUNKS_SEEN = 1000
 RUN_PAGES = 4
+CHUNKS_FOR_A_LOOKUP = 16  # one query reads this many for the price of looking one up
 
 
 class Wanted(NamedTuple):
@@ -171,9 +173,21 @@ def runs(
 
 def _has_any_of(ctx: Context, run: RunItem, ids: Collection[str]) -> bool:
     """Whether the run's audience includes any of these subscribers."""
-    found = ctx.ledger.chunks.covering(run, min(ids), max(ids)) if ids else []
-    likely = (chunk.doc for chunk in found if any(map(chunk.doc.covers, ids)))
-    return any(one in ids for chunk in likely for one in ctx.ledger.deliveries.uids(chunk))
+    likely = chunks_covering_any(ctx, run, sorted(ids))
+    return any(one in ids for chunk in likely for one in ctx.ledger.deliveries.uids(chunk.doc))
+
+
+def chunks_covering_any(ctx: Context, run: RunItem, ids: Sequence[str]) -> list[ChunkItem]:
+    """Takes ids in order, and gives chunks in order. A few are looked up, so the run's size costs nothing."""
+    store = ctx.ledger.chunks
+    if len(ids) * CHUNKS_FOR_A_LOOKUP < run.progress.chunks:
+        found = ctx.ledger.each(lambda one: store.covering(run, one, one), ids)
+        return list({chunk.ref: chunk for of_one in found for chunk in of_one}.values())
+    return [
+        chunk
+        for chunk in (store.of(run) if ids else ())
+        if bisect.bisect_left(ids, chunk.doc.first) < bisect.bisect_right(ids, chunk.doc.last)
+    ]
 
 
 def body(ctx: Context, run: Run) -> views.RunBody:
