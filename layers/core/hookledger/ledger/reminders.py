@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hookledger.ledger import format_2
-from hookledger.ledger.schema import SEPARATOR
+from hookledger.ledger.schema import INDEXES, SEPARATOR
 from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Row, expiry, shard, sortable, to_json
 from hookledger.ledger.work import (
     OCCURRENCE,
@@ -32,6 +32,9 @@ Item = TypeVar("Item", bound=EntryItem)
 _REPLACED = "replaced" + SEPARATOR
 # An accepted occurrence would crowd the lists, so it is filed only as `sent`, where an erasure finds it.
 FiledAs = State | Literal["sent"]
+# A tenant's reminders are also filed apart by what its keys may see: those under `coming` once they are due,
+# and those under `withdrawn` never. That leaves under `pending` the series that have begun.
+_Shelf = FiledAs | Literal["coming", "withdrawn"]
 
 
 class NewOccurrence(msgspec.Struct, frozen=True):
@@ -41,17 +44,39 @@ class NewOccurrence(msgspec.Struct, frozen=True):
     leased_until: int | None  # if the worker that issues it is to send it
 
 
-def _subscribers_partition(state: FiledAs, subscriber: str, tenant: TenantRef | None) -> str:
+def _subscribers_partition(state: _Shelf, subscriber: str, tenant: TenantRef | None) -> str:
     return f"reminders#{state}#{subscriber}" + (SEPARATOR + tenant.uid if tenant else "")
 
 
-def _partition(state: FiledAs, listing_shard: int, tenant: TenantRef | None = None) -> str:
+def _partition(state: _Shelf, listing_shard: int, tenant: TenantRef | None = None) -> str:
     return f"reminders#{state}#{listing_shard}" + (f"#{tenant.uid}" if tenant else "")
+
+
+def _filed_apart(shelf: _Shelf, doc: Entry) -> Row:
+    """In the lists of its subscriber and its tenant, if it has a tenant."""
+    if doc.tenant is None:
+        return {}
+    return {
+        "owner_pk": _subscribers_partition(shelf, doc.subscriber, doc.tenant),
+        "subject_pk": _partition(shelf, shard(doc.id, LISTING_SHARDS), doc.tenant),
+    }
 
 
 def _filed_as_sent(occurrence: Reminder) -> Row:
     sent = _subscribers_partition("sent", occurrence.subscriber, occurrence.tenant)
     return {"listing_pk": None, "owner_pk": sent, "subject_pk": None}
+
+
+def _has_begun(progress: ReminderSummary | Position) -> bool:
+    """Whether it is a series that has had an occurrence."""
+    return isinstance(progress, Position) and progress.last_at > 0
+
+
+def _partitions(shelves: Sequence[_Shelf], subscriber: str | None, tenant: TenantRef | None) -> list[str]:
+    if subscriber is None:
+        return [_partition(shelf, n, tenant) for shelf in shelves for n in range(LISTING_SHARDS)]
+    together = [] if tenant else [f"subscriber#{subscriber}"]  # as the first release filed them
+    return together + [_subscribers_partition(shelf, subscriber, tenant) for shelf in shelves]
 
 
 def _sort_key(ref: WorkRef, doc: Reminder | Series, progress: object) -> str:
@@ -97,11 +122,19 @@ class Reminders(Store[Any, Any]):
             "subject_pk": doc.tenant and _partition(progress.state, listing_shard, doc.tenant),
             "sort_key": _sort_key(ref, doc, progress),
         }
+        if progress.state == "pending" and not _has_begun(progress):
+            row |= _filed_apart("coming", doc)
         if isinstance(doc, Series):
             return row | (expiry(at) if (at := purge_at(doc, progress)) else {})
         if doc.is_occurrence and progress.state == "accepted":
             row |= _filed_as_sent(doc)
         return row
+
+    def _fresh(self, ref: WorkRef, content: ItemContent[Any, Any], schedule: Schedule | None) -> Row:
+        """What is written afresh has not been started."""
+        row, doc = super()._fresh(ref, content, schedule), content.doc
+        is_withdrawn = doc.cancelled and not doc.is_occurrence and not _has_begun(content.progress)
+        return row | _filed_apart("withdrawn", doc) if is_withdrawn else row
 
     def _woken(self, item: ReminderItem, doc: Reminder, schedule: Schedule) -> Row:
         return scheduled(item.ref, schedule)  # it stays filed under the state of its last commit
@@ -114,22 +147,32 @@ class Reminders(Store[Any, Any]):
         limit: int,
         tenant: TenantRef | None,
         before: int | None = None,
+        *,
+        seen_at: int | None = None,
     ) -> tuple[list[EntryItem], str | None]:
         """Without their bodies. The caller must check the state, subscriber, tenant and time of each.
 
-        A subscriber's are those that it has under this tenant, or under none.
+        A subscriber's are those that it has under this tenant, or under none. With `seen_at`, it leaves out
+        those that are filed as hidden from a tenant's key at that time.
         """
         tenant = self._bound_to or tenant
-        if subscriber is not None:
-            # The first release filed all of a subscriber's together.
-            index, partitions = "owner", [] if tenant else [f"subscriber#{subscriber}"]
-            partitions += [_subscribers_partition(state, subscriber, tenant) for state in states]
-        else:
-            index = "subject" if tenant else "listing"
-            partitions = [_partition(state, n, tenant) for state in states for n in range(LISTING_SHARDS)]
-        listed = self._table.listed(index, partitions, after, limit, attributes=WITHOUT_BODY)
-        is_past_the_end = before is not None and (listed.cursor or "") >= sortable(before)
-        return self._shown(listed.rows), None if is_past_the_end else listed.cursor
+        shelves: list[_Shelf] = list(states)
+        if tenant and "pending" in shelves:
+            shelves.append("coming")
+        if tenant and "skipped" in shelves and seen_at is None:
+            shelves.append("withdrawn")
+        index = "owner" if subscriber is not None else "subject" if tenant else "listing"
+        end = ABOVE_ALL if before is None else sortable(before)
+        ends = dict.fromkeys(
+            _partitions(shelves, subscriber, tenant),
+            end if seen_at is None else min(end, sortable(seen_at + 1)),
+        )
+        if "pending" in shelves:
+            ends |= dict.fromkeys(_partitions(["pending"], subscriber, tenant), end)
+        keys = self._table.index_keys(index, ends, after, limit + 1)
+        keys = [key for key in keys if key["sort_key"] < ends[key[INDEXES[index][0]]]]
+        cursor = keys[limit - 1]["sort_key"] if keys[limit:] else None
+        return self._shown(self._table.get_many(keys[:limit], WITHOUT_BODY)), cursor
 
     def issue_if_unchanged(
         self,
@@ -217,9 +260,12 @@ class Reminders(Store[Any, Any]):
         while found := self.occurrences(reminder_id, since, before, 1, newest_first=True):
             yield (before := found[0].doc.series_uid or "")
 
-    def with_their_series(self, items: Sequence[Item]) -> list[Item]:
-        """One write to a series calls off all its occurrences. This shows those as cancelled themselves."""
-        named = self.get_many([item.doc.id for item in items if item.doc.is_occurrence])
+    def with_their_series(self, items: Sequence[Item], read: Sequence[EntryItem] = ()) -> list[Item]:
+        """One write to a series calls off all its occurrences. This shows those as cancelled themselves.
+
+        `read` has their series, if the caller has read those.
+        """
+        named = read or self.get_many([item.doc.id for item in items if item.doc.is_occurrence])
         series = {one.doc.id: one.doc for one in named if is_series(one)}
 
         def joined(item: Any) -> Any:

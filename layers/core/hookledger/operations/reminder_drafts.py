@@ -1,6 +1,7 @@
 """What a PUT of a reminder asks for, and the reminder or series that results."""
 
 import itertools
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -21,7 +22,7 @@ from hookledger.model.timetable import Repeat, Timetable
 EARLIER_SERIES = 20  # of one id, whose occurrences still stand
 
 
-class ReminderDraft(Struct, frozen=True):
+class ReminderDraft(Struct, frozen=True, dict=True):
     """What a PUT asks for."""
 
     id: str
@@ -40,6 +41,7 @@ class ReminderDraft(Struct, frozen=True):
     is_import: bool = False  # the API's `keep_cancelled`
     is_move: bool = False
 
+    @cached_property
     def content_hash(self) -> str:
         options = (self.due_at, self.subscriber, self.expires_at, self.guarantee)
         recurring = (self.repeat, self.timezone) if self.repeat else ()

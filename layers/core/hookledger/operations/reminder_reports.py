@@ -1,7 +1,8 @@
 """Reading reminders, series and their occurrences."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
@@ -13,7 +14,7 @@ from hookledger.model import identity
 from hookledger.model.delivery import UNTRIED, Delivery, MailingRef
 from hookledger.model.errors import NotFound, Unavailable
 from hookledger.model.reminder import ReminderItem, ReminderSummary
-from hookledger.model.series import EntryItem, Position, Series, SeriesItem, is_series, listed_at, purge_at
+from hookledger.model.series import EntryItem, Position, Series, is_series, listed_at, purge_at
 from hookledger.model.states import STATES, State
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import TenantRef
@@ -22,7 +23,20 @@ from hookledger.operations.history import as_of_now, history
 from hookledger.operations.reminder_views import shown_number, view
 
 LIST_PAGES = 4
+READ_AT_ONCE = 32  # occurrences, between two looks at the time that is left
 SERIES_SEARCHED = 20  # of those that have had one id, for an occurrence's number
+
+
+class _Found(NamedTuple):
+    item: EntryItem
+    latest: ReminderItem | None = None  # a series' latest occurrence, if the caller's view depends on it
+
+    @property
+    def speaker(self) -> ReminderItem | None:
+        """Whose delivery gives the item its state. A series that has issued all has that of its last."""
+        if is_series(self.item):
+            return self.latest if self.item.progress.state == "accepted" else None
+        return self.item
 
 
 def unless_purged(ctx: Context, item: EntryItem | None) -> EntryItem | None:
@@ -34,23 +48,43 @@ def _is_purged(ctx: Context, item: EntryItem) -> bool:
     return at is not None and at <= ctx.now()
 
 
-def _is_shown(ctx: Context, item: EntryItem) -> bool:
+def _with_latest(ctx: Context, items: Sequence[EntryItem], *, with_bodies: bool = False) -> list[_Found]:
+    store = ctx.ledger.reminders
+    wanted = {
+        item.ref: item.doc.occurrence_mailing(item.progress.issued)
+        for item in items
+        if is_series(item) and item.progress.issued and (ctx.tenant or item.progress.state == "accepted")
+    }
+    kept = [
+        one for one in store.as_stored(wanted.values(), with_bodies=with_bodies) if not _is_purged(ctx, one)
+    ]
+    latest = {one.doc.mailing: one for one in store.with_their_series(kept, read=items)}
+    return [_Found(item, latest.get(wanted[item.ref]) if item.ref in wanted else None) for item in items]
+
+
+def _is_shown(ctx: Context, found: _Found) -> bool:
     """P10: a tenant's key sees a reminder once it is due, and a series once it has had an occurrence."""
+    item = found.item
     if _is_purged(ctx, item):
         return False
     if ctx.tenant is None:
         return True
     if is_series(item):
-        return _latest(ctx, item) is not None
+        return found.latest is not None
     is_called_off_unsent = item.doc.cancelled and not item.started and not item.doc.is_occurrence
     return item.doc.policy.due_at <= ctx.now() and not is_called_off_unsent
 
 
+def _find(ctx: Context, reminder_id: str, *, with_latest: bool) -> _Found:
+    if item := ctx.ledger.reminders.get(reminder_id):
+        (found,) = _with_latest(ctx, [item], with_bodies=True) if with_latest else [_Found(item)]
+        if _is_shown(ctx, found):
+            return found
+    raise NotFound("id", "no reminder has this id, or its retention has ended")
+
+
 def get(ctx: Context, reminder_id: str) -> EntryItem:
-    item: EntryItem | None = ctx.ledger.reminders.get(reminder_id)
-    if item is None or not _is_shown(ctx, item):
-        raise NotFound("id", "no reminder has this id, or its retention has ended")
-    return item
+    return _find(ctx, reminder_id, with_latest=ctx.tenant is not None).item
 
 
 def get_occurrence(ctx: Context, reminder_id: str, number: int) -> ReminderItem:
@@ -74,18 +108,6 @@ def _occurrence(ctx: Context, mailing: MailingRef) -> ReminderItem | None:
     return ctx.ledger.reminders.with_their_series([item])[0] if item and not _is_purged(ctx, item) else None
 
 
-def _latest(ctx: Context, item: SeriesItem) -> ReminderItem | None:
-    issued = item.progress.issued
-    return _occurrence(ctx, item.doc.occurrence_mailing(issued)) if issued else None
-
-
-def _speaking_for(ctx: Context, item: EntryItem) -> ReminderItem | None:
-    """Whose delivery gives the item its state. A series that has issued all has that of its last."""
-    if is_series(item):
-        return _latest(ctx, item) if item.progress.state == "accepted" else None
-    return item
-
-
 def current_delivery(ctx: Context, item: ReminderItem) -> Delivery:
     """From the records, and so never behind, as the item's own summary can be."""
     reminder = item.doc
@@ -100,23 +122,48 @@ def current_delivery(ctx: Context, item: ReminderItem) -> Delivery:
     return delivery
 
 
-def current_view(ctx: Context, item: EntryItem) -> views.Reminder:
-    return _read(ctx, item)[0]
+def current_view(
+    ctx: Context, item: EntryItem, subscribers: Mapping[str, Subscriber] | None = None
+) -> views.Reminder:
+    """`subscribers` has the item's, if the caller has looked for that."""
+    return _read(ctx, _with_latest(ctx, [item]), subscribers)[0][0]
 
 
-def _read(ctx: Context, item: EntryItem) -> tuple[views.Reminder, list[views.Happening]]:
-    source = _speaking_for(ctx, item)
-    delivery = current_delivery(ctx, source) if source else UNTRIED
-    summary = ReminderSummary.of(delivery) if source else None
-    is_pending = (summary or item.progress).state == "pending"
-    subscribers = ctx.ledger.subscribers.get_many([item.doc.subscriber] if is_pending else [])
-    return _view(ctx, item, summary, subscribers), history(delivery)
+def _read(
+    ctx: Context, found: Sequence[_Found], subscribers: Mapping[str, Subscriber] | None = None
+) -> list[tuple[views.Reminder, list[views.Happening]]]:
+    def delivery_of(one: _Found) -> Delivery | None:
+        return current_delivery(ctx, one.speaker) if one.speaker else None
+
+    deliveries = ctx.ledger.each(delivery_of, found)
+    summaries = [ReminderSummary.of(delivery) if delivery else None for delivery in deliveries]
+    return [
+        (shown, history(delivery or UNTRIED))
+        for shown, delivery in zip(_views(ctx, found, summaries, subscribers), deliveries, strict=True)
+    ]
+
+
+def _views(
+    ctx: Context,
+    found: Sequence[_Found],
+    summaries: Iterable[ReminderSummary | None],
+    subscribers: Mapping[str, Subscriber] | None = None,
+) -> list[views.Reminder]:
+    pairs = list(zip(found, summaries, strict=True))
+    if subscribers is None:
+        subscribers = ctx.ledger.subscribers.get_many(
+            one.item.doc.subscriber
+            for one, summary in pairs
+            if (summary or one.item.progress).state == "pending"
+        )
+    return [_view(ctx, one, summary, subscribers) for one, summary in pairs]
 
 
 def _view(
-    ctx: Context, item: EntryItem, summary: ReminderSummary | None, subscribers: Mapping[str, Subscriber]
+    ctx: Context, found: _Found, summary: ReminderSummary | None, subscribers: Mapping[str, Subscriber]
 ) -> views.Reminder:
     """Nothing will be sent to a subscriber that was deleted, whether or not a worker has found that yet."""
+    item = found.item
     doc, progress = item.doc, item.progress
     if not doc.is_for(subscribers.get(doc.subscriber)):
         if summary and summary.state == "pending" and not item.leased(ctx.now()):
@@ -126,15 +173,23 @@ def _view(
     elif summary and summary.in_backlogs:
         wait = wait_in_backlog(subscribers[doc.subscriber], summary.next_attempt_at, ctx.now())
         summary = replace(summary, waiting_for=wait.reason, next_attempt_at=wait.next_attempt_at)
-    if ctx.tenant and is_series(item) and (latest := _latest(ctx, item)):
-        doc = replace(doc, type=latest.doc.type)
+    if ctx.tenant and found.latest:
+        doc = replace(doc, type=found.latest.doc.type)
     return view(ctx, doc, progress, summary)
 
 
-def detail(ctx: Context, item: EntryItem) -> views.ReminderDetail:
+def detail(ctx: Context, reminder_id: str) -> views.ReminderDetail:
+    return _detail(ctx, _find(ctx, reminder_id, with_latest=True))
+
+
+def occurrence_detail(ctx: Context, reminder_id: str, number: int) -> views.ReminderDetail:
+    return _detail(ctx, _Found(get_occurrence(ctx, reminder_id, number)))
+
+
+def _detail(ctx: Context, found: _Found) -> views.ReminderDetail:
     """A series has the body of its next occurrence, or else of its last. A tenant's key gets the last."""
-    shown, happenings = _read(ctx, item)
-    source = _latest(ctx, item) if ctx.tenant and is_series(item) else item
+    ((shown, happenings),) = _read(ctx, [found])
+    source = found.latest if ctx.tenant and is_series(found.item) else found.item
     body = source.body if source else b""
     if source and ctx.tenant and source.doc.cancelled and not source.started:
         body = b""  # it was called off before it was sent
@@ -160,13 +215,16 @@ def occurrences(
         return views.Page([], None)
     between = (since, after) if newest_first else (after or since, "")
     items = store.occurrences(reminder_id, *between, limit + 1, newest_first=newest_first)
-    found = []
-    for place, item in enumerate(store.with_their_series(items[:limit]), 1):
-        if not _is_purged(ctx, item) and item.doc.tenant == current.tenant:
-            shown, happenings = _read(ctx, item)
-            found.append(views.Occurrence(**asdict(shown), history=happenings))
+    page_items, found = store.with_their_series(items[:limit]), []
+    for start in range(0, len(page_items), READ_AT_ONCE):
+        part = page_items[start : start + READ_AT_ONCE]
+        kept = [_Found(one) for one in part if not _is_purged(ctx, one) and one.doc.tenant == current.tenant]
+        found += [
+            views.Occurrence(**asdict(shown), history=happenings) for shown, happenings in _read(ctx, kept)
+        ]
+        place = start + len(part)
         if place < len(items) and (place == limit or not ctx.has_time()):
-            return views.Page(found, item.doc.delivery_id)
+            return views.Page(found, part[-1].doc.delivery_id)
     return views.Page(found, None)
 
 
@@ -194,10 +252,16 @@ def page(
     for pages in itertools.count(1):
         assert cursor is not None
         items, cursor = store.soonest(
-            [state] if state else STATES, subscriber, cursor, limit - len(found), tenant, due_before
+            [state] if state else STATES,
+            subscriber,
+            cursor,
+            limit - len(found),
+            tenant,
+            due_before,
+            seen_at=ctx.now() if ctx.tenant else None,
         )
         # The index lags, so the filters are applied again to the items themselves.
-        wanted = [
+        matching = [
             item
             for item in items
             if (due_before is None or listed_at(item.doc, item.progress) < due_before)
@@ -205,12 +269,12 @@ def page(
             and subscriber in (None, item.doc.subscriber)
             and tenant in (None, item.doc.tenant)
             and (current is None or item.doc.is_for(current))
-            and _is_shown(ctx, item)
         ]
-        for item, one in zip(wanted, _listed_views(ctx, store.with_their_series(wanted)), strict=True):
-            if state in (None, one.state):
-                found.append(one)
-                last_found = item
+        wanted = [one for one in _with_latest(ctx, store.with_their_series(matching)) if _is_shown(ctx, one)]
+        for one, shown in zip(wanted, _views(ctx, wanted, map(_last_committed, wanted)), strict=True):
+            if state in (None, shown.state):
+                found.append(shown)
+                last_found = one.item
         # P10: not even a cursor may name a reminder that is not due.
         given = cursor and (cursor_naming_only(cursor, last_found) if ctx.tenant else cursor)
         if given is None or len(found) == limit or (pages >= LIST_PAGES and given > after):
@@ -220,22 +284,9 @@ def page(
     return views.Page(found, given)
 
 
-def _listed_views(ctx: Context, items: list[EntryItem]) -> list[views.Reminder]:
-    sources = [_speaking_for(ctx, item) for item in items]
-    pending = (source or item for item, source in zip(items, sources, strict=True))
-    subscribers = ctx.ledger.subscribers.get_many(
-        one.doc.subscriber for one in pending if one.progress.state == "pending"
-    )
-    found = []
-    for item, source in zip(items, sources, strict=True):
-        summary = source.progress if source else None
-        if (
-            source
-            and summary
-            and source.doc.is_occurrence
-            and source.doc.cancelled
-            and summary.state == "pending"
-        ):
-            summary = ReminderSummary("skipped", "cancelled", summary.attempts)
-        found.append(_view(ctx, item, summary, subscribers))
-    return found
+def _last_committed(found: _Found) -> ReminderSummary | None:
+    if (source := found.speaker) is None:
+        return None
+    if source.doc.is_occurrence and source.doc.cancelled and source.progress.state == "pending":
+        return ReminderSummary("skipped", "cancelled", source.progress.attempts)
+    return source.progress

@@ -1,6 +1,7 @@
 """Making, moving and cancelling reminders."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -49,16 +50,42 @@ def save(
     """The ids must differ. Reminders of one batch that are due in the same second share a message."""
     existing = {item.doc.id: item for item in ctx.ledger.reminders.get_many([draft.id for draft in drafts])}
     known = ctx.ledger.subscribers.to_send_to(draft.subscriber for draft in drafts)
-    results: list[SavedReminder | Refusal] = []
-    for draft in drafts:
+    known |= _made_for_urls(
+        ctx, [one for one in drafts if one.url and one.subscriber not in known], existing, dry_run
+    )
+
+    def put(draft: ReminderDraft) -> SavedReminder | Refusal:
+        if draft is not drafts[0] and not ctx.has_time():
+            return busy("id")
         try:
-            if results and not ctx.has_time():
-                raise busy("id")
-            results.append(_put(ctx, draft, existing.get(draft.id), known, dry_run))
+            return _put(ctx, _Snapshot(draft, existing.get(draft.id), known.get(draft.subscriber)), dry_run)
         except Refusal as refusal:
-            results.append(refusal)
+            return refusal
+
+    results = ctx.ledger.each(put, drafts)
     _finish(ctx, [one.written for one in results if isinstance(one, SavedReminder) and one.written])
     return results
+
+
+def _made_for_urls(
+    ctx: Context, drafts: Sequence[ReminderDraft], existing: Mapping[str, EntryItem], dry_run: bool
+) -> dict[str, Subscriber]:
+    """Makes their subscribers together. A draft whose subscriber is not made here finds out why by itself."""
+
+    def is_to_be_stored(draft: ReminderDraft) -> bool:
+        try:
+            return not _is_repeat(ctx, draft, unless_purged(ctx, existing.get(draft.id)), None)
+        except Refusal:
+            return False
+
+    wanted = {one.subscriber: one for one in compress(drafts, ctx.ledger.each(is_to_be_stored, drafts))}
+    made = subscribers.save(ctx, list(map(_subscriber_for, wanted.values())), dry_run=dry_run)
+    return {one.subscriber.id: one.subscriber for one in made if not isinstance(one, Refusal)}
+
+
+def _subscriber_for(draft: ReminderDraft) -> SubscriberDraft:
+    assert draft.url is not None
+    return SubscriberDraft(draft.subscriber, draft.url, topics=(), tenant=draft.tenant, create_only=True)
 
 
 def _finish(ctx: Context, written: Sequence[EntryItem]) -> None:
@@ -84,18 +111,12 @@ def _erasures_that_would_cover(entry: Entry) -> list[str]:
     )
 
 
-def _put(
-    ctx: Context,
-    draft: ReminderDraft,
-    stored: EntryItem | None,
-    known: dict[str, Subscriber],
-    dry_run: bool,
-) -> SavedReminder:
-    """`known` is shared by a batch, and gains the subscribers that are made for URLs."""
+def _put(ctx: Context, first: _Snapshot, dry_run: bool) -> SavedReminder:
+    draft = first.draft
 
     def read(try_number: int) -> _Snapshot:
         if try_number == 0:
-            return _Snapshot(draft, stored, known.get(draft.subscriber))
+            return first
         # The subscriber is read after the reminder. The write that beat ours may name a new subscriber with
         # the same id, and we must not bind the reminder to the deleted one.
         again = ctx.ledger.reminders.get(draft.id)
@@ -103,32 +124,26 @@ def _put(
             draft, again, ctx.ledger.subscribers.to_send_to([draft.subscriber]).get(draft.subscriber)
         )
 
-    return _save(ctx, read, known, dry_run=dry_run)
+    return _save(ctx, read, dry_run=dry_run)
 
 
-def _save(
-    ctx: Context, read: Callable[[int], _Snapshot], known: dict[str, Subscriber], *, dry_run: bool = False
-) -> SavedReminder:
+def _save(ctx: Context, read: Callable[[int], _Snapshot], *, dry_run: bool = False) -> SavedReminder:
     """Each try decides from what it has just read, and its write fails if the reminder has changed since."""
     store, too_late = ctx.ledger.reminders, False
     for try_number in tries(ctx, "id"):
         draft, stored, subscriber = read(try_number)
-        if draft.url and subscriber and subscriber.url != draft.url:  # the first release allowed that edit
-            raise Conflict(
-                "url", f"its subscriber {subscriber.id} was given another URL; give it this one again"
+        old = unless_purged(ctx, stored)
+        if _is_repeat(ctx, draft, old, subscriber):
+            assert old is not None
+            unchanged = current_view(
+                ctx, old, {subscriber.id: subscriber} if subscriber and old.doc.is_for(subscriber) else None
             )
-        old, content_hash = unless_purged(ctx, stored), draft.content_hash()
-        _check_tenant(draft, subscriber, old)
-        if old and _changes_nothing(ctx, old, draft, content_hash, subscriber):
-            unchanged = current_view(ctx, old)
             return SavedReminder(
                 replace(unchanged, too_late=too_late or unchanged.too_late, overdue=0),
                 created=False,
                 changed=False,
             )
-        if subscriber is None and draft.url:  # so that a request that is refused makes no subscriber
-            content_for(ctx, draft, Entry(draft.id, "", "", "", draft.type, "", ctx.now()), old)
-        subscriber = known[draft.subscriber] = _addressee(ctx, draft, subscriber, dry_run)
+        subscriber = _addressee(ctx, draft, subscriber, dry_run)
         tenant_since = stored.doc.tenant_since if stored else 0
         if stored and stored.doc.tenant != subscriber.tenant:
             tenant_since = ctx.now()
@@ -139,7 +154,7 @@ def _save(
         old = old and series.caught_up(ctx, old)
         # R8: once true it stays true, as a write that seemed to fail may have replaced a started delivery.
         too_late = too_late or bool(old and series.is_too_late(ctx, old))
-        entry = _new(ctx, draft, content_hash, subscriber, old)
+        entry = _new(ctx, draft, subscriber, old)
         new = content_for(ctx, draft, replace(entry, too_late=too_late, tenant_since=tenant_since), old)
         if isinstance(new.doc, Series):
             due_at = new.progress.next_at
@@ -165,6 +180,20 @@ def _save(
     return SavedReminder(replace(saved, overdue=overdue), created=old is None, changed=True, written=written)
 
 
+def _is_repeat(
+    ctx: Context, draft: ReminderDraft, old: EntryItem | None, subscriber: Subscriber | None
+) -> bool:
+    """Whether it changes nothing. Raises any refusal that must come before a subscriber is made for it."""
+    if draft.url and subscriber and subscriber.url != draft.url:  # the first release allowed that edit
+        raise Conflict("url", f"its subscriber {subscriber.id} was given another URL; give it this one again")
+    _check_tenant(draft, subscriber, old)
+    if old and _changes_nothing(ctx, old, draft, subscriber):
+        return True
+    if subscriber is None and draft.url:
+        content_for(ctx, draft, Entry(draft.id, "", "", "", draft.type, "", ctx.now()), old)
+    return False
+
+
 def _check_tenant(draft: ReminderDraft, subscriber: Subscriber | None, old: EntryItem | None) -> None:
     if subscriber is None and draft.url is None:
         return  # it is a repeat, or is refused for that
@@ -179,13 +208,13 @@ def _check_tenant(draft: ReminderDraft, subscriber: Subscriber | None, old: Entr
 
 
 def _changes_nothing(
-    ctx: Context, old: EntryItem, draft: ReminderDraft, content_hash: str, subscriber: Subscriber | None
+    ctx: Context, old: EntryItem, draft: ReminderDraft, subscriber: Subscriber | None
 ) -> bool:
-    if content_hash == old.doc.content_hash:
+    if draft.content_hash == old.doc.content_hash:
         return not _revives(ctx, old, draft, subscriber)
     # A repeated import restores its content only if nothing was sent or cancelled in the meantime.
     replaced = old.doc.replaced
-    if draft.is_import and replaced and replaced.includes(content_hash):
+    if draft.is_import and replaced and replaced.includes(draft.content_hash):
         return old.doc.cancelled or _has_started(old) or replaced.any_started
     return False
 
@@ -223,8 +252,7 @@ def _addressee(
         return subscriber
     if draft.url is None:
         raise Invalid("subscriber", "no subscriber has this id")
-    wanted = SubscriberDraft(draft.subscriber, draft.url, topics=(), tenant=draft.tenant, create_only=True)
-    (saved,) = subscribers.save(ctx, [wanted], dry_run=dry_run)
+    (saved,) = subscribers.save(ctx, [_subscriber_for(draft)], dry_run=dry_run)
     if isinstance(saved, PreconditionFailed):  # another request has just made it, and may have changed it
         made = ctx.ledger.subscribers.to_send_to([draft.subscriber]).get(draft.subscriber)
         if made is None:
@@ -235,9 +263,7 @@ def _addressee(
     return saved.subscriber
 
 
-def _new(
-    ctx: Context, draft: ReminderDraft, content_hash: str, subscriber: Subscriber, old: EntryItem | None
-) -> Entry:
+def _new(ctx: Context, draft: ReminderDraft, subscriber: Subscriber, old: EntryItem | None) -> Entry:
     replaced = None
     if old and not draft.is_import:
         replaced = (old.doc.replaced or Replaced()).adding(old.doc.content_hash, started=_has_started(old))
@@ -247,7 +273,7 @@ def _new(
         subscriber=subscriber.id,
         subscriber_uid=subscriber.uid,
         type=draft.type,
-        content_hash=content_hash,
+        content_hash=draft.content_hash,
         created_at=ctx.now(),
         replaced=replaced,
         tenant=subscriber.tenant,
@@ -282,7 +308,7 @@ def move(
             zone, expires_at = old.timezone, old.policy.expiry_if_due_at(due_at)
         return _Snapshot(replace(draft, timezone=timezone or zone, expires_at=expires_at), item, subscriber)
 
-    saved = _save(ctx, read, known={}, dry_run=dry_run)
+    saved = _save(ctx, read, dry_run=dry_run)
     _finish(ctx, [saved.written] if saved.written else [])
     return saved
 

@@ -172,7 +172,7 @@ def list_reminders(request: ApiRequest, query: RemindersQuery) -> views.Page[vie
 @routes.add("GET", "/v1/reminders/<id>", needs="read", for_tenants=True)
 def get_reminder(request: ApiRequest, id: Id) -> views.ReminderDetail:
     """Read a reminder, its data and its history"""
-    return reminder_reports.detail(request.ctx, reminder_reports.get(request.ctx, id))
+    return reminder_reports.detail(request.ctx, id)
 
 
 @routes.add("GET", "/v1/reminders/<id>/occurrences", needs="read", for_tenants=True)
@@ -185,7 +185,7 @@ def list_occurrences(request: ApiRequest, id: Id, query: OccurrencesQuery) -> vi
 @routes.add("GET", "/v1/reminders/<id>/occurrences/<number>", needs="read", for_tenants=True)
 def get_occurrence(request: ApiRequest, id: Id, number: Number) -> views.ReminderDetail:
     """Read one occurrence of a series, its data and its history"""
-    return reminder_reports.detail(request.ctx, reminder_reports.get_occurrence(request.ctx, id, number))
+    return reminder_reports.occurrence_detail(request.ctx, id, number)
 
 
 @routes.add("POST", "/v1/reminders/<id>/move", needs="publish")
