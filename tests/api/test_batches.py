@@ -1,6 +1,6 @@
 """Each item of a batch has its own result."""
 
-from tests.kit.calls import SUBSCRIBER
+from tests.kit.calls import SUBSCRIBER, memberships_in
 from tests.kit.world import names
 
 
@@ -38,4 +38,4 @@ def test_a_batch_that_needs_more_time_than_a_request_has_makes_progress_and_leav
         for _ in range(3)
     ]
     assert rounds == [4, 2, 0]
-    assert sum(item["pk"]["S"].startswith("topic#") for item in world.items()) == 6000
+    assert len(memberships_in(world, "topic#")) == 6000

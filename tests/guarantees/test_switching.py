@@ -43,7 +43,7 @@ def switch_before_each_read(make_world, old, new, ahead_ms):
             world.advance(HOUR)
         assert world.posts() == {"a": 1}, (old, new, point)
         if not switched:
-            assert point > 4
+            assert point > (4 if ahead_ms else 1)
             return
 
 

@@ -15,10 +15,11 @@ from hookledger.engine.scheduling import leases
 from hookledger.engine.scheduling.instructions import wake
 from hookledger.engine.sending import attempts, mailing, recorder, triage
 from hookledger.engine.sending.health import Health
-from hookledger.ledger import logs
+from hookledger.ledger import audiences, logs
 from hookledger.ledger.appending import Appender
 from hookledger.ledger.audiences import Audiences
 from hookledger.ledger.deliveries import Deliveries, Packed
+from hookledger.ledger.follows import Follows
 from hookledger.ledger.logs import Logs
 from hookledger.ledger.reminders import Reminders
 from hookledger.ledger.run_lists import RunLists
@@ -379,7 +380,7 @@ MISFILINGS = {
     ),
     "an audience leaves out wildcards": (memberships.matching, {"[event_type, *wildcards]": "[event_type]"}),
     "an audience trusts a key whatever the type": (
-        Audiences._among,
+        audiences._candidates,
         {"takes_type(event_types, subject.type)": "True"},
     ),
     "a running chunk is not filed": (Chunks._filed, {"if schedule else": "if False else"}),
@@ -401,7 +402,18 @@ MISORDERINGS = {
         },
     ),
     "a membership does not linger": (Subscribers.apply_if_unchanged, {"memberships.LINGER_MS": "0"}),
-    "a slow reader counts on the linger": (Audiences.if_small, {"< memberships.LINGER_MS": "< 2**60"}),
+    "a slow reader counts on the linger": (Audiences._first_rows, {">= memberships.LINGER_MS": ">= 2**60"}),
+    "a filter's note comes last": (
+        Subscribers.apply_if_unchanged,
+        {
+            "notes.store_for(filters)": "notes.store_for([])",
+            "return applied": "notes.store_for(filters); return applied",
+        },
+    ),
+    "a follow has no note": (
+        Follows.add,
+        {"FilterNotes(self._table).store_for(_memberships(follower, follows))": "pass"},
+    ),
     "a planner reads filters only once": (
         Audiences.page,
         {"(filters, whole, filters)": "(filters, whole)"},

@@ -1,6 +1,7 @@
 """Planning finds everyone who follows an event."""
 
 from hookledger.local import dynamodb
+from tests.kit.calls import memberships_in
 from tests.kit.planning import one_page_a_step
 from tests.kit.world import names, once_each
 
@@ -54,7 +55,7 @@ def test_a_subscriber_follows_what_it_last_asked_for(world):
         run = world.send(version=version)
         world.drain()
         assert world.run(run)["counts"]["total"] == reached, change
-    assert [item for item in world.items() if item["pk"]["S"].startswith("topic#")] == []
+    assert memberships_in(world) == []
 
 
 def test_an_event_that_nobody_follows_finishes_empty(world):

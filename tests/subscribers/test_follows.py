@@ -133,6 +133,7 @@ def test_a_follow_takes_the_same_requests_however_many_there_are(world):
         unfollow(world, "a", key)
         return [name for name, _ in world.requests]
 
+    follow(world, "a", "K0")  # a topic's first follow also stores its note
     among_none = requests("K1")
     follow(world, "a", *names(1000))
     world.advance(5 * SECOND)  # so that both publishes read whether Infrai is bypassed

@@ -10,7 +10,7 @@ from hookledger.ledger import audiences, memberships
 from hookledger.local.lambdas import Killed
 from hookledger.model.memberships import FEW, Subject, matching
 from hookledger.model.subscriber import Subscriber
-from tests.kit.calls import put
+from tests.kit.calls import memberships_in, put
 from tests.kit.world import event, names, once_each
 
 OTHER_TYPES = [f"other.{number}" for number in range(FEW)]
@@ -91,9 +91,7 @@ def test_the_most_topics_and_types_can_be_swapped_for_as_many_others(world):
         put(world, body).ok()
         assert list(world.deliveries(world.send(topic=f"{letter}0", type=f"{letter}0"))) == ["a"]
     world.api("DELETE", "/v1/subscribers/a").ok()
-    assert not [
-        item for item in world.items() if item["pk"]["S"].startswith(("type#", "topic#", "filtered#"))
-    ]
+    assert not memberships_in(world)
 
 
 @pytest.mark.parametrize("crowd", [0, 11], ids=["small", "wide"])
@@ -113,7 +111,7 @@ def test_one_who_changes_its_way_of_following_between_any_two_reads_is_found(mak
         assert world.deliveries(run)["a"]["state"] == "accepted", point
         if not switched:
             break
-    assert point > 4
+    assert point > (4 if crowd else 1 if old == "topic" else 2)
 
 
 def is_membership_read(name, request):
@@ -123,7 +121,7 @@ def is_membership_read(name, request):
 
 def test_a_batch_does_not_miss_one_who_changed_since_an_earlier_events_reads(world):
     world.subscribe("a", keys=["K1"])
-    with world.before_effect(5, lambda: put(world, TOPIC).ok(), is_membership_read):  # the read of K1
+    with world.before_effect(3, lambda: put(world, TOPIC).ok(), is_membership_read):  # the read of K1
         answer = world.api("POST", "/v1/events/batch", {"events": [event(key="K0"), event(key="K1")]}).ok()
     assert list(world.deliveries(answer["items"][1]["id"])) == ["a"]
 
@@ -139,7 +137,9 @@ def test_a_membership_that_a_dead_request_left_behind_reaches_nobody(world, old)
 
 def test_a_subscriber_with_thousands_of_topics_times_types_takes_few_items_and_only_its_types(world):
     world.subscribe("a", topics=names(40), event_types=names(100))
-    assert len([item for item in world.items() if not item["pk"]["S"].startswith("audit#")]) == 41
+    assert (
+        len([item for item in world.items() if not item["pk"]["S"].startswith(("audit#", "system#"))]) == 41
+    )
     assert list(world.deliveries(world.send(topic="s00001", type="s00099"))) == ["a"]
     assert world.deliveries(world.send(topic="s00002", type="other")) == {}
 

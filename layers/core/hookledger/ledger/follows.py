@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hookledger.ledger import memberships
+from hookledger.ledger.filter_notes import FilterNotes
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, Table
 from hookledger.model.memberships import Membership, scopes_of
@@ -40,6 +41,7 @@ class Follows:
 
     def add(self, follower: Follower, follows: Sequence[Follow]) -> bool:
         """Up to `AT_ONCE`. False if another writer got in the way."""
+        FilterNotes(self._table).store_for(_memberships(follower, follows))
         return self._table.transact([self._table.put_action(key) for key in _keys(follower, follows)])
 
     def remove(self, follower: Follower, follows: Sequence[Follow]) -> bool:
@@ -86,13 +88,14 @@ def _follow_in(row: Row) -> Follow:
     return Follow(*row["sk"].split(SEPARATOR))
 
 
+def _memberships(follower: Follower, follows: Sequence[Follow]) -> list[Membership]:
+    scopes = scopes_of(follower.tenant)
+    return [Membership(one.topic, one.key, scope=scope) for one in follows for scope in scopes]
+
+
 def _membership_keys(follower: Follower, follows: Sequence[Follow]) -> list[Row]:
     name = f"{follower.id}{SEPARATOR}follow.{follower.uid}"
-    return [
-        {"pk": memberships.partition(Membership(one.topic, one.key, scope=scope)), "sk": name}
-        for one in follows
-        for scope in scopes_of(follower.tenant)
-    ]
+    return [{"pk": memberships.partition(one), "sk": name} for one in _memberships(follower, follows)]
 
 
 def _keys(follower: Follower, follows: Sequence[Follow]) -> list[Row]:

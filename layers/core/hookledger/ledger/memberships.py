@@ -33,6 +33,7 @@ class Layout(Struct, frozen=True):
 
     of_topics: dict[str, str] = {}
     of_filters: dict[str, str | None] = {}
+    filters: list[Membership] = []  # what `of_filters` was made from
 
 
 def partition(membership: Membership) -> str:
@@ -63,14 +64,15 @@ def layout(subscriber: Subscriber | None) -> Layout:
         if subscriber.tenant is None:
             return Layout(of_topics={partition(one): doc for one in memberships})
     elif not subscriber.is_indexed:
-        return Layout(of_filters={partition(one): None for one in memberships})
+        return Layout({}, {partition(one): None for one in memberships}, memberships)
     elif not subscriber.keys:
         doc = to_json([subscriber.uid, []])  # the partition already says that it takes the type
     for_lists = {filtered_partition(topic): "{}" for topic in subscriber.topics}
     if subscriber.tenant:
         for_lists[members_partition(subscriber.tenant.uid)] = subscriber.uid
     fits_transaction = len(subscriber.topics) + len(memberships) <= FEW + 1
-    return Layout(for_lists, {partition(one): doc if fits_transaction else None for one in memberships})
+    of_filters = {partition(one): doc if fits_transaction else None for one in memberships}
+    return Layout(for_lists, of_filters, memberships)
 
 
 def filter_key(name: str, subscriber: Subscriber) -> Row:

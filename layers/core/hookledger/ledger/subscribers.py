@@ -8,8 +8,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hookledger.ledger import formers, memberships, tenants
+from hookledger.ledger import filter_notes, formers, memberships, tenants
 from hookledger.ledger.notices import fact_row
+from hookledger.ledger.subscriber_lists import INDEXED, UNINDEXED, shards
 from hookledger.ledger.table import LISTING_SHARDS, Row, Table, TransactionThrottled, shard, to_json
 from hookledger.model.memberships import Membership
 from hookledger.model.notices import Fact
@@ -20,7 +21,6 @@ from hookledger.model.tenant import Tenant, TenantRef
 # A subscriber that is filed as `held` may be held no longer, as nothing is written when a hold ends.
 Condition = Literal["ok", "failing", "held", "disabled"]
 
-_UNINDEXED, _INDEXED = "subscribers", "all-subscribers"  # the first is where the first release listed all
 TRANSACTION_ITEMS = 100
 TRANSACTION_BYTES = 4_000_000
 PART_WRITES = 1000
@@ -93,10 +93,6 @@ def _key(subscriber_id: str) -> Row:
     return {"pk": f"subscriber#{subscriber_id}", "sk": "subscriber"}
 
 
-def _shards(name: str) -> list[str]:
-    return [f"{name}#{number}" for number in range(LISTING_SHARDS)]
-
-
 def _condition(subscriber: Subscriber) -> Condition:
     if subscriber.disabled_reason:
         return "disabled"
@@ -108,6 +104,7 @@ def _condition(subscriber: Subscriber) -> Condition:
 class _Write(Struct):
     """The steps of one change."""
 
+    filters: list[Membership]  # those that it writes, which may need notes
     before: list[Row]  # memberships that do not fit in the transaction
     actions: list[Row]
     on_tenant: dict[str, Row]  # by its uid, the action that fails if the tenant has changed
@@ -160,11 +157,11 @@ class Subscribers:
         Every subscriber that is not `is_indexed` is given too, so the caller must check each.
         """
         tenant = self._bound_to or tenant
-        ids = [] if tenant else self._listed_ids("listing", _shards(_UNINDEXED), after, limit + 1)
+        ids = [] if tenant else self._listed_ids("listing", shards(UNINDEXED), after, limit + 1)
         if tenant:
             ids += self.members(tenant, after, limit + 1)
         elif conditions is not None:
-            partitions = [partition for one in conditions for partition in _shards(f"subscribers#{one}")]
+            partitions = [partition for one in conditions for partition in shards(f"subscribers#{one}")]
             ids += self._listed_ids("owner", partitions, after, limit + 1)
         elif topic is not None:
             for partition in (
@@ -173,9 +170,9 @@ class Subscribers:
             ):
                 start = {"pk": partition, "sk": after} if after else None
                 rows = self._table.query("pk = :pk", {"pk": partition}, limit=limit + 1, after=start)
-                ids += [row["sk"] for row in rows]
+                ids += [row["sk"] for row in rows if row["sk"] not in filter_notes.NAMES]
         else:
-            ids += self._listed_ids("listing", _shards(_INDEXED), after, limit + 1)
+            ids += self._listed_ids("listing", shards(INDEXED), after, limit + 1)
         ids = sorted(set(ids))
         return list(self.get_many(ids[:limit]).values()), ids[limit - 1] if len(ids) > limit else None
 
@@ -185,6 +182,8 @@ class Subscribers:
     def apply_if_unchanged(self, changes: Sequence[Change]) -> list[bool]:
         """Changes share transactions, so one that loses its race fails others with it."""
         writes = [self._write_of(change) for change in changes]
+        notes, filters = filter_notes.FilterNotes(self._table), [one for w in writes for one in w.filters]
+        notes.store_for(filters)  # first, or a death would leave a membership that no event looks for
         self._table.write_many([row for write in writes for row in write.before])
         applied: list[bool] = []
         with contextlib.suppress(TransactionThrottled):  # the caller must still learn of those before it
@@ -215,13 +214,13 @@ class Subscribers:
         deletes = [
             {"pk": name, "sk": subscriber.id} for name in was.of_topics if name not in will_be.of_topics
         ]
-        before, retired = [], []
+        filters, before, retired = [], [], []
         if old and was.of_filters != will_be.of_filters:
             retired = [memberships.filter_key(name, old) for name in was.of_filters]
             # They lose their docs at once, so that nobody trusts them.
             puts += [key for key in retired if was.of_filters[key["pk"]]]
         if new and was.of_filters != will_be.of_filters:
-            new = replace(new, follows_revision=new.revision)
+            new, filters = replace(new, follows_revision=new.revision), will_be.filters
             for name, filter_doc in will_be.of_filters.items():
                 if filter_doc:
                     puts.append({**memberships.filter_key(name, new), "doc": filter_doc})
@@ -243,7 +242,7 @@ class Subscribers:
         if change.allowed_by:
             action = tenants.touch_action if change.takes_a_place else tenants.unchanged_action
             on_tenant[change.allowed_by.uid] = action(table, change.allowed_by)
-        return _Write(before, actions, on_tenant, retired, lingers=bool(retired) and new is not None)
+        return _Write(filters, before, actions, on_tenant, retired, lingers=bool(retired) and new is not None)
 
     def amend_if_unchanged(self, amended: Subscriber) -> bool:
         """For a change that leaves alone what the subscriber follows. It needs no transaction."""
@@ -272,7 +271,7 @@ def _row(subscriber: Subscriber) -> Row:
         **_key(subscriber.id),
         "doc": to_json(subscriber),
         "revision": subscriber.revision,
-        "listing_pk": f"{_INDEXED if subscriber.is_indexed else _UNINDEXED}#{number}",
+        "listing_pk": f"{INDEXED if subscriber.is_indexed else UNINDEXED}#{number}",
         "sort_key": subscriber.id,
     }
     if subscriber.is_indexed:

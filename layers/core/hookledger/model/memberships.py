@@ -27,6 +27,10 @@ class Membership(NamedTuple):
     def is_whole_topic(self) -> bool:
         return not self.key and not self.type
 
+    @property
+    def whole_topic(self) -> "Membership":
+        return Membership(self.topic, scope=self.scope)
+
 
 class Subject(Struct, frozen=True):
     """What decides an event's audience."""

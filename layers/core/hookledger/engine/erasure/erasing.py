@@ -32,6 +32,7 @@ TASKS: Mapping[ErasureKind, Mapping[str, Task | None]] = {
         "running_runs": tasks.cancel_running_runs,
         "keys": tasks.remove_keys,
         "links": tasks.remove_links,
+        "filter_notes": tasks.remove_filter_notes,
         "tenant": tasks.remove_tenant,
     },
     "subscriber": {

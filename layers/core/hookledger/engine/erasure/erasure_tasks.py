@@ -157,6 +157,10 @@ def _remove_keys(ctx: Context, erasure: Erasure, cursor: str, *, links: bool) ->
     return following
 
 
+def remove_filter_notes(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
+    return ctx.ledger.audiences.remove_notes(_tenant_ref(erasure), cursor, PAGE_ITEMS)
+
+
 def remove_tenant(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
     tenant = _tenant(ctx, erasure)
     return None if tenant is None or ctx.ledger.tenants.delete_if_unchanged(tenant) else cursor

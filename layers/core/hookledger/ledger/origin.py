@@ -1,0 +1,28 @@
+"""Whether an earlier release has used the table. If none has, what only it would leave is not looked for."""
+
+from weakref import WeakKeyDictionary
+
+from hookledger.ledger import subscriber_lists
+from hookledger.ledger.table import Table
+
+TICKS = "system#ticks"
+_ORIGIN = {"pk": "system#origin", "sk": "origin"}
+_known = WeakKeyDictionary[Table, bool]()
+
+
+def began_in_format_3(table: Table) -> bool:
+    """The first answer is stored, and stands. Whoever stores a subscriber or a tick must have asked."""
+    if table not in _known:
+        row = table.get(_ORIGIN)
+        if row is None:
+            began = "earlier" if _has_been_used(table) else "format 3"
+            row = table.put({**_ORIGIN, "doc": began}, "attribute_not_exists(pk)").row
+        assert row is not None
+        _known[table] = row["doc"] == "format 3"
+    return _known[table]
+
+
+def _has_been_used(table: Table) -> bool:
+    """Ticks count too, as the earlier release may make its first subscriber while it is being replaced."""
+    ticks = table.query("pk = :pk", {"pk": TICKS})
+    return any(row["fmt"] < 3 for row in ticks) or subscriber_lists.has_any(table)
