@@ -71,7 +71,7 @@ def test_what_changes_nothing_has_no_entry(world):
 
 def test_no_death_leaves_a_change_unrecorded(make_world):
     outcomes = set()
-    for point in range(1, 10):
+    for point in range(1, 25):
         world = make_world()
         try:
             with world.before_effect(point, world.die):
