@@ -138,6 +138,7 @@ def test_an_earlier_release_that_has_only_ticked_may_still_store_a_filter_with_n
     world, other = make_world(), make_world()
     tick = {"pk": {"S": origin.TICKS}, "sk": {"S": "backstop"}, "seen_at": {"N": "1"}, "fmt": {"N": "2"}}
     dynamo.send("put_item", {"TableName": world.table, "Item": tick})
+    world.backstop()
     world.subscribe("new")
     other.subscribe("old", **FILTERS["key"])
     for item in other.items():

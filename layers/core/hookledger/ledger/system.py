@@ -2,6 +2,7 @@
 
 import msgspec
 
+from hookledger.ledger import origin
 from hookledger.ledger.table import Row, Table, expiry, to_json
 from hookledger.model.times import DAY
 from hookledger.model.watch import Watch
@@ -10,7 +11,6 @@ _PAUSE = {"pk": "system#pause", "sk": "pause"}
 # Every worker reads the pause, and one partition gives 3,000 reads a second.
 _PAUSE_COPIES = [{"pk": f"system#pause#{number}", "sk": "pause"} for number in range(8)]
 _WATCH = {"pk": "system#watch", "sk": "watch"}
-_TICKS = "system#ticks"
 
 
 class System:
@@ -22,14 +22,15 @@ class System:
         return self._table.put(row, "attribute_not_exists(pk)").applied
 
     def note_tick(self, source: str, now: int) -> None:
-        self._table.write_many([{"pk": _TICKS, "sk": source, "seen_at": now}])
+        origin.began_in_format_3(self._table)  # settled while an earlier release's tick still shows
+        self._table.write_many([{"pk": origin.TICKS, "sk": source, "seen_at": now}])
 
     def last_tick_at(self, source: str) -> int | None:
-        row = self._table.get({"pk": _TICKS, "sk": source})
+        row = self._table.get({"pk": origin.TICKS, "sk": source})
         return row["seen_at"] if row else None
 
     def last_ticks(self) -> dict[str, int]:
-        return {row["sk"]: row["seen_at"] for row in self._table.query("pk = :pk", {"pk": _TICKS})}
+        return {row["sk"]: row["seen_at"] for row in self._table.query("pk = :pk", {"pk": origin.TICKS})}
 
     def paused_at(self) -> int | None:
         row = self._table.get(self._table.random.choice(_PAUSE_COPIES)) or self._table.get(_PAUSE)
