@@ -17,6 +17,7 @@ from hookledger.model.notices import Fact
 from hookledger.model.recent import FAILED
 from hookledger.model.subscriber import FormerSubscriber, PreviousSecret, Subscriber
 from hookledger.model.tenant import Tenant, TenantRef
+from hookledger.model.times import MINUTE
 
 # A subscriber that is filed as `held` may be held no longer, as nothing is written when a hold ends.
 Condition = Literal["ok", "failing", "held", "disabled"]
@@ -80,8 +81,11 @@ class _OldSecret(Struct):
     old_secret_until: int = 0
 
 
-def _decode(doc: str) -> Subscriber:
+def _decode(row: Row, now: int) -> Subscriber:
+    doc = row["doc"]
     subscriber = _decode_subscriber(doc)
+    if row["fmt"] < 3:  # the release that stored it can be at work until this one has stored it again
+        subscriber = replace(subscriber, unfiled_until=now + 15 * MINUTE)
     if subscriber.failing_since and not subscriber.recent:
         subscriber = replace(subscriber, recent=FAILED)  # formats 1 and 2 kept only the time
     if '"old_secret":"' in doc and (old := msgspec.json.decode(doc, type=_OldSecret)).old_secret:
@@ -133,7 +137,7 @@ class Subscribers:
         return {one.id: one for one in found.values() if one.tenant not in erased}
 
     def _shown(self, rows: list[Row]) -> dict[str, Subscriber]:
-        subscribers = (_decode(row["doc"]) for row in rows)
+        subscribers = (_decode(row, self._table.clock.now()) for row in rows)
         return {one.id: one for one in subscribers if self._bound_to in (None, one.tenant)}
 
     def members(self, tenant: TenantRef, after: str = "", limit: int | None = None) -> dict[str, str]:

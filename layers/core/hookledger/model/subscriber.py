@@ -85,6 +85,8 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     # topics and keys only, and its outstanding deliveries are only in its log.
     is_indexed: bool = False
     backfill_cursor: str | None = ""  # how far that log has been read; None when there is no more to read
+    # What fell due before this may have been marked by an older format, and so not be filed by state.
+    unfiled_until: int = 0
 
     @property
     def widest_types(self) -> tuple[str, ...]:
