@@ -43,8 +43,8 @@ LEAKS = {
     ),
     "a follow is not read again": (Audiences.not_following, {"follow in follows and ": ""}),
     "a follow has no membership": (
-        Follows.add,
-        {"_keys(follower, follows)": "_keys(follower, follows)[:len(follows)]"},
+        Follows._write,
+        {"_keys(follower, part)": "_keys(follower, part)[:len(part)]"},
     ),
     "a withdrawn topic stays with subscribers": (
         subscriber_drafts._topics,

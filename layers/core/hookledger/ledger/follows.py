@@ -7,7 +7,7 @@
 They are written in one transaction, so a follow and an unfollow that race leave both or neither.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from hookledger.ledger import memberships
@@ -39,14 +39,24 @@ class Follows:
     def __init__(self, table: Table) -> None:
         self._table = table
 
-    def add(self, follower: Follower, follows: Sequence[Follow]) -> bool:
-        """Up to `AT_ONCE`. False if another writer got in the way."""
+    def add(self, follower: Follower, follows: Sequence[Follow], until: int) -> list[Follow]:
+        """Gives those that are left, as another writer got in the way or they were not reached by `until`."""
         FilterNotes(self._table).store_for(_memberships(follower, follows))
-        return self._table.transact([self._table.put_action(key) for key in _keys(follower, follows)])
+        return self._write(self._table.put_action, follower, follows, until)
 
-    def remove(self, follower: Follower, follows: Sequence[Follow]) -> bool:
+    def remove(self, follower: Follower, follows: Sequence[Follow], until: int) -> list[Follow]:
         """As `add`."""
-        return self._table.transact([self._table.delete_action(key) for key in _keys(follower, follows)])
+        return self._write(self._table.delete_action, follower, follows, until)
+
+    def _write(
+        self, action: Callable[[Row], Row], follower: Follower, follows: Sequence[Follow], until: int
+    ) -> list[Follow]:
+        def left_from(start: int) -> Sequence[Follow]:
+            part = follows[start : start + AT_ONCE]
+            is_late = start > 0 and self._table.clock.now() > until
+            return part if is_late or not self._table.transact([*map(action, _keys(follower, part))]) else []
+
+        return [one for left in self._table.each(left_from, range(0, len(follows), AT_ONCE)) for one in left]
 
     def existing(self, wanted: Iterable[tuple[str, Follow]]) -> set[tuple[str, Follow]]:
         """Takes and gives each with its subscriber's uid."""

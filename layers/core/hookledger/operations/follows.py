@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from hookledger import views
 from hookledger.engine.context import Context
-from hookledger.ledger.follows import AT_ONCE, Follow, Follower
+from hookledger.ledger.follows import Follow, Follower
 from hookledger.ledger.memberships import LINGER_MS
 from hookledger.model.errors import Busy, Invalid
 from hookledger.model.subscriber import Subscriber
@@ -28,16 +28,17 @@ def _write(
     subscriber: Subscriber,
     topic: str,
     keys: Sequence[str],
-    write: Callable[[Follower, Sequence[Follow]], bool],
+    write: Callable[[Follower, Sequence[Follow], int], list[Follow]],
 ) -> views.Follows:
     """The subscriber's own item is left alone, so requests for different keys never meet."""
     follower = Follower(subscriber.id, subscriber.uid, subscriber.tenant)
-    for start in range(0, len(keys), AT_ONCE):
-        if start and not ctx.has_time():
-            raise Busy("keys", f"only the first {start} were stored in time; send the others again")
-        for _ in tries(ctx, "keys"):
-            if write(follower, [Follow(topic, key) for key in keys[start : start + AT_ONCE]]):
-                break
+    left = [Follow(topic, key) for key in keys]
+    for _ in tries(ctx, "keys"):
+        if not (left := write(follower, left, ctx.reserve_at)):
+            break
+        if not ctx.has_time():
+            stored = keys.index(left[0].key)
+            raise Busy("keys", f"only the first {stored} were stored in time; send the others again")
     return views.Follows(subscriber.id, topic, list(keys))
 
 
