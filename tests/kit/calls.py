@@ -1,6 +1,6 @@
 """Short forms of the requests and readings that the tests of several features make."""
 
-from hookledger.ledger import filter_notes
+from hookledger.ledger import memberships
 from tests.kit.world import API_KEY
 
 ACCEPTED = ("accepted", None)
@@ -67,4 +67,4 @@ def health(world, name="a"):
 def memberships_in(world, partitions=("type#", "topic#", "filtered#")):
     """The stored rows, without the notes of a topic's filters, which stay."""
     items = (item for item in world.items() if item["pk"]["S"].startswith(partitions))
-    return [item for item in items if item["sk"]["S"] not in filter_notes.NAMES]
+    return [item for item in items if item["sk"]["S"] not in memberships.NOTES]

@@ -146,9 +146,9 @@ class Audiences:
         condition, values = "pk = :pk", {"pk": memberships.partition(membership)}
         if after:
             condition, values["bound"] = f"{condition} AND sk >= :bound", after + _AFTER_SEPARATOR
-        room = len(filter_notes.NAMES) if with_notes and membership.is_whole_topic else 0
+        room = len(memberships.NOTES) if with_notes and membership.is_whole_topic else 0
         rows = self._table.query(condition, values, limit=limit + room, attributes=("sk", "doc"))
-        notes = {row["sk"] for row in rows if row["sk"] in filter_notes.NAMES}
+        notes = {row["sk"] for row in rows if row["sk"] in memberships.NOTES}
         return _Read([row for row in rows if row["sk"] not in notes], notes, self._table.clock.now())
 
     def _checked(self, found: Sequence[_Candidates]) -> dict[Subject, dict[str, str]]:

@@ -1,15 +1,12 @@
 """Notes that say how a topic is filtered, so that an event reads only the partitions that can hold anyone.
 
-    pk             sk
-    topic#TOPIC    LAST key, LAST type or LAST wildcard
-
+They are in the whole topic's partition: one for keys and follows, one for types and one for wildcards.
 A note is stored before the first membership of its kind in that scope and topic, and stays when they are
 gone. Notes sort after every id, so a query that misses a subscriber who has just taken a filter then comes
 to its note. Earlier releases wrote none, so only a table that began in format 3 has them.
 """
 
 from collections.abc import Iterable
-from typing import Literal, get_args
 
 from hookledger.ledger import memberships, origin
 from hookledger.ledger.table import Row, Table
@@ -17,16 +14,12 @@ from hookledger.model.memberships import EVERY_TENANT, NO_TENANT, Membership
 from hookledger.model.subscriber import is_wildcard
 from hookledger.model.tenant import TenantRef
 
-Kind = Literal["key", "type", "wildcard"]
-
-_LAST = "\U0010ffff"  # which no id holds
-NAMES = frozenset(_LAST + kind for kind in get_args(Kind))
-
 
 def name_for(membership: Membership) -> str:
     """The sort key of the note that a key's or a type's membership needs."""
-    kind: Kind = "key" if membership.key else "wildcard" if is_wildcard(membership.type) else "type"
-    return _LAST + kind
+    if membership.key:
+        return memberships.KEY_NOTE
+    return memberships.WILDCARD_NOTE if is_wildcard(membership.type) else memberships.TYPE_NOTE
 
 
 class FilterNotes:

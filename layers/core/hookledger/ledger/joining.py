@@ -1,14 +1,15 @@
 """Joining lists by their index keys alone, so that only the items that match every filter are read."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from hookledger.ledger.schema import SEPARATOR
+from hookledger.ledger.schema import INDEXES, SEPARATOR
 from hookledger.ledger.table import Table
 
 MOST_KEYS_READ = 20_000  # for one page, which is then short
 LARGEST_QUERY = 1000
+TABLE = ""
 
 
 @dataclass
@@ -20,7 +21,9 @@ class _Partition:
 
 
 class Keys:
-    """The sort keys in some partitions of an index, from the highest down."""
+    """The sort keys in some partitions of an index, from the highest down. A bound is not included."""
+
+    falling = True
 
     def __init__(
         self, table: Table, index: str, partitions: Iterable[str], page_size: int, also: Iterable[str] = ()
@@ -28,55 +31,85 @@ class Keys:
         self._table = table
         self._index = index
         self._partitions = [_Partition(name, page_size) for name in partitions]
-        self._partitions.append(_Partition("", 0, deque(sorted(also, reverse=True)), has_more=False))
+        self._partitions.append(_Partition("", 0, deque(sorted(also, reverse=self.falling)), has_more=False))
         self.read = 0
 
-    def below(self, bound: str) -> str | None:
-        """The highest key under the bound. No bound may be higher than the last."""
+    def first_from(self, bound: str) -> str | None:
+        """No bound may come before the last."""
         for partition in self._partitions:
-            while partition.keys and partition.keys[0] >= bound:
+            while partition.keys and (partition.keys[0] >= bound) == self.falling:
                 partition.keys.popleft()
         spent = [one for one in self._partitions if not one.keys and one.has_more]
         self.read += sum(self._table.each(lambda one: self._read_more(one, bound), spent))
-        return max((one.keys[0] for one in self._partitions if one.keys), default=None)
+        heads = [one.keys[0] for one in self._partitions if one.keys]
+        return max(heads, default=None) if self.falling else min(heads, default=None)
 
-    def at_most(self, key: str) -> str | None:
-        return self.below(key + SEPARATOR)
+    def at(self, key: str) -> str:
+        """The bound from which this key is the first."""
+        return key + SEPARATOR if self.falling else key
+
+    def past(self, key: str) -> str:
+        return key if self.falling else key + SEPARATOR
 
     def has(self, key: str) -> bool:
-        return self.at_most(key) == key
+        return self.first_from(self.at(key)) == key
+
+    def all_if_few(self, bound: str, most: int) -> list[str] | None:
+        """Those from the bound on, if the first page of each partition has shown them to be that few."""
+        self.first_from(bound)
+        keys = {key for one in self._partitions for key in one.keys}
+        are_few = len(keys) <= most and not any(one.has_more for one in self._partitions)
+        return sorted(keys, reverse=self.falling) if are_few else None
 
     def _read_more(self, partition: _Partition, bound: str) -> int:
         size = partition.page_size
-        rows = self._table.index_keys(self._index, [partition.name], bound, size, descending=True)
-        partition.keys.extend(row["sort_key"] for row in rows)
-        partition.has_more, partition.page_size = len(rows) == size, min(2 * size, LARGEST_QUERY)
-        return len(rows)
+        keys = self._query(partition.name, bound, size)
+        partition.keys.extend(keys)
+        partition.has_more, partition.page_size = len(keys) == size, min(2 * size, LARGEST_QUERY)
+        return len(keys)
+
+    def _query(self, partition: str, bound: str, size: int) -> list[str]:
+        rows = self._table.index_keys(self._index, [partition], bound, size, descending=True)
+        return [row["sort_key"] for row in rows]
+
+
+class RisingKeys(Keys):
+    """From the lowest up, and a bound is included. With `TABLE` for the index, they are the table's own."""
+
+    falling = False
+
+    def _query(self, partition: str, bound: str, size: int) -> list[str]:
+        name, sort_name = INDEXES.get(self._index, ("pk", "sk"))
+        condition, values = f"{name} = :pk", {"pk": partition}
+        if bound:
+            condition, values["bound"] = f"{condition} AND {sort_name} >= :bound", bound
+        rows = self._table.query(condition, values, index=self._index or None, limit=size)
+        return [row[sort_name] for row in rows]
 
 
 def join(
-    required: list[Keys], is_wanted: Callable[[str], bool], start: str, limit: int, *, alone: int
+    required: Sequence[Keys], is_wanted: Callable[[str], bool], start: str, limit: int, *, alone: int
 ) -> tuple[list[str], str | None]:
     """The keys that are in all of `required`. Each skips ahead to where the others have come.
 
     The others are left out until the first has read more than `alone` keys. `is_wanted` must then do.
-    The cursor is always made from a key of the first, so a tenant's never names another tenant's run.
+    The cursor is always made from a key of the first, so a tenant's never names another tenant's item.
     """
     (first, *others), bound = required, start
     found: list[str] = []
-    while candidate := first.below(bound):
-        if bound < start and sum(one.read for one in required) >= MOST_KEYS_READ:
-            return found, candidate + SEPARATOR
-        lowest = candidate
+    while candidate := first.first_from(bound):
+        if bound != start and sum(one.read for one in required) >= MOST_KEYS_READ:
+            return found, first.at(candidate)
+        furthest = candidate
         for other in others if first.read > alone else ():
-            if not (lowest := other.at_most(lowest) or ""):
+            if not (furthest := other.first_from(other.at(furthest)) or ""):
                 return found, None
-        if lowest < candidate:
-            bound = lowest + SEPARATOR
+        if furthest != candidate:
+            bound = first.at(furthest)
             continue
         if is_wanted(candidate):
             if len(found) == limit:
-                return found, candidate + SEPARATOR
+                return found, first.at(candidate)
             found.append(candidate)
-        bound = candidate
+        bound = first.past(candidate)
     return found, None

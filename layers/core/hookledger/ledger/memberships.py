@@ -26,6 +26,8 @@ from hookledger.model.subscriber import Subscriber
 # A subscriber that moves from one partition to another keeps its old key or type for this long. A reader
 # that takes less time over both therefore cannot miss it.
 LINGER_MS = 250
+# The sort keys of the notes that `filter_notes.py` keeps with a whole topic. They come after every id.
+NOTES = KEY_NOTE, TYPE_NOTE, WILDCARD_NOTE = "\U0010ffffkey", "\U0010fffftype", "\U0010ffffwildcard"
 
 
 class Layout(Struct, frozen=True):

@@ -2,25 +2,20 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hookledger.ledger import filter_notes, formers, memberships, tenants
+from hookledger.ledger import filter_notes, formers, memberships, subscriber_lists, tenants
 from hookledger.ledger.notices import fact_row
-from hookledger.ledger.subscriber_lists import INDEXED, UNINDEXED, shards
-from hookledger.ledger.table import LISTING_SHARDS, Row, Table, TransactionThrottled, shard, to_json
+from hookledger.ledger.table import Row, Table, TransactionThrottled, to_json
 from hookledger.model.memberships import Membership
 from hookledger.model.notices import Fact
 from hookledger.model.recent import FAILED
-from hookledger.model.subscriber import FormerSubscriber, PreviousSecret, Subscriber
+from hookledger.model.subscriber import FormerSubscriber, Health, PreviousSecret, Subscriber
 from hookledger.model.tenant import Tenant, TenantRef
 from hookledger.model.times import MINUTE
-
-# A subscriber that is filed as `held` may be held no longer, as nothing is written when a hold ends.
-Condition = Literal["ok", "failing", "held", "disabled"]
 
 TRANSACTION_ITEMS = 100
 TRANSACTION_BYTES = 4_000_000
@@ -97,14 +92,6 @@ def _key(subscriber_id: str) -> Row:
     return {"pk": f"subscriber#{subscriber_id}", "sk": "subscriber"}
 
 
-def _condition(subscriber: Subscriber) -> Condition:
-    if subscriber.disabled_reason:
-        return "disabled"
-    if subscriber.outage or subscriber.retry_after_at:
-        return "held"
-    return "failing" if subscriber.is_failing else "ok"
-
-
 class _Write(Struct):
     """The steps of one change."""
 
@@ -152,36 +139,17 @@ class Subscribers:
         after: str,
         limit: int,
         *,
-        conditions: Iterable[Condition] | None = None,
-        topic: str | None = None,
-        tenant: TenantRef | None = None,
+        tenant: TenantRef | None,
+        topic: str | None,
+        status: subscriber_lists.Status | None,
+        health: Health | None,
     ) -> tuple[list[Subscriber], str | None]:
-        """In order of id: the tenant's, or else those in these conditions, or else the topic's, or else all.
-
-        Every subscriber that is not `is_indexed` is given too, so the caller must check each.
-        """
+        """In order of id. The caller must check each against the filters."""
         tenant = self._bound_to or tenant
-        ids = [] if tenant else self._listed_ids("listing", shards(UNINDEXED), after, limit + 1)
-        if tenant:
-            ids += self.members(tenant, after, limit + 1)
-        elif conditions is not None:
-            partitions = [partition for one in conditions for partition in shards(f"subscribers#{one}")]
-            ids += self._listed_ids("owner", partitions, after, limit + 1)
-        elif topic is not None:
-            for partition in (
-                memberships.partition(Membership(topic)),
-                memberships.filtered_partition(topic),
-            ):
-                start = {"pk": partition, "sk": after} if after else None
-                rows = self._table.query("pk = :pk", {"pk": partition}, limit=limit + 1, after=start)
-                ids += [row["sk"] for row in rows if row["sk"] not in filter_notes.NAMES]
-        else:
-            ids += self._listed_ids("listing", shards(INDEXED), after, limit + 1)
-        ids = sorted(set(ids))
-        return list(self.get_many(ids[:limit]).values()), ids[limit - 1] if len(ids) > limit else None
-
-    def _listed_ids(self, index: str, partitions: Iterable[str], after: str, limit: int) -> list[str]:
-        return [key["sort_key"] for key in self._table.index_keys(index, partitions, after, limit)]
+        ids, cursor = subscriber_lists.page(
+            self._table, after, limit, tenant=tenant, topic=topic, status=status, health=health
+        )
+        return list(self.get_many(ids).values()), cursor
 
     def apply_if_unchanged(self, changes: Sequence[Change]) -> list[bool]:
         """Changes share transactions, so one that loses its race fails others with it."""
@@ -233,7 +201,7 @@ class Subscribers:
 
         unchanged = ("revision = :seen", {"seen": old.revision}) if old else ("attribute_not_exists(pk)", {})
         first = (
-            table.put_action(_row(new), *unchanged)
+            table.put_action(_row(new, table.clock.now()), *unchanged)
             if new
             else table.delete_action(_key(subscriber.id), *unchanged)
         )
@@ -250,12 +218,15 @@ class Subscribers:
 
     def amend_if_unchanged(self, amended: Subscriber) -> bool:
         """For a change that leaves alone what the subscriber follows. It needs no transaction."""
-        row = _row(replace(amended, revision=self._table.token()))
+        row = _row(replace(amended, revision=self._table.token()), self._table.clock.now())
         return self._table.put(row, "revision = :seen", {"seen": amended.revision}).applied
 
     def amend_and_report_if_unchanged(self, amended: Subscriber, fact: Fact, purge_at: int) -> bool:
         """One transaction, so that a notice is made if and only if what it tells of was stored."""
-        table, row = self._table, _row(replace(amended, revision=self._table.token()))
+        table, row = (
+            self._table,
+            _row(replace(amended, revision=self._table.token()), self._table.clock.now()),
+        )
         amend = table.put_action(row, "revision = :seen", {"seen": amended.revision})
         return table.transact([amend, table.put_action(fact_row(fact, purge_at))])
 
@@ -269,15 +240,6 @@ def _transactions(writes: Sequence[_Write]) -> list[_Transaction]:
     return transactions
 
 
-def _row(subscriber: Subscriber) -> Row:
-    number = shard(subscriber.id, LISTING_SHARDS)
-    row = {
-        **_key(subscriber.id),
-        "doc": to_json(subscriber),
-        "revision": subscriber.revision,
-        "listing_pk": f"{INDEXED if subscriber.is_indexed else UNINDEXED}#{number}",
-        "sort_key": subscriber.id,
-    }
-    if subscriber.is_indexed:
-        row["owner_pk"] = f"subscribers#{_condition(subscriber)}#{number}"
-    return row
+def _row(subscriber: Subscriber, now: int) -> Row:
+    row = {**_key(subscriber.id), "doc": to_json(subscriber), "revision": subscriber.revision}
+    return row | subscriber_lists.filed(subscriber, now)

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.engine.redrives.catching_up import catch_up
-from hookledger.ledger.subscribers import Change, Condition, parts
+from hookledger.ledger.subscribers import Change, parts
 from hookledger.model import limits
 from hookledger.model.errors import Conflict, NotFound, Refusal
 from hookledger.model.signing import new_secret
@@ -25,14 +25,6 @@ from hookledger.operations.subscriber_drafts import (
     tenant_to_read,
     with_status,
 )
-
-# Where a subscriber of each health may be filed.
-_CONDITIONS: dict[Health | None, set[Condition]] = {
-    None: {"ok", "failing", "held", "disabled"},
-    "ok": {"ok", "held", "disabled"},
-    "failing": {"failing", "held", "disabled"},
-    "held": {"held", "disabled"},
-}
 
 
 class SavedSubscriber(Struct, frozen=True):
@@ -112,20 +104,11 @@ def page(
     health: Health | None,
     topic: str | None,
 ) -> views.Page[views.Subscriber]:
-    """In order of id. The filter that is likely to match the fewest chooses the index."""
-    conditions = _CONDITIONS[health]
-    if status:
-        conditions = {one for one in conditions if (one == "disabled") == (status == "disabled")}
-    is_unfiltered = status is None and health is None
-    by_topic = topic is not None and "ok" in conditions
+    """In order of id."""
     found, cursor = ctx.ledger.subscribers.page(
-        after,
-        limit,
-        conditions=None if is_unfiltered or by_topic else sorted(conditions),
-        topic=topic,
-        tenant=tenant,
+        after, limit, tenant=tenant, topic=topic, status=status, health=health
     )
-    if topic or not is_unfiltered:
+    if topic or status or health:
         # Those of the first release join the indexes here, so that only the first filtered list reads all.
         for part in parts([Change(one, one) for one in found if not one.is_indexed]):
             if ctx.has_time():
