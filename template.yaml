@@ -397,6 +397,7 @@ Resources:
                   - dynamodb:BatchGetItem
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
+                  - dynamodb:DeleteItem
                   - dynamodb:BatchWriteItem
                 Resource: !If
                   - OwnsTable
@@ -405,7 +406,7 @@ Resources:
                 # No subscriber, and so no signing secret, is within its reach.
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "reminder#*", "backlog#*", "redrive#*", "notices#*", "erasure#*"]
+                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "batch#*", "reminder#*", "backlog#*", "redrive#*", "notices#*", "erasure#*"]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !If
@@ -591,6 +592,7 @@ Resources:
         Variables:
           HOOKLEDGER_API_SECRET: !Ref ApiKey
           HOOKLEDGER_MAC_SECRET: !Ref MacKey
+          HOOKLEDGER_WORKER: !Ref Worker
 
   ApiLogs:
     Type: AWS::Logs::LogGroup
@@ -646,6 +648,9 @@ Resources:
                   - !Ref MacKey
                   - !Ref MessageKey
                   - !Ref InfraiKey
+              - Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !GetAtt Worker.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt Messages.Arn

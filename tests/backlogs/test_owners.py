@@ -59,10 +59,7 @@ def test_a_skip_does_not_lose_another_subscribers_redrive(make_world):
     world.drain()
     redrive(world, run, subscribers=["a"])
 
-    def is_of_chunk(name, request):
-        return name == "update_item" and request["Key"]["pk"]["S"].startswith("chunk#")
-
-    with world.before_effect(1, lambda: skip(world, run, "b").ok(), is_of_chunk):
+    with world.before_effect(1, lambda: skip(world, run, "b").ok(), lambda name, _: name == "update_item"):
         world.advance(MINUTE)
     assert world.outcomes(run) == {"a": ACCEPTED, "b": ("skipped", "cancelled")}
 

@@ -16,7 +16,7 @@ from tests.kit.mutations import MUTATIONS, broken
 from tests.kit.planning import one_page_a_step
 from tests.kit.receivers import Answer
 from tests.kit.tenants import in_table
-from tests.kit.world import is_claim, is_commit, is_send, names, once_each
+from tests.kit.world import event, is_claim, is_commit, is_send, names, once_each
 from tests.simulation.decoding import is_pack
 
 
@@ -242,7 +242,7 @@ def test_r9_an_open_intent_blocks_sending_through_a_redrive_of_failures(make_wor
     world = make_world()
     world.subscribe("a")
     run = world.send(guarantee="at_most_once")
-    with world.before_effect(1, world.die, lambda name, _: name == "batch_write_item"):
+    with world.before_effect(1, world.die, lambda name, _: name != "send" and world.receivers.posts):
         world.drain()
     redrive(world, run, states=["failed", "skipped"])
     world.advance(HOUR)
@@ -280,39 +280,68 @@ def is_put_of_run(name, request):
     return name == "put_item" and request["Item"]["pk"]["S"].startswith("run#")
 
 
+def publish_three(world):
+    events = [event(key=key) for key in "ABC"]
+    return [one["id"] for one in world.api("POST", "/v1/events/batch", {"events": events}).ok()["items"]]
+
+
 def test_r11_the_api_may_die_at_any_point_and_a_repeat_is_sent_once(make_world):
-    for point in itertools.count(1):
-        world = make_world()
-        world.subscribe("a")
-        with world.before_effect(point, world.die) as died, contextlib.suppress(Killed):
-            world.send()
-        run = world.send()
-        world.advance(HOUR)
-        assert (world.posts(), world.tally(run)) == ({"a": 1}, ("finished", {"accepted": 1})), point
-        if not died:
-            break
+    for publish in (lambda world: [world.send()], publish_three):
+        for point in itertools.count(1):
+            world = make_world()
+            world.subscribe("a")
+            with world.before_effect(point, world.die) as died, contextlib.suppress(Killed):
+                publish(world)
+            runs = publish(world)
+            world.advance(HOUR)
+            assert (world.posts(), world.next_wake_at()) == ({"a": len(runs)}, None), point
+            assert [world.tally(run) for run in runs] == [("finished", {"accepted": 1})] * len(runs), point
+            if not died:
+                break
 
 
-def test_r11_a_chunk_that_a_scan_finds_first_waits_for_its_run(make_world):
+def test_r11_a_batch_that_a_scan_finds_first_waits_for_its_runs(make_world):
     world = make_world()
     world.subscribe("a")
-    with world.before_effect(
-        1, lambda: (world.advance(14 * MINUTE), world.posts())[1], is_put_of_run
-    ) as sent:
-        run = world.send()
-    assert (sent, len(world.invocations) > 1) == ([{}], True)
+    puts = itertools.count(1)
+
+    def stall_and_die(name, apply, request):
+        if is_put_of_run(name, request) and next(puts) == 2:
+            world.advance(14 * MINUTE)
+            assert world.posts() == {"a": 1}
+            apply()
+            world.die()
+        return apply()
+
+    with world.watching(stall_and_die), pytest.raises(Killed):
+        publish_three(world)
     world.advance(HOUR)
-    assert (world.posts(), world.tally(run)) == ({"a": 1}, ("finished", {"accepted": 1}))
+    assert (world.posts(), world.next_wake_at()) == ({"a": 2}, None)
 
 
-def test_r11_a_chunk_whose_run_never_comes_ends_unsent(make_world):
+def test_r11_a_batch_whose_runs_never_come_is_deleted(make_world):
     world = make_world()
     world.subscribe("a")
     with world.before_effect(1, world.die, is_put_of_run), pytest.raises(Killed):
-        world.send()
+        publish_three(world)
     assert world.next_wake_at() is not None
     world.advance(HOUR)
     assert (world.posts(), world.next_wake_at(), world.listed("/v1/runs")) == ({}, None, [])
+
+
+def test_r11_a_batch_stays_until_its_worker_has_committed_every_run(make_world):
+    world = make_world()
+    world.subscribe("a")
+    publish_three(world)
+    world.copies = 0
+
+    def throttle():
+        raise dynamo.error("ThrottlingException")
+
+    with world.before_effect(3, throttle, is_claim):
+        world.step()
+    world.advance(HOUR)
+    assert (world.posts(), world.next_wake_at()) == ({"a": 3}, None)
 
 
 def test_r12_an_erasure_finishes_though_its_request_dies_once_the_subscriber_is_deleted(make_world):

@@ -4,26 +4,27 @@ import contextlib
 import inspect
 import textwrap
 
-from hookledger.engine import notices
+from hookledger.engine import notices, worker
 from hookledger.engine.backlogs import filing, turn
 from hookledger.engine.direct import dispatcher, loop
 from hookledger.engine.direct.handing_over import HandOvers
 from hookledger.engine.erasure import erasing
 from hookledger.engine.redrives import catching_up, subscriber_redrive
-from hookledger.engine.runs import planning, publishing
+from hookledger.engine.runs import planning
 from hookledger.engine.scheduling import leases
 from hookledger.engine.scheduling.instructions import wake
-from hookledger.engine.sending import attempts, mailing, recorder, triage
+from hookledger.engine.sending import attempts, recorder, triage
 from hookledger.engine.sending.health import Health
 from hookledger.ledger import audiences, logs
 from hookledger.ledger.appending import Appender
 from hookledger.ledger.audiences import Audiences
+from hookledger.ledger.batches import Batches
+from hookledger.ledger.chunks import Chunks
 from hookledger.ledger.deliveries import Deliveries, Packed
 from hookledger.ledger.follows import Follows
 from hookledger.ledger.logs import Logs
 from hookledger.ledger.reminders import Reminders
 from hookledger.ledger.run_lists import RunLists
-from hookledger.ledger.runs import Chunks
 from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
@@ -122,19 +123,13 @@ MUTATIONS = {
         {"mailing.policy.purge_at": "mailing.policy.due_at"},
     ),
     "R10 work is sent after the close": (delivery.Delivery.expires_at, {"policy.closes_at": "2**60"}),
-    "R11 a small run is stored before its chunk": (
-        publishing._create,
-        {
-            "    chunk = None\n": "    chunk, plan = None, Plan('', int(bool(members)), True, True)\n"
-            "    made = runs.create_if_absent(run.id, ItemContent(run, plan, purge_at), None)\n",
-            "runs.create_if_absent(run.id, ItemContent(run, plan, purge_at), schedule=None)": "made",
-        },
+    "R11 a batch is not stored": (Batches.put, {"self._table.write_many(": "list("}),
+    "R11 a batch does not wait for its runs": (Batches.get, {"+ RUNS_FOLLOW_WITHIN_MS": "+ 0"}),
+    "R11 a batch waits for ever": (Batches.get, {"+ RUNS_FOLLOW_WITHIN_MS": "+ 2**60"}),
+    "R11 a batch goes with its first commit": (
+        worker.work,
+        {"committed == len(message.ids)": "len(message.ids)"},
     ),
-    "R11 a chunk does not wait for its run": (
-        mailing.due_at_without_mailing,
-        {">= RUN_FOLLOWS_WITHIN_MS": ">= 0"},
-    ),
-    "R11 a chunk waits for ever": (mailing.due_at_without_mailing, {">= RUN_FOLLOWS_WITHIN_MS": ">= 2**60"}),
     "R12 an erasure stops its target before it is stored": (
         erasures._begin,
         {"item = _store(": "erasing.stop(ctx, erasure); item = _store("},

@@ -77,6 +77,21 @@ class SecondQueue:
         self.world.effect("publish", lambda: (self.published.append(queued), self.world.queue.append(queued)))
 
 
+class Lambdas:
+    """What the API invokes the worker through."""
+
+    def __init__(self, world):
+        self.world, self.invoked, self.is_down = world, [], False
+
+    def invoke(self, message):
+        if self.is_down:
+            raise PublishError("Lambda is down")
+        world, queued = self.world, Queued(self.world.time, message, 0)
+        world.effect(
+            "invoke", lambda: (self.invoked.append(message), world.queue.extend([queued] * world.copies))
+        )
+
+
 class World:
     """It is also the clock and the invoker that the handlers are given, and the queue that they try first."""
 
@@ -89,7 +104,8 @@ class World:
         self.receivers = Receivers(self)
         self.queue, self.published, self.invoked = [], [], []
         self.sqs = SecondQueue(self)
-        self.copies = 1  # of each message: 0 loses them all
+        self.lambdas = Lambdas(self)
+        self.copies = 1  # of each message, and of each of the API's invocations: 0 loses them all
         self.queue_down = False
         self.cron = True
         self.ledger_ms = 0  # what one ledger call takes
@@ -106,9 +122,9 @@ class World:
             ledger=self.ledger,
             clock=self,
             random=random,
-            queues=Queues(sqs=self.sqs, infrai=self)
+            queues=Queues(sqs=self.sqs, infrai=self, worker=self.lambdas)
             if self.settings.queue == "infrai"
-            else Queues(sqs=self, infrai=None),
+            else Queues(sqs=self, infrai=None, worker=self.lambdas),
             secrets=self.secrets,
             guard=Guard(self.settings.allowed_networks),
         )

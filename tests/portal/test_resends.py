@@ -9,7 +9,7 @@ from hookledger.local.lambdas import Killed
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.kit.calls import ACCEPTED, backlog, put, redrive, refusal, resend, send_test
 from tests.kit.receivers import Answer
-from tests.kit.tenants import erase, in_table, key, tenant, wait_for_erasure
+from tests.kit.tenants import erase, in_table, key, table_text, tenant, wait_for_erasure
 from tests.kit.world import event, names
 
 
@@ -33,7 +33,7 @@ def test_the_copy_has_the_same_body_and_the_first_stays_as_it_is(world, others):
     assert (second.raw, second.webhook_id) == (first.raw, copy["webhook_id"])
     assert first.webhook_id != second.webhook_id
     assert ((world.run(run), world.deliveries(run)), world.posts().total()) == (before, others + 2)
-    assert sum("<once>" in str(item) for item in world.items()) == 1
+    assert table_text(world).count("<once>") == 1
 
 
 def test_a_copy_is_retried_owed_reported_and_redriven_as_any_delivery_is(make_world):

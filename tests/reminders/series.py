@@ -21,7 +21,7 @@ class QuickWorld(World):
         return self.memory.send(operation, request)
 
     def next_wake_at(self):
-        return self.memory.storage.lowest("wake")
+        return self.memory.storage.next_wake_at()
 
 
 BERLIN = "Europe/Berlin"

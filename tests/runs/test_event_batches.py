@@ -76,7 +76,7 @@ def test_a_message_names_up_to_100_small_runs_and_500_recipients(world, audience
     world.subscribe(*names(audience))
     world.ledger_ms = 5  # so that the events are not all due in one second
     assert statuses(batch(world, numbered(500))) == [202] * 500
-    assert [len(queued.message.ids) for queued in world.published] == sizes
+    assert [len(message.ids) for message in world.lambdas.invoked] == sizes
     world.ledger_ms = 0
     world.drain()
     assert list(arrived(world).values()) == [1] * 500 * audience
@@ -95,7 +95,7 @@ def test_an_empty_batch_does_nothing_and_one_too_long_is_refused(world):
 
 def test_events_that_there_was_no_time_for_are_429_and_can_be_sent_again(world):
     world.subscribe("a")
-    world.ledger_ms = 50
+    world.ledger_ms = 100
     first = statuses(batch(world, numbered(300)))
     stored = first.count(202)
     assert 0 < stored < 300
@@ -113,7 +113,7 @@ def test_what_was_stored_before_a_ledger_error_goes_without_a_tick(world):
         raise dynamo.error("InternalServerError")
 
     world.subscribe("a")
-    with world.before_effect(7, refuse, lambda name, _: name == "put_item"):
+    with world.before_effect(4, refuse, lambda name, _: name == "put_item"):
         assert batch(world, numbered(10)).status == 503
     world.drain()
     assert len(arrived(world)) == 3
@@ -167,8 +167,12 @@ def test_a_subscribers_slot_is_free_while_its_worker_still_waits_for_another(mak
     batch(world, [*numbered(19), event(topic="slow")]).ok()
     batch(world, [event(key=f"later {number}") for number in range(19)]).ok()
 
+    began = world.time
+
     def is_slows_record(name, request):
-        return name == "batch_write_item" and "slow\\x1f" in str(request)
+        return (
+            name == "update_item" and ":new_acceptance" in str(request) and world.time >= began + 14 * SECOND
+        )
 
     with world.before_effect(1, world.step, is_slows_record) as stepped:
         world.step()

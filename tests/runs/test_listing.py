@@ -75,9 +75,10 @@ def test_the_filters_agree_with_each_run_at_every_stage(make_world, seed):
     assert world.listed("/v1/runs", state="running") == []
 
 
-def test_a_page_that_would_read_too_much_is_short_and_the_next_goes_on(world, monkeypatch):
+def test_a_page_that_would_read_too_much_is_short_and_the_next_goes_on(make_world, monkeypatch):
     monkeypatch.setattr(joining, "MOST_KEYS_READ", 30)
-    world.subscribe("a")
+    world = make_world(chunk_size=1)  # so that the runs have chunks apart from them
+    world.subscribe("a", "b")
     finished = world.send(version=0)
     world.drain()
     world.receivers.script("a", 500)

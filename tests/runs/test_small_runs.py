@@ -18,11 +18,11 @@ def kinds(world):
 @pytest.mark.parametrize(
     ("size", "workers"), [(SMALL_AUDIENCE, ["chunk"]), (SMALL_AUDIENCE + 1, ["run", "chunk"])]
 )
-def test_a_small_run_takes_one_message_and_one_worker(world, size, workers):
+def test_a_small_run_takes_one_worker_and_no_message(world, size, workers):
     world.subscribe(*names(size))
     run = world.send()
     world.advance(HOUR)
-    assert (kinds(world), len(world.published)) == (workers, len(workers))
+    assert (kinds(world), len(world.published)) == (workers, len(workers) - 1)
     assert (world.posts(), world.tally(run)) == (once_each(names(size)), ("finished", {"accepted": size}))
 
 
@@ -132,7 +132,7 @@ def test_a_scan_that_finds_a_chunk_leased_leaves_it_to_its_worker(make_world):
 
 def test_of_two_requests_that_publish_one_event_at_once_the_loser_leaves_no_work(world):
     world.subscribe("a")
-    with world.before_effect(2, world.send, lambda name, _: name == "put_item") as first:
+    with world.before_effect(1, world.send, lambda name, _: name == "put_item") as first:
         second = world.api("POST", "/v1/events", event())
     world.advance(2 * MINUTE)
     assert (second.status, second.json["id"]) == (200, first[0])

@@ -29,7 +29,7 @@ def test_the_counts_are_current_before_the_worker_commits(world):
 
 def test_counts_that_are_too_dear_to_bring_up_to_date_say_so(world, monkeypatch):
     monkeypatch.setattr(run_counts, "MOST_RECOUNTED", 0)
-    world.subscribe("a")
+    world.subscribe("a", "b")
     run = world.send()
     with world.before_effect(1, lambda: world.run(run), is_commit) as seen:
         world.drain()

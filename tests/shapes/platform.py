@@ -137,7 +137,7 @@ class SteadyPlatform(Platform):
         return results
 
     def next_wake_at(self):
-        return self.memory.storage.lowest("wake")
+        return self.memory.storage.next_wake_at()
 
     def _repeat(self, trigger, period_ms, offset_ms=0):
         """A tick at which nothing can wake is left out: it costs the same whatever the traffic."""

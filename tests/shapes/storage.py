@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from operator import itemgetter
 
 from hookledger.ledger.schema import INDEXES
+from hookledger.model.work import WAKE_SHARDS
 from tests.benchmarks import meter
 from tests.shapes.expressions import plain
 
@@ -101,9 +102,9 @@ class Storage:
         else:
             self._items[write.key] = write.after
 
-    def lowest(self, index):
-        """The lowest sort key in any partition of the index. None if it is empty."""
-        return min((one[0][0] for one in self._positions[index].values() if one), default=None)
+    def next_wake_at(self):
+        found = (self._positions["wake"].get(f"wake#{shard}") for shard in range(WAKE_SHARDS))
+        return min((one[0][0] for one in found if one), default=None)
 
     def select(self, index, partition, comparison, bounds, *, after, forward):
         """The items of a partition whose sort keys pass the comparison, in order, from beyond `after`."""

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.simulation.decoding import key_of
+from tests.simulation.decoding import key_of, small_run
 from tests.simulation.notes import Lists, Log, Reading
 
 RUN_STATES = ["scheduled", "running", "finished"]
@@ -16,6 +16,7 @@ def read_lists(scenario):
     runs, reminders, unsettled = {}, {}, _left_to_an_owner(items)
     for item in sorted((i for i in items if "work_ref" in i), key=lambda i: i["work_ref"]["S"]):
         kind, _, name = item["work_ref"]["S"].partition(":")
+        kind = "run" if small_run(item) else kind
         if kind in ("run", "reminder") and (found := world.api("GET", f"/v1/{kind}s/{name}")).status == 200:
             (runs if kind == "run" else reminders)[name] = found.json
             unsettled |= {name} if "lease_token" in item or "orders" in item else set()

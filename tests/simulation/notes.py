@@ -65,8 +65,9 @@ class Observed:
     records: dict = field(default_factory=lambda: defaultdict(list))  # by webhook-id
     records_stored: int = 0
     plannings: dict = field(default_factory=dict)  # by the run's id
-    run_uids: set = field(default_factory=set)  # of the runs that were stored
-    early_chunks: set = field(default_factory=set)  # the run's uid, for each that was committed without it
+    batched: set = field(default_factory=set)  # the uids of the small runs that were stored in a batch
+    rescued_from_batches: int = 0
+    accepted_by_commits: int = 0
     writers: dict = field(default_factory=dict)  # by run or reminder, and chunk: who last wrote of it
     writes: Counter = field(default_factory=Counter)  # by the kind of item
     bypasses: int = 0  # of Infrai, by the watch

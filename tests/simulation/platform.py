@@ -21,7 +21,7 @@ from hookledger.model.delivery import MailingRef
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.world import Context, World
-from tests.simulation.decoding import Decoder, is_pack, items_put, key_of
+from tests.simulation.decoding import Decoder, is_pack, items_put, key_of, small_run
 from tests.simulation.notes import Observed, Planning, Running, Stored
 from tests.simulation.queues import QUEUE_FAULTS, UnreliableQueues
 
@@ -31,7 +31,7 @@ _UNREAD = object()
 FAULTS = {
     "death": 0.02,
     "stall": 0.01,
-    # These two come just before a run is stored, when a small run's chunk is already in the wake index.
+    # These two come just before a run is stored, when its batch may already be in the wake index.
     "slow publish": 0.3,
     "death in a publish": 0.3,
     "repeated write": 0.15,
@@ -181,7 +181,7 @@ class Platform(World):
 
     def _trouble_publish(self):
         if self.strikes("slow publish"):
-            self.running.deadline = None  # so that a scan has time to find the chunk
+            self.running.deadline = None  # so that a scan has time to find the batch
             self.sleep(self.random.randint(MINUTE, 4 * MINUTE))
         if self.strikes("death in a publish"):
             raise Killed
@@ -204,8 +204,9 @@ class Platform(World):
         family = key_of(item)[0].partition("#")[0]
         self.observed.writes[family] += 1
         self.observed.bypasses += key_of(item)[0] == "system#watch" and "bypassed_at" in item["doc"]["S"]
-        if family in ("run", "chunk"):
-            self._observe_work(family, item)
+        if family == "run":
+            self._observe_run(item)
+        self.observed.accepted_by_commits += "acceptance" in item
         if family == "outstanding":  # a marker, which is written before its record
             marked, _ = json.loads(item["doc"]["S"])
             self.observed.writers[marked["run"] or marked["reminder"], marked["id"]] = self.running
@@ -231,15 +232,15 @@ class Platform(World):
             if stored.kind == "accepted":
                 self.observed.recorded.setdefault(stored.webhook_id, self.time)
 
-    def _observe_work(self, family, item):
-        observed, doc = self.observed, json.loads(item["doc"]["S"])
-        was_claimed = item["started"]["N"] != "0"
-        if family == "run":
-            observed.run_uids.add(doc["instance"])
-            if json.loads(item["progress"]["S"]).get("complete"):
-                observed.plannings.setdefault(doc["id"], Planning(self.time, by_api=not was_claimed))
-        elif was_claimed and "lease_token" not in item and doc["instance"] not in observed.run_uids:
-            observed.early_chunks.add(doc["instance"])
+    def _observe_run(self, item):
+        small, was_claimed = small_run(item), item["started"]["N"] != "0"
+        if small or json.loads(item["progress"]["S"]).get("complete"):
+            run_id = small[0] if small else json.loads(item["doc"]["S"])["id"]
+            self.observed.plannings.setdefault(run_id, Planning(self.time, by_api=not was_claimed))
+        if small and "wake_pk" not in item and "due_at" in item:
+            self.observed.batched.add(small[1])
+        elif small and small[1] in self.observed.batched and item.get("messages", {}).get("N") == "2":
+            self.observed.rescued_from_batches += 1
 
     def _read(self, operation, request):
         if operation == "batch_get_item":
@@ -264,7 +265,7 @@ class Platform(World):
         """Lacks what was just written and, from the wake index, still shows what it showed before."""
         index, shown_until = request.get("IndexName"), self.time - self.index_lag_ms
         items = [i for i in answer["Items"] if "pk" in i and self._indexed_at(index, key_of(i)) < shown_until]
-        if index == "wake" and "ExclusiveStartKey" not in request:
+        if ":shard" in request["ExpressionAttributeValues"] and "ExclusiveStartKey" not in request:
             shard = request["ExpressionAttributeValues"][":shard"]["S"]
             ghosts, self._ghosts[shard] = self._ghosts.get(shard, []), answer["Items"]
             if "LastEvaluatedKey" not in answer:

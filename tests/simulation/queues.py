@@ -30,6 +30,8 @@ QUEUE_FAULTS = {
     "sqs refusal": 0.5,
     "sqs loses a message": 0.2,
     "queue switch": 0.15,
+    "lambda refusal": 0.7,
+    "lost invocation": 0.7,
 }
 
 
@@ -49,7 +51,8 @@ class UnreliableQueues:
     def _deploy(self, *, uses_infrai):
         """Invocations that have begun keep what they had."""
         self.uses_infrai = uses_infrai
-        queues = Queues(sqs=SqsQueue(self, "q", self.world), infrai=self._infrai if uses_infrai else None)
+        infrai = self._infrai if uses_infrai else None
+        queues = Queues(sqs=SqsQueue(self, "q", self.world), infrai=infrai, worker=self)
         self.world.services = replace(self.world.services, queues=queues)
         self.world.observed.faults[f"Queue={'infrai' if uses_infrai else 'sqs'}"] += 1
 
@@ -100,6 +103,24 @@ class UnreliableQueues:
 
         for one in [] if world.strikes("lost message") else self._copies(delay_ms):
             world.spawn(push, one)
+
+    def invoke(self, message):
+        """As the API's invoker. Lambda can repeat an event, hold it back or drop it, as a queue can."""
+        world = self.world
+
+        def start():
+            if not world.frozen:
+                world.invoke(message)
+
+        def call():
+            if world.strikes("lambda refusal"):
+                raise PublishError("Lambda refused")
+            for one in [] if world.strikes("lost invocation") else self._copies(0):
+                world.spawn(start, one)
+
+        world.effect("invoke", call)
+        if world.running and world.strikes("lost response"):
+            raise PublishError("Lambda did not answer")
 
     def send_message(self, *, QueueUrl, MessageBody, DelaySeconds):
         """As boto3's client."""

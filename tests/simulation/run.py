@@ -113,9 +113,8 @@ def judge(scenario):
     reached["slot taken"] += world.observed.writes["slots"]
     reached["a lane came to the end of a growing plan"] += world.observed.writes["lanes"]
     reached["slot missed"] += world.counts["SlotsMissed"]
-    early, stored = world.observed.early_chunks, world.observed.run_uids
-    reached["a chunk waited for its run"] += len(early & stored)
-    reached["a chunk never had a run"] += len(early - stored)
+    reached["a run was rescued from its batch"] += world.observed.rescued_from_batches
+    reached["an acceptance was its run's commit"] += world.observed.accepted_by_commits
     reached["small runs shared a message"] += world.observed.shared_messages
     reached["infrai bypassed"] += world.observed.bypasses
     reached["attempts"] += len(scenario.receivers.tries)

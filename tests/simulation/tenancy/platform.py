@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import json
 import re
 import zlib
 from collections import defaultdict
@@ -125,7 +124,7 @@ class WatchedPlatform(Platform):
         self._watch(item)
         partition, _ = key_of(item)
         if partition.startswith("run#"):
-            self.stored[self.running].append(json.loads(item["doc"]["S"])["id"])
+            self.stored[self.running].append(item["work_ref"]["S"].partition(":")[2])
         elif partition.startswith("api-key#"):
             self.stored[self.running].append(partition)
 

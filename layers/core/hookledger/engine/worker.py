@@ -11,6 +11,7 @@ from hookledger.engine.direct.loop import send_all
 from hookledger.engine.erasure import erasing
 from hookledger.engine.redrives import subscriber_redrive
 from hookledger.engine.runs import planning
+from hookledger.engine.runs.creating import as_own_chunk
 from hookledger.engine.scheduling.enqueuing import enqueue, leave_to_scanner
 from hookledger.engine.scheduling.leases import Step, claim, commit
 from hookledger.engine.scheduling.scan import scan
@@ -22,6 +23,7 @@ from hookledger.engine.sending.mailing import (
     read_chunks,
     read_reminders,
 )
+from hookledger.ledger.batches import FEWEST_RUNS
 from hookledger.ledger.work import Store
 from hookledger.model.message import Message
 from hookledger.model.ports import Sender
@@ -43,17 +45,28 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
     elif ctx.is_paused():
         leave_to_scanner(ctx, ledger.wake.get_many([WorkRef(message.kind, one) for one in message.ids]))
     elif message.kind == "run":
-        _take_step(ctx, ledger.runs, message.ids, planning.advance)
+        _plan_or_deliver(ctx, sender, message.ids)
     elif message.kind == "redrive":
         _take_step(ctx, ledger.subscriber_redrives, message.ids, subscriber_redrive.sweep)
     elif message.kind == "notices":
         _take_step(ctx, ledger.outboxes, message.ids, notices.publish_waiting)
     elif message.kind == "chunk":
         with slots.for_message(ctx, ledger.chunks, message) as turn:
-            _deliver(ctx, sender, ledger.chunks, claim(ctx, ledger.chunks, turn.ids), turn, read_chunks)
+            claimed = claim(ctx, ledger.chunks, turn.ids)
+            committed = _deliver(ctx, sender, ledger.chunks, claimed, turn, read_chunks)
+        if committed == len(message.ids) >= FEWEST_RUNS and all(one.is_unlisted for one in claimed):
+            ledger.batches.delete_as_committed(message.ids)  # R11
     else:
         with slots.for_message(ctx, ledger.reminders, message) as turn:
             _deliver(ctx, sender, ledger.reminders, series.claim_or_issue(ctx, turn), turn, read_reminders)
+
+
+def _plan_or_deliver(ctx: Context, sender: Sender, ids: Sequence[str]) -> None:
+    for item in claim(ctx, ctx.ledger.runs, ids):
+        if chunk := as_own_chunk(ctx, item):
+            _deliver(ctx, sender, ctx.ledger.chunks, [chunk], slots.Turn(ids), read_chunks)
+        elif step := planning.advance(ctx, item):
+            enqueue(ctx, [commit(ctx, ctx.ledger.runs, item, step)])
 
 
 def _deliver(
@@ -63,8 +76,8 @@ def _deliver(
     claimed: Sequence[WorkItem[Doc, Progress]],
     turn: slots.Turn,
     read: Callable[[Context, Sequence[WorkItem[Doc, Progress]]], Sequence[Mailing[Doc, Progress]]],
-) -> None:
-    """Chunks and reminders alike: read, send and record, commit, enqueue."""
+) -> int:
+    """Chunks and reminders alike: read, send and record, commit, enqueue. Gives how many it committed."""
     mailings = read(ctx, claimed)
     turn.put_off_those_without_slots(mailings)
     chunks = [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]
@@ -85,9 +98,12 @@ def _deliver(
             return commit(ctx, store, item, Step(mailing.summary(), due_at=mailing.next_due_at(ctx.now())))
         return commit(ctx, store, item, Step(item.progress, due_at=due_at_without_mailing(ctx, item.doc)))
 
-    enqueue(ctx, ctx.ledger.each(finish, claimed))
+    finished = {mailing.item.ref for mailing in mailings if mailing.is_committed}
+    left = ctx.ledger.each(finish, [item for item in claimed if item.ref not in finished])
+    enqueue(ctx, left)
     for mailing in mailings:
         mailing.let_go()
+    return len(claimed) - left.count(None)
 
 
 def _take_step(

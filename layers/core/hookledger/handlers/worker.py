@@ -1,4 +1,4 @@
-"""The worker function. It has no URL: only the tick function may invoke it, with one message."""
+"""The worker function. It has no URL: only the other two functions may invoke it, with one message."""
 
 import msgspec
 

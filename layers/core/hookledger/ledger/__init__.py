@@ -5,6 +5,8 @@ from hookledger.ledger.appending import Appender
 from hookledger.ledger.audiences import Audiences
 from hookledger.ledger.audit import AuditLog
 from hookledger.ledger.backlogs import Backlogs
+from hookledger.ledger.batches import Batches
+from hookledger.ledger.chunks import Chunks
 from hookledger.ledger.deliveries import Deliveries
 from hookledger.ledger.erasures import Erasures
 from hookledger.ledger.event_types import EventTypes
@@ -18,7 +20,7 @@ from hookledger.ledger.payloads import Payloads
 from hookledger.ledger.reminders import Reminders
 from hookledger.ledger.replies import Replies
 from hookledger.ledger.run_lists import RunLists
-from hookledger.ledger.runs import Chunks, Runs
+from hookledger.ledger.runs import Runs
 from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
@@ -63,6 +65,7 @@ class Ledger:
         self.audit = AuditLog(table)
         self.outboxes = Outboxes(table)
         self.pacing = Pacing(table)
+        self.batches = Batches(table)
         self.wake = WakeIndex(table)
         self.system = System(table)
         self.each = table.each

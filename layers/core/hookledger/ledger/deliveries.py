@@ -39,7 +39,7 @@ class Member(Struct, frozen=True):
 
 
 class Packed(Struct, frozen=True):
-    """A chunk's roster, and those of its acceptances that are in packs."""
+    """A chunk's roster, and those of its acceptances that have no item of their own."""
 
     uids: dict[str, str] = {}
     acceptances: dict[str, Record] = {}
@@ -90,7 +90,7 @@ class Deliveries:
             if not row["sk"].startswith(SEPARATOR):
                 _, record = records.read_record(row)
                 own[record.subscriber].append(record)
-        packed = Packed.among(rows)
+        packed = Packed.among(rows) if chunk.members is None else self._packed_in(chunk)
         uids = chunk.members or packed.uids
         return [Member(one, uid, packed.added_to(own.get(one, ()), one)) for one, uid in uids.items()]
 
@@ -111,7 +111,11 @@ class Deliveries:
         return Packed.among(self.rows(chunk, subscriber=""))
 
     def _packed_in(self, source: Chunk | Reminder) -> Packed:
-        return self.packed(source.mailing) if isinstance(source, Chunk) and source.uses_packs else Packed()
+        if not isinstance(source, Chunk):
+            return Packed()
+        if source.acceptance and source.members:
+            return Packed(source.members, {source.acceptance.subscriber: source.acceptance})
+        return self.packed(source.mailing) if source.uses_packs else Packed()
 
     def rows(self, mailing: MailingRef, subscriber: str) -> list[Row]:
         """With an empty id, the roster and the packs."""

@@ -1,6 +1,7 @@
 """A subscriber's log: its attempts, and its skips that can be redriven, in order of time. It can lag.
 
-A record with an item of its own has an entry in the log's index. A packed acceptance has none, and is found
+A record with an item of its own has an index entry, as has a small run that holds its own acceptance.
+A packed acceptance has none, and is found
 as the log is read: from the subscriber's memberships to their pointers, from each pointer's run to the
 subscriber's chunk, and from that to its packs.
 """
@@ -8,15 +9,15 @@ subscriber's chunk, and from that to its packs.
 import functools
 import heapq
 import itertools
-from collections.abc import Iterable, Iterator
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter, itemgetter
 
 from msgspec import Struct
 
-from hookledger.ledger import packs, records
+from hookledger.ledger import packs, records, small_runs
 from hookledger.ledger.deliveries import Deliveries, Packed
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import ABOVE_ALL, Row, Table, sortable
+from hookledger.ledger.table import ABOVE_ALL, Listed, Row, Table, sortable
 from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.memberships import Span
 from hookledger.model.subscriber import Subscriber
@@ -52,17 +53,32 @@ class Logs:
 
     def unpacked(self, subscriber_uid: str, after: str, limit: int, *, newest_first: bool) -> LogPage:
         """All but the packed acceptances."""
-        partitions = [records.log_partition(subscriber_uid)]
-        listed = self._table.listed("listing", partitions, after, limit, descending=newest_first)
-        return LogPage(
-            [LogEntry(*records.read_record(row), row["sort_key"]) for row in listed.rows], listed.cursor
+        listed = self.rows(subscriber_uid, after, limit, newest_first=newest_first)
+        return LogPage([_entry(row) for row in listed.rows], listed.cursor)
+
+    def rows(self, subscriber_uid: str, after: str, limit: int, *, newest_first: bool) -> Listed:
+        """Records, and small runs that hold an acceptance."""
+        keys = self._keys(subscriber_uid, after, limit + 1, newest_first=newest_first)
+        cursor = keys[limit - 1]["sort_key"] if keys[limit:] else None
+        rows = self._table.get_many(keys[:limit])
+        partition = records.log_partition(subscriber_uid)  # a purged run's key can have gone to another
+        return Listed(
+            [row for row in rows if partition in (row.get("listing_pk"), row.get("wake_pk"))], cursor
         )
 
     def glance(self, subscriber_uid: str, limit: int) -> list[tuple[int, bool]]:
-        """The time of each of the latest unpacked entries, and whether it was accepted, from the index."""
-        partitions = [records.log_partition(subscriber_uid)]
-        keys = self._table.index_keys("listing", partitions, "", limit, descending=True)
-        return [records.read_log_position(key["sort_key"]) for key in keys]
+        """The time of each of the latest unpacked entries, and whether it was accepted, from the indexes."""
+        keys = self._keys(subscriber_uid, "", limit, newest_first=True)
+        return [records.read_log_position(key["sort_key"]) for key in keys[:limit]]
+
+    def _keys(self, subscriber_uid: str, after: str, limit: int, *, newest_first: bool) -> list[Row]:
+        table, partition = self._table, records.log_partition(subscriber_uid)
+        reads: list[Callable[[], list[Row]]] = [
+            lambda: table.index_keys("listing", [partition], after, limit, descending=newest_first),
+            lambda: small_runs.log_keys(table, partition, after, limit, descending=newest_first),
+        ]
+        keys = itertools.chain.from_iterable(table.each(lambda read: read(), reads))
+        return sorted(keys, key=itemgetter("sort_key"), reverse=newest_first)
 
     def newest(self, subscriber: Subscriber, after: str, limit: int, *, since: int, until: int) -> LogPage:
         """The entries from `since` on. If reading takes past `until`, the page is short."""
@@ -156,6 +172,12 @@ class Logs:
         values = {"run": records.roster_partition(pointer.run_uid), "id": subscriber_id}
         rosters = self._table.query("listing_pk = :run AND sort_key >= :id", values, index="listing", limit=1)
         return MailingRef(rosters[0]["pk"].partition("#")[2], run=pointer.run_id) if rosters else None
+
+
+def _entry(row: Row) -> LogEntry:
+    if small_runs.ACCEPTANCE in row:
+        return LogEntry(*small_runs.read_acceptance(row), small_runs.log_position(row["wake_at"]))
+    return LogEntry(*records.read_record(row), row["sort_key"])
 
 
 def _bound_of(cursor: str) -> str:

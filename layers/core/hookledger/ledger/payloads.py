@@ -9,6 +9,7 @@ HASH is of the run's id. A request that dies or loses a race leaves a body with 
 erasure finds that one too. They are short, as they count towards the kilobyte that a write unit covers.
 """
 
+import zlib
 from collections.abc import Sequence
 
 from hookledger.ledger.table import Row, Table, expiry, shard
@@ -26,13 +27,16 @@ class Payloads:
 
     def put(self, bodies: Sequence[tuple[Run, bytes]]) -> None:
         self._table.write_many(
-            [{**_key(run.original), "body": body, **expiry(run.policy.purge_at)} for run, body in bodies]
+            [
+                {**_key(run.original), "body": zlib.compress(body), **expiry(run.policy.purge_at)}
+                for run, body in bodies
+            ]
         )
 
     def of(self, runs: Sequence[Run]) -> dict[str, bytes]:
         """By the run's uid. One that was erased is left out."""
         keys = {run.uid: _key(run.original) for run in runs}
-        bodies = {(row["pk"], row["sk"]): row["body"] for row in self._table.get_many(list(keys.values()))}
+        bodies = {(row["pk"], row["sk"]): _body(row) for row in self._table.get_many(list(keys.values()))}
         return {uid: body for uid, key in keys.items() if (body := bodies.get((key["pk"], key["sk"])))}
 
     def erase(self, run: Run) -> bool:
@@ -51,6 +55,11 @@ class Payloads:
         rows = self._table.query(condition, values, limit=PAGE_BODIES, attributes=("pk", "sk"))
         self._table.write_many([], [{"pk": row["pk"], "sk": row["sk"]} for row in rows])
         return len(rows) < PAGE_BODIES
+
+
+def _body(row: Row) -> bytes:
+    """Earlier formats did not compress it."""
+    return zlib.decompress(row["body"]) if row["fmt"] >= 3 else bytes(row["body"])
 
 
 def _tenant_partition(tenant: TenantRef, payload_shard: int) -> str:

@@ -22,7 +22,7 @@ from hookledger.model.run import Roster
 from hookledger.model.states import REDRIVABLE_SKIPS, State
 
 _ROSTER = SEPARATOR + "roster"  # sorts before every record
-_ACCEPTED = "accepted"
+ACCEPTED = "accepted"
 _STORED_FIELDS = [
     (field.name, field.encode_name, field.default)
     for field in msgspec.structs.fields(Record)
@@ -44,7 +44,7 @@ def log_partition(subscriber_uid: str) -> str:
 
 
 def acceptance_key(mailing: MailingRef, subscriber: str) -> Row:
-    return {"pk": partition(mailing), "sk": prefix(subscriber) + _ACCEPTED}
+    return {"pk": partition(mailing), "sk": prefix(subscriber) + ACCEPTED}
 
 
 def roster_key(mailing: MailingRef) -> Row:
@@ -107,12 +107,12 @@ def log_position(mailing: MailingRef, record: Record, writer: str = "") -> str:
 
 def read_log_position(position: str) -> tuple[int, bool]:
     """When the entry's attempt began, and whether it was accepted."""
-    return int(position.partition(SEPARATOR)[0]), position.endswith(SEPARATOR + _ACCEPTED)
+    return int(position.partition(SEPARATOR)[0]), position.endswith(SEPARATOR + ACCEPTED)
 
 
 def _name(record: Record, writer: str) -> str:
     if record.kind == "accepted":
-        return _ACCEPTED  # no other kind has this key, so no later write can undo an acceptance
+        return ACCEPTED  # no other kind has this key, so no later write can undo an acceptance
     if record.kind == "intent":
         return f"intent.{record.intent}"  # the same for every writer, so that only one can put it
     # Two workers that apply one redrive write the same key. Any other record has a key of its writer's own.

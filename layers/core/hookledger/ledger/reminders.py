@@ -94,8 +94,8 @@ class Reminders(Store[Any, Any]):
 
     kind = "reminder"
 
-    def _decoded(self, doc: str, progress: str) -> tuple[Reminder | Series, ReminderSummary | Position]:
-        decode = msgspec.json.decode
+    def _decoded(self, row: Row) -> tuple[Reminder | Series, ReminderSummary | Position]:
+        decode, doc, progress = msgspec.json.decode, row["doc"], row["progress"]
         if '"repeat":' not in doc:
             return decode(doc, type=Reminder), decode(progress, type=ReminderSummary)
         return (

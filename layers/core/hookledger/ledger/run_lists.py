@@ -16,7 +16,8 @@ tenant, of all runs.
 
 from collections.abc import Iterable, Sequence
 
-from hookledger.ledger import runs
+from hookledger.ledger import run_places, runs
+from hookledger.ledger.batches import Batches, is_batch
 from hookledger.ledger.joining import Keys, join
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Table
@@ -30,10 +31,10 @@ from hookledger.model.tenant import TenantRef
 # A tenant's list by key reads this many of its own runs' ids before it turns to the index that all share.
 OWN_KEYS = 1000
 _FILED_AS: dict[RunState | None, list[str]] = {
-    "scheduled": [runs.SCHEDULED],
+    "scheduled": [run_places.SCHEDULED],
     "running": [RUNNING],
-    "finished": [runs.PLANNED],
-    None: [runs.SCHEDULED, RUNNING, runs.PLANNED],
+    "finished": [run_places.PLANNED],
+    None: [run_places.SCHEDULED, RUNNING, run_places.PLANNED],
 }
 
 
@@ -61,19 +62,25 @@ class RunLists:
         """
         tenant, size = self._bound_to or tenant, limit + 1
         shards = (
-            [] if topic is None or tenant else [runs.topic_partition(topic, n) for n in range(LISTING_SHARDS)]
+            []
+            if topic is None or tenant
+            else [run_places.topic_partition(topic, n) for n in range(LISTING_SHARDS)]
         )
         of_topic = Keys(self._table, "owner", shards, size)
         tag = identity.tag(topic) if topic is not None and self._may_be_tenants(topic, tenant) else None
         key_tag = identity.tag(key) if key is not None and tenant else None
 
-        required = [] if key is None else [Keys(self._table, "subject", [runs.key_partition(key)], size)]
+        required = (
+            [] if key is None else [Keys(self._table, "subject", [run_places.key_partition(key)], size)]
+        )
         if topic is not None and tag is None:
             required.append(of_topic)
         if state or tenant or not required:
             unlisted = self._unlisted(wake_by, tenant) if state == "running" else []
-            names = _FILED_AS[state] + ([] if tenant else [runs.UNINDEXED])
-            shared = [runs.topic_partition(one, n) for one in shared_topics for n in range(LISTING_SHARDS)]
+            names = _FILED_AS[state] + ([] if tenant else [run_places.UNINDEXED])
+            shared = [
+                run_places.topic_partition(one, n) for one in shared_topics for n in range(LISTING_SHARDS)
+            ]
             required.insert(0, self._filed_as(names, tenant, size, unlisted, shared))
         running = self._filed_as([RUNNING] if state == "finished" else [], tenant, size)
 
@@ -94,7 +101,7 @@ class RunLists:
         )
         items = self._runs.get_many([_run_id_in(one) for one in keys])
         # A key can be left from another run with the same id.
-        by_key = {runs.sort_key(item.doc): item for item in items}
+        by_key = {run_places.sort_key(item.doc): item for item in items}
         return [by_key[one] for one in keys if one in by_key], cursor
 
     def _may_be_tenants(self, topic: str, tenant: TenantRef | None) -> bool:
@@ -117,7 +124,10 @@ class RunLists:
         for partition in UNLISTED_PARTITIONS:
             values = {"shard": partition, "by": wake_by}
             keys += self._table.query("wake_pk = :shard AND wake_at <= :by", values, index="wake")
-        rows = self._table.get_many(keys, ["sort_key", "tenant_uid"])
+        attributes = ["sort_key", "tenant_uid"]
+        rows = self._table.get_many([key for key in keys if not is_batch(key)], attributes)
+        for batch in (Batches(self._table).get(key, attributes) for key in keys if is_batch(key)):
+            rows += batch.waiting if batch else ()
         return [row["sort_key"] for row in rows if tenant is None or row.get("tenant_uid") == tenant.uid]
 
 

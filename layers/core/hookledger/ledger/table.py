@@ -277,6 +277,10 @@ class Table:
         assert written is not None
         return written
 
+    def delete(self, key: Row, condition: str, values: Row) -> None:
+        request = {"Key": _wire(key), "ConditionExpression": condition, **_values(values)}
+        self._conditional(self.client.delete_item, request, write_id="")
+
     def _conditional(self, operation: Callable[..., Row], request: Row, write_id: str) -> Written | None:
         request = {"TableName": self.name, "ReturnValuesOnConditionCheckFailure": "ALL_OLD", **request}
         for _ in self._tries(self.clock.now() + BRIEF_PATIENCE_MS):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from hookledger.ledger.batches import Batch, Batches, is_batch
 from hookledger.ledger.table import Row, Table
 from hookledger.ledger.work import (
     HEADER,
@@ -22,6 +23,7 @@ from hookledger.model.work import WAKE_SHARDS, Kind, Schedule, WorkHeader, WorkR
 class Awake(Struct, frozen=True):
     work: list[WorkHeader]
     cursor: Row | None  # set if the shard may hold more
+    spent: Sequence[Batch] = ()  # these stand for nothing any more
 
 
 class WakeIndex:
@@ -32,6 +34,8 @@ class WakeIndex:
         self, wake_shard: int, now: int, limit: int, after: Row | None = None, *, only: Kind | None = None
     ) -> Awake:
         """Work whose `wake_at` has come, oldest first. The index lags, so each item is read again.
+
+        A batch gives its runs, which can take the page past the limit by as many as one batch has.
 
         With `only`, the other kinds count towards the limit, but their items are not read.
         """
@@ -45,10 +49,20 @@ class WakeIndex:
             after=after,
         )
         wanted = [key for key in keys if only in (None, key["pk"].partition("#")[0])]
-        work = [header_of(row) for row in self._table.get_many(wanted, HEADER)]
+        cursor = keys[-1] if len(keys) == limit else None
+        batches: list[Batch] = []
+        for number, key in enumerate(wanted):
+            if is_batch(key) and (batch := Batches(self._table).get(key, HEADER)):
+                batches.append(batch)
+                if number + sum(len(one.waiting) for one in batches) >= limit:
+                    wanted, cursor = wanted[: number + 1], key
+                    break
+        rows = self._table.get_many([key for key in wanted if not is_batch(key)], HEADER)
+        work = [header_of(row) for row in (*rows, *(row for one in batches for row in one.waiting))]
         return Awake(
             [one for one in work if one.schedule and one.schedule.wake_at <= now],
-            keys[-1] if len(keys) == limit else None,
+            cursor,
+            [one for one in batches if one.is_spent],
         )
 
     def has_any(self, wake_shard: int, until: int) -> bool:

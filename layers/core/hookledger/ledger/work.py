@@ -53,8 +53,8 @@ HEADER = (
     "recipients",
     "tenant_uid",
 )
-WITHOUT_BODY = (*HEADER, "dormant", "doc", "progress", "orders", "started")
-_NO_LEASE = {"lease_token": None, "lease_until": None, "lease_gen": None, "claims": 0}
+WITHOUT_BODY = (*HEADER, "dormant", "doc", "progress", "orders", "started", "acceptance")
+NO_LEASE = {"lease_token": None, "lease_until": None, "lease_gen": None, "claims": 0}
 _WAKE_PARTITIONS = tuple(f"wake#{number}" for number in range(WAKE_SHARDS))
 UNLISTED_PARTITIONS, BACKLOG_PARTITIONS = _WAKE_PARTITIONS[8:16], _WAKE_PARTITIONS[16:]
 RUNNING = "runs#running"
@@ -62,9 +62,8 @@ OCCURRENCE = "occurrence" + SEPARATOR
 
 
 def key_of(ref: WorkRef) -> Row:
-    if ref.kind == "run":  # all versions of one topic and key share a partition, in version order
-        parts = RUN_ID.fullmatch(ref.id)
-        assert parts is not None
+    # All versions of one topic and key share a partition, in version order. A small run is its own chunk.
+    if ref.kind in ("run", "chunk") and (parts := RUN_ID.fullmatch(ref.id)):
         return {
             "pk": f"run#{parts['topic_and_key']}{parts['shadow'] or ''}",
             "sk": parts["version"].zfill(16),
@@ -107,6 +106,10 @@ def whole_row(ref: WorkRef, attributes: Row) -> Row:
     return {name: value for name, value in row.items() if value is not None}
 
 
+def absent_or_purged(table: Table) -> tuple[str, Row]:
+    return f"attribute_not_exists(pk) OR {TTL_ATTRIBUTE} <= :now_s", {"now_s": table.clock.now() // SECOND}
+
+
 def header_of(row: Row) -> WorkHeader:
     return WorkHeader(
         ref=WorkRef(*row["work_ref"].split(":", 1)),
@@ -118,7 +121,7 @@ def header_of(row: Row) -> WorkHeader:
         dormant="dormant" in row,
         claims_since_commit=row["claims"],
         recipients=1 if row["work_ref"].startswith("reminder:") else row.get("recipients"),
-        is_unlisted=row.get("wake_pk") in UNLISTED_PARTITIONS,
+        is_unlisted="due_at" in row and row.get("wake_pk") in (None, *UNLISTED_PARTITIONS),
         tenant_uid=row.get("tenant_uid"),
     )
 
@@ -170,8 +173,12 @@ class Store(Generic[Doc, Progress]):
         """Whether a store that is bound to this tenant gives the item."""
         return False
 
+    def _holds(self, row: Row) -> bool:
+        """Whether the item under one of this store's keys is of its kind."""
+        return True
+
     def _shown(self, rows: Sequence[Row]) -> list[WorkItem[Doc, Progress]]:
-        items = map(self._item, rows)
+        items = map(self._item, filter(self._holds, rows))
         return [item for item in items if self._bound_to is None or self._concerns(item.doc, self._bound_to)]
 
     def _filed(self, ref: WorkRef, doc: Doc, progress: Progress, schedule: Schedule | None) -> Row:
@@ -182,12 +189,15 @@ class Store(Generic[Doc, Progress]):
         """As `_filed`, for an instruction. A commit may have changed the progress since the item was read."""
         return self._filed(item.ref, doc, item.progress, schedule)
 
-    def _decoded(self, doc: str, progress: str) -> tuple[Doc, Progress]:
+    def _encoded(self, doc: Doc) -> str:
+        return to_json(doc)
+
+    def _decoded(self, row: Row) -> tuple[Doc, Progress]:
         decode = msgspec.json.decode
-        return decode(doc, type=self.doc_type), decode(progress, type=self.progress_type)
+        return decode(row["doc"], type=self.doc_type), decode(row["progress"], type=self.progress_type)
 
     def _item(self, row: Row) -> WorkItem[Doc, Progress]:
-        doc, progress = self._decoded(row["doc"], row["progress"])
+        doc, progress = self._decoded(row)
         return WorkItem(
             **asdict(header_of(row)),
             doc=doc,
@@ -202,7 +212,7 @@ class Store(Generic[Doc, Progress]):
 
     def _fresh(self, ref: WorkRef, content: ItemContent[Doc, Progress], schedule: Schedule | None) -> Row:
         return {
-            "doc": to_json(content.doc),
+            "doc": self._encoded(content.doc),
             "progress": to_json(content.progress),
             **(expiry(content.purge_at) if content.purge_at else {TTL_ATTRIBUTE: None}),
             **self._filed(ref, content.doc, content.progress, schedule),
@@ -241,12 +251,7 @@ class Store(Generic[Doc, Progress]):
         return item
 
     def _create(self, ref: WorkRef, attributes: Row) -> WorkItem[Doc, Progress] | None:
-        written = self._table.put(
-            whole_row(ref, attributes),
-            f"attribute_not_exists(pk) OR {TTL_ATTRIBUTE} <= :now_s",
-            {"now_s": self._table.clock.now() // SECOND},
-        )
-        return self._applied(written)
+        return self._applied(self._table.put(whole_row(ref, attributes), *absent_or_purged(self._table)))
 
     def claim_if_due(self, work_id: str, token: str, now: int, until: int) -> WorkItem[Doc, Progress] | None:
         """Gives the item as it now stands. The claim succeeded if its lease has `token`.
@@ -256,11 +261,11 @@ class Store(Generic[Doc, Progress]):
         written = self._table.update(
             key_of(WorkRef(self.kind, work_id)),
             {"lease_token": token, "lease_until": until, "messages": 1},
-            f"{DUE} AND {UNLEASED}",
-            {"now": now, "one": 1},
+            f"{DUE} AND {UNLEASED} AND work_ref = :ref",  # a scheduled run can have become its own chunk
+            {"now": now, "one": 1, "ref": f"{self.kind}:{work_id}"},
             {"lease_gen": "gen", "claims": "claims + :one", "started": "started + :one"},
         )
-        return self._item(written.row) if written.row else None
+        return self._item(written.row) if written.row and self._holds(written.row) else None
 
     def save_progress_if_leased(self, item: WorkItem[Doc, Progress], progress: Progress) -> bool:
         assert item.lease is not None
@@ -280,7 +285,7 @@ class Store(Generic[Doc, Progress]):
             "progress": to_json(progress),
             "orders": _stored_instructions(instructions) if instructions else None,
             **self._filed(item.ref, item.doc, progress, schedule),
-            **_NO_LEASE,
+            **NO_LEASE,
         }
         values = {"token": item.lease.token, "gen": item.lease.revision}
         return self._applied(
@@ -292,7 +297,7 @@ class Store(Generic[Doc, Progress]):
     ) -> WorkItem[Doc, Progress] | None:
         """A worker that did nothing gives no progress, so the next still learns of an earlier death."""
         assert item.lease is not None
-        changes = {**self._filed(item.ref, item.doc, item.progress, schedule), **_NO_LEASE}
+        changes = {**self._filed(item.ref, item.doc, item.progress, schedule), **NO_LEASE}
         if progress is None:
             changes["claims"] = max(0, item.claims_since_commit - 1)
         elif self.progress_outlasts_changes:
@@ -321,14 +326,14 @@ class Store(Generic[Doc, Progress]):
         kept = [waiting for waiting in item.instructions if waiting.id != instruction.id]
         if isinstance(instruction, Recheck):  # one does the work of several
             kept = [waiting for waiting in kept if isinstance(waiting, Redrive)]
-        changes: Row = {"doc": to_json(doc), "orders": _stored_instructions([*kept, instruction])}
+        changes: Row = {"doc": self._encoded(doc), "orders": _stored_instructions([*kept, instruction])}
         if body is not None:
             changes["body"] = body
         return self._change(item, changes | self._woken(item, doc, schedule))
 
     def amend_if_unchanged(self, item: WorkItem[Doc, Progress], doc: Doc) -> WorkItem[Doc, Progress] | None:
         """For a change that needs no worker."""
-        return self._change(item, {"doc": to_json(doc)})
+        return self._change(item, {"doc": self._encoded(doc)})
 
     def touch_if_leased(self, item: WorkItem[Doc, Progress]) -> WorkItem[Doc, Progress] | None:
         """R1: makes its worker's commit fail, so that the item stays due."""

@@ -118,6 +118,7 @@ def running(settings: Settings, options: Options) -> Iterator[Stack]:
         sender = options.wrap_sender(worker.http_sender(services))
         workers = Workers(functools.partial(worker.handle, services, sender), settings.worker_timeout_seconds)
         parts.callback(workers.close)
+        services.queues.worker = workers
         tick_function = functools.partial(tick.handle, services, workers)
         tick_url = parts.enter_context(serving(function_url(tick_function)))
         api_url = parts.enter_context(

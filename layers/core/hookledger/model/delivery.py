@@ -27,13 +27,19 @@ RecordKind = Literal[
 class MailingRef(Struct, frozen=True):
     """Names a set of deliveries that are stored together: those of a chunk, or the one of a reminder."""
 
-    id: str  # the chunk's id, or the reminder's delivery id
+    id: str  # the chunk's id, a small run's uid, or the reminder's delivery id
     run: str | None = None
     reminder: str | None = None
 
     @property
     def occurrence(self) -> int | None:
         return occurrence_number(self.id) if self.reminder else None
+
+    @property
+    def chunk_work_id(self) -> str:
+        """The id of the work item that sends it. A small run's chunk goes by the run's."""
+        assert self.run is not None
+        return self.id if "." in self.id else self.run
 
     @property
     def reminder_work_id(self) -> str:

@@ -54,7 +54,7 @@ def may_have(run_id: str, part: Literal["topic", "key"], name_tag: str) -> bool:
 
 def key_and_version(run_id: str) -> tuple[str, int]:
     """The versions of one topic and key have the same first part."""
-    key, _, version = run_id.rpartition("_")
+    key, _, version = run_id.removesuffix("_shadow").rpartition("_")
     return key, int(version)
 
 

@@ -3,20 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from hookledger.model.delivery import Delivery, MailingRef
+from hookledger.model.delivery import Delivery, MailingRef, Record
 from hookledger.model.identity import digest
 from hookledger.model.memberships import EVERY_TENANT, NO_TENANT, Subject
 from hookledger.model.pace import StoredPace
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.states import STATES, State
 from hookledger.model.tenant import TenantRef
-from hookledger.model.work import WorkItem
+from hookledger.model.work import WorkItem, WorkRef
 
-# An audience of up to this many is planned as the event is published. Above it, packs are the cheaper way.
+# A run with an audience of up to this many is its own chunk. Above it, packs are the cheaper way.
 SMALL_AUDIENCE = 10
 CHUNK_ID = re.compile(r"[0-9a-f]{20}\.[0-9]{7}")
 
@@ -130,6 +131,13 @@ class Chunk(Struct, frozen=True, omit_defaults=True):
     members: dict[str, str] | None = None  # a small chunk holds its own roster
     tenant_uid: str | None = None
     given_up: frozenset[str] = frozenset()  # subscribers whose delivery a caller has skipped
+    # A small run is its own chunk. It also holds the acceptance of an only subscriber's first try.
+    run: Run | None = None
+    acceptance: Record | None = None
+
+    @classmethod
+    def whole(cls, run: Run, members: dict[str, str]) -> "Chunk":
+        return replace(cls.of(run, 0, members), run=run)
 
     @classmethod
     def of(cls, run: Run, number: int, members: dict[str, str]) -> "Chunk":
@@ -151,7 +159,7 @@ class Chunk(Struct, frozen=True, omit_defaults=True):
 
     @property
     def mailing(self) -> MailingRef:
-        return MailingRef(chunk_id(self.run_uid, self.number), run=self.run_id)
+        return MailingRef(self.run_uid if self.run else chunk_id(self.run_uid, self.number), run=self.run_id)
 
     def belongs_to(self, run: Run) -> bool:
         """False for a later run with the same id."""
@@ -215,3 +223,36 @@ class ChunkSummary(Struct, frozen=True, omit_defaults=True):
 
 RunItem = WorkItem[Run, Plan]
 ChunkItem = WorkItem[Chunk, ChunkSummary]
+
+
+class SmallRunItem(WorkItem[Run, Plan], frozen=True):
+    """A small run is planned, and all its work is its chunk's, which was read with it."""
+
+    chunk: ChunkItem
+
+    @classmethod
+    def of(cls, chunk: ChunkItem) -> "SmallRunItem":
+        run = chunk.doc.run
+        assert run is not None
+        return cls(
+            ref=WorkRef("run", run.id),
+            revision=chunk.revision,
+            schedule=None,
+            lease=None,
+            dormant=False,
+            claims_since_commit=0,
+            recipients=None,
+            is_unlisted=False,
+            tenant_uid=run.tenant_uid,
+            doc=run,
+            progress=Plan(chunks=1, complete=True, lanes_opened=True),
+            instructions=(),
+            body=b"",
+            total_claims=0,
+            chunk=chunk,
+        )
+
+
+def work_of(run: RunItem) -> WorkItem[Any, Any]:
+    """The item that has the run's schedule and instructions."""
+    return run.chunk if isinstance(run, SmallRunItem) else run

@@ -7,6 +7,7 @@ from hookledger.engine.context import Context
 from hookledger.engine.runs import publishing
 from hookledger.engine.runs.publishing import Event
 from hookledger.model import identity
+from hookledger.model.delivery import MailingRef
 from hookledger.model.errors import Conflict, Invalid, NotFound
 from hookledger.model.event_type import PLAIN_TEST
 from hookledger.model.run import Run, RunItem
@@ -88,5 +89,5 @@ def _store(ctx: Context, run: Run, subscriber: Subscriber, data: bytes) -> tuple
 
 
 def _view(ctx: Context, item: RunItem) -> views.AddressedRun:
-    webhook_id = item.doc.chunk_mailing(0).webhook_id(item.doc.addressee or "")
+    webhook_id = MailingRef(item.doc.uid, item.doc.id).webhook_id(item.doc.addressee or "")
     return views.AddressedRun(**asdict(run_reports.run_view(ctx, item)), webhook_id=webhook_id)

@@ -12,7 +12,7 @@ from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.model import limits
 from hookledger.model.errors import Busy, Conflict, NotFound
 from hookledger.model.instructions import Instruction, Recheck, Redrive
-from hookledger.model.run import CHUNK_ID, Cohort, Run, RunItem
+from hookledger.model.run import CHUNK_ID, Cohort, Run, RunItem, work_of
 from hookledger.operations import allowances, erasures
 from hookledger.operations.races import tries
 from hookledger.operations.run_counts import count_attempted
@@ -42,7 +42,7 @@ def cancel(ctx: Context, run_id: str, *, if_pending: bool = False) -> RunItem:
         if if_pending and not _may_have_pending(ctx, item):
             raise Conflict("if_pending", "no delivery is pending, so the run was not cancelled")
         if cancelled := cancel_run(ctx, item):
-            enqueue(ctx, [cancelled])
+            enqueue(ctx, [work_of(cancelled)])
             return cancelled
     return item
 
@@ -131,10 +131,10 @@ def _instruct(ctx: Context, run_id: str, instruction: Instruction, change: Calla
         may_reopen = isinstance(instruction, Redrive) and item.progress.chunks > 0
         if run == item.doc and not may_reopen:
             break
-        if not runs.has_room(item, instruction):
+        if not runs.has_room(work_of(item), instruction):
             raise Busy("id", f"over {limits.WAITING_REDRIVE_BYTES} bytes of redrives are waiting on this run")
         due_at = max(ctx.now(), run.policy.due_at)
         if instructed := runs.instruct_if_unchanged(item, run, instruction, ctx.schedule(due_at)):
-            enqueue(ctx, [instructed])
+            enqueue(ctx, [work_of(instructed)])
             return instructed
     return item

@@ -7,7 +7,7 @@ from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.model.errors import Conflict
 from hookledger.model.instructions import Recheck
-from hookledger.model.run import ChunkItem, RunItem
+from hookledger.model.run import ChunkItem, RunItem, SmallRunItem
 from hookledger.operations import broadcasts, run_reports, runs
 from hookledger.operations.races import tries
 from hookledger.operations.run_reports import Placed
@@ -25,10 +25,13 @@ def skip(ctx: Context, run_id: str, subscriber_id: str) -> views.DeliveryDetail:
                 "subscriber", f"the delivery is {detail.state}; only a pending or failed one is skipped"
             )
         # The run first, as a worker that is sending reads its chunk again only if the run says so.
-        is_marked = run.doc.has_skips or ctx.ledger.runs.amend_if_unchanged(
-            run, replace(run.doc, has_skips=True)
-        )
-        if is_marked and _give_up(ctx, found.chunk, subscriber_id):
+        chunk = found.chunk
+        if not run.doc.has_skips:
+            marked = ctx.ledger.runs.amend_if_unchanged(run, replace(run.doc, has_skips=True))
+            if marked is None:
+                continue
+            chunk = marked.chunk if isinstance(marked, SmallRunItem) else chunk
+        if _give_up(ctx, chunk, subscriber_id):
             break
     return run_reports.detail_of(ctx, *_find(ctx, run_id, subscriber_id))
 

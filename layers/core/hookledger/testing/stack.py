@@ -71,7 +71,7 @@ class Stack:
             ledger=Ledger(self._table),
             clock=self.clock,
             random=random,
-            queues=Queues(sqs=self._queue, infrai=None),
+            queues=Queues(sqs=self._queue, infrai=None, worker=self._queue),
             secrets=keys,
             guard=Guard((*checked.allowed_networks, *LOOPBACK), trusts_tenants=True),
             may_idle=False,

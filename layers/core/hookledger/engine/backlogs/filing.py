@@ -116,7 +116,7 @@ def _next_of_each_key(ctx: Context, taken: Sequence[Taken]) -> list[Filed]:
 def _recount(ctx: Context, mailings: Sequence[MailingRef]) -> None:
     ledger = ctx.ledger
     items: list[WorkItem[Any, Any]] = [
-        *ledger.chunks.get_many([one.id for one in mailings if one.run]),
+        *ledger.chunks.of_mailings(mailings),
         *ledger.reminders.as_stored(mailings),
     ]
     enqueue(ctx, ledger.each(partial(_recount_one, ctx), items))

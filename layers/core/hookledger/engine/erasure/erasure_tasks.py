@@ -18,7 +18,7 @@ from hookledger.model import identity
 from hookledger.model.delivery import MailingRef
 from hookledger.model.erasure import Erasure
 from hookledger.model.reminder import ReminderSummary
-from hookledger.model.run import chunk_id
+from hookledger.model.run import chunk_id, work_of
 from hookledger.model.series import EntryItem, is_series
 from hookledger.model.states import RunState
 from hookledger.model.subscriber import FormerSubscriber
@@ -72,7 +72,7 @@ def stop_run(ctx: Context, erasure: Erasure, cursor: str) -> str | None:
         cancelled = cancel_run(ctx, item)
         if cancelled is None:
             return cursor
-        enqueue(ctx, [cancelled])
+        enqueue(ctx, [work_of(cancelled)])
     return None if ctx.ledger.payloads.erase(item.doc) else cursor
 
 
@@ -139,7 +139,7 @@ def _cancel_runs(ctx: Context, erasure: Erasure, cursor: str, state: RunState) -
         cursor, PAGE_ITEMS // 4, state=state, tenant=erasure.tenant, wake_by=ctx.now()
     )
     written = [cancel_run(ctx, item) for item in items if not item.doc.cancelled]
-    enqueue(ctx, written)
+    enqueue(ctx, [work_of(one) for one in written if one])
     return following if all(written) else cursor
 
 
@@ -171,6 +171,11 @@ def erase_runs_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | Non
     text, _, after = cursor.partition(" ")
     number = int(text or 0)
     chunk = ctx.ledger.chunks.get(chunk_id(erasure.target_uid, number))
+    if chunk is None and number == 0:  # the run is its own chunk, or has none
+        following = ctx.ledger.replies.erase_from_mailing(
+            MailingRef(erasure.target_uid, erasure.target), after
+        )
+        return following and f"0 {following}"
     if chunk is None:
         return None
     following = ctx.ledger.replies.erase_from_mailing(chunk.doc.mailing, after)
@@ -183,9 +188,9 @@ def erase_copies_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | N
     left = ctx.ledger.runs.copies(erasure.target_uid, start, limit=2)
     if not left:
         return None
-    mailing = MailingRef(chunk_id(left[0], 0))
-    following = ctx.ledger.replies.erase_from_mailing(mailing, after if left[0] == start else "")
-    return next(iter(left[1:]), None) if following is None else f"{left[0]} {following}"
+    (uid, mailing), *others = left
+    following = ctx.ledger.replies.erase_from_mailing(mailing, after if uid == start else "")
+    return next((one for one, _ in others), None) if following is None else f"{uid} {following}"
 
 
 def erase_reminders_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | None:

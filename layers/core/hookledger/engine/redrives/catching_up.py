@@ -54,11 +54,7 @@ def _wake_chunks(ctx: Context, subscribers: Sequence[Subscriber], instruction: R
     for reminder in ledger.reminders.as_stored(named):
         if reminder.progress.has_own_pending:
             unfinished.add(reminder.doc.subscriber)
-    chunks = [
-        one
-        for one in ledger.chunks.get_many([one.id for one in named if one.run])
-        if one.progress.has_own_pending
-    ]
+    chunks = [one for one in ledger.chunks.of_mailings(named) if one.progress.has_own_pending]
     due_at = ctx.now() + (TOGETHER_AFTER_MS if len(subscribers) > 1 else 0)
     for number, chunk in enumerate(chunks):
         ids = frozenset(named[chunk.doc.mailing])

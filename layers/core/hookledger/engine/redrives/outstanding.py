@@ -56,11 +56,8 @@ class Source(Struct, frozen=True):
 def sources(ctx: Context, mailings: Collection[MailingRef]) -> dict[MailingRef, Source]:
     """Read in batches. A mailing that is purged, or whose reminder was replaced, is left out."""
     ledger, found = ctx.ledger, {}
-    runs = {run.doc.id: run for run in ledger.runs.get_many([one.run for one in mailings if one.run])}
-    for chunk in ledger.chunks.get_many([one.id for one in mailings if one.run]):
-        run = runs.get(chunk.doc.run_id)
-        if run and chunk.doc.belongs_to(run.doc):
-            found[chunk.doc.mailing] = Source(chunk, run.doc.type, run.doc.policy, run.doc.cancelled, run)
+    for chunk, run in ledger.runs.with_their_runs(ledger.chunks.of_mailings(mailings)):
+        found[chunk.doc.mailing] = Source(chunk, run.doc.type, run.doc.policy, run.doc.cancelled, run)
     for item in ledger.reminders.of_mailings(mailings):
         doc = item.doc
         # No worker is woken for an occurrence that is called off, so its records say `pending` for a while.

@@ -109,7 +109,7 @@ def _would_be_skipped(ctx: Context, redrive: SubscriberRedrive, source: Source, 
 
 def _instruct(ctx: Context, redrive: SubscriberRedrive, progress: SweepProgress) -> SweepProgress:
     ledger, now = ctx.ledger, ctx.now()
-    chunks = ledger.chunks.get_many([one.id for one in progress.selected if one.run])
+    chunks = ledger.chunks.of_mailings(progress.selected)
     reminders = ledger.reminders.of_mailings(progress.selected)
     busy = {item.doc.mailing for item in place_on_all(ctx, ledger.chunks, chunks, redrive.instruction, now)}
     busy |= {

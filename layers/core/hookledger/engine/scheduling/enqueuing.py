@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from hookledger.engine.context import Context
 from hookledger.model.errors import PublishError, PublishTimeout
@@ -11,6 +12,7 @@ from hookledger.model.ports import QueueName
 from hookledger.model.times import SECOND, seconds_up
 from hookledger.model.work import WorkHeader, schedule_without_message
 
+T = TypeVar("T")
 log = logging.getLogger("hookledger")
 
 SLOW_TIMEOUTS = 4
@@ -67,7 +69,7 @@ def enqueue(
 
 
 def start_at_once(ctx: Context, work: Iterable[WorkHeader | None]) -> None:
-    """For the API, which may invoke a worker. That saves what is due now its trip round the queue."""
+    """The API invokes a worker for what is due now, which saves that its trip round the queue."""
 
     def start(group: list[WorkHeader]) -> None:
         if _due_at(group) > ctx.now() or not _invoke(ctx, _message_for(group)):
@@ -77,10 +79,11 @@ def start_at_once(ctx: Context, work: Iterable[WorkHeader | None]) -> None:
 
 
 def _invoke(ctx: Context, message: Message) -> bool:
-    if ctx.queues.worker is None or ctx.counts["InvokeErrors"] or ctx.now() >= ctx.deadline:
+    worker = ctx.queues.worker if ctx.caller else None
+    if worker is None or ctx.counts["InvokeErrors"] or ctx.now() >= ctx.deadline:
         return False
     try:
-        ctx.queues.worker.invoke(message)
+        worker.invoke(message)
     except PublishError as error:
         log.warning("invocation failed", extra={"cause": str(error)})
         ctx.counts["InvokeErrors"] += 1
@@ -113,14 +116,14 @@ def _groups(work: Iterable[WorkHeader | None], now: int) -> Iterator[list[WorkHe
         if one and one.schedule and one.schedule.expects_message:
             together[seconds_up(max(one.schedule.due_at, now)), one.ref.kind, not one.recipients].append(one)
     for _, items in sorted(together.items()):
-        yield from _fitting_a_message(items)
+        yield from fitting_a_message(items, lambda one: one.recipients or MAX_RECIPIENTS)
 
 
-def _fitting_a_message(items: list[WorkHeader]) -> Iterator[list[WorkHeader]]:
-    group: list[WorkHeader] = []
+def fitting_a_message(items: Sequence[T], recipients_of: Callable[[T], int]) -> Iterator[list[T]]:
+    group: list[T] = []
     recipients = 0
     for one in items:
-        size = one.recipients or MAX_RECIPIENTS
+        size = recipients_of(one)
         if len(group) == MAX_ITEMS or recipients + size > MAX_RECIPIENTS:
             yield group
             group, recipients = [], 0

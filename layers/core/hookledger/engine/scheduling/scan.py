@@ -91,6 +91,9 @@ def scan(ctx: Context, page: Message) -> None:
         send_message(ctx, replace(page, cursor=cursor), sqs_first=True)
     enqueue(ctx, rescued, sqs_first=True)
     enqueue(ctx, admitted)
+    for batch in awake.spent:
+        if ctx.has_time():
+            ctx.ledger.batches.delete_as_spent(batch)
 
 
 def _needs_a_message(work: WorkHeader, now: int) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, Generic
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
+from hookledger.ledger.batches import RUNS_FOLLOW_WITHIN_MS
 from hookledger.ledger.deliveries import Member
 from hookledger.model import identity, notices
 from hookledger.model.backlog import Entry
@@ -20,10 +21,9 @@ from hookledger.model.retry import shared_due_at
 from hookledger.model.run import Chunk, ChunkItem, ChunkSummary, RunItem
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import TenantRef
-from hookledger.model.times import MINUTE, SECOND
+from hookledger.model.times import MINUTE
 from hookledger.model.work import Doc, Progress, WorkItem
 
-RUN_FOLLOWS_WITHIN_MS = 15 * MINUTE  # R11: Lambda lets no function run for longer
 REMIND_BACKLOG_MS = 10 * MINUTE
 
 
@@ -91,6 +91,7 @@ class Mailing(ABC, Generic[Doc, Progress]):
         self.body = body  # empty if it was erased
         self.recipients: list[Recipient] = []
         self.newly_accepted: list[Recipient] = []
+        self.is_committed = False  # by its last record
 
     @cached_property
     def data(self) -> bytes:
@@ -119,6 +120,10 @@ class Mailing(ABC, Generic[Doc, Progress]):
     def packs_under(self, subscriber: Subscriber) -> Membership | None:
         """None if the subscriber's acceptance is to have an item of its own."""
         return None
+
+    def ends_with(self, subscriber: Subscriber, acceptance: Record) -> bool:
+        """Whether a first try's acceptance leaves nothing to do, so that it can be the commit."""
+        return False
 
     def next_due_at(self, now: int) -> int | None:
         """None if no delivery is pending."""
@@ -164,6 +169,12 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
             return None  # its health is judged from its log, which finds an item of its own at once
         return subscriber.packs_under(self._memberships)
 
+    def ends_with(self, subscriber: Subscriber, acceptance: Record) -> bool:
+        item = self.item
+        is_alone = item.doc.run is not None and item.doc.size == 1 and item.total_claims == 1
+        # After a crash, only the item's next worker would store that a failing subscriber is back.
+        return is_alone and acceptance.round == 0 and subscriber.failing_since is None
+
 
 class ReminderMailing(Mailing[Reminder, ReminderSummary]):
     def __init__(self, reminder: ReminderItem, *, read_at: int = 0) -> None:
@@ -183,11 +194,13 @@ class ReminderMailing(Mailing[Reminder, ReminderSummary]):
 
 def read_chunks(ctx: Context, chunks: Sequence[ChunkItem]) -> list[ChunkMailing]:
     """With all their recipients. Leaves out those whose run is purged, or is not there."""
-    mailings = _without_recipients(ctx, chunks)
-    for mailing in mailings:
+    # A small run was read by its claim, and any other run is read now.
+    claimed_at = [one.lease.until - ctx.settings.lease_ms for one in chunks if one.doc.run and one.lease]
+    mailings = _without_recipients(ctx, chunks, read_at=min(claimed_at, default=ctx.now()))
+    for mailing, members in zip(mailings, _members(ctx, [one.item for one in mailings]), strict=True):
         mailing.recipients = [
             Recipient(member.id, member.uid, mailing, _as_found(ctx, member.delivery), position)
-            for position, member in enumerate(_members(ctx, mailing.item))
+            for position, member in enumerate(members)
         ]
         if mailing.follows_a_crash:
             # The last worker died. If one recipient was the cause, the same sequence would stop there again.
@@ -195,21 +208,28 @@ def read_chunks(ctx: Context, chunks: Sequence[ChunkItem]) -> list[ChunkMailing]
     return [mailing for mailing in mailings if mailing.recipients]
 
 
-def _without_recipients(ctx: Context, chunks: Sequence[ChunkItem]) -> list[ChunkMailing]:
-    read_at = ctx.now()
-    runs = {run.doc.uid: run for run in ctx.ledger.runs.get_many([chunk.doc.run_id for chunk in chunks])}
-    bodies = ctx.ledger.payloads.of([run.doc for run in runs.values()])
-    return [
-        ChunkMailing(chunk, run, bodies.get(run.doc.uid, b""), read_at=read_at)
-        for chunk in chunks
-        if (run := runs.get(chunk.doc.run_uid)) and not run.doc.policy.is_purged(ctx.now())
+def _without_recipients(ctx: Context, chunks: Sequence[ChunkItem], read_at: int) -> list[ChunkMailing]:
+    found = [
+        one for one in ctx.ledger.runs.with_their_runs(chunks) if not one[1].doc.policy.is_purged(ctx.now())
     ]
+    bodies = ctx.ledger.payloads.of([run.doc for _, run in found])
+    return [ChunkMailing(chunk, run, bodies.get(run.doc.uid, b""), read_at=read_at) for chunk, run in found]
 
 
-def _members(ctx: Context, chunk: ChunkItem) -> list[Member]:
-    if chunk.doc.members and chunk.total_claims == 1:  # so nobody has written a record
-        return [Member(one, uid, UNTRIED) for one, uid in chunk.doc.members.items()]
-    return ctx.ledger.deliveries.of_chunk(chunk.doc)
+def _members(ctx: Context, chunks: Sequence[ChunkItem]) -> list[list[Member]]:
+    """Before a small chunk's first claim, nobody has written a record."""
+    to_read = [one.doc for one in chunks if not one.doc.members or one.total_claims > 1]
+    read = dict(
+        zip(
+            (one.mailing for one in to_read),
+            ctx.ledger.each(ctx.ledger.deliveries.of_chunk, to_read),
+            strict=True,
+        )
+    )
+    untried = {one.doc.mailing: (one.doc.members or {}).items() for one in chunks}
+    return [
+        read.get(ref, [Member(one, uid, UNTRIED) for one, uid in members]) for ref, members in untried.items()
+    ]
 
 
 def _as_found(ctx: Context, delivery: Delivery) -> Delivery:
@@ -240,22 +260,15 @@ def read_unclaimed(ctx: Context, refs: Collection[MailingRef]) -> dict[MailingRe
     reminders = ledger.reminders.with_their_series(ledger.reminders.as_stored(refs, with_bodies=True))
     mailings: list[AnyMailing] = [
         *(ReminderMailing(one, read_at=now) for one in reminders if not one.doc.policy.is_purged(now)),
-        *_without_recipients(ctx, ledger.chunks.get_many([one.id for one in refs if one.run])),
+        *_without_recipients(ctx, ledger.chunks.of_mailings(refs), read_at=now),
     ]
     return {mailing.ref: mailing for mailing in mailings}
 
 
 def due_at_without_mailing(ctx: Context, doc: object) -> int | None:
-    """R10: what is purged ends here. R11: a new chunk waits, as its run may be yet to be stored."""
-    if not isinstance(doc, Chunk) or doc.run_created_at is None:
-        return None
-    age_ms = ctx.now() - doc.run_created_at
-    if age_ms >= RUN_FOLLOWS_WITHIN_MS:
-        return None
-    run = ctx.ledger.runs.get(doc.run_id)
-    if run and not doc.belongs_to(run.doc) and not run.doc.policy.is_closed(ctx.now()):
-        return None  # another request published the event first
-    return ctx.now() + max(age_ms, SECOND)
+    """R10: what is purged ends here. A chunk of format 2 can be stored before its run, so it waits."""
+    created_at = doc.run_created_at if isinstance(doc, Chunk) else None
+    return ctx.now() + MINUTE if created_at and ctx.now() < created_at + RUNS_FOLLOW_WITHIN_MS else None
 
 
 def by_mailing(recipients: Sequence[Recipient]) -> dict[AnyMailing, list[Recipient]]:

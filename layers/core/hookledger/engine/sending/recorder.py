@@ -1,10 +1,12 @@
 """Collects a worker's records, and writes them to the ledger in batches."""
 
+import contextlib
 from collections.abc import Sequence
 
 from hookledger.engine.context import Context
-from hookledger.engine.sending.mailing import Recipient
+from hookledger.engine.sending.mailing import AnyMailing, Recipient
 from hookledger.ledger.appending import Mark, NewRecord
+from hookledger.ledger.table import FAILURES
 from hookledger.model.delivery import Record
 from hookledger.model.memberships import Membership
 from hookledger.model.states import State
@@ -20,6 +22,7 @@ class Recorder:
         self._ctx = ctx
         self._appender = ctx.ledger.appender(until=ctx.deadline)
         self._unwritten: list[tuple[NewRecord, Mark | None]] = []
+        self._last: dict[AnyMailing, NewRecord] = {}  # those of them that can be their item's commit
         self._oldest_at = 0
         self.given_up: list[Recipient] = []  # those whose attempt ended as `failed` or `unknown`
 
@@ -47,6 +50,8 @@ class Recorder:
         is_first_try_acceptance = record.kind == "accepted" and record.attempt == 1
         is_packed = is_first_try_acceptance and not recipient.delivery.in_backlog
         self.add(recipient, record, recipient.mailing.packs_under(subscriber) if is_packed else None)
+        if is_packed and recipient.mailing.ends_with(subscriber, record):
+            self._last[recipient.mailing] = self._unwritten[-1][0]
         if record.duration_ms is not None:
             self._oldest_at = min(self._oldest_at, record.ended_at)
 
@@ -87,9 +92,19 @@ class Recorder:
     def flush(self) -> None:
         """Blocks while the ledger refuses, so that no attempt starts whose outcome could not be stored."""
         if self._unwritten:
-            records = [record for record, _ in self._unwritten]
+            self._ctx.ledger.each(self._commit_with_last_record, list(self._last))
+            stored = {id(record) for mailing, record in self._last.items() if mailing.is_committed}
+            self._last.clear()
+            records = [record for record, _ in self._unwritten if id(record) not in stored]
             self._appender.append(records, [mark for _, mark in self._unwritten if mark])
             self._unwritten.clear()
+
+    def _commit_with_last_record(self, mailing: AnyMailing) -> None:
+        """If the run has changed or the table refuses, the record gets an item of its own."""
+        with contextlib.suppress(*FAILURES):
+            if self._ctx.ledger.chunks.accept_if_current(mailing.item, self._last[mailing].record):
+                mailing.is_committed = True
+                self._ctx.uncommitted.pop(mailing.item.ref, None)
 
 
 def _outstanding_state(recipient: Recipient) -> State | None:

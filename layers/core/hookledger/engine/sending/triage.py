@@ -156,8 +156,8 @@ def called_off(ctx: Context, recipients: Sequence[Recipient]) -> set[Recipient]:
         live = {run.doc.id: run.doc for run in _current_runs(ctx, chunks) if not run.doc.cancelled}
         cancelled.update(mailing for mailing in chunks if mailing.run.id not in live)
         cancelled.update(erased_copies(ctx, chunks))
-        with_skips = [one.ref.id for one in chunks if one not in cancelled and live[one.run.id].has_skips]
-        given_up = {one.doc.mailing: one.doc.given_up for one in ctx.ledger.chunks.get_many(with_skips)}
+        with_skips = [one.ref for one in chunks if one not in cancelled and live[one.run.id].has_skips]
+        given_up = {one.doc.mailing: one.doc.given_up for one in ctx.ledger.chunks.of_mailings(with_skips)}
     if reminders := [mailing for mailing in mailings if isinstance(mailing, ReminderMailing)]:
         still_wanted = {
             one.doc.mailing for one in _current_reminders(ctx, reminders) if not one.doc.cancelled

@@ -1,0 +1,107 @@
+"""Making the items of new runs, and starting them. One whose audience is small needs no planner."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from hookledger.engine.context import Context
+from hookledger.engine.scheduling.enqueuing import fitting_a_message, start_at_once
+from hookledger.ledger.batches import FEWEST_RUNS
+from hookledger.ledger.table import FAILURES
+from hookledger.ledger.work import ItemContent
+from hookledger.model.identity import key_and_version
+from hookledger.model.run import SMALL_AUDIENCE, Chunk, ChunkItem, Plan, Run, RunItem, SmallRunItem, work_of
+
+Members = dict[str, str]  # each subscriber's uid by its id
+# More versions of one key than this go in a transaction, which costs each a write unit and saves its wait.
+MOST_IN_TURN = 8
+
+
+def small_audiences(ctx: Context, runs: Sequence[Run]) -> dict[str, Members]:
+    """By the run's id. On a slow table some are left out, and a worker plans those."""
+    now = ctx.now()
+    audiences = ctx.ledger.audiences.if_small(
+        [run.subject for run in runs],
+        most=min(SMALL_AUDIENCE, ctx.settings.chunk_size),
+        until=now + (ctx.reserve_at - now) // 3,
+    )
+    return {run.id: members for run, members in zip(runs, audiences, strict=True) if members is not None}
+
+
+def create_all(ctx: Context, runs: Sequence[Run], audiences: Mapping[str, Members]) -> dict[str, RunItem]:
+    """Gives the run that now has each id. Different keys are stored side by side.
+
+    P13: the versions of one key are stored in their order, so a failure leaves out only the later ones.
+    """
+    creator, by_key = _Creator(ctx, runs, audiences), defaultdict(list)
+    for run in runs:
+        by_key[key_and_version(run.id)[0]].append(run)
+    try:
+        ctx.ledger.each(creator.create_versions, list(by_key.values()))
+    except FAILURES:
+        creator.start()  # what was stored need not wait for the scanner
+        raise
+    creator.start()
+    return creator.stored
+
+
+class _Creator:
+    def __init__(self, ctx: Context, runs: Sequence[Run], audiences: Mapping[str, Members]) -> None:
+        self._ctx = ctx
+        self._runs = runs
+        self._audiences = audiences
+        self._schedule = ctx.schedule(ctx.now())  # of the small runs
+        self.stored: dict[str, RunItem] = {}
+        small = [run.id for run in runs if audiences.get(run.id)]
+        groups = fitting_a_message(small, lambda run_id: len(audiences[run_id]))
+        batches = [group for group in groups if len(group) >= FEWEST_RUNS]
+        for batch in batches:  # R11: first, as it is all that the wake index will have of its runs
+            ctx.ledger.batches.put(batch, self._schedule.wake_at)
+        self._in_batches = {run_id for batch in batches for run_id in batch}
+
+    def create_versions(self, versions: Sequence[Run]) -> None:
+        is_many = len(versions) > MOST_IN_TURN and all(run.id in self._in_batches for run in versions)
+        if is_many and self._may_go_on(versions[0]) and self._create_small(versions):
+            return
+        for run in versions:
+            if not self._may_go_on(run):
+                return
+            if not self._create(run) and (item := self._ctx.ledger.runs.get(run.id)):
+                self.stored[run.id] = item
+
+    def _may_go_on(self, run: Run) -> bool:
+        return run is self._runs[0] or self._ctx.has_time()
+
+    def _create(self, run: Run) -> bool:
+        members = self._audiences.get(run.id)
+        if members:
+            return self._create_small([run])
+        plan = Plan() if members is None else Plan(complete=True, lanes_opened=True)
+        schedule = None if plan.complete else self._ctx.schedule(run.policy.due_at)
+        content = ItemContent(run, plan, run.policy.purge_at)
+        if item := self._ctx.ledger.runs.create_if_absent(run.id, content, schedule):
+            self.stored[run.id] = item
+        return item is not None
+
+    def _create_small(self, runs: Sequence[Run]) -> bool:
+        made = self._ctx.ledger.chunks.create_small_if_absent(
+            [Chunk.whole(run, self._audiences[run.id]) for run in runs],
+            self._schedule,
+            is_in_batch=runs[0].id in self._in_batches,
+        )
+        self.stored |= {chunk.doc.run_id: SmallRunItem.of(chunk) for chunk in made or ()}
+        return made is not None
+
+    def start(self) -> None:
+        own = (item for run in self._runs if (item := self.stored.get(run.id)) and item.doc.uid == run.uid)
+        start_at_once(self._ctx, map(work_of, own))
+
+
+def as_own_chunk(ctx: Context, item: RunItem) -> ChunkItem | None:
+    """For a claimed run, such as a scheduled one. If its audience is small, the same worker can send it."""
+    run = item.doc
+    members = small_audiences(ctx, [run]).get(run.id) if run.is_indexed and item.progress == Plan() else None
+    chunk = ctx.ledger.chunks.make_small_if_current(item, members) if members else None
+    if chunk:
+        ctx.uncommitted.pop(item.ref)
+        ctx.uncommitted[chunk.ref] = chunk
+    return chunk

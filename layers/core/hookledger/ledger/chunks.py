@@ -1,0 +1,180 @@
+"""Chunks. A small run is its own, and `small_runs.py` has how that is stored."""
+
+import bisect
+import functools
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from hookledger.ledger import small_runs
+from hookledger.ledger.run_places import PLANNED, in_lists, sort_key_of
+from hookledger.ledger.table import Row
+from hookledger.ledger.work import (
+    LEASE_IS_MINE,
+    NO_LEASE,
+    RUNNING,
+    ItemContent,
+    Store,
+    absent_or_purged,
+    key_of,
+    listed_as,
+    scheduled,
+    whole_row,
+)
+from hookledger.model.delivery import MailingRef, Record
+from hookledger.model.instructions import Instruction
+from hookledger.model.run import Chunk, ChunkItem, ChunkSummary, RunItem, SmallRunItem
+from hookledger.model.tenant import TenantRef
+from hookledger.model.work import Schedule, WorkRef
+
+_ACCEPTED = ChunkSummary({"accepted": {"": 1}})
+
+
+class Chunks(Store[Chunk, ChunkSummary]):
+    kind, doc_type, progress_type = "chunk", Chunk, ChunkSummary
+    progress_outlasts_changes = True  # so a stream of redrives cannot keep its counts out of date
+
+    def _concerns(self, doc: Chunk, tenant: TenantRef) -> bool:
+        return doc.tenant_uid in (None, tenant.uid)  # only its run says whether it is of a broadcast
+
+    def _holds(self, row: Row) -> bool:
+        return bool(row["work_ref"].startswith("chunk:"))
+
+    def _encoded(self, doc: Chunk) -> str:
+        return small_runs.stored_doc(doc) if doc.run else super()._encoded(doc)
+
+    def _decoded(self, row: Row) -> tuple[Chunk, ChunkSummary]:
+        if not small_runs.is_small(row):
+            return super()._decoded(row)
+        doc = small_runs.read_chunk(row)
+        return doc, _ACCEPTED if doc.acceptance else msgspec.json.decode(row["progress"], type=ChunkSummary)
+
+    def _filed(self, ref: WorkRef, doc: Chunk, progress: ChunkSummary, schedule: Schedule | None) -> Row:
+        if doc.acceptance:
+            return {}  # nothing can make it due again
+        once_finished = PLANNED if doc.run else None
+        return scheduled(ref, schedule) | listed_as(
+            RUNNING if schedule else once_finished, ref, doc.tenant_uid
+        )
+
+    def instruct_if_unchanged(
+        self,
+        item: ChunkItem,
+        doc: Chunk,
+        instruction: Instruction,
+        schedule: Schedule,
+        body: bytes | None = None,
+    ) -> ChunkItem | None:
+        if doc.acceptance:
+            return self.amend_if_unchanged(item, doc)  # no worker would come for the instruction
+        return super().instruct_if_unchanged(item, doc, instruction, schedule)
+
+    def create_small_if_absent(
+        self, chunks: Sequence[Chunk], schedule: Schedule, *, is_in_batch: bool
+    ) -> list[ChunkItem] | None:
+        """All of these small runs, or none."""
+        rows = [whole_row(*self._small(chunk, schedule, is_in_batch=is_in_batch)) for chunk in chunks]
+        table, absent = self._table, absent_or_purged(self._table)
+        if len(rows) == 1:
+            made = self._applied(table.put(rows[0], *absent))
+            return [made] if made else None
+        is_made = table.transact([table.put_action(row, *absent) for row in rows])
+        return [self._item(row) for row in rows] if is_made else None
+
+    def make_small_if_current(self, item: RunItem, members: dict[str, str]) -> ChunkItem | None:
+        """A claimed run that has no chunk becomes its own. The claim goes on as that chunk's first."""
+        assert item.lease is not None
+        assert item.schedule is not None
+        ref, changes = self._small(Chunk.whole(item.doc, members), item.schedule, is_in_batch=False)
+        changes |= {"work_ref": f"{ref.kind}:{ref.id}", "started": 1, "claims": 1, "gen": item.revision}
+        values = {"token": item.lease.token, "gen": item.revision}
+        return self._applied(
+            self._table.update(key_of(ref), changes, f"{LEASE_IS_MINE} AND gen = :gen", values)
+        )
+
+    def _small(self, chunk: Chunk, schedule: Schedule, *, is_in_batch: bool) -> tuple[WorkRef, Row]:
+        run = chunk.run
+        assert run is not None
+        ref = WorkRef(self.kind, run.id)
+        row = self._fresh(
+            ref, ItemContent(chunk, ChunkSummary.untried(chunk.size), run.policy.purge_at), None
+        )
+        row |= (
+            in_lists(run, PLANNED) | scheduled(ref, schedule, is_unlisted=True) | {"recipients": chunk.size}
+        )
+        return ref, row | {"wake_pk": None} if is_in_batch else row
+
+    def accept_if_current(self, item: ChunkItem, acceptance: Record) -> bool:
+        """A commit that is also the record. Its new revision stops a change made from an older read."""
+        assert item.lease is not None
+        changes = scheduled(item.ref, None) | listed_as(PLANNED, item.ref, item.tenant_uid) | NO_LEASE
+        changes |= {"progress": None, "orders": None, "recipients": None}
+        changes |= small_runs.accepted(item.doc, acceptance)
+        return self._change(item, changes, f" AND {LEASE_IS_MINE}", {"token": item.lease.token}) is not None
+
+    def of_mailings(self, mailings: Collection[MailingRef]) -> list[ChunkItem]:
+        """Of those that are chunks'. A later run with the same id is left out."""
+        found = self.get_many([one.chunk_work_id for one in mailings if one.run])
+        wanted = set(mailings)
+        return [item for item in found if item.doc.mailing in wanted]
+
+    def create_dormant_if_absent(self, chunk: Chunk, purge_at: int) -> ChunkItem | None:
+        ref = WorkRef(self.kind, chunk.mailing.id)
+        row = self._fresh(ref, ItemContent(chunk, ChunkSummary.untried(chunk.size), purge_at), None)
+        if chunk.run_created_at is not None:
+            row["sort_key"] = sort_key_of(chunk.run_created_at, chunk.run_id, chunk.run_uid)
+        row["tenant_uid"] = chunk.tenant_uid
+        if chunk.members:
+            row["recipients"] = chunk.size
+        return self._create(ref, row | {"dormant": 1})
+
+    def open_if_dormant(
+        self, chunk_id: str, schedule: Schedule, tenant_uid: str | None = None
+    ) -> ChunkItem | None:
+        ref = WorkRef(self.kind, chunk_id)
+        changes = {**scheduled(ref, schedule), **listed_as(RUNNING, ref, tenant_uid), "dormant": None}
+        return self._applied(self._table.update(key_of(ref), changes, "attribute_exists(dormant)"))
+
+    def of(self, run: RunItem, start: int = 0, limit: int | None = None) -> list[ChunkItem]:
+        """In order. Any beyond the plan's count were left by a planner that lost its lease."""
+        if isinstance(run, SmallRunItem):
+            return [run.chunk][start:]
+        stop = min(run.progress.chunks, start + limit) if limit else run.progress.chunks
+        if start >= stop:
+            return []
+        first, last = (key_of(WorkRef("chunk", run.doc.chunk_id(n))) for n in (start, stop - 1))
+        values = {"pk": first["pk"], "first": first["sk"], "last": last["sk"]}
+        return [
+            self._item(row) for row in self._table.query("pk = :pk AND sk BETWEEN :first AND :last", values)
+        ]
+
+    def covering_each(
+        self, runs: Sequence[RunItem], first: str, last: str
+    ) -> list[tuple[RunItem, ChunkItem]]:
+        """As `covering`, in the order of the runs. Those that have one chunk are read together."""
+        apart = [run for run in runs if not isinstance(run, SmallRunItem) and run.progress.chunks == 1]
+        only = self.get_many([run.doc.chunk_id(0) for run in apart])
+        only += [run.chunk for run in runs if isinstance(run, SmallRunItem)]
+        by_run = {one.doc.run_uid: [one] for one in only if one.doc.first <= last and first <= one.doc.last}
+        by_run |= {run.doc.uid: self.covering(run, first, last) for run in runs if run.progress.chunks > 1}
+        return [(run, chunk) for run in runs for chunk in by_run.get(run.doc.uid, ())]
+
+    def covering(self, run: RunItem, first: str, last: str) -> list[ChunkItem]:
+        """The chunks whose id ranges meet this one. Rosters are disjoint ranges, so bisection finds them."""
+        chunk = functools.cache(lambda number: next(iter(self.of(run, number, 1)), None))
+        numbers = range(run.progress.chunks)
+
+        def last_id(number: int) -> str:
+            item = chunk(number)
+            return item.doc.last if item else ""
+
+        start = bisect.bisect_left(numbers, first, key=last_id)
+        found = []
+        for number in numbers[start:]:
+            item = chunk(number)
+            if item is None or item.doc.first > last:
+                break
+            found.append(item)
+            if item.doc.last >= last:
+                break
+        return found
