@@ -79,9 +79,9 @@ def reminder_burst(count=20_000):
     peak = peak_in_flight(world.receivers.posts, world.settings.attempt_timeout_ms)
     yield Row(
         f"{count:,} reminders for one subscriber in one second",
-        f"at most {most:,} in flight: lanes times the per-host cap",
+        f"at most {most:,} in flight: lanes times the per-host cap; all within 60 s",
         f"{peak:,} in flight; {arrived:,} arrived, the last after {duration(last_ms)}",
-        peak <= most and arrived == count,
+        peak <= most and arrived == count and last_ms <= MINUTE,
     )
 
 

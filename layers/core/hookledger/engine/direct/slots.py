@@ -1,8 +1,8 @@
-"""Slots bound how many workers send to one receiver at a time, where lanes do not.
+"""Slots bound how much is sent to one receiver at a time, where lanes do not.
 
-A run's lanes cover only the first worker of each chunk. Its later workers, and workers that have many
-reminders or small runs for one subscriber, lease one of `lanes` slots first. Those that get none come
-back later.
+A run's lanes cover only the first worker of each chunk. Its later workers lease one of `lanes` slots first.
+A worker that has many reminders or small runs for one subscriber leases a slot as wide as the requests that
+it can have in flight. Those that get none come back later.
 """
 
 import contextlib
@@ -14,24 +14,26 @@ from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import send_message
-from hookledger.engine.scheduling.leases import EARLY_MS
+from hookledger.engine.scheduling.leases import EARLY_MS, THROTTLED_SECONDS
 from hookledger.engine.sending.hosts import Host, Hosts
 from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipient
 from hookledger.ledger.pacing import Slot
 from hookledger.ledger.work import Store
+from hookledger.model import limits
 from hookledger.model.identity import digest
 from hookledger.model.message import Message
 from hookledger.model.pace import StoredPace
 from hookledger.model.reminder import Entry
 from hookledger.model.run import Chunk
 from hookledger.model.series import Series
-from hookledger.model.times import SECOND
+from hookledger.model.times import SECOND, seconds_up
 from hookledger.model.work import Doc, Progress
 
 # Fewer deliveries than this need no slot. Its two writes then add about 1% to theirs.
 MANY = 10
-LONGEST_WAIT_SECONDS, SHARED_WAIT_SECONDS = 30, 5
-RELEASED_AT_ONCE = 10  # as replies are not recorded meanwhile
+SHARED_WAIT_MS = 5 * SECOND
+# However many wait for one subscriber, they come back at the thousand a second that its log can take.
+WAIT_FOR_EACH_ITEM_MS = 1
 # The chunks that wait for a slot come back at about one a second in all, however many they are.
 WAIT_FOR_EACH_CHUNK_MS = SECOND
 
@@ -40,9 +42,9 @@ def many(ctx: Context) -> int:
     return max(2, min(MANY, ctx.settings.in_flight_per_host))
 
 
-def _take(ctx: Context, name: str, slots: int) -> Slot | None:
+def _take(ctx: Context, receiver: str, width: int, room: int) -> Slot | None:
     now = ctx.now()
-    slot = ctx.ledger.pacing.take_slot_if_free(name, slots, now, until=now + ctx.settings.lease_ms)
+    slot = ctx.ledger.pacing.take_slot_if_room(receiver, width, room, now, until=now + ctx.settings.lease_ms)
     if slot is None:
         ctx.counts["SlotsMissed"] += 1
     return slot
@@ -71,12 +73,19 @@ class Turn:
                     recipient.not_before = self.come_back_at
 
     def release_idle_slots(self, ctx: Context, mailings: Sequence[AnyMailing]) -> None:
-        """So that a subscriber's slot does not wait for a slower subscriber in the same message."""
-        if self.slots:
-            now, recipients = ctx.now(), (one for mailing in mailings for one in mailing.recipients)
-            busy = {one.uid for one in recipients if _is_unfinished(one, now)}
-            for uid in [uid for uid in self.slots if uid not in busy][:RELEASED_AT_ONCE]:
-                ctx.ledger.pacing.release_slot(self.slots.pop(uid))
+        """A slot waits for no slower subscriber of its message, and keeps no room that others wait for."""
+        if not self.slots:
+            return
+        now, recipients = ctx.now(), (one for mailing in mailings for one in mailing.recipients)
+        left = Counter(one.uid for one in recipients if _is_unfinished(one, now))
+        spare = [
+            slot
+            for uid, slot in self.slots.items()
+            if not left[uid] or (slot.is_wanted and slot.width - left[uid] >= many(ctx))
+        ]
+        ctx.ledger.each(lambda slot: ctx.ledger.pacing.narrow_slot(slot, left[slot.receiver]), spare)
+        self.slots |= {slot.receiver: replace(slot, width=left[slot.receiver]) for slot in spare}
+        self.slots = {uid: slot for uid, slot in self.slots.items() if slot.width}
 
 
 def _is_unfinished(recipient: Recipient, now: int) -> bool:
@@ -102,25 +111,33 @@ def for_message(ctx: Context, store: Store[Doc, Progress], message: Message) -> 
     ctx.counts["Unclaimed"] += len(message.ids) - len(uids_by_item)
 
     deliveries = Counter(uid for uids in uids_by_item.values() for uid in uids)
+    widest = ctx.settings.in_flight_per_host
     # One lane's share is left for the messages that have too few to need a slot.
-    slots = max(1, ctx.settings.lanes - 1)
-    taken = {uid: _take(ctx, uid, slots) for uid, count in deliveries.items() if count >= many(ctx)}
-    missed = frozenset(uid for uid, slot in taken.items() if slot is None)
-    put_back = tuple(one for one, uids in uids_by_item.items() if uids and missed.issuperset(uids))
-    delay_seconds = 0
+    room = max(1, ctx.settings.lanes - 1) * widest
+    busy = [uid for uid, count in deliveries.most_common() if count >= many(ctx)]
+    taken = ctx.ledger.each(lambda uid: _take(ctx, uid, min(deliveries[uid], widest), room), busy)
+    held = {slot.receiver: slot for slot in taken if slot}
+    missed = [uid for uid in busy if uid not in held]
+    put_back = [one for one, uids in uids_by_item.items() if uids and set(uids).issubset(missed)]
+    turn = Turn([one for one in uids_by_item if one not in put_back], held, frozenset(missed), 0, not_series)
     if missed:
-        delay_seconds = ctx.random.randint(1, min(2 ** (message.slots_missed + 1), LONGEST_WAIT_SECONDS))
-    if put_back:
-        send_message(
-            ctx, replace(message, ids=put_back, slots_missed=message.slots_missed + 1), delay_seconds
-        )
-    # What was claimed and put off costs writes each time, so it waits longer.
-    come_back_at = ctx.now() + (SHARED_WAIT_SECONDS + delay_seconds) * SECOND
-    held = {uid: slot for uid, slot in taken.items() if slot}
-    turn = Turn([one for one in uids_by_item if one not in put_back], held, missed, come_back_at, not_series)
+        back_at = _place_in_line(ctx, missed[0], len(uids_by_item))
+        turn.come_back_at = back_at + SHARED_WAIT_MS  # what is claimed and put off costs writes each time
+        if put_back:
+            if ctx.may_idle and not turn.ids:
+                # A delay is in whole seconds. Messages that came together would come back together.
+                ctx.clock.sleep(max(0, back_at - ctx.now()) % SECOND)
+            send_message(ctx, Message(message.kind, tuple(put_back)), max(1, seconds_up(back_at - ctx.now())))
     yield turn
-    for slot in turn.slots.values():
-        ctx.ledger.pacing.release_slot(slot)
+    ctx.ledger.each(ctx.ledger.pacing.release_slot, list(turn.slots.values()))
+
+
+def _place_in_line(ctx: Context, uid: str, items: int) -> int:
+    """When to try again for a slot."""
+    now = ctx.now()
+    at = ctx.ledger.pacing.join_line(uid, items * WAIT_FOR_EACH_ITEM_MS, now)
+    wait_ms = at - now if at else ctx.random.randint(*THROTTLED_SECONDS) * SECOND
+    return now + min(max(wait_ms, SECOND), limits.QUEUE_DELAY_SECONDS * SECOND)
 
 
 def _uids(doc: object) -> list[str]:
@@ -160,7 +177,7 @@ class HostSlots:
     def take_slot(self, host: Host) -> bool:
         assert self._chunk is not None
         host.has_asked_for_slot = True
-        host.slot = _take(self._ctx, f"{self._chunk.run.uid}#{digest(host.name)}", self._chunk.run.lanes)
+        host.slot = _take(self._ctx, f"{self._chunk.run.uid}#{digest(host.name)}", 1, self._chunk.run.lanes)
         if host.slot:
             self.with_slots.append(host)
         return host.slot is not None
