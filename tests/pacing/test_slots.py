@@ -37,6 +37,49 @@ def test_reminders_for_one_subscriber_have_at_most_its_lanes_in_flight(make_plat
     assert (len(world.receivers.posts), peak_in_flight(world.receivers.posts, 15 * SECOND)) == (1500, 40)
 
 
+def burst(make_platform, count, subscribers=("a",)):
+    """Reminders that are due together, with 1 s replies. Gives the world, and when the last was accepted."""
+    world = make_platform(lanes=4)
+    world.subscribe(*subscribers)
+    world.receivers.rule = lambda *_: Answer(200, SECOND)
+    due_at = world.time + MINUTE
+    store_reminders(world, [due_at] * count, subscribers)
+    world.run_until(due_at - SECOND)
+    world.usage.reset()
+    world.advance(HOUR)
+    assert len(world.receivers.posts) == len(world.receivers.accepted_at) == count
+    return world, max(world.receivers.accepted_at.values()) - due_at
+
+
+@pytest.mark.parametrize("count", [2500, 7500])
+def test_a_burst_uses_most_of_the_room_and_at_most_ten_messages_a_second_ask_for_it(make_platform, count):
+    world, last_ms = burst(make_platform, count)
+    room = 3 * 64
+    assert peak_in_flight(world.receivers.posts, 15 * SECOND) <= room
+    assert last_ms <= (count / room / 0.75 + 4) * SECOND  # the last messages have no others beside them
+    assert world.usage.messages <= 10 * last_ms / SECOND
+
+
+def test_a_slot_takes_only_the_room_that_its_worker_can_use(make_platform):
+    world, last_ms = burst(make_platform, 1000, names(10))  # so each of ten messages has ten for each
+    assert (world.usage.messages, last_ms < 2 * SECOND) == (0, True)
+
+
+def test_writes_of_a_slot_that_boto3_repeats_take_and_free_its_room_once(make_world):
+    def twice(name, apply, request):
+        if name == "update_item" and request["Key"]["sk"]["S"] == "slots":
+            apply()
+        return apply()
+
+    world = make_world(lanes=1)
+    world.subscribe("a")
+    store_reminders(world, [world.time] * 200, ["a"])
+    with world.watching(twice):
+        world.drain()
+    (slots,) = [item for item in world.items() if item["sk"]["S"] == "slots"]
+    assert (world.posts(), slots["widths"]) == ({"a": 200}, {"N": "0"})
+
+
 def test_a_dead_workers_slot_is_free_when_its_lease_ends(make_world):
     world = make_world(lanes=1)
     world.subscribe("a")

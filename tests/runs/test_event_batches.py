@@ -131,15 +131,15 @@ def test_lost_events_are_rescued_together(world):
 def test_a_subscriber_with_no_free_slot_waits_and_holds_up_no_other(make_world):
     world = make_world(lanes=1)
     world.subscribe("busy", topics=["alone", "shipments"])
-    batch(world, [event(topic="alone", key=f"A{number}") for number in range(20)]).ok()
-    with world.before_effect(1, world.die, is_claim):  # with the subscriber's only slot
+    batch(world, [event(topic="alone", key=f"A{number}") for number in range(64)]).ok()
+    with world.before_effect(1, world.die, is_claim):  # with all of the subscriber's room
         world.step()
     world.subscribe("other")
     batch(world, numbered(20)).ok()
     world.advance(MINUTE // 2)
     assert world.posts() == {"other": 20}
     world.advance(5 * MINUTE)
-    assert world.posts() == {"other": 20, "busy": 40}
+    assert world.posts() == {"other": 20, "busy": 84}
 
 
 def test_a_slow_table_slows_a_batch_in_proportion_and_leaves_few_unused_payloads(world):
@@ -180,7 +180,7 @@ def test_a_subscribers_slot_is_free_while_its_worker_still_waits_for_another(mak
 
 
 def is_slot_release(name, request):
-    return name == "update_item" and request["Key"]["pk"]["S"].startswith("slots#")
+    return name == "update_item" and ":freed" in request["ExpressionAttributeValues"]
 
 
 @pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])

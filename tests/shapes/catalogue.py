@@ -17,6 +17,7 @@ from tests.shapes import (
     overhead,
     pacing,
     refusals,
+    reminders,
     tenants,
 )
 
@@ -75,6 +76,8 @@ COSTS = {
     "some-recipients": [partial(costs.some_recipients, 3, 300), partial(costs.some_recipients, 100, 30)],
     "wide-run": [partial(costs.wide_run, typed=False), partial(costs.wide_run, typed=True)],
     "lists": [lists.among_finished_runs, lists.among_scheduled_runs, lists.among_reminders],
+    "series": [reminders.series],
+    "reminder-batches": [reminders.batches],
     "attempt-log": [lists.attempt_log],
     "tenants": [tenants.many_tenants, tenants.wide_broadcast, tenants.many_follows, tenants.erasure],
 }
