@@ -379,7 +379,10 @@ MISFILINGS = {
         {"takes_type(event_types, subject.type)": "True"},
     ),
     "a running chunk is not filed": (Chunks._filed, {"if schedule else": "if False else"}),
-    "a new small run is not listed as running": (RunLists.newest, {"self._unlisted(wake_by, tenant)": "()"}),
+    "a new small run is not listed as running": (
+        RunLists._in_state,
+        {"self._unlisted(wanted.wake_by, tenant)": "()"},
+    ),
     "a reminder stays filed as pending": (
         Reminders._filed,
         {"(progress.state, doc.subscriber,": "('pending', doc.subscriber,"},

@@ -6,6 +6,7 @@ import pytest
 
 from hookledger.ledger import joining, run_lists
 from hookledger.model.times import DAY, MINUTE, SECOND
+from tests.kit import dynamo
 from tests.kit.tenants import key, tenant, told
 from tests.kit.world import names
 
@@ -53,6 +54,34 @@ def test_every_mix_of_filters_lists_the_runs_that_reading_each_would_pick(world,
     check()
     world.advance(5 * MINUTE)
     check()
+
+
+@pytest.mark.parametrize("limit", [1, 3, 50])
+def test_lists_by_topic_go_on_into_the_runs_that_format_2_did_not_file_so(world, limit):
+    tick = {"pk": {"S": "system#ticks"}, "sk": {"S": "infrai"}, "seen_at": {"N": "1"}, "fmt": {"N": "2"}}
+    dynamo.send("put_item", {"TableName": world.table, "Item": tick})
+    tenant(world, "acme", topics=["shipments", "orders"])
+    world.subscribe("a", tenant="acme", topics=["shipments", "orders"])
+    runs = []
+    for version in range(3):  # before the upgrade, during it, and after it
+        for fields in ({"tenant": "acme"}, {"broadcast": True}, {}, {"tenant": "acme", "topic": "orders"}):
+            world.sleep(1)
+            runs.insert(0, world.run(world.send(key=str(fields), version=version, **fields)))
+        world.advance(DAY * version)
+        for item in world.items() if version == 0 else ():
+            if item["pk"]["S"].startswith(("tenant-topic#", "broadcasts#")):
+                dynamo.delete(world.table, item)
+
+    def those(is_wanted, topic=None):
+        return [run["id"] for run in runs if is_wanted(run) and topic in (None, run["topic"])]
+
+    for topic in ("shipments", "orders", None):
+        query = {"topic": topic, "limit": limit}
+        assert ids(world, "/v1/runs", **query) == those(bool, topic)
+        assert ids(world, "/v1/runs", tenant="acme", **query) == those(lambda run: run["tenant"], topic)
+        assert ids(world, "/v1/runs", tenant="acme", broadcasts="true", **query) == those(
+            lambda run: run["tenant"] or run["broadcast"], topic
+        )
 
 
 def test_subscribers_and_reminders_are_listed_by_tenant(world):

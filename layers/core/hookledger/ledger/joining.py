@@ -9,7 +9,7 @@ from hookledger.ledger.table import Table
 
 MOST_KEYS_READ = 20_000  # for one page, which is then short
 LARGEST_QUERY = 1000
-TABLE = ""
+TABLE = ""  # in place of an index's name, for the table's own keys
 
 
 @dataclass
@@ -69,22 +69,23 @@ class Keys:
         return len(keys)
 
     def _query(self, partition: str, bound: str, size: int) -> list[str]:
-        rows = self._table.index_keys(self._index, [partition], bound, size, descending=True)
-        return [row["sort_key"] for row in rows]
-
-
-class RisingKeys(Keys):
-    """From the lowest up, and a bound is included. With `TABLE` for the index, they are the table's own."""
-
-    falling = False
-
-    def _query(self, partition: str, bound: str, size: int) -> list[str]:
         name, sort_name = INDEXES.get(self._index, ("pk", "sk"))
         condition, values = f"{name} = :pk", {"pk": partition}
         if bound:
-            condition, values["bound"] = f"{condition} AND {sort_name} >= :bound", bound
-        rows = self._table.query(condition, values, index=self._index or None, limit=size)
+            condition, values["bound"] = (
+                f"{condition} AND {sort_name} {'<' if self.falling else '>='} :bound",
+                bound,
+            )
+        rows = self._table.query(
+            condition, values, index=self._index or None, limit=size, descending=self.falling
+        )
         return [row[sort_name] for row in rows]
+
+
+class RisingKeys(Keys):
+    """From the lowest up, and a bound is included."""
+
+    falling = False
 
 
 def join(

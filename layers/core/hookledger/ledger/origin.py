@@ -4,8 +4,10 @@ from weakref import WeakKeyDictionary
 
 from hookledger.ledger import subscriber_lists
 from hookledger.ledger.table import Table
+from hookledger.model.times import DAY
 
 TICKS = "system#ticks"
+UPGRADE_MS = DAY  # for which the functions of two releases may run side by side
 _ORIGIN = {"pk": "system#origin", "sk": "origin"}
 _known = WeakKeyDictionary[Table, bool]()
 
@@ -16,10 +18,21 @@ def began_in_format_3(table: Table) -> bool:
         row = table.get(_ORIGIN)
         if row is None:
             began = "earlier" if _has_been_used(table) else "format 3"
-            row = table.put({**_ORIGIN, "doc": began}, "attribute_not_exists(pk)").row
+            row = table.put(
+                {**_ORIGIN, "doc": began, "seen_at": table.clock.now()}, "attribute_not_exists(pk)"
+            ).row
         assert row is not None
         _known[table] = row["doc"] == "format 3"
     return _known[table]
+
+
+def earlier_release_until(table: Table) -> int | None:
+    """The last time at which an earlier release can have stored anything. None while that is not settled."""
+    row = None if _known.get(table) else table.get(_ORIGIN)
+    if _known.get(table) or (row and row["doc"] == "format 3"):
+        _known[table] = True
+        return 0
+    return row["seen_at"] + UPGRADE_MS if row else None
 
 
 def _has_been_used(table: Table) -> bool:

@@ -4,38 +4,49 @@ A run is running while its own item or any of its chunks has work to do. Each su
 `RUNNING`, with the run's sort key, by the write that gives it that work. Two kinds are unlisted instead, and
 are found in their own half of the wake index:
 
-- A small run's new chunk. Nearly all finish within a second, and filing each would cost two write units.
+- A new small run. Nearly all finish within a second, and filing each would cost four write units.
 - A scheduled run, as nothing is written at the moment when it falls due.
 
 Whatever next changes the schedule of either, once it is due, files it.
 
-A tenant's run is filed by state a second time, among that tenant's, and is not filed by topic. Its id has
-tags of its topic and key. So a list by topic goes through the ids of the tenant's runs or, if it names no
-tenant, of all runs.
+A tenant's run is filed by state a second time, among that tenant's. It and a broadcast are filed by topic
+through an entry of their own. Format 2 had no such entries, so for its time a list by topic goes through the
+ids of all the runs that it might want. The id of a tenant's run has tags of its topic and key.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from hookledger.ledger import run_places, runs
+from hookledger.ledger import origin, run_places, runs
 from hookledger.ledger.batches import Batches, is_batch
-from hookledger.ledger.joining import Keys, join
+from hookledger.ledger.joining import TABLE, Keys, join
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Table
+from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Row, Table, sortable
 from hookledger.ledger.tenants import Tenants
 from hookledger.ledger.work import RUNNING, UNLISTED_PARTITIONS, state_partition
-from hookledger.model import identity, notices
+from hookledger.model import identity
 from hookledger.model.run import RunItem
 from hookledger.model.states import RunState
 from hookledger.model.tenant import TenantRef
 
 # A tenant's list by key reads this many of its own runs' ids before it turns to the index that all share.
-OWN_KEYS = 1000
+OWN_KEYS = 100
 _FILED_AS: dict[RunState | None, list[str]] = {
     "scheduled": [run_places.SCHEDULED],
     "running": [RUNNING],
     "finished": [run_places.PLANNED],
     None: [run_places.SCHEDULED, RUNNING, run_places.PLANNED],
 }
+
+
+class _Wanted(NamedTuple):
+    topic: str | None
+    key: str | None
+    state: RunState | None
+    tenant: TenantRef | None
+    shared_topics: Sequence[str]
+    size: int  # of a query
+    wake_by: int
 
 
 class RunLists:
@@ -58,54 +69,76 @@ class RunLists:
     ) -> tuple[list[RunItem], str | None]:
         """The caller must check each against the filters. Due unlisted items wake by `wake_by`.
 
-        With a tenant's runs come those of `shared_topics` that have no tenant, such as broadcasts.
+        With a tenant's runs come the broadcasts of `shared_topics`.
         """
-        tenant, size = self._bound_to or tenant, limit + 1
-        shards = (
-            []
-            if topic is None or tenant
-            else [run_places.topic_partition(topic, n) for n in range(LISTING_SHARDS)]
-        )
-        of_topic = Keys(self._table, "owner", shards, size)
-        tag = identity.tag(topic) if topic is not None and self._may_be_tenants(topic, tenant) else None
-        key_tag = identity.tag(key) if key is not None and tenant else None
+        wanted = _Wanted(topic, key, state, self._bound_to or tenant, shared_topics, limit + 1, wake_by)
+        start, entries_from = after or ABOVE_ALL, self._entries_from(wanted)
+        keys, cursor = self._join(wanted, start, limit, has_entries=start > entries_from)
+        if start > entries_from and entries_from:
+            keys, cursor = [one for one in keys if one >= entries_from], max(cursor or "", entries_from)
+        items = self._runs.get_many([_run_id_in(one) for one in keys])
+        # A key can be left from another run with the same id.
+        by_key = {run_places.sort_key(item.doc): item for item in items}
+        return [by_key[one] for one in keys if one in by_key], cursor
 
-        required = (
-            [] if key is None else [Keys(self._table, "subject", [run_places.key_partition(key)], size)]
-        )
-        if topic is not None and tag is None:
-            required.append(of_topic)
-        if state or tenant or not required:
-            unlisted = self._unlisted(wake_by, tenant) if state == "running" else []
-            names = _FILED_AS[state] + ([] if tenant else [run_places.UNINDEXED])
-            shared = [
-                run_places.topic_partition(one, n) for one in shared_topics for n in range(LISTING_SHARDS)
-            ]
-            required.insert(0, self._filed_as(names, tenant, size, unlisted, shared))
+    def _entries_from(self, wanted: _Wanted) -> str:
+        """The sort key from which every run that the list can want has its entry by topic."""
+        if wanted.topic is None and not wanted.shared_topics:
+            return ""
+        until = origin.earlier_release_until(self._table)
+        if until == 0 or not (wanted.tenant or Tenants(self._table).has_any_been_made()):
+            return ""
+        return ABOVE_ALL if until is None else sortable(until)
+
+    def _join(
+        self, wanted: _Wanted, start: str, limit: int, *, has_entries: bool
+    ) -> tuple[list[str], str | None]:
+        """The first of the lists is one that holds no other tenant's runs, as it gives the cursor."""
+        topic, key, state, tenant, shared_topics, size, _ = wanted
+        of_topic = self._of_topic(wanted)
+        required = [of_topic] if topic is not None and has_entries else []
+        if key is not None:
+            required.append(Keys(self._table, "subject", [run_places.key_partition(key)], size))
+        if topic is None or not has_entries:
+            if state or tenant or not required:
+                required.insert(0, self._in_state(wanted, has_entries=has_entries))
+        elif state and not shared_topics:
+            required.append(self._in_state(wanted, has_entries=True))
         running = self._filed_as([RUNNING] if state == "finished" else [], tenant, size)
 
         def is_wanted(sort_key: str) -> bool:
             run_id = _run_id_in(sort_key)
             if shared_topics and not _is_tenants(run_id):
                 return True
-            is_of_key = key_tag is None or identity.may_have(run_id, "key", key_tag)
-            is_of_topic = tag is None or identity.may_have(run_id, "topic", tag) or of_topic.has(sort_key)
-            return is_of_key and is_of_topic and not running.has(sort_key)
+            if key is not None and tenant and not identity.may_have(run_id, "key", identity.tag(key)):
+                return False
+            is_of_topic = (
+                topic is None or has_entries or identity.may_have(run_id, "topic", identity.tag(topic))
+            )
+            return (is_of_topic or (not tenant and of_topic.has(sort_key))) and not running.has(sort_key)
 
-        keys, cursor = join(
-            required,
-            is_wanted,
-            after or ABOVE_ALL,
-            limit,
-            alone=OWN_KEYS if tenant and not shared_topics else 0,
+        is_alone_at_first = tenant and key is not None and not shared_topics
+        return join(required, is_wanted, start, limit, alone=OWN_KEYS if is_alone_at_first else 0)
+
+    def _of_topic(self, wanted: _Wanted) -> Keys:
+        topic, tenant, shards = wanted.topic or "", wanted.tenant, range(LISTING_SHARDS)
+        partitions = [
+            run_places.tenants_topic_partition(topic, n, tenant.uid if tenant else "") for n in shards
+        ]
+        if tenant:
+            partitions += map(run_places.broadcast_partition, wanted.shared_topics)
+            return Keys(self._table, TABLE, partitions, wanted.size)
+        return Keys(self._table, "owner", [*partitions, *_topic_partitions([topic])], wanted.size)
+
+    def _in_state(self, wanted: _Wanted, *, has_entries: bool) -> Keys:
+        """With the broadcasts, whatever their state."""
+        tenant, topics = wanted.tenant, wanted.shared_topics
+        unlisted = self._unlisted(wanted.wake_by, tenant) if wanted.state == "running" else []
+        names = _FILED_AS[wanted.state] + ([] if tenant else [run_places.UNINDEXED])
+        shared = (
+            list(map(run_places.broadcast_partition, topics)) if has_entries else _topic_partitions(topics)
         )
-        items = self._runs.get_many([_run_id_in(one) for one in keys])
-        # A key can be left from another run with the same id.
-        by_key = {run_places.sort_key(item.doc): item for item in items}
-        return [by_key[one] for one in keys if one in by_key], cursor
-
-    def _may_be_tenants(self, topic: str, tenant: TenantRef | None) -> bool:
-        return tenant is not None or (topic != notices.TOPIC and Tenants(self._table).has_any_been_made())
+        return self._filed_as(names, tenant, wanted.size, unlisted, shared)
 
     def _filed_as(
         self,
@@ -120,15 +153,20 @@ class RunLists:
         return Keys(self._table, "owner" if tenant else "listing", [*partitions, *shared], page_size, also)
 
     def _unlisted(self, wake_by: int, tenant: TenantRef | None) -> list[str]:
-        keys = []
-        for partition in UNLISTED_PARTITIONS:
+        def due_in(partition: str) -> list[Row]:
             values = {"shard": partition, "by": wake_by}
-            keys += self._table.query("wake_pk = :shard AND wake_at <= :by", values, index="wake")
+            return self._table.query("wake_pk = :shard AND wake_at <= :by", values, index="wake")
+
+        keys = [key for found in self._table.each(due_in, UNLISTED_PARTITIONS) for key in found]
         attributes = ["sort_key", "tenant_uid"]
         rows = self._table.get_many([key for key in keys if not is_batch(key)], attributes)
         for batch in (Batches(self._table).get(key, attributes) for key in keys if is_batch(key)):
             rows += batch.waiting if batch else ()
         return [row["sort_key"] for row in rows if tenant is None or row.get("tenant_uid") == tenant.uid]
+
+
+def _topic_partitions(topics: Sequence[str]) -> list[str]:
+    return [run_places.topic_partition(topic, n) for topic in topics for n in range(LISTING_SHARDS)]
 
 
 def _run_id_in(sort_key: str) -> str:

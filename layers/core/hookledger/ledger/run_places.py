@@ -1,7 +1,7 @@
 """Where a run is filed, so that the lists in `run_lists.py` find it."""
 
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import LISTING_SHARDS, Row, shard, sortable
+from hookledger.ledger.table import LISTING_SHARDS, Row, expiry, shard, sortable
 from hookledger.ledger.work import listed_as
 from hookledger.model.run import Run
 from hookledger.model.work import WorkRef
@@ -23,6 +23,30 @@ def sort_key_of(created_at: int, run_id: str, run_uid: str) -> str:
 
 def topic_partition(topic: str, listing_shard: int) -> str:
     return f"topic#{listing_shard}#{topic}"
+
+
+def tenants_topic_partition(topic: str, listing_shard: int, tenant_uid: str = "") -> str:
+    """Of one tenant, in the table. Of all tenants, in an index."""
+    return f"tenant-topic#{listing_shard}#{tenant_uid}#{topic}"
+
+
+def broadcast_partition(topic: str) -> str:
+    """In the table, and in an index."""
+    return f"broadcasts#{topic}"
+
+
+def topic_entry(run: Run) -> Row | None:
+    """A tenant's run or a broadcast is in more lists than its own item has indexes for."""
+    if run.tenant:
+        number = shard(run.id, LISTING_SHARDS)
+        own, shared = (tenants_topic_partition(run.topic, number, uid) for uid in (run.tenant.uid, ""))
+    elif run.broadcast:
+        own = shared = broadcast_partition(run.topic)
+    else:
+        return None
+    return {"pk": own, "sk": sort_key(run), "owner_pk": shared, "sort_key": sort_key(run)} | expiry(
+        run.policy.purge_at
+    )
 
 
 def key_partition(key: str) -> str:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from hookledger.ledger import small_runs
 from hookledger.ledger.chunks import Chunks
-from hookledger.ledger.run_places import PLANNED, SCHEDULED, UNINDEXED, in_lists
+from hookledger.ledger.run_places import PLANNED, SCHEDULED, UNINDEXED, in_lists, topic_entry
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, Table, expiry
 from hookledger.ledger.work import RUNNING, Store, key_of, scheduled
@@ -74,6 +74,10 @@ class Runs(Store[Run, Plan]):
         condition = f"pk = :pk AND sk {'>' if newer else '<'} :sk"
         rows = self._table.query(condition, key_of(WorkRef("run", run.id)), limit=limit, descending=True)
         return [self._item(row) for row in rows]
+
+    def file_by_topic(self, runs: Sequence[Run]) -> None:
+        """Before they are stored, so that no list lacks one."""
+        self._table.write_many([entry for run in runs if (entry := topic_entry(run))])
 
     def note_copy(self, copy: Run) -> None:
         row = {"pk": f"copies#{copy.original.uid}", "sk": copy.uid, "doc": copy.id}

@@ -100,6 +100,8 @@ def store(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> dict[str, RunItem]:
         # Before the runs, as a run must never exist without its payload.
         lambda: ctx.ledger.payloads.put([(run, _body(run, data)) for run, data in new]),
     ]
+    if any(run.tenant or run.broadcast for run, _ in new):
+        steps.append(lambda: ctx.ledger.runs.file_by_topic([run for run, _ in new]))
     ctx.ledger.each(lambda step: step(), steps)
     return create_all(ctx, [run for run, _ in new], audiences)
 
@@ -110,6 +112,7 @@ def store_addressed(ctx: Context, run: Run, addressee: Subscriber, data: bytes) 
         ctx.ledger.runs.note_copy(run)  # first, or an erasure of the original could miss the replies
     else:
         ctx.ledger.payloads.put([(run, _body(run, data))])
+    ctx.ledger.runs.file_by_topic([run])
     return create_all(ctx, [run], {run.id: {addressee.id: addressee.uid}}).get(run.id)
 
 
