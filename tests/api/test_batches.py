@@ -1,7 +1,11 @@
 """Each item of a batch has its own result."""
 
+import pytest
+
 from tests.kit.calls import SUBSCRIBER, memberships_in
+from tests.kit.tenants import tenant
 from tests.kit.world import names
+from tests.shapes.subscribers import CALL_MS, OWNERS, ConflictingPlatform, batch_times
 
 
 def test_a_batch_gives_a_result_for_each_and_stores_the_good_ones(world):
@@ -35,7 +39,31 @@ def test_a_batch_that_needs_more_time_than_a_request_has_makes_progress_and_leav
         [
             result["status"] for result in world.api("POST", "/v1/subscribers/batch", batch).ok()["items"]
         ].count(429)
-        for _ in range(3)
+        for _ in range(2)
     ]
-    assert rounds == [4, 2, 0]
+    assert rounds == [3, 0]
     assert len(memberships_in(world, "topic#")) == 6000
+
+
+@pytest.mark.parametrize("whose", OWNERS)
+def test_a_full_batch_takes_under_a_hundred_calls_in_a_row_and_no_two_transactions_meet(make_platform, whose):
+    world = make_platform(ConflictingPlatform)
+    times, statuses = batch_times(world, OWNERS[whose])
+    assert statuses == {201: 500, 200: 2000}
+    assert (max(times.values()) < 100 * CALL_MS, world.conflicts) == (True, 0)
+
+
+def test_a_tenant_that_changes_during_a_batch_holds_up_only_its_own_subscribers(world):
+    for name in ("acme", "bolt"):
+        tenant(world, name)
+    items = [{"id": one, "url": SUBSCRIBER["url"], "tenant": one} for one in ("acme", "bolt")]
+    with world.before_effect(1, lambda: tenant(world, "acme", topics=["orders"]), is_transaction):
+        world.api("POST", "/v1/subscribers/batch", {"subscribers": items}).ok()
+    assert [one["topics"] for one in world.listed("/v1/subscribers")] == [["orders"], ["shipments"]]
+    assert (
+        sum("subscriber#bolt" in str(one) for name, one in world.requests if is_transaction(name, one)) == 1
+    )
+
+
+def is_transaction(name, request):
+    return name == "transact_write_items"

@@ -1,15 +1,14 @@
 """Subscribers, their lists, and changing one together with its memberships."""
 
-import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hookledger.ledger import filter_notes, formers, memberships, subscriber_lists, tenants
+from hookledger.ledger import filter_notes, formers, memberships, subscriber_lists, tenants, transactions
 from hookledger.ledger.notices import fact_row
-from hookledger.ledger.table import Row, Table, TransactionThrottled, to_json
+from hookledger.ledger.table import Row, Table, to_json
 from hookledger.model.memberships import Membership
 from hookledger.model.notices import Fact
 from hookledger.model.recent import FAILED
@@ -17,9 +16,7 @@ from hookledger.model.subscriber import FormerSubscriber, Health, PreviousSecret
 from hookledger.model.tenant import Tenant, TenantRef
 from hookledger.model.times import MINUTE
 
-TRANSACTION_ITEMS = 100
-TRANSACTION_BYTES = 4_000_000
-PART_WRITES = 1000
+PART_WRITES = 5000
 _decode_subscriber = msgspec.json.Decoder(Subscriber).decode
 
 
@@ -46,27 +43,6 @@ def parts(changes: Sequence[Change]) -> Iterator[list[Change]]:
             part, writes = [], 0
     if part:
         yield part
-
-
-class _Transaction(Struct):
-    actions: list[Row] = []
-    size: int = 0
-    changes: int = 0
-    tenants: set[str] = set()  # a transaction may name an item only once
-
-    def add_if_room(self, write: "_Write") -> bool:
-        actions = write.actions + [one for uid, one in write.on_tenant.items() if uid not in self.tenants]
-        size = len(to_json(actions).encode())
-        is_too_much = (
-            len(self.actions) + len(actions) > TRANSACTION_ITEMS or self.size + size > TRANSACTION_BYTES
-        )
-        if self.changes and is_too_much:
-            return False
-        self.actions += actions
-        self.tenants.update(write.on_tenant)
-        self.size += size
-        self.changes += 1
-        return True
 
 
 class _OldSecret(Struct):
@@ -97,8 +73,7 @@ class _Write(Struct):
 
     filters: list[Membership]  # those that it writes, which may need notes
     before: list[Row]  # memberships that do not fit in the transaction
-    actions: list[Row]
-    on_tenant: dict[str, Row]  # by its uid, the action that fails if the tenant has changed
+    together: transactions.Together
     retired: list[Row]  # to delete once it is applied
     lingers: bool
 
@@ -151,17 +126,16 @@ class Subscribers:
         )
         return list(self.get_many(ids).values()), cursor
 
-    def apply_if_unchanged(self, changes: Sequence[Change]) -> list[bool]:
-        """Changes share transactions, so one that loses its race fails others with it."""
+    def apply_if_unchanged(self, changes: Sequence[Change], until: int | None = None) -> list[bool]:
+        """Changes share transactions, so one that loses its race fails others with it.
+
+        Those whose turn comes after `until` are left too.
+        """
         writes = [self._write_of(change) for change in changes]
         notes, filters = filter_notes.FilterNotes(self._table), [one for w in writes for one in w.filters]
         notes.store_for(filters)  # first, or a death would leave a membership that no event looks for
         self._table.write_many([row for write in writes for row in write.before])
-        applied: list[bool] = []
-        with contextlib.suppress(TransactionThrottled):  # the caller must still learn of those before it
-            for transaction in _transactions(writes):
-                applied += [self._table.transact(transaction.actions)] * transaction.changes
-        applied += [False] * (len(writes) - len(applied))
+        applied = transactions.commit(self._table, [write.together for write in writes], until)
         outcomes = list(zip(writes, applied, strict=True))
         if any(write.lingers and was_applied for write, was_applied in outcomes):
             self._table.clock.sleep(memberships.LINGER_MS)
@@ -210,11 +184,12 @@ class Subscribers:
         actions = [first, *map(table.put_action, puts), *map(table.delete_action, deletes)]
         if change.fact:
             actions.append(table.put_action(fact_row(change.fact, change.fact_purge_at)))
-        on_tenant = {}
+        on_tenant = None
         if change.allowed_by:
             action = tenants.touch_action if change.takes_a_place else tenants.unchanged_action
-            on_tenant[change.allowed_by.uid] = action(table, change.allowed_by)
-        return _Write(filters, before, actions, on_tenant, retired, lingers=bool(retired) and new is not None)
+            on_tenant = transactions.Guard(change.allowed_by.uid, action(table, change.allowed_by))
+        together = transactions.Together(actions, on_tenant)
+        return _Write(filters, before, together, retired, lingers=bool(retired) and new is not None)
 
     def amend_if_unchanged(self, amended: Subscriber) -> bool:
         """For a change that leaves alone what the subscriber follows. It needs no transaction."""
@@ -229,15 +204,6 @@ class Subscribers:
         )
         amend = table.put_action(row, "revision = :seen", {"seen": amended.revision})
         return table.transact([amend, table.put_action(fact_row(fact, purge_at))])
-
-
-def _transactions(writes: Sequence[_Write]) -> list[_Transaction]:
-    """As few as DynamoDB's limits allow. No change is split between two."""
-    transactions: list[_Transaction] = []
-    for write in writes:
-        while not transactions or not transactions[-1].add_if_room(write):
-            transactions.append(_Transaction())
-    return transactions
 
 
 def _row(subscriber: Subscriber, now: int) -> Row:

@@ -1,5 +1,7 @@
 """Making, changing and listing subscribers."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 
 from msgspec import Struct
@@ -11,6 +13,7 @@ from hookledger.engine.redrives.catching_up import catch_up
 from hookledger.ledger.subscribers import Change, parts
 from hookledger.model import limits
 from hookledger.model.errors import Conflict, NotFound, Refusal
+from hookledger.model.instructions import Cause
 from hookledger.model.signing import new_secret
 from hookledger.model.subscriber import Health, PreviousSecret, Subscriber
 from hookledger.model.tenant import TenantRef, id_of
@@ -64,27 +67,31 @@ def save(
         for position, part in enumerate(parts(changes)):
             if position and not ctx.has_time():
                 break
-            for change, applied in zip(part, store.apply_if_unchanged(part), strict=True):
-                if applied and change.new:
-                    results[change.new.id] = SavedSubscriber(
-                        change.new, created=change.old is None, changed=True
-                    )
-                    if change.old and ctx.has_time():
-                        _catch_up_if_freed(ctx, change.old, change.new)
+            applied = store.apply_if_unchanged(part, ctx.reserve_at)
+            stored = [(one.old, one.new) for one in itertools.compress(part, applied) if one.new]
+            results |= {
+                new.id: SavedSubscriber(new, created=old is None, changed=True) for old, new in stored
+            }
+            if ctx.has_time():
+                _catch_up_if_freed(ctx, [(old, new) for old, new in stored if old])
     return [results.get(draft.id) or busy("id") for draft in drafts]
 
 
-def _catch_up_if_freed(ctx: Context, old: Subscriber, new: Subscriber) -> None:
-    """Wakes the deliveries that wait for something that the change has ended. Each has its own time too."""
-    if new.disabled_reason:
-        return
-    was_in_trouble = old.failing_since is not None or old.held_until(ctx.now()) is not None
-    if old.disabled_reason or (was_in_trouble and new.url != old.url):
-        catch_up(ctx, [old], "new_url" if new.url != old.url else "enabled")
-    elif old.ordered and not new.ordered:
-        catch_up(ctx, [old], "unordered")
-    elif old.rate_limit and new.rate_limit != old.rate_limit:
-        catch_up(ctx, [old], "new_rate_limit")
+def _catch_up_if_freed(ctx: Context, changes: Sequence[tuple[Subscriber, Subscriber]]) -> None:
+    """Wakes the deliveries that wait for something that a change has ended. Each has its own time too."""
+    freed = defaultdict[Cause, list[Subscriber]](list)
+    for old, new in changes:
+        if new.disabled_reason:
+            continue
+        was_in_trouble = old.failing_since is not None or old.held_until(ctx.now()) is not None
+        if old.disabled_reason or (was_in_trouble and new.url != old.url):
+            freed["new_url" if new.url != old.url else "enabled"].append(old)
+        elif old.ordered and not new.ordered:
+            freed["unordered"].append(old)
+        elif old.rate_limit and new.rate_limit != old.rate_limit:
+            freed["new_rate_limit"].append(old)
+    for cause, subscribers in freed.items():
+        catch_up(ctx, subscribers, cause)
 
 
 def get(ctx: Context, subscriber_id: str) -> Subscriber:
@@ -127,7 +134,7 @@ def _amend(ctx: Context, subscriber_id: str, change: Callable[[Subscriber], Subs
             grants.check(ctx, ctx.tenant, old, new)
         if new == old or ctx.ledger.subscribers.amend_if_unchanged(new):
             break
-    _catch_up_if_freed(ctx, old, new)
+    _catch_up_if_freed(ctx, [(old, new)])
     return new
 
 
