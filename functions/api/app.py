@@ -1,3 +1,4 @@
+import hookledger.handlers.starting  # noqa: F401
 from hookledger.handlers import environment
 from hookledger.handlers.api import app
 from hookledger.handlers.http import HttpAnswer, LambdaEvent

@@ -1,3 +1,4 @@
+import hookledger.handlers.starting  # noqa: F401
 from hookledger.handlers import environment, tick
 from hookledger.handlers.http import HttpAnswer, LambdaEvent
 from hookledger.handlers.services import LambdaContext

@@ -1,5 +1,6 @@
 import functools
 
+import hookledger.handlers.starting  # noqa: F401
 from hookledger.handlers import environment, worker
 from hookledger.handlers.http import LambdaEvent
 from hookledger.handlers.services import LambdaContext

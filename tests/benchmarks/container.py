@@ -10,6 +10,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
+import hookledger.handlers.starting  # noqa: F401
 from hookledger.handlers import environment, worker
 
 
@@ -29,7 +32,7 @@ def main(function):
     sender = replace(worker.http_sender(base), resolver=lambda _: ["127.0.0.1"], root_certificate=authority)
     for line in sys.stdin:
         event, settings = json.loads(line)
-        services = replace(base, settings=base.settings.model_copy(update=settings)) if settings else base
+        services = replace(base, settings=structs.replace(base.settings, **settings)) if settings else base
         cpu, began = time.process_time(), time.monotonic()
         if function == "api":
             assert app.handle(services, event, Context())["statusCode"] == 202

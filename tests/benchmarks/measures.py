@@ -1,5 +1,6 @@
 """Each measurement. It prints its figures, and gives its rows of the table of targets."""
 
+import compileall
 import functools
 import json
 import os
@@ -277,6 +278,8 @@ def cold_import(ours, scratch):
         ).split()
         return float(seconds), modules
 
+    # As in the layer. Where PYTHONDONTWRITEBYTECODE is set, only the libraries would have theirs.
+    compileall.compile_dir(ROOT / "layers/core/hookledger", quiet=1)
     for function in ("tick", "worker", "api"):
         # Exactly the libraries' modules that the function loads, as several of them import lazily.
         ours_and_pythons = {"app", "hookledger", "__main__", *sys.stdlib_module_names}
@@ -292,6 +295,8 @@ def cold_import(ours, scratch):
             f"{own / theirs:.2f} ({own * 1000:.0f} ms)",
             own <= 1.25 * theirs,
         )
+    for function, seconds in zip(("api", "worker"), ours.cold_start(), strict=True):
+        yield f"Import and first small event of {function}", "none", f"{seconds * 1000:.0f} ms", None
 
 
 def import_memory(ours, scratch):

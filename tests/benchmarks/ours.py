@@ -7,6 +7,7 @@ import contextlib
 import functools
 import itertools
 import json
+import statistics
 import subprocess
 import sys
 import threading
@@ -39,7 +40,7 @@ from hookledger.operations.reminder_drafts import ReminderDraft
 from hookledger.operations.run_reports import run_view
 from hookledger.settings import Settings
 from tests.benchmarks.meter import Meter
-from tests.benchmarks.work import DATA, SECRET, Measure, Stream, peak_mb_of, until
+from tests.benchmarks.work import DATA, HTTPS, SECRET, Measure, Stream, cpu_of, peak_mb_of, until
 from tests.kit import dynamo
 from tests.kit.processes import ROOT, process
 
@@ -53,6 +54,12 @@ class Outcome(Measure):
     memory_mb: float
     descriptors: int
     healthy_seconds: float
+
+
+def _publishing(topic, number):
+    headers = {"authorization": f"Bearer {KEYS['api']}", "content-type": "application/json"}
+    event = {"topic": topic, "key": f"SHP-{number}", "type": "shipment.updated", "data": DATA}
+    return url_event(HttpRequest("POST", "/v1/events", "", headers, json.dumps(event).encode()))
 
 
 class Ours:
@@ -123,7 +130,7 @@ class Ours:
         return json.loads(container.stdout.readline())
 
     def call(self):
-        settings = self.services.settings.model_copy(update=self.settings)
+        settings = msgspec.structs.replace(self.services.settings, **self.settings)
         return replace(self.services, settings=settings).invocation(LocalContext(3600), "api", 3_600_000)
 
     def topic(self, case, count, hanging=0):
@@ -208,17 +215,27 @@ class Ours:
         topics, self.settings = [f"topic-{next(self._numbers):02d}" for _ in range(Stream.SUBSCRIBERS)], {}
         for number, topic in enumerate(topics):
             self.subscribe(topic, [self.receiver.url(case, number)])
-        headers = {"authorization": f"Bearer {KEYS['api']}", "content-type": "application/json"}
-
         def send(number):
-            event = {"topic": topics[number % len(topics)], "key": f"SHP-{number}", "type": "t", "data": DATA}
-            request = HttpRequest("POST", "/v1/events", "", headers, json.dumps(event).encode())
             before = len(self.invocations)
-            self._invoke_in(api, url_event(request))
+            self._invoke_in(api, _publishing(topics[number % len(topics)], number))
             until(lambda: len(self.invocations) > before, 60, Stream.POLL_SECONDS)
 
         with self._container("api", HOOKLEDGER_WORKER=NAME) as api:
             yield Stream(self.receiver, send, [api], self._containers)
+
+    def cold_start(self, rounds=7):
+        """The CPU seconds of a new API and of a new worker, from Python's start to the end of one event."""
+        self.subscribe("cold", [self.receiver.url(HTTPS, 0)])
+        self.settings, found = {}, []
+        for number in range(rounds):
+            with self._container("api", HOOKLEDGER_WORKER=NAME) as api, self._container("worker") as worker:
+                self._idle.put(worker)
+                self.invocations = []
+                self._invoke_in(api, _publishing("cold", number))
+                until(lambda: self.invocations and worker in self._idle.queue, 60)
+                found.append((cpu_of(api), cpu_of(self._idle.get())))
+        self.receiver.expect(rounds)
+        return map(statistics.median, zip(*found, strict=True))
 
     def drain_backlog(self, case, count, data):
         """The events gather behind a very low rate limit, and are measured from when it is raised."""

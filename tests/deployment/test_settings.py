@@ -8,7 +8,7 @@ from hookledger.settings import Settings, SettingsError
 def test_settings_are_read_from_the_environment():
     settings = Settings.from_environment(
         {
-            "HOOKLEDGER_RETRY_SCHEDULE": "0.5, 2",
+            "HOOKLEDGER_RETRY_SCHEDULE": ".5, 2",
             "HOOKLEDGER_ALLOWED_NETWORKS": "10.0.0.0/8, fd00::/8",
             "HOME": "/",
         }
@@ -22,6 +22,8 @@ def test_settings_are_read_from_the_environment():
     [
         ("CHUNK_SIZE", "0"),
         ("LANES", "many"),
+        ("LANES", "1.5"),
+        ("TICK_SECONDS", "inf"),
         ("RETRY_SCHEDULE", "5,-1"),
         ("RETRY_SCHEDULE", "nan"),
         ("ATTEMPT_TIMEOUT_SECONDS", "31"),

@@ -1,19 +1,16 @@
-"""The settings: the same environment variables in Lambda and in `hookledger dev`."""
+"""The settings: the same environment variables in Lambda and in `hookledger dev`.
 
+They do without pydantic, which the tick and the worker would otherwise import for nothing else.
+"""
+
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from ipaddress import ip_network
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args, get_type_hints
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+import msgspec
+from msgspec import Meta, Struct
 
 from hookledger.model import limits
 from hookledger.model.addresses import Network
@@ -21,12 +18,13 @@ from hookledger.model.times import DAY, SECOND
 from hookledger.model.work import WakePolicy
 
 PREFIX = "HOOKLEDGER_"
+_RETRY_SCHEDULE = (5, 300, 1800, 7200, 18000, 36000, 50400, 72000, 86400)
 _ORIGIN = re.compile(
     r"https?://(\*\.(?=[^.]+\.))?[a-z0-9-]+(\.[a-z0-9-]+)*(:[0-9]{1,5})?/?", re.ASCII | re.IGNORECASE
 )
 
 
-class SettingsError(Exception):
+class SettingsError(ValueError):
     pass
 
 
@@ -39,59 +37,78 @@ def _origin(text: str) -> str:
     return text.rstrip("/")
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+def _number(value: Any) -> float:
+    """As Python reads one, which allows more than JSON does, such as `.5`."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        raise ValueError("must be a number") from None
+    if not math.isfinite(number):
+        raise ValueError("must be a finite number")
+    return number
+
+
+_LISTS: dict[str, Callable[[Any], Any]] = {
+    "retry_schedule": _number,
+    "allowed_networks": ip_network,
+    "portal_origins": _origin,
+}
+
+
+def _checked(field: str, kind: Any, value: Any) -> Any:
+    if read := _LISTS.get(field):
+        parts = filter(None, map(str.strip, value.split(","))) if isinstance(value, str) else value
+        value = tuple(map(read, parts))
+    elif field != "queue":
+        value = _number(value)
+    elif value not in get_args(kind):
+        raise ValueError(f"must be {' or '.join(get_args(kind))}")
+    return value if field == "allowed_networks" else msgspec.convert(value, kind, strict=False)
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """Each value may also be given as the text of its variable."""
 
     # A worker may hold a connection for each recipient, and Lambda gives it 1,024 descriptors.
-    chunk_size: int = Field(500, ge=1, le=500)
-    lanes: int = Field(8, ge=1, le=256)
-    retry_schedule: tuple[Annotated[float, Field(ge=0)], ...] = Field(
-        (5, 300, 1800, 7200, 18000, 36000, 50400, 72000, 86400), max_length=50
-    )
-    attempt_timeout_seconds: float = Field(15, gt=0)
-    worker_timeout_seconds: float = Field(60, le=300)
-    grace_seconds: float = Field(60, gt=0, le=3600)
-    horizon_seconds: int = Field(3600, ge=1, le=limits.QUEUE_DELAY_SECONDS)
-    retention_days: int = Field(90, ge=1, le=3650)
-    audit_retention_days: int = Field(365, ge=1, le=3650)
+    chunk_size: Annotated[int, Meta(ge=1, le=500)] = 500
+    lanes: Annotated[int, Meta(ge=1, le=256)] = 8
+    retry_schedule: Annotated[tuple[Annotated[float, Meta(ge=0)], ...], Meta(max_length=50)] = _RETRY_SCHEDULE
+    attempt_timeout_seconds: Annotated[float, Meta(gt=0)] = 15
+    worker_timeout_seconds: Annotated[float, Meta(le=300)] = 60
+    grace_seconds: Annotated[float, Meta(gt=0, le=3600)] = 60
+    horizon_seconds: Annotated[int, Meta(ge=1, le=limits.QUEUE_DELAY_SECONDS)] = 3600
+    retention_days: Annotated[int, Meta(ge=1, le=3650)] = 90
+    audit_retention_days: Annotated[int, Meta(ge=1, le=3650)] = 365
     allowed_networks: tuple[Network, ...] = ()
-    portal_origins: tuple[Annotated[str, AfterValidator(_origin)], ...] = ()
-    in_flight: int = Field(256, ge=1, le=500)
-    in_flight_per_host: int = Field(64, ge=1, le=500)
+    portal_origins: tuple[str, ...] = ()
+    in_flight: Annotated[int, Meta(ge=1, le=500)] = 256
+    in_flight_per_host: Annotated[int, Meta(ge=1, le=500)] = 64
     queue: Literal["infrai", "sqs"] = "infrai"
-    infrai_timeout_seconds: float = Field(0.3, gt=0, le=5)
-    tick_seconds: float = Field(60, gt=0)
-    api_timeout_seconds: float = Field(0, ge=0)  # the template gives it. The local stack has none.
+    infrai_timeout_seconds: Annotated[float, Meta(gt=0, le=5)] = 0.3
+    tick_seconds: Annotated[float, Meta(gt=0)] = 60
+    api_timeout_seconds: Annotated[float, Meta(ge=0)] = 0  # the template gives it. The local stack has none.
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self:
-        names = {field: PREFIX + field.upper() for field in cls.model_fields}
-        try:
-            return cls.model_validate({f: environment[n] for f, n in names.items() if n in environment})
-        except ValidationError as error:
-            faults = (
-                (f"{names[str(e['loc'][0])]}: " if e["loc"] else "") + e["msg"].removeprefix("Value error, ")
-                for e in error.errors()
-            )
-            raise SettingsError("; ".join(faults)) from None
+        names = {field: PREFIX + field.upper() for field in cls.__struct_fields__}
+        given: dict[str, Any] = {field: environment[n] for field, n in names.items() if n in environment}
+        return cls(**given)
 
-    @field_validator("retry_schedule", "allowed_networks", "portal_origins", mode="before")
-    @classmethod
-    def _split(cls, value: Any, info: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        parts = [part.strip() for part in value.split(",") if part.strip()]
-        return [ip_network(part) for part in parts] if info.field_name == "allowed_networks" else parts
-
-    @model_validator(mode="after")
-    def _agree(self) -> Self:
+    def __post_init__(self) -> None:
+        faults = []
+        for field, kind in get_type_hints(Settings, include_extras=True).items():
+            try:
+                msgspec.structs.force_setattr(self, field, _checked(field, kind, getattr(self, field)))
+            except (ValueError, msgspec.ValidationError) as error:
+                faults.append(f"{PREFIX}{field.upper()}: {error}")
+        if faults:
+            raise SettingsError("; ".join(faults))
         if self.worker_timeout_seconds < 2 * self.attempt_timeout_seconds:
-            raise ValueError(
+            raise SettingsError(
                 f"{PREFIX}WORKER_TIMEOUT_SECONDS must be at least twice {PREFIX}ATTEMPT_TIMEOUT_SECONDS"
             )
         if sum(self.retry_schedule_ms) >= self.retention_ms:
-            raise ValueError(f"{PREFIX}RETRY_SCHEDULE must add up to less than {PREFIX}RETENTION_DAYS")
-        return self
+            raise SettingsError(f"{PREFIX}RETRY_SCHEDULE must add up to less than {PREFIX}RETENTION_DAYS")
 
     @property
     def retry_schedule_ms(self) -> list[int]:

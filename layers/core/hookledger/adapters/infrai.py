@@ -1,5 +1,6 @@
 """Infrai's API. Its field names appear here and in `infrai_setup`, and nowhere else in the functions."""
 
+import threading
 from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any
@@ -91,9 +92,26 @@ class Infrai:
         raise error
 
 
+class _OnFirstUse(httpx.BaseTransport):
+    """Loading the roots is a large part of a cold start, and most small events need no message."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._transport: httpx.HTTPTransport | None = None
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        with self._lock:
+            self._transport = self._transport or httpx.HTTPTransport(trust_env=False)
+        return self._transport.handle_request(request)
+
+    def close(self) -> None:
+        if self._transport:
+            self._transport.close()
+
+
 def connection(base_url: str, timeout_seconds: float) -> httpx.Client:
     """The timeout is for each step: connecting, the TLS handshake, and the answer."""
-    return httpx.Client(base_url=base_url, timeout=timeout_seconds, trust_env=False)
+    return httpx.Client(base_url=base_url, timeout=timeout_seconds, trust_env=False, transport=_OnFirstUse())
 
 
 def operators_connection(base_url: str) -> httpx.Client:

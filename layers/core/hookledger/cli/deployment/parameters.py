@@ -60,7 +60,7 @@ def setting_names() -> dict[str, str]:
     """The parameter of each setting, and its environment variable."""
     from hookledger.settings import PREFIX, Settings
 
-    fields = (field for field in Settings.model_fields if field not in NOT_PARAMETERS)
+    fields = (field for field in Settings.__struct_fields__ if field not in NOT_PARAMETERS)
     return {field.title().replace("_", ""): PREFIX + field.upper() for field in fields}
 
 
