@@ -141,10 +141,11 @@ test-browser: install
 	touch $@
 
 # Linux only. It needs npm and redis-server, and runs under the functions' Python if that is at hand.
+# With chromium on the path, it times the console and the portal too.
 # It leaves out awscrt, as the layer does: botocore would sign with it.
 # ONLY="peers scale shapes" runs some of the measurements.
 bench: .tools/bench-node/installed | $(UV)
 	@command -v redis-server > /dev/null || { echo "This needs redis-server: apt-get install redis-server"; exit 1; }
-	UV_PROJECT_ENVIRONMENT=.tools/bench $(UV) sync --quiet --locked --group bench --compile-bytecode \
+	UV_PROJECT_ENVIRONMENT=.tools/bench $(UV) sync --quiet --locked --group bench --group browser --compile-bytecode \
 		--no-install-package awscrt --python "$(or $(PYTHON313),$(PYTHON))"
 	.tools/bench/bin/python -m tests.benchmarks $(ONLY)

@@ -16,6 +16,7 @@ from hookledger.model.times import DAY
 from hookledger.operations import reminders
 from hookledger.operations.reminder_drafts import ReminderDraft
 from hookledger.settings import Settings
+from tests.benchmarks import interfaces
 from tests.benchmarks.peers import Bare, BullMQ, Celery, redis_server
 from tests.benchmarks.work import (
     CASES,
@@ -333,6 +334,12 @@ def import_memory(ours, scratch):
             )
 
 
+def each_interface(ours, scratch):
+    sizes = [f"{size:,}: seconds (caller's CPU + stack's)" for size in interfaces.SIZES]
+    table(["Interface", "Step", *sizes], interfaces.measure(ours.receiver, scratch))
+    yield from ()
+
+
 def defaults(ours, scratch):
     tried = [{}, *({"chunk_size": n} for n in (100, 250)), *({"lanes": n} for n in (1, 2, 4, 16))]
     tried += [{"lanes": 1, "in_flight": n} for n in (32, 64, 128, 500)]
@@ -377,5 +384,6 @@ MEASURES = {
     "scale": (scale, 12),
     "tick": (idle_tick, 1),
     "cold": (cold_import, 1),
+    "interfaces": (each_interface, 1),
     "files": (import_memory, 1),
 }

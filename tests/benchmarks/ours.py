@@ -215,6 +215,7 @@ class Ours:
         topics, self.settings = [f"topic-{next(self._numbers):02d}" for _ in range(Stream.SUBSCRIBERS)], {}
         for number, topic in enumerate(topics):
             self.subscribe(topic, [self.receiver.url(case, number)])
+
         def send(number):
             before = len(self.invocations)
             self._invoke_in(api, _publishing(topics[number % len(topics)], number))
