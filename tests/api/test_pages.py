@@ -1,5 +1,8 @@
 """Serving the console and the portal. What they do is tested in `tests/browser`."""
 
+import re
+from urllib.parse import urljoin
+
 import pytest
 
 from hookledger.settings import Settings, SettingsError
@@ -40,3 +43,17 @@ def test_listed_origins_may_frame_only_the_portal_and_a_cached_page_gets_the_new
 def test_nothing_but_an_origin_can_be_listed(origin):
     with pytest.raises(SettingsError, match="HOOKLEDGER_PORTAL_ORIGINS: must be origins"):
         Settings.from_environment({"HOOKLEDGER_PORTAL_ORIGINS": origin})
+
+
+@pytest.mark.parametrize("page", ["/console/", "/portal/"])
+def test_a_browser_may_keep_what_a_page_names_but_not_the_page_or_another_releases_file(world, page):
+    document = get(world, page)
+    paths = [urljoin(page, name) for name in re.findall(r'(?:src|href)="([^"]+)"', document.text)]
+    paths.append(urljoin(paths[-1], "../parts/rules.js"))
+    kept = [get(world, path).headers["cache-control"] for path in paths]
+    assert (kept, document.headers["cache-control"]) == (
+        ["max-age=31536000, immutable"] * len(paths),
+        "no-cache",
+    )
+    other = get(world, f"/parts/release-other{page}app.js")
+    assert (other.text, other.headers["cache-control"]) == (get(world, page + "app.js").text, "no-cache")

@@ -73,7 +73,8 @@ def test_a_run_that_finishes_under_the_cancel_dialog_is_not_cancelled(visit, sta
     page = visit(f"#/runs/{run}")
     button(page, "Cancel run").click()
     if not sees_it:  # it finishes between the dialog's last look and its request
-        before = page.evaluate("(id) => import('../parts/api.js').then((api) => api.get(`/runs/${id}`))", run)
+        api = "new URL('../parts/api.js', document.querySelector('script').src)"
+        before = page.evaluate(f"(id) => import({api}).then((api) => api.get(`/runs/${{id}}`))", run)
         page.route(f"**/v1/runs/{run}", lambda route: route.fulfill(json=before))
     stack.answers[name] = 200
     stack.client.redrive_run(run, states=["pending"])

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from pathlib import Path
 from typing import get_args
 
@@ -28,6 +29,7 @@ RULES = {
     "RATE_LIMITS": (limits.LOWEST_RATE_LIMIT, limits.HIGHEST_RATE_LIMIT),
 }
 _REDIRECTS = {"/": "/console/", "/console": "/console/", "/portal": "/portal/"}
+_RELEASE = re.compile(r"^/parts/release-\w+")
 
 
 def has(path: str) -> bool:
@@ -37,7 +39,11 @@ def has(path: str) -> bool:
 def serve(path: str, headers: dict[str, str], portal_origins: tuple[str, ...]) -> HttpAnswer:
     if path in _REDIRECTS:
         return {"statusCode": 302, "headers": {"location": _REDIRECTS[path]}, "body": ""}
-    found = _files(portal_origins).get(path + "index.html" if path.endswith("/") else path)
+    files = _files(portal_origins)
+    # A page of another release gets this one's files, which the browser must not keep under that name.
+    found = files.get(path + "index.html" if path.endswith("/") else path) or files.get(
+        _RELEASE.sub("", path)
+    )
     if found is None:
         raise NotFound("path", "there is no such file")
     fresh = headers.get("if-none-match") == found["headers"]["etag"]
@@ -53,20 +59,27 @@ def _files(portal_origins: tuple[str, ...]) -> dict[str, HttpAnswer]:
         if file.suffix in TYPES
     }
     texts["/parts/rules.js"] = "".join(f"export const {n} = {json.dumps(v)};\n" for n, v in RULES.items())
-    return {
-        path: _answer(path, text, framed_by=portal_origins if path == "/portal/index.html" else ())
-        for path, text in texts.items()
-    }
+    # Each file costs an invocation, so a page names them under a path whose contents never change.
+    release = f"/parts/release-{digest(*map(''.join, sorted(texts.items())))}"
+    files = {}
+    for path, text in texts.items():
+        if path.endswith(".html"):
+            text = text.replace('="../', f'="..{release}/')
+            text = re.sub(r'src="(?=\w)', f'src="..{release}{path.removesuffix("index.html")}', text)
+        else:
+            files[release + path] = _answer(path, text, (), "max-age=31536000, immutable")
+        files[path] = _answer(path, text, portal_origins if path == "/portal/index.html" else (), "no-cache")
+    return files
 
 
-def _answer(path: str, text: str, framed_by: tuple[str, ...]) -> HttpAnswer:
+def _answer(path: str, text: str, framed_by: tuple[str, ...], caching: str) -> HttpAnswer:
     ancestors = " ".join(framed_by) or "'none'"
     headers = {
         "content-type": f"{TYPES[Path(path).suffix]}; charset=utf-8",
         "content-security-policy": f"{POLICY}; frame-ancestors {ancestors}",
         "x-content-type-options": "nosniff",
         "referrer-policy": "no-referrer",
-        "cache-control": "no-cache",
+        "cache-control": caching,
         "etag": f'"{digest(text, ancestors)}"',
     }
     return {"statusCode": 200, "headers": headers, "body": text}
