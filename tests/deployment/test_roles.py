@@ -8,6 +8,7 @@ from typing import get_args
 import httpx
 import pytest
 from botocore.exceptions import ClientError
+from msgspec import structs
 
 from hookledger.engine.scheduling import watching
 from hookledger.local.server import HttpResponse, serving
@@ -131,7 +132,7 @@ def test_keys_and_an_erasure_work_under_the_functions_own_roles(deploy, queue):
     stack.run("infrai connect").ok()
     services = stack.services["Worker"]  # so that the erasure does not wait for over a minute
     quick = {"api_timeout_seconds": 0, "worker_timeout_seconds": 2, "attempt_timeout_seconds": 1}
-    object.__setattr__(services, "settings", services.settings.model_copy(update=quick))
+    object.__setattr__(services, "settings", structs.replace(services.settings, **quick))
 
     def call(method, path, body=None, bearer=None):
         headers = {"authorization": f"Bearer {bearer or stack.secret('Api')['current']}"}

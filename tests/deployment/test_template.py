@@ -38,7 +38,7 @@ def test_every_setting_is_a_parameter_with_the_same_default():
         written()["Globals"]["Function"]["Environment"]["Variables"],
         written()["Parameters"],
     )
-    fields = set(Settings.model_fields) - {"tick_seconds", "api_timeout_seconds"}
+    fields = set(Settings.__struct_fields__) - {"tick_seconds", "api_timeout_seconds"}
     names = [PREFIX + field.upper() for field in fields]
     defaults = {name: str(parameters[variables[name]["Ref"]]["Default"]) for name in names}
     assert Settings.from_environment(defaults) == Settings()

@@ -214,7 +214,9 @@ def test_every_command_method_and_setting_is_in_the_docs():
     methods = [name for name, _ in inspect.getmembers(Client, inspect.isfunction) if name[0] != "_"]
     assert [name for name in methods if f"`{name}`" not in (ROOT / "docs/client.md").read_text()] == []
     documented = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/settings.md").read_text(), re.M))
-    assert documented == {PREFIX + name.upper() for name in Settings.model_fields if name != "tick_seconds"}
+    assert documented == {
+        PREFIX + name.upper() for name in Settings.__struct_fields__ if name != "tick_seconds"
+    }
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
@@ -168,7 +169,7 @@ def test_its_subscribers_are_in_the_same_audiences_before_and_after_they_are_ind
 
 
 def test_a_wide_run_of_its_subscribers_is_packed_and_is_in_their_attempts(world):
-    world.settings = world.settings.model_copy(update={"chunk_size": 500})
+    world.settings = structs.replace(world.settings, chunk_size=500)
     world.services = replace(world.services, settings=world.settings)
     world.subscribe(*names(10), topics=["wide"])
     world.api("POST", "/v1/resume").ok()

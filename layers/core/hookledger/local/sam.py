@@ -88,7 +88,7 @@ def serving_containers(
         gateway.stand_in.courier.queues[NAME] = Queue(None, 3, [f"{url}/push"])
         seen_from_container = url.replace(HOST, host)
         networks = [*settings.allowed_networks, *(() if host == HOST else DOCKER_NETWORKS)]
-        values = settings.model_dump(exclude={"tick_seconds"}) | {
+        values = {n: getattr(settings, n) for n in settings.__struct_fields__ if n != "tick_seconds"} | {
             "allowed_networks": networks,
             "stack": NAME,
             "table": table,
