@@ -303,7 +303,7 @@ MISPACINGS = {
     ),
     "pages of the outstanding list overlap": (
         subscriber_deliveries.outstanding,
-        {"Page(found, marker.position)": "Page(found, markers[markers.index(marker) - 1].position)"},
+        {"Page(found, last.position)": "Page(found, markers[markers.index(last) - 1].position)"},
     ),
     "the outstanding list reads one record": (
         subscriber_deliveries._as_it_stands,

@@ -44,13 +44,44 @@ def test_the_backlog_counts_what_the_list_of_deliveries_has(make_world):
 
 @pytest.mark.parametrize(("owed", "is_complete"), [(3, True), (4, False)])
 def test_a_backlog_says_if_it_was_too_long_to_count(world, monkeypatch, owed, is_complete):
-    monkeypatch.setattr(subscriber_deliveries, "MARKERS_READ", 3)
+    monkeypatch.setattr(subscriber_deliveries, "MOST_COUNTED", 3)
     world.subscribe("a", status="disabled")
     for version in range(owed):
         world.send(version=version)
     world.drain()
     found = world.api("GET", "/v1/subscribers/a/backlog").ok()
     assert (found["counts"]["total"], found["is_complete"]) == (3, is_complete)
+
+
+@pytest.mark.parametrize("most_checked", [1000, 2])
+def test_a_long_backlog_leaves_out_what_is_no_longer_owed(make_world, monkeypatch, most_checked):
+    def assert_counted(**expected):
+        listed = Counter(one["state"] for one in world.listed("/v1/subscribers/a/deliveries"))
+        assert backlog(world) == listed == expected
+
+    monkeypatch.setattr(subscriber_deliveries, "SOURCES_READ", 2)
+    monkeypatch.setattr(subscriber_deliveries, "MARKERS_READ", 2)
+    monkeypatch.setattr(subscriber_deliveries, "MOST_CHECKED", most_checked)
+    world = make_world(retry_schedule=[])
+    world.subscribe("a")
+    world.receivers.script("a", 500)
+    world.send(version=0)
+    world.drain()
+    put(world, {"status": "disabled"}).ok()
+    runs = [world.send(version=version) for version in (1, 2)]
+    world.advance(MINUTE)
+    runs.append(world.send(version=3))
+    world.remind("r", 0)
+    world.drain()
+    assert_counted(failed=1, skipped=4)
+    world.api("POST", f"/v1/runs/{runs[-1]}/cancel").ok()
+    world.remind("r", 200 * DAY)
+    world.drain()
+    assert_counted(failed=1, skipped=2)
+    world.sleep(91 * DAY)
+    assert_counted(failed=1)
+    world.sleep(7 * DAY)
+    assert_counted()
 
 
 def test_disabled_at_is_the_first_disabling_and_ends_with_it(world):

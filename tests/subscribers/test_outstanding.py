@@ -2,8 +2,11 @@
 
 import itertools
 
+import pytest
+
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
-from tests.kit.calls import redrive
+from tests.kit import dynamo
+from tests.kit.calls import put, redrive
 
 
 def owed(world, **query):
@@ -103,3 +106,32 @@ def test_a_skip_is_no_longer_owed_once_its_run_is_cancelled(world):
     world.drain()
     assert [one["run"] for one in world.listed("/v1/subscribers/a/deliveries")] == [kept]
     assert world.api("GET", "/v1/subscribers/a/backlog").ok()["counts"]["total"] == 1
+
+
+def as_format_2_left_it(world):
+    for item in world.items():
+        if item["pk"]["S"].startswith("outstanding#"):
+            del item["owner_pk"], item["sort_key"]
+        elif item["pk"]["S"] != "subscriber#a":
+            continue
+        dynamo.send("put_item", {"TableName": world.table, "Item": item | {"fmt": {"N": "2"}}})
+
+
+@pytest.mark.parametrize("limit", [1, 2, 3, 100])
+def test_a_list_by_state_goes_on_into_what_format_2_marked(make_world, limit):
+    def fail(*versions):
+        for version in versions:
+            world.send(version=version, guarantee="at_most_once")
+            world.advance(MINUTE)
+
+    world = make_world()
+    world.subscribe("a")
+    world.receivers.script("a", 400)
+    fail(1, 2)
+    as_format_2_left_it(world)
+    assert owed(world, state="failed", limit=limit) == [(2, "failed"), (1, "failed")]
+    put(world, {"event_types": ["shipment.*"]}).ok()
+    fail(3)
+    world.advance(HOUR)
+    fail(4, 5)
+    assert owed(world, state="failed", limit=limit) == [(version, "failed") for version in (5, 4, 3, 2, 1)]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from hookledger.ledger import small_runs
+from hookledger.ledger import records, small_runs
 from hookledger.ledger.run_places import PLANNED, in_lists, sort_key_of
 from hookledger.ledger.table import Row
 from hookledger.ledger.work import (
@@ -160,7 +160,7 @@ class Chunks(Store[Chunk, ChunkSummary]):
         return [(run, chunk) for run in runs for chunk in by_run.get(run.doc.uid, ())]
 
     def covering(self, run: RunItem, first: str, last: str) -> list[ChunkItem]:
-        """The chunks whose id ranges meet this one. Rosters are disjoint ranges, so bisection finds them."""
+        """The chunks whose id ranges meet this one. Rosters are disjoint ranges, in order."""
         chunk = functools.cache(lambda number: next(iter(self.of(run, number, 1)), None))
         numbers = range(run.progress.chunks)
 
@@ -168,7 +168,18 @@ class Chunks(Store[Chunk, ChunkSummary]):
             item = chunk(number)
             return item.doc.last if item else ""
 
-        start = bisect.bisect_left(numbers, first, key=last_id)
+        def is_start(number: int) -> bool:
+            if item := chunk(number):
+                if item.doc.last < first:
+                    return False
+                if item.doc.first <= first:
+                    return True
+            return number == 0 or last_id(number - 1) < first
+
+        # The index of rosters can lag, and the first release had none, so bisection has the last word.
+        start = min(self._number_in_index(run, first), len(numbers)) if len(numbers) > 2 else None
+        if start is None or not is_start(start):
+            start = bisect.bisect_left(numbers, first, key=last_id)
         found = []
         for number in numbers[start:]:
             item = chunk(number)
@@ -178,3 +189,7 @@ class Chunks(Store[Chunk, ChunkSummary]):
             if item.doc.last >= last:
                 break
         return found
+
+    def _number_in_index(self, run: RunItem, subscriber: str) -> int:
+        chunk_id = records.chunk_reaching(self._table, run.doc.uid, subscriber)
+        return int(chunk_id.partition(".")[2]) if chunk_id else run.progress.chunks

@@ -9,13 +9,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from hookledger.ledger import packs, records
-from hookledger.ledger.schema import SEPARATOR
+from hookledger.ledger.schema import SEPARATOR, TTL_ATTRIBUTE
 from hookledger.ledger.table import ABOVE_ALL, Row, Table, sortable
 from hookledger.model.delivery import UNTRIED, Delivery, MailingRef, Record, fold
-from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.policy import PURGE_MARGIN_MS, DeliveryPolicy
 from hookledger.model.reminder import Reminder
 from hookledger.model.run import Chunk, Roster
 from hookledger.model.states import State
+from hookledger.model.subscriber import Subscriber
+from hookledger.model.times import SECOND
+
+MARKERS_SIFTED = 1000  # for one page, when few of them may be wanted
 
 
 class Marker(Struct, frozen=True):
@@ -24,6 +28,13 @@ class Marker(Struct, frozen=True):
     mailing: MailingRef
     state: State
     position: str
+    owed_until: int  # a skip is for good once its run or reminder closes, and the others go when it is purged
+
+    @classmethod
+    def of(cls, row: Row) -> "Marker":
+        mailing, state = records.read_marker(row)
+        purge_at = row[TTL_ATTRIBUTE] * SECOND
+        return cls(mailing, state, row["sk"], purge_at - PURGE_MARGIN_MS if state == "skipped" else purge_at)
 
 
 class Member(Struct, frozen=True):
@@ -159,7 +170,27 @@ class Deliveries:
             after=start,
             descending=newest_first,
         )
-        return [Marker(*records.read_marker(row), position=row["sk"]) for row in rows]
+        return [Marker.of(row) for row in rows]
+
+    def newest_markers(
+        self, subscriber: Subscriber, state: State | None, after: str, limit: int
+    ) -> tuple[list[Marker], str | None]:
+        """A page that has those in this state, and may have others, with the cursor of the next.
+
+        Those that have ended come from an index, which can lag. Format 2 filed none there.
+        """
+        unfiled_below = sortable(subscriber.unfiled_until)
+        if state is None or state == "pending" or "" < after <= unfiled_below:
+            asked = MARKERS_SIFTED if state else limit
+            found = self.markers(subscriber.uid, after, asked, newest_first=True)
+            return found, found[-1].position if len(found) == asked else None
+        partitions = [records.ended_partition(subscriber.uid, state)]
+        listed = self._table.listed("owner", partitions, after, limit, descending=True)
+        found = [Marker.of(row) for row in listed.rows if row["sk"] > unfiled_below]
+        if not subscriber.unfiled_until or (listed.cursor or "") > unfiled_below:
+            return found, listed.cursor
+        unfiled, cursor = self.newest_markers(subscriber, state, unfiled_below, limit)
+        return found + unfiled, cursor
 
     def has_pending_among(self, mailing: MailingRef, policy: DeliveryPolicy, uids: Iterable[str]) -> bool:
         """Whether any of these subscribers has this mailing outstanding and still to come."""

@@ -1,4 +1,4 @@
-"""A subscriber's log: its attempts, and its skips that can be redriven, in order of time. It can lag.
+"""A subscriber's log: its attempts in order of time. It can lag. Formats 1 and 2 put skips there too.
 
 A record with an item of its own has an index entry, as has a small run that holds its own acceptance.
 A packed acceptance has none, and is found
@@ -87,20 +87,38 @@ class Logs:
         floor = max(unpacked.next_cursor or "", start)  # below this position, some entries are unread
 
         looked_at: set[str] = set()
+        unread: list[packs.Pointer] = []
+        first_end = ""
+
+        def read(pointer: packs.Pointer) -> str:
+            """Gives the floor that the page must have. Its first second is read however long that takes."""
+            end = sortable(pointer.second_at + SECOND)
+            if end != first_end and self._table.clock.now() >= until:
+                return end
+            if (entry := self._acceptance(subscriber, pointer)) and (not after or entry.position < after):
+                entries.append(entry)
+            return ""
+
+        def count_from(position: str) -> int:
+            return sum(entry.position >= position for entry in entries)
+
         seconds = itertools.groupby(
             self.pointers(subscriber.spans(), _bound_of(after)), attrgetter("second_at")
         )
         for number, (second_at, pointers) in enumerate(seconds):
             end = sortable(second_at + SECOND)
+            first_end = first_end or end
+            if end > floor and count_from(end) + len(unread) >= limit:  # enough runs to fill the page
+                floor, unread = max([floor, *self._table.each(read, unread)]), []
             if end <= floor:
                 break
-            is_full = sum(entry.position >= end for entry in entries) >= limit
             has_read_enough = len(looked_at) >= MOST_RUNS or number >= MOST_SECONDS
-            if is_full or has_read_enough or (number > 0 and self._table.clock.now() >= until):
+            is_late = number > 0 and self._table.clock.now() >= until
+            if count_from(end) >= limit or has_read_enough or is_late:
                 floor = end
                 break
-            found = self._acceptances(subscriber, pointers, looked_at)
-            entries += [entry for entry in found if not after or entry.position < after]
+            unread += _of_new_runs(pointers, looked_at)
+        floor = max([floor, *self._table.each(read, unread)])
 
         entries = _newest_first([entry for entry in entries if entry.position >= floor])
         if len(entries) > limit:
@@ -119,8 +137,8 @@ class Logs:
             is_over = len(looked_at) >= MOST_RUNS or self._table.clock.now() >= until
             if is_over or pointer.second_at + SECOND <= start:
                 return
-            for entry in self._acceptances(subscriber, [pointer], looked_at):
-                if entry.record.at >= start:
+            for new in _of_new_runs([pointer], looked_at):
+                if (entry := self._acceptance(subscriber, new)) and entry.record.at >= start:
                     yield entry.record
 
     def pointers(self, spans: Iterable[Span], below: str) -> Iterator[packs.Pointer]:
@@ -145,16 +163,6 @@ class Logs:
         values = {"pk": partition, "below": below}
         return self._table.query("pk = :pk AND sk < :below", values, limit=PAGE_POINTERS, descending=True)
 
-    def _acceptances(
-        self, subscriber: Subscriber, pointers: Iterable[packs.Pointer], looked_at: set[str]
-    ) -> Iterator[LogEntry]:
-        """A run has a pointer for each of its seconds, and is added to `looked_at` at the first."""
-        for pointer in pointers:
-            if pointer.run_uid not in looked_at:
-                looked_at.add(pointer.run_uid)
-                if entry := self._acceptance(subscriber, pointer):
-                    yield entry
-
     def _acceptance(self, subscriber: Subscriber, pointer: packs.Pointer) -> LogEntry | None:
         kept = self._chunks.get(pointer.run_uid)
         if kept is None or subscriber.id not in kept[1].uids:
@@ -169,15 +177,22 @@ class Logs:
         return LogEntry(chunk, record, records.log_position(chunk, record)) if record else None
 
     def chunk_covering(self, subscriber_id: str, pointer: packs.Pointer) -> MailingRef | None:
-        values = {"run": records.roster_partition(pointer.run_uid), "id": subscriber_id}
-        rosters = self._table.query("listing_pk = :run AND sort_key >= :id", values, index="listing", limit=1)
-        return MailingRef(rosters[0]["pk"].partition("#")[2], run=pointer.run_id) if rosters else None
+        chunk_id = records.chunk_reaching(self._table, pointer.run_uid, subscriber_id)
+        return MailingRef(chunk_id, run=pointer.run_id) if chunk_id else None
 
 
 def _entry(row: Row) -> LogEntry:
     if small_runs.ACCEPTANCE in row:
         return LogEntry(*small_runs.read_acceptance(row), small_runs.log_position(row["wake_at"]))
     return LogEntry(*records.read_record(row), row["sort_key"])
+
+
+def _of_new_runs(pointers: Iterable[packs.Pointer], looked_at: set[str]) -> Iterator[packs.Pointer]:
+    """A run has a pointer for each of its seconds, and is added to `looked_at` at the first."""
+    for pointer in pointers:
+        if pointer.run_uid not in looked_at:
+            looked_at.add(pointer.run_uid)
+            yield pointer
 
 
 def _bound_of(cursor: str) -> str:

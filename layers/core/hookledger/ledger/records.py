@@ -4,7 +4,7 @@
     records#ID    ␟roster                             rosters#RUN_UID
     records#ID    SUBSCRIBER␟accepted                 log#UID
     records#ID    SUBSCRIBER␟0.1.retry.0.WRITER       log#UID
-    outstanding#UID    DUE_AT␟ID
+    outstanding#UID    DUE_AT␟ID                      (owner_pk is STATE#UID, unless it is pending)
 
 ID is the mailing's, UID is the subscriber's, and ␟ is the separator. The last is a marker: it exists while
 that delivery is outstanding, so that a subscriber's few can be found among its many.
@@ -15,11 +15,11 @@ import zlib
 import msgspec
 
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import Row, expiry, sortable, to_json
+from hookledger.ledger.table import Row, Table, expiry, sortable, to_json
 from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.policy import FINDABLE_MS, DeliveryPolicy
 from hookledger.model.run import Roster
-from hookledger.model.states import REDRIVABLE_SKIPS, State
+from hookledger.model.states import State
 
 _ROSTER = SEPARATOR + "roster"  # sorts before every record
 ACCEPTED = "accepted"
@@ -74,6 +74,13 @@ def roster_row(chunk: MailingRef, roster: Roster, purge_at: int) -> Row:
     }
 
 
+def chunk_reaching(table: Table, run_uid: str, subscriber: str) -> str | None:
+    """The id of the run's first chunk that ends at or after this subscriber, by the index."""
+    values = {"run": roster_partition(run_uid), "id": subscriber}
+    rosters = table.query("listing_pk = :run AND sort_key >= :id", values, index="listing", limit=1)
+    return rosters[0]["pk"].partition("#")[2] if rosters else None
+
+
 def read_roster(row: Row) -> Roster:
     return msgspec.json.decode(zlib.decompress(row["body"]), type=Roster)
 
@@ -94,8 +101,7 @@ def record_row(
         "doc": to_json(doc),
         **expiry(purge_at),
     }
-    is_attempt = record.attempt and record.kind not in ("intent", "reopened")
-    if is_attempt or record.reason in REDRIVABLE_SKIPS:
+    if record.attempt and record.kind not in ("intent", "reopened"):
         row["listing_pk"] = log_partition(subscriber_uid)
         row["sort_key"] = log_position(mailing, record, writer)
     return row
@@ -142,12 +148,16 @@ def marker_key(mailing: MailingRef, subscriber_uid: str, due_at: int) -> Row:
     return {"pk": marker_partition(subscriber_uid), "sk": sortable(due_at) + SEPARATOR + mailing.id}
 
 
+def ended_partition(subscriber_uid: str, state: State) -> str:
+    return f"{state}#{subscriber_uid}"
+
+
 def marker_row(mailing: MailingRef, subscriber_uid: str, policy: DeliveryPolicy, state: State) -> Row:
-    return {
-        **marker_key(mailing, subscriber_uid, policy.due_at),
-        "doc": to_json([mailing, state]),
-        **expiry(policy.purge_at),
-    }
+    """A pending one is not filed by state, which would cost two write units for each retry or hand-over."""
+    row = marker_key(mailing, subscriber_uid, policy.due_at)
+    if state != "pending":
+        row |= {"owner_pk": ended_partition(subscriber_uid, state), "sort_key": row["sk"]}
+    return {**row, "doc": to_json([mailing, state]), **expiry(policy.purge_at)}
 
 
 def read_marker(row: Row) -> tuple[MailingRef, State]:

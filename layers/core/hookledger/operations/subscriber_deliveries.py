@@ -1,5 +1,6 @@
 """One subscriber's deliveries: its attempts, what it is still owed, and redriving that."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -25,8 +26,8 @@ from hookledger.operations.run_counts import given_up, unless_cancelled
 from hookledger.operations.run_reports import delivery_view, lower_versions
 from hookledger.operations.subscribers import get, refuse_if_disabled
 
-MARKERS_READ = 1000  # at once, when few of them may be wanted
-SOURCES_READ = 100
+MARKERS_READ, SOURCES_READ = 5000, 100  # at once
+MOST_COUNTED, MOST_CHECKED = 100_000, 1000
 
 
 def attempts(
@@ -64,24 +65,34 @@ def outstanding(
 ) -> views.Page[views.OutstandingDelivery]:
     """The latest due time first."""
     subscriber, found = _with_markers(ctx, subscriber_id), list[views.OutstandingDelivery]()
-    asked = MARKERS_READ if state else limit
-    markers = ctx.ledger.deliveries.markers(subscriber.uid, after, asked, newest_first=True)
-    for marker, source in _with_sources(ctx, markers):
-        if state in (None, marker.state) or not source.confirms(marker.state):
-            delivery = _as_it_stands(ctx, subscriber, source)
-            if _is_owed(ctx, delivery.state, source, subscriber) and state in (None, delivery.state):
-                found.append(_outstanding_view(ctx, subscriber, marker.mailing, source, delivery))
+
+    def view_if_wanted(marked: tuple[Marker, Source]) -> views.OutstandingDelivery | None:
+        marker, source = marked
+        delivery = _as_it_stands(ctx, subscriber, source)
+        is_wanted = _is_owed(ctx, delivery.state, source, subscriber) and state in (None, delivery.state)
+        return _outstanding_view(ctx, subscriber, marker.mailing, source, delivery) if is_wanted else None
+
+    markers, cursor = ctx.ledger.deliveries.newest_markers(subscriber, state, after, limit)
+    likely = (
+        (marker, source)
+        for marker, source in _with_sources(ctx, markers)
+        if state in (None, marker.state) or not source.confirms(marker.state)
+    )
+    while batch := list(itertools.islice(likely, limit - len(found))):
+        found += filter(None, ctx.ledger.each(view_if_wanted, batch))
         if len(found) == limit or not ctx.has_time():
-            return views.Page(found, marker.position)
-    return views.Page(found, markers[-1].position if len(markers) == asked else None)
+            last, _ = batch[-1]
+            return views.Page(found, last.position)
+    return views.Page(found, cursor)
 
 
 def backlog(ctx: Context, subscriber_id: str) -> views.Backlog:
-    """Counts what `outstanding` lists, as far as one read of markers goes."""
+    """Counts what `outstanding` lists. To check a marker costs forty times as much as to read it."""
     subscriber, counts = _with_markers(ctx, subscriber_id), dict.fromkeys(STATES, 0)
-    markers = ctx.ledger.deliveries.markers(subscriber.uid, "", MARKERS_READ + 1, newest_first=True)
-    is_complete = len(markers) <= MARKERS_READ
-    for marker, source in _with_sources(ctx, markers[:MARKERS_READ]):
+    markers, is_complete = _all_markers(ctx, subscriber)
+    doubtful = markers if len(markers) <= SOURCES_READ else list(filter(_may_be_left_over, markers))
+    checked = doubtful[:MOST_CHECKED]
+    for marker, source in _with_sources(ctx, checked):
         if not ctx.has_time():
             is_complete = False
             break
@@ -89,7 +100,26 @@ def backlog(ctx: Context, subscriber_id: str) -> views.Backlog:
             marker.state if source.confirms(marker.state) else _as_it_stands(ctx, subscriber, source).state
         )
         counts[state] += _is_owed(ctx, state, source, subscriber)
+    for marker in set(markers).difference(checked):
+        counts[marker.state] += ctx.now() < marker.owed_until
     return views.Backlog(views.Counts(total=sum(counts.values()), **counts), is_complete)
+
+
+def _all_markers(ctx: Context, subscriber: Subscriber) -> tuple[list[Marker], bool]:
+    """The latest first. Also gives whether those are all."""
+    found: list[Marker] = []
+    stop_at = (ctx.now() + ctx.reserve_at) // 2  # the rest is for checking them
+    while True:
+        after, asked = found[-1].position if found else "", min(MARKERS_READ, MOST_COUNTED + 1 - len(found))
+        page = ctx.ledger.deliveries.markers(subscriber.uid, after, asked, newest_first=True)
+        found += page
+        if len(page) < asked or len(found) > MOST_COUNTED or ctx.now() >= stop_at:
+            return found[:MOST_COUNTED], len(page) < asked
+
+
+def _may_be_left_over(marker: Marker) -> bool:
+    """No worker comes to a skip whose run is cancelled, or to a reminder's delivery that was replaced."""
+    return marker.state == "skipped" or marker.mailing.reminder is not None
 
 
 def _is_owed(ctx: Context, state: State, source: Source, subscriber: Subscriber) -> bool:
@@ -162,7 +192,7 @@ def redrive(
 def _dry_run(ctx: Context, subscriber: Subscriber, doc: SubscriberRedrive) -> views.Redrive:
     found, is_exact, close_until = Counter[State](), True, ctx.now() + forecast.CLOSE_LOOK_MS
     for number, selected in enumerate(_selected(ctx, subscriber, doc)):
-        if not ctx.has_time() and number * SOURCES_READ < MARKERS_READ:
+        if not ctx.has_time() and number * SOURCES_READ < MOST_CHECKED:
             raise Unavailable("ledger", "was too slow to count the deliveries")
         if not ctx.has_time():
             raise Invalid("since", "takes in too many deliveries to count; give a later time")
