@@ -15,10 +15,12 @@ from tests.shapes import (
     mixed,
     outages,
     overhead,
+    owed,
     pacing,
     refusals,
     reminders,
     tenants,
+    wide,
 )
 
 RECEIVERS = {
@@ -41,6 +43,8 @@ RECEIVERS = {
         *(partial(infrai_down.steady_events, one) for one in infrai_down.FAILURES),
         infrai_down.wide_run,
     ],
+    "prompt-run": [partial(wide.prompt_run, 100_000, 8)],
+    "million": [partial(wide.prompt_run, 1_000_000, 32)],
     "supersede": [overhead.supersede],
     "healthy": [
         partial(overhead.small_events, 1, overhead.EVENTS_FOR_ONE),
@@ -79,11 +83,12 @@ COSTS = {
     "series": [reminders.series],
     "reminder-batches": [reminders.batches],
     "attempt-log": [lists.attempt_log],
+    "owed": [owed.flat_lists, owed.backlog_count, owed.packed_attempts],
     "tenants": [tenants.many_tenants, tenants.wide_broadcast, tenants.many_follows, tenants.erasure],
 }
 SHAPES = RECEIVERS | BACKLOGS | COSTS
 # They start first, so that the processes end together.
-SLOWEST = ("long-outage", "throttled-table", "lists", "attempt-log", "tenants")
+SLOWEST = ("million", "long-outage", "throttled-table", "lists", "attempt-log", "tenants")
 
 
 def run_part(part):
