@@ -1,12 +1,18 @@
 """A small audience is planned as its event is published. From there on, it is a run like any other."""
 
+import functools
+import itertools
+
 import pytest
 
+from hookledger.engine.runs.creating import MOST_IN_TURN
 from hookledger.model.run import SMALL_AUDIENCE
 from hookledger.model.times import HOUR, MINUTE, SECOND
+from tests.kit import dynamo
 from tests.kit.calls import ACCEPTED, redrive
-from tests.kit.receivers import HANGS
-from tests.kit.world import event, is_claim, names, once_each
+from tests.kit.receivers import HANGS, Answer
+from tests.kit.world import event, is_claim, is_send, names, once_each
+from tests.shapes import small_events
 
 SIZES = pytest.mark.parametrize("size", [1, SMALL_AUDIENCE, SMALL_AUDIENCE + 1])
 
@@ -138,3 +144,140 @@ def test_of_two_requests_that_publish_one_event_at_once_the_loser_leaves_no_work
     assert (second.status, second.json["id"]) == (200, first[0])
     assert (world.posts(), world.next_wake_at()) == ({"a": 1}, None)
     assert [run["id"] for run in world.listed("/v1/runs", state="finished")] == first
+
+
+def test_what_lambda_does_not_take_goes_through_the_queue(world):
+    world.subscribe("a")
+    world.lambdas.is_down = True
+    run = world.send()
+    world.drain()
+    assert (world.outcomes(run), len(world.published)) == ({"a": ACCEPTED}, 1)
+
+
+def test_an_invocation_that_repeats_sends_once(world):
+    world.subscribe("a")
+    world.copies = 3
+    world.send()
+    with world.before_effect(1, world.step, is_send):
+        world.drain()
+    assert (kinds(world), world.posts()) == (["chunk"] * 3, {"a": 1})
+
+
+def test_only_the_api_invokes_a_worker_and_only_for_what_is_due(make_world):
+    world = make_world(retry_schedule=[])
+    world.subscribe("a")
+    world.subscribe("ops", topics=["hookledger"])
+    world.receivers.script("a", 500)
+    world.send(deliver_at=world.in_(MINUTE))
+    world.advance(HOUR)
+    assert (world.posts()["ops"] > 0, world.lambdas.invoked) == (True, [])
+
+
+def test_the_worker_that_plans_a_scheduled_event_sends_it(world):
+    world.subscribe("a")
+    run = world.send(deliver_at=world.in_(MINUTE))
+    world.advance(HOUR)
+    assert (kinds(world), len(world.published), world.outcomes(run)) == (["run"], 1, {"a": ACCEPTED})
+    assert [one["id"] for one in world.listed("/v1/runs", state="finished")] == [run]
+
+
+def test_a_late_message_for_a_scheduled_run_does_not_claim_it_once_it_is_its_own_chunk(world):
+    world.subscribe("a")
+    run = world.send(deliver_at=world.in_(MINUTE))
+    (queued,) = world.published
+    with world.before_effect(1, world.die, is_send):
+        world.advance(MINUTE)
+    world.sleep(world.settings.lease_ms)
+    world.work(queued.message)
+    assert world.counts["Unclaimed"] == 1
+    world.advance(5 * MINUTE)
+    assert (world.tally(run), world.posts()) == (("finished", {"accepted": 1}), {"a": 1})
+
+
+@pytest.mark.parametrize("change", ["cancel", "redrive", "deliveries/a/skip"])
+@pytest.mark.parametrize("later_ms", [0, MINUTE], ids=["at once", "scheduled"])
+def test_an_acceptance_stands_whenever_a_caller_changes_the_run(make_world, change, later_ms):
+    """The change comes before each of the worker's effects, and the worker before each of the change's."""
+
+    def ask(world, run):
+        body = {"states": ["pending"]} if change == "redrive" else None
+        return world.api("POST", f"/v1/runs/{run}/{change}", body)
+
+    def work(world, run):
+        return world.advance(2 * MINUTE)
+
+    for outer, inner in ((work, ask), (ask, work)):
+        for point in itertools.count(1):
+            world = make_world()
+            world.subscribe("a")
+            run = world.send(deliver_at=world.in_(later_ms))
+            with world.before_effect(point, functools.partial(inner, world, run)) as happened:
+                outer(world, run)
+            world.advance(HOUR)
+            sent, logged = world.posts()["a"], world.listed("/v1/subscribers/a/attempts")
+            assert world.tally(run) == ("finished", {"accepted" if sent else "skipped": 1}), point
+            assert ([one["kind"] for one in logged], world.next_wake_at()) == (["accepted"] * sent, None), (
+                point
+            )
+            if not happened:
+                break
+
+
+@pytest.mark.parametrize("limit", [1, 2, 7])
+def test_a_log_pages_through_acceptances_that_are_on_their_runs_and_others_of_the_same_instant(world, limit):
+    world.subscribe("a", topics=["shipments", "shared"])
+    world.subscribe("b", topics=["shared"])
+    world.receivers.script("a", Answer(takes_ms=0, excerpt="thanks"))
+    events = [event(key=f"K{number}", topic=["shipments", "shared"][number % 2]) for number in range(12)]
+    runs = [one["id"] for one in world.api("POST", "/v1/events/batch", {"events": events}).ok()["items"]]
+    world.drain()
+    logged = world.listed("/v1/subscribers/a/attempts", limit=limit)
+    assert sorted(one["run"] for one in logged) == sorted(runs)
+    assert len({(one["at"], one["excerpt"], one["status"], one["attempt"]) for one in logged}) == 1
+
+
+def test_a_batch_takes_one_place_in_the_wake_index_and_its_runs_are_listed_as_running(world):
+    world.subscribe("a")
+    events = [event(key=f"K{number}") for number in range(20)]
+    world.api("POST", "/v1/events/batch", {"events": events}).ok()
+    assert sum("wake_pk" in item for item in world.items()) == 1
+    assert len(world.listed("/v1/runs", state="running")) == 20
+    world.drain()
+    assert (world.next_wake_at(), len(world.listed("/v1/runs", state="finished"))) == (None, 20)
+
+
+@pytest.mark.parametrize("versions", [MOST_IN_TURN, MOST_IN_TURN + 1])
+def test_a_batch_that_fails_has_stored_only_the_earlier_versions_of_a_key(make_world, versions):
+    def refuse():
+        raise dynamo.error("InternalServerError")
+
+    for point in itertools.count(1):
+        world = make_world()
+        world.subscribe("a")
+        events = [event(version=number) for number in range(versions)]
+        with world.before_effect(
+            point, refuse, lambda name, _: name.endswith(("put_item", "write_items"))
+        ) as hit:
+            world.api("POST", "/v1/events/batch", {"events": events})
+        world.advance(HOUR)
+        sent = sorted(post.body["version"] for post in world.receivers.posts)
+        assert sent == list(range(point - 1 if hit else versions))
+        if not hit:
+            break
+
+
+def test_many_versions_are_stored_one_by_one_if_another_request_has_stored_one_of_them(world):
+    world.subscribe("a")
+    events = [event(version=number) for number in range(20)]
+    with world.before_effect(
+        1, lambda: world.send(version=7), lambda name, _: name == "transact_write_items"
+    ):
+        results = world.api("POST", "/v1/events/batch", {"events": events}).ok()["items"]
+    world.advance(HOUR)
+    assert [one["status"] for one in results] == [202] * 7 + [200] + [202] * 12
+    assert (world.posts(), world.next_wake_at()) == ({"a": 20}, None)
+
+
+def test_a_small_event_keeps_to_its_write_units_and_its_calls_in_a_row():
+    assert small_events.until_post() == (90, 8)
+    assert small_events.scheduled_cost(3 * HOUR, count=5) == (16, 1, "")

@@ -19,6 +19,7 @@ from tests.shapes import (
     pacing,
     refusals,
     reminders,
+    small_events,
     tenants,
     wide,
 )
@@ -74,6 +75,9 @@ BACKLOGS = {
 COSTS = {
     "one-recipient": [costs.one_recipient],
     "batches": [partial(costs.batches, 1), partial(costs.batches, costs.BATCH_EVENTS)],
+    "latency": [small_events.latency],
+    "scheduled": [small_events.scheduled],
+    "event-batches": [small_events.batches],
     "no-recipient": [costs.no_recipient],
     "busiest-key": [partial(costs.busiest_key, 1), partial(costs.busiest_key, 500)],
     "type-filter": [costs.type_filter],

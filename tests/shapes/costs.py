@@ -3,7 +3,7 @@
 from hookledger.model.times import SECOND
 from tests.kit.world import event
 from tests.shapes.bill import CostRow
-from tests.shapes.metered import DATA_BYTES, MeteredPlatform, NoSuchRoute
+from tests.shapes.metered import DATA_BYTES, MeteredPlatform
 from tests.shapes.rows import Measure, figure
 
 BATCH_EVENTS = 100
@@ -14,31 +14,33 @@ TYPE = event()["type"]
 def one_recipient():
     bill = _broadcast(1, 1000)
     units, messages, workers = _for_each_event(bill)
+    reads = bill.usage.read_units / bill.events
     yield Measure(
         f"An event of {DATA_BYTES} bytes for one subscriber",
-        "at most 12 write units, 1 message and 1 worker invocation",
-        f"{figure(units)}, {figure(messages)} and {figure(workers)}{bill.faults}",
-        units <= 12 and messages <= 1 and workers <= 1 and not bill.faults,
+        "$13 a million; 10 write and 6 read units; no message, and 1 worker invocation",
+        f"${bill.dollars:.2f}; {figure(units)} and {figure(reads)}; {figure(messages)} and {figure(workers)}"
+        + bill.faults,
+        bill.dollars <= 13
+        and units <= 10
+        and reads <= 6
+        and not messages
+        and workers <= 1
+        and not bill.faults,
     )
     yield CostRow("1", bill)
 
 
 def batches(subscribers):
     whom = "one subscriber" if subscribers == 1 else f"{subscribers} different subscribers"
-    measure = f"Such events in batches of {BATCH_EVENTS}, for {whom}"
-    target = "at most 0.02 messages and worker invocations for each; under $10 a million before storage"
-    try:
-        bill = _one_recipient_each(subscribers, 10 * BATCH_EVENTS, gap_ms=2 * SECOND, batch=BATCH_EVENTS)
-    except NoSuchRoute:
-        yield Measure(measure, target, "no such route", False)
-        return
-    _, messages, workers = _for_each_event(bill)
+    bill = _one_recipient_each(subscribers, 10 * BATCH_EVENTS, gap_ms=2 * SECOND, batch=BATCH_EVENTS)
+    units, _, workers = _for_each_event(bill)
     yield Measure(
-        measure,
-        target,
-        f"{figure(messages)} and {figure(workers)}; ${bill.sending_dollars:.2f}{bill.faults}",
-        max(messages, workers) <= 0.02 and bill.sending_dollars < 10 and not bill.faults,
+        f"Such events in batches of {BATCH_EVENTS}, for {whom}",
+        "$9 a million; at most 0.02 worker invocations for each",
+        f"${bill.dollars:.2f}; {figure(workers)}{bill.faults}",
+        bill.dollars <= 9 and workers <= 0.02 and not bill.faults,
     )
+    yield Measure("The same: write units", "8", figure(units), units <= 8)
     yield CostRow(f"1, in batches of {BATCH_EVENTS} for {whom}", bill)
 
 

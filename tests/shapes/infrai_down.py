@@ -60,7 +60,7 @@ class OutagePlatform(SteadyPlatform):
         """The slower case of each failure: a new instance meets a refusal, and an old one a silence."""
         if not self.infrai:
             return self._services
-        queues = Queues(sqs=self, infrai=self.infrai)
+        queues = Queues(sqs=self, infrai=self.infrai, worker=self)
         if self.infrai.failure not in ("refuses", "hangs"):
             queues = self._remembered.setdefault(getattr(greenlet.getcurrent(), "function", "api"), queues)
         return replace(self._services, queues=queues)

@@ -22,10 +22,6 @@ EXCERPT = '{"ok":true}'
 REPLY_MS = 50, 150
 
 
-class NoSuchRoute(Exception):
-    pass
-
-
 class _SessionWithExcerpts(_Session):
     def collect(self, count, timeout_ms):
         replies = super().collect(count, timeout_ms)
@@ -87,8 +83,6 @@ class MeteredPlatform(SteadyPlatform):
 
         def many(bodies):
             response = self.api("POST", "/v1/events/batch", {"events": bodies})
-            if response.status in (404, 405):
-                raise NoSuchRoute
             results = response.ok()["items"]
             assert [(result["status"], result["error"]) for result in results] == [(202, None)] * len(bodies)
             runs.extend(result["id"] for result in results)
@@ -99,7 +93,7 @@ class MeteredPlatform(SteadyPlatform):
         self.wait_for(lambda: len(runs) == len(events), most_ms=HOUR, step_ms=SECOND)
         return runs
 
-    def measure(self, events, audience, *, gap_ms=20, batch=None):
+    def measure(self, events, audience, *, gap_ms=20, batch=None, wait_ms=HOUR):
         """Publishes the events. `audience(event)` gives the subscribers who should get one.
 
         A tick with nothing to wake is not run, so its fixed cost is left out. Any other is counted in full.
@@ -109,7 +103,7 @@ class MeteredPlatform(SteadyPlatform):
         self.receivers.posts.clear()
         self._api_ms, held = 0, self.memory.storage.billed_bytes()
         runs = self.publish_all(events, gap_ms=gap_ms, batch=batch)
-        self.advance(HOUR)  # so that work which was put off is counted too
+        self.advance(wait_ms)  # so that work which was put off is counted too
         usage, api_ms, added = copy.deepcopy(self.usage), self._api_ms, self.memory.storage.billed_bytes()
         added.subtract(held)
         owed = Counter((one, body["key"], body["version"]) for body in events for one in audience(body))

@@ -18,10 +18,10 @@ class Baseline(NamedTuple):
 
 
 # What these shapes take today, so that nothing can add to it unnoticed. Less is welcome.
-EVENTS_FOR_ONE = Baseline(write_units=12_000, messages=1000)
-EVENTS_FOR_THREE = Baseline(write_units=16_000, messages=1000)
-WIDE_RUN_ON_MANY_HOSTS = Baseline(write_units=1574, messages=81)
-WIDE_RUN_ON_ONE_HOST = Baseline(write_units=2237, messages=81)
+EVENTS_FOR_ONE = Baseline(write_units=10_000, messages=0)
+EVENTS_FOR_THREE = Baseline(write_units=15_000, messages=0)
+WIDE_RUN_ON_MANY_HOSTS = Baseline(write_units=1556, messages=77)
+WIDE_RUN_ON_ONE_HOST = Baseline(write_units=2237, messages=77)
 REMINDERS_DUE_TOGETHER = Baseline(write_units=32_002, messages=24)
 TOLERANCE = 1.02
 
@@ -88,7 +88,6 @@ def _against(baseline, shape, world, deliveries):
         f"All healthy: {shape}",
         f"at most 2% over {baseline.write_units:,} write units and {baseline.messages:,} messages",
         f"{units:,} ({units / baseline.write_units - 1:+.1%}) and "
-        f"{messages:,} ({messages / baseline.messages - 1:+.1%})"
-        + (f"; {missing:,} did not arrive" if missing else ""),
+        f"{messages:,}" + (f"; {missing:,} did not arrive" if missing else ""),
         within and not missing,
     )

@@ -57,7 +57,8 @@ def test_every_mix_of_filters_lists_the_runs_that_reading_each_would_pick(world,
 
 
 @pytest.mark.parametrize("limit", [1, 3, 50])
-def test_lists_by_topic_go_on_into_the_runs_that_format_2_did_not_file_so(world, limit):
+def test_lists_by_topic_go_on_into_the_runs_that_format_2_did_not_file_so(make_world, limit):
+    world = make_world()
     tick = {"pk": {"S": "system#ticks"}, "sk": {"S": "infrai"}, "seen_at": {"N": "1"}, "fmt": {"N": "2"}}
     dynamo.send("put_item", {"TableName": world.table, "Item": tick})
     tenant(world, "acme", topics=["shipments", "orders"])
