@@ -60,10 +60,10 @@ def test_a_delete_is_repeated_but_a_redrive_of_unknown_is_not(world, wire):
 def test_a_batch_sends_again_only_what_the_api_had_no_time_for(world, wire):
     world.ledger_ms = 300
     items = [
-        {"id": name, "url": "https://h.test/", "topics": ["t"], "keys": names(1000)} for name in names(5)
+        {"id": name, "url": "https://h.test/", "topics": ["t"], "keys": names(1000)} for name in names(11)
     ]
-    assert [result.status for result in wire.client.put_subscribers(items)] == [201] * 5
-    assert [request.body.count(b'"id"') for request in wire.requests] == [5, 3, 1]
+    assert [result.status for result in wire.client.put_subscribers(items)] == [201] * 11
+    assert [request.body.count(b'"id"') for request in wire.requests] == [11, 6, 1]
 
 
 def test_a_batch_of_events_has_a_result_for_each_and_takes_what_publish_takes(world, wire):
