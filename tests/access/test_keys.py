@@ -94,3 +94,23 @@ def test_a_key_that_makes_no_sense_is_refused(world, fields, field):
     tenant(world, "acme")
     world.sleep(DAY)
     assert refusal(world.api("POST", "/v1/keys", {"name": "n", "role": "read"} | fields)) == (422, field)
+
+
+@pytest.mark.parametrize("limit", [1, 4, 100])
+def test_keys_are_listed_by_their_tenant_and_whether_they_are_revoked(world, limit):
+    for name in ("acme", "bolt"):
+        tenant(world, name)
+    made = []
+    for number, owner in enumerate([None, "acme", "bolt"] * 8):
+        world.sleep(1)
+        made.insert(0, world.api("POST", "/v1/keys", {"name": "k", "role": "read", "tenant": owner}).ok())
+        if number % 4 == 0:
+            made[0] = world.api("DELETE", f"/v1/keys/{made[0]['id']}").ok()
+    for query in ({}, {"tenant": "acme"}):
+        for revoked in (False, True):
+            found = world.listed("/v1/keys", limit=limit, revoked=str(revoked).lower(), **query)
+            assert [one["id"] for one in found] == [
+                one["id"]
+                for one in made
+                if query.items() <= one.items() and bool(one["revoked_at"]) == revoked
+            ]

@@ -131,3 +131,17 @@ def test_what_was_erased_says_so(visit, stack):
     for kind, name in {"tenant": "gone", "subscriber": "forgotten"}.items():
         page.goto(f"{stack.console}#/{kind}s/{name}")
         expect(page.locator("main > .notice")).to_contain_text(f"The {kind} that had this id was erased")
+
+
+def test_the_first_screen_of_a_thousand_disabled_subscribers_takes_one_request_for_each_health(visit, stack):
+    stack.client.put_tenant("dormant", topics=["dormant"])
+    fields = {"url": stack.receiver_url, "tenant": "dormant", "status": "disabled"}
+    for start in (0, 500):
+        stack.client.put_subscribers(
+            {"id": f"d{number:03d}", **fields} for number in range(start, start + 500)
+        )
+    page, asked = visit(), []
+    page.on("request", lambda request: "tenant=dormant" in request.url and asked.append(request.url))
+    page.goto(f"{stack.console}#/subscribers?tenant=dormant")
+    expect(rows(page, "Subscribers")).to_have_count(50)
+    assert len(set(asked)) == 3

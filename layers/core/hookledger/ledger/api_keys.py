@@ -4,10 +4,13 @@ from collections.abc import Iterable
 
 import msgspec
 
+from hookledger.ledger.joining import Keys, narrowed
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import Row, Table, expiry, sortable, to_json
+from hookledger.ledger.table import ABOVE_ALL, Row, Table, expiry, sortable, to_json
 from hookledger.model.access import ApiKey
 from hookledger.model.tenant import TenantRef
+
+_REVOKED_MAKERS = "revoked-makers"  # those with no tenant, as only they can have made links
 
 
 class ApiKeys:
@@ -32,25 +35,41 @@ class ApiKeys:
         self._table.write_many([], [_key(one.id) for one in keys])
 
     def page(
-        self, after: str, limit: int, tenant: TenantRef | None, *, links: bool
+        self, after: str, limit: int, tenant: TenantRef | None, *, links: bool, revoked: bool | None = None
     ) -> tuple[list[ApiKey], str | None]:
-        """Newest first."""
-        name = _list_name(links)
-        index, partition = ("owner", f"{name}#{tenant.uid}") if tenant else ("listing", name)
-        listed = self._table.listed(index, [partition], after, limit, descending=True)
-        return [_decode(row) for row in listed.rows], listed.cursor
+        """Newest first. The caller must check each one's tenant, and whether it is `revoked`.
+
+        Without `revoked`, these are exactly the tenant's.
+        """
+        name, size, required = _list_name(links), limit + 1, []
+        if tenant:
+            required.append(Keys(self._table, "owner", [f"{name}#{tenant.uid}"], size))
+        if revoked is not None:
+            partitions = [name, _by_state(name, revoked=revoked)]  # format 2 filed them all in the first
+            if links and revoked and self._table.index_keys("owner", [_REVOKED_MAKERS], "", 1):
+                partitions.append(_by_state(name, revoked=False))  # a link ends with its maker, unwritten
+            required.append(Keys(self._table, "listing", partitions, size))
+        places, cursor = narrowed(required, after or ABOVE_ALL, limit)
+        return list(self.get_many(one.partition(SEPARATOR)[2] for one in places).values()), cursor
 
 
 def _row(key: ApiKey, purge_at: int | None) -> Row:
+    name = _list_name(key.is_link)
     row = {
         **_key(key.id),
         "doc": to_json(key),
-        "listing_pk": _list_name(key.is_link),
+        "listing_pk": _by_state(name, revoked=key.revoked_at is not None),
         "sort_key": sortable(key.created_at) + SEPARATOR + key.id,
     }
     if key.tenant:
-        row["owner_pk"] = f"{_list_name(key.is_link)}#{key.tenant.uid}"
+        row["owner_pk"] = f"{name}#{key.tenant.uid}"  # whatever its state, so that an erasure cannot miss it
+    elif key.revoked_at is not None:
+        row["owner_pk"] = _REVOKED_MAKERS
     return row if purge_at is None else row | expiry(purge_at)
+
+
+def _by_state(name: str, *, revoked: bool) -> str:
+    return f"{name}#revoked" if revoked else f"{name}#unrevoked"
 
 
 def _list_name(is_link: bool) -> str:

@@ -114,3 +114,14 @@ def join(
             found.append(candidate)
         bound = first.past(candidate)
     return found, None
+
+
+def narrowed(required: Sequence[Keys], start: str, limit: int) -> tuple[list[str], str | None]:
+    """As `join`, but a list that fits in one page is given whole, and the caller must check its items.
+
+    To read those few costs less than to seek each of them in long lists.
+    """
+    for keys in required:
+        if (few := keys.all_if_few(start, limit)) is not None:
+            return few, None
+    return join(required, lambda _: True, start, limit, alone=0)

@@ -1,12 +1,13 @@
 """Lists of subscribers, in order of id. Each filter has a list of ids, and those are joined.
 
-A tenant's and a topic's are among the memberships. Status and health share one, by condition.
+A tenant's and a topic's are among the memberships. Status and health share one, by condition. Since format 3,
+a tenant's subscribers are also filed by topic and by condition in lists of that tenant's own.
 """
 
 from typing import Literal
 
 from hookledger.ledger import memberships
-from hookledger.ledger.joining import TABLE, RisingKeys, join
+from hookledger.ledger.joining import TABLE, RisingKeys, narrowed
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import LISTING_SHARDS, Row, Table, shard
 from hookledger.model.memberships import Membership
@@ -37,10 +38,24 @@ def filed(subscriber: Subscriber, now: int) -> Row:
     status: Status = "disabled" if subscriber.disabled_reason else "active"
     health = subscriber.health(now)
     name = _NAMES[status, None if health == "held" else health]
-    return {
+    row = {
         "listing_pk": f"{_INDEXED}#{number}",
         "owner_pk": f"subscribers#{name}#{number}",
         "sort_key": subscriber.id,
+    }
+    return row | {"subject_pk": _tenants_own(subscriber.tenant, name)} if subscriber.tenant else row
+
+
+def filed_by_topic(subscriber: Subscriber) -> dict[str, Row]:
+    """The attributes that put some of its memberships in its tenant's lists, by their partitions."""
+    if subscriber.tenant is None:
+        return {}
+    return {
+        memberships.filtered_partition(topic): {
+            "owner_pk": _tenants_own(subscriber.tenant, topic),
+            "sort_key": subscriber.id,
+        }
+        for topic in subscriber.topics
     }
 
 
@@ -57,42 +72,49 @@ def page(
     topic: str | None,
     status: Status | None,
     health: Health | None,
+    are_all_new: bool,
 ) -> tuple[list[str], str | None]:
-    """The ids of those that may match, with any that the first release stored, and the next `start`."""
+    """The ids of those that may match, with any that the first release stored, and the next `start`.
+
+    `are_all_new` says that no earlier format has stored a subscriber, so a tenant's own lists are whole.
+    """
     size, required = limit + 1, []
-    if tenant:
+    conditions = [
+        name
+        for name, (its_status, its_health) in _CONDITIONS.items()
+        if status in (None, its_status) and (health is None or its_health in (None, health))
+    ]
+    own = tenant if are_all_new and (topic is not None or status or health) else None
+    if tenant and not own:
         required.append(RisingKeys(table, TABLE, [memberships.members_partition(tenant.uid)], size))
-    if topic is not None:
+    if topic is not None and own:
+        required.append(RisingKeys(table, "owner", [_tenants_own(own, topic)], size))
+    elif topic is not None:
         partitions = [memberships.partition(Membership(topic)), memberships.filtered_partition(topic)]
         required.append(_Followers(table, TABLE, partitions, size))
-    if status or health:
-        conditions = [
-            f"subscribers#{name}"
-            for name, (its_status, its_health) in _CONDITIONS.items()
-            if status in (None, its_status) and (health is None or its_health in (None, health))
-        ]
-        required.append(RisingKeys(table, "owner", _shards(*conditions), size))
-    ids, cursor = _joined(required or [RisingKeys(table, "listing", _shards(_INDEXED), size)], start, limit)
-    if not tenant:
+    if (status or health) and own:
+        required.append(RisingKeys(table, "subject", [_tenants_own(own, one) for one in conditions], size))
+    elif status or health:
+        required.append(
+            RisingKeys(table, "owner", _shards(*(f"subscribers#{one}" for one in conditions)), size)
+        )
+    ids, cursor = narrowed(required or [RisingKeys(table, "listing", _shards(_INDEXED), size)], start, limit)
+    if not (tenant or are_all_new):
         with_old = RisingKeys(table, "listing", _shards(_UNINDEXED), size, also=ids)
-        ids, its_cursor = _joined([with_old], start, limit)
+        ids, its_cursor = narrowed([with_old], start, limit)
         cursor = min(filter(None, [cursor, its_cursor]), default=None)
         ids = [one for one in ids if cursor is None or one < cursor]
     # A full page goes on from its last, so that the next has any that are made just after it.
     return ids, ids[-1] + SEPARATOR if cursor and len(ids) == limit else cursor
 
 
-def _joined(required: list[RisingKeys], start: str, limit: int) -> tuple[list[str], str | None]:
-    for keys in required:
-        # To read a few subscribers costs less than to seek each of them in long lists.
-        if (few := keys.all_if_few(start, limit)) is not None:
-            return few, None
-    return join(required, lambda _: True, start, limit, alone=0)
-
-
 class _Followers(RisingKeys):
     def _query(self, partition: str, bound: str, size: int) -> list[str]:
         return [one for one in super()._query(partition, bound, size) if one not in memberships.NOTES]
+
+
+def _tenants_own(tenant: TenantRef, name: str) -> str:
+    return f"members#{tenant.uid}#{name}"
 
 
 def _shards(*names: str) -> list[str]:

@@ -6,7 +6,15 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hookledger.ledger import filter_notes, formers, memberships, subscriber_lists, tenants, transactions
+from hookledger.ledger import (
+    filter_notes,
+    formers,
+    memberships,
+    origin,
+    subscriber_lists,
+    tenants,
+    transactions,
+)
 from hookledger.ledger.notices import fact_row
 from hookledger.ledger.table import Row, Table, to_json
 from hookledger.model.memberships import Membership
@@ -121,8 +129,16 @@ class Subscribers:
     ) -> tuple[list[Subscriber], str | None]:
         """In order of id. The caller must check each against the filters."""
         tenant = self._bound_to or tenant
+        are_all_new = origin.earlier_release_until(self._table) == 0
         ids, cursor = subscriber_lists.page(
-            self._table, after, limit, tenant=tenant, topic=topic, status=status, health=health
+            self._table,
+            after,
+            limit,
+            tenant=tenant,
+            topic=topic,
+            status=status,
+            health=health,
+            are_all_new=are_all_new,
         )
         return list(self.get_many(ids).values()), cursor
 
@@ -152,8 +168,9 @@ class Subscribers:
         subscriber = new or old
         assert subscriber is not None
 
+        filed = subscriber_lists.filed_by_topic(subscriber)
         puts = [
-            {"pk": name, "sk": subscriber.id, "doc": doc}
+            {"pk": name, "sk": subscriber.id, "doc": doc, **filed.get(name, {})}
             for name, doc in will_be.of_topics.items()
             if was.of_topics.get(name) != doc
         ]

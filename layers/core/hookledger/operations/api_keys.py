@@ -113,8 +113,8 @@ def revoke(ctx: Context, key_id: str) -> views.Key:
 def page(
     ctx: Context, after: str, limit: int, tenant: TenantRef | None, *, revoked: bool, links: bool
 ) -> views.Page[views.Key]:
-    found, cursor = ctx.ledger.api_keys.page(after, limit, tenant, links=links)
-    found = _with_their_makers(ctx, found)
+    found, cursor = ctx.ledger.api_keys.page(after, limit, tenant, links=links, revoked=revoked)
+    found = _with_their_makers(ctx, [one for one in found if tenant in (None, one.tenant)])
     return views.Page([view(one) for one in found if (one.revoked_at is not None) == revoked], cursor)
 
 
