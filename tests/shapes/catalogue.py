@@ -20,6 +20,7 @@ from tests.shapes import (
     refusals,
     reminders,
     small_events,
+    subscribers,
     tenants,
     wide,
 )
@@ -86,6 +87,12 @@ COSTS = {
     "lists": [lists.among_finished_runs, lists.among_scheduled_runs, lists.among_reminders],
     "series": [reminders.series],
     "reminder-batches": [reminders.batches],
+    "subscriber-batches": [
+        *(partial(subscribers.batch, whose, topics) for whose in subscribers.OWNERS for topics in (1, 3)),
+        subscribers.follows,
+        subscribers.tenants_topics,
+    ],
+    "subscriber-lists": [partial(subscribers.lists, mixed=False), partial(subscribers.lists, mixed=True)],
     "attempt-log": [lists.attempt_log],
     "owed": [owed.flat_lists, owed.backlog_count, owed.packed_attempts],
     "tenants": [tenants.many_tenants, tenants.wide_broadcast, tenants.many_follows, tenants.erasure],
