@@ -40,8 +40,9 @@ const DISABLED_BECAUSE = {
 const STATUSES = { "": "Any status", active: "Active", disabled: "Disabled" };
 const HEALTHS = { "": "Any health", ok: "OK", failing: "Failing", held: "Held" };
 
-export const IN_TROUBLE = [{ health: "failing" }, { health: "held" }];
-export const FAILING_FIRST = [...IN_TROUBLE, { health: "ok" }];
+// The held come first, as the API must read past them to find those that are failing.
+export const IN_TROUBLE = [{ health: "held" }, { health: "failing" }];
+export const TROUBLE_FIRST = [...IN_TROUBLE, { health: "ok" }];
 
 export const SUBSCRIBER_COLUMNS = {
   Subscriber: (one) => subscriberLink(one.id),
@@ -59,7 +60,7 @@ export function Subscribers({ query }) {
   const link = (change) => withQuery("#/subscribers", { ...filters, ...change });
   return html`
     <div class="heading"><${Title}>Subscribers<//><${Find} fields=${{ id: { label: "Subscriber id" } }} required link=${({ id }) => subscriberAddress(id)} /></div>
-    <${List} label="Subscribers" route="/subscribers" filters=${filters} order=${health ? undefined : FAILING_FIRST}
+    <${List} label="Subscribers" route="/subscribers" filters=${filters} order=${health ? undefined : TROUBLE_FIRST}
       size=${50} at="#/subscribers" query=${query} columns=${SUBSCRIBER_COLUMNS}
       empty=${Object.values(filters).some(Boolean) ? "No subscriber passes these filters." : "There are no subscribers yet."}>
       <${Tabs} label="Status" choices=${STATUSES} chosen=${status} link=${(status) => link({ status })} />

@@ -9,7 +9,7 @@ import { Back } from "../parts/navigation.js";
 import { may } from "../parts/site.js";
 import { LoadedOrErased } from "./erasures.js";
 import { tenantAddress, tenantLink } from "./links.js";
-import { FAILING_FIRST, SUBSCRIBER_COLUMNS } from "./subscribers.js";
+import { TROUBLE_FIRST, SUBSCRIBER_COLUMNS } from "./subscribers.js";
 
 /** A comma separates topics as a new line does, except in a topic that the tenant has already. */
 function topicsIn(text, stored) {
@@ -100,7 +100,7 @@ export function Tenant({ ids: [id], query }) {
         }} />
         <p class="links">${its("runs")}${its("reminders")}${may("admin") && its("keys")}</p>
       </section>
-      <${List} label="Subscribers" route="/subscribers" filters=${{ tenant: id }} order=${FAILING_FIRST} at=${tenantAddress(id)} query=${query}
+      <${List} label="Subscribers" route="/subscribers" filters=${{ tenant: id }} order=${TROUBLE_FIRST} at=${tenantAddress(id)} query=${query}
         columns=${{ ...SUBSCRIBER_COLUMNS, Tenant: () => null }} empty="It has no subscribers."><h2>Subscribers</h2><//>`}<//>
   `;
 }
