@@ -5,7 +5,7 @@ import functools
 from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit.tenants import key, tenant
 from tests.shapes.metered import MeteredPlatform
-from tests.shapes.rows import Measure, duration
+from tests.shapes.rows import Measure, duration, figure
 
 SLOW_LEDGER_MS = 20
 
