@@ -1,5 +1,6 @@
 """Putting an instruction on a work item, and forwarding a run's instructions to its chunks."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 
@@ -13,7 +14,7 @@ from hookledger.ledger.work import ItemContent, Store
 from hookledger.model.instructions import Instruction, Recheck
 from hookledger.model.run import ChunkItem, Plan, RunItem
 from hookledger.model.times import SECOND
-from hookledger.model.work import Doc, Progress, WorkItem
+from hookledger.model.work import Doc, Progress, WorkItem, WorkRef
 
 PAGE_CHUNKS = 100
 TRIES, WAKE_TRIES = 5, 8
@@ -39,17 +40,17 @@ def place_on_all(
     due_at: int,
 ) -> list[WorkItem[Doc, Progress]]:
     """Gives the items that could not take it now. The others share messages."""
-    placed, busy = [], list[WorkItem[Doc, Progress]]()
-    for position, item in enumerate(items):
-        if position > 0 and not ctx.has_time():
-            busy += items[position:]
-            break
-        try:
-            placed.append(_write(ctx, store, item, instruction, due_at))
-        except (_NoRoom, LedgerBusy):
-            busy.append(item)
-    enqueue(ctx, [one for one in placed if one and not one.leased(ctx.now())])  # or its worker does
-    return busy
+    placed: dict[WorkRef, WorkItem[Doc, Progress] | None] = {}
+
+    def place_on(item: WorkItem[Doc, Progress]) -> None:
+        if item is items[0] or ctx.has_time():
+            with contextlib.suppress(_NoRoom, LedgerBusy):
+                placed[item.ref] = _write(ctx, store, item, instruction, due_at)
+
+    ctx.ledger.each(place_on, items)
+    woken = (placed.get(item.ref) for item in items)
+    enqueue(ctx, [one for one in woken if one and not one.leased(ctx.now())])  # or its worker does
+    return [item for item in items if item.ref not in placed]
 
 
 def wake(
