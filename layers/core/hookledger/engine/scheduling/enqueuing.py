@@ -88,7 +88,6 @@ def _invoke(ctx: Context, message: Message) -> bool:
         log.warning("invocation failed", extra={"cause": str(error)})
         ctx.counts["InvokeErrors"] += 1
         return False
-    ctx.counts["Invoked"] += 1
     return True
 
 
