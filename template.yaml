@@ -573,8 +573,9 @@ Resources:
 
   Api:
     Type: AWS::Serverless::Function
-    # What SAM makes for the other two functions.
     DependsOn:
+      - ApiInvokesWorker
+      # What SAM makes for the other two functions.
       - WorkerEventInvokeConfig
       - TickMessages
       - TickBackstopPermission
@@ -598,6 +599,19 @@ Resources:
     Type: AWS::Logs::LogGroup
     Properties:
       RetentionInDays: !Ref LogRetentionDays
+
+  # Apart from the role, which is updated before the worker and so cannot name it.
+  ApiInvokesWorker:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: invoke-worker
+      Roles: [!Ref ApiRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: lambda:InvokeFunction
+            Resource: !GetAtt Worker.Arn
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -648,9 +662,6 @@ Resources:
                   - !Ref MacKey
                   - !Ref MessageKey
                   - !Ref InfraiKey
-              - Effect: Allow
-                Action: lambda:InvokeFunction
-                Resource: !GetAtt Worker.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt Messages.Arn

@@ -86,7 +86,7 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer, queue):
             202,
         ]
         received, steps, through_sqs = [], [], []
-        while len(steps) < 8:  # a message and an invocation, for the run and for each of its three chunks
+        while len(steps) < 7:  # an invocation for the run, and a message and one for each of its three chunks
             _, function, path = (line := stack.process.stdout.readline()).split(" ", 2)
             if line.startswith("next: "):
                 steps.append(function)
@@ -101,8 +101,8 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer, queue):
         assert sample("worker-plan") == {"Unclaimed": 1}
         assert all(stack.client.status().last_ticks.values())
 
-    assert steps == ["Tick", "Worker"] * 4
-    assert through_sqs == [queue == "sqs", False] * 4
+    assert steps == ["Worker"] + ["Tick", "Worker"] * 3
+    assert through_sqs == [False] + [queue == "sqs", False] * 3
     assert (run["state"], run["counts"]["accepted"]) == ("finished", 11)
     assert [(one["verified"], one["repeat"]) for one in received] == [(True, False)] * 11
     logged = log_path.read_text()

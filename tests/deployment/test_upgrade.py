@@ -102,11 +102,12 @@ def test_the_update_from_the_second_release_replaces_nothing_and_is_allowed(para
     assert list(faults(second_release(**parameters), resolved(**parameters))) == []
 
 
-def test_of_what_that_update_changes_only_ticks_role_and_trigger_are_left_when_a_function_has_changed():
+def test_of_what_that_update_changes_only_what_names_a_function_is_left_when_a_function_has_changed():
     old, new, before = second_release()["Resources"], resolved()["Resources"], prerequisites(translated())
     changed = {name for name in new if new[name].get("Properties") != old.get(name, {}).get("Properties")}
-    assert changed - before["Worker"] - {"Worker", "Tick", "Api"} == {"TickMessages", "TickRole"}
-    assert {"TickMessages", "TickRole"} <= before["Api"]
+    naming_the_worker = {"TickMessages", "TickRole", "ApiInvokesWorker"}
+    assert changed - before["Worker"] - {"Worker", "Tick", "Api"} == naming_the_worker
+    assert naming_the_worker <= before["Api"]
     assert "TickRole" in before["Tick"]  # or its scan would be refused the backlogs
 
 

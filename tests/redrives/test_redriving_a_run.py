@@ -50,6 +50,7 @@ def test_a_wide_redrive_is_bounded_and_paced(make_world):
 
 def test_too_many_waiting_redrives_are_refused_and_do_not_block_a_cancel(world):
     world.subscribe("a")
+    world.receivers.script("a", 500)
     run = world.send()
     world.drain()
     body = {"subscribers": [f"{n:0128d}" for n in range(1000)]}

@@ -22,7 +22,7 @@ R = TypeVar("R")
 LISTING_SHARDS = 4
 ABOVE_ALL = "~"  # sorts after every `sortable` time
 PATIENCE_MS = 10 * SECOND
-BRIEF_PATIENCE_MS = SECOND  # for what boto3 does not repeat, and a caller can
+BRIEF_PATIENCE_MS = SECOND  # for what the client does not repeat, and a caller can
 _THROTTLED = {"ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"}
 _INVALID = {"ValidationException", "ItemCollectionSizeLimitExceededException"}
 _FAULTY = {"InternalServerError", "ServiceUnavailable"}
@@ -113,7 +113,7 @@ def _code(error: ClientError) -> str:
 
 
 def _call(operation: Callable[..., Row], **request: Any) -> Row:
-    """For the errors that mean the same on every call. boto3 has already repeated one that was throttled."""
+    """For the errors that mean the same on every call. The client has already repeated one that was throttled."""
     try:
         return operation(**request)
     except ClientError as error:
@@ -292,7 +292,7 @@ class Table:
                 if _code(error) != "ConditionalCheckFailedException":
                     raise
                 row = _plain(error.response["Item"]) if "Item" in error.response else None
-                # R2: boto3 repeats a write whose response was lost. Each write stores a random `write_id`. If
+                # R2: a write whose response was lost is repeated. Each write stores a random `write_id`. If
                 # its condition fails but the item holds that id, the first try was applied.
                 return Written(row is not None and row.get("write_id") == write_id, row)
             return Written(True, _plain(answer["Attributes"])) if "Attributes" in answer else None
@@ -340,7 +340,7 @@ class Table:
     def transact(self, actions: Sequence[Row]) -> bool:
         """All or nothing. False if a condition failed, or another writer got in the way.
 
-        boto3 gives the request a token, so that its own repeat of it is applied once.
+        The client gives the request a token, so that its own repeat of it is applied once.
         """
         for _ in self._tries(self.clock.now() + BRIEF_PATIENCE_MS):
             try:

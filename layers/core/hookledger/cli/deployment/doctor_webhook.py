@@ -101,8 +101,8 @@ def _unclaimed(deployed: Deployment, wait_ms: int) -> Finding:
     if reached == "tick":
         return _stopped("the worker", "messages arrive, but no worker takes them", worker_remedy(deployed))
     remedy = (
-        "Mend what the checks of the queues above found. If they passed, look for `publish failed` in the Api"
-        " log, and for a backlog in `hookledger status`."
+        "Mend what the checks of the queues above found. If they passed, look for `invocation failed` and"
+        " `publish failed` in the Api log, and for overdue work in `hookledger status`."
     )
     return _stopped("the queue", "its message did not arrive in time", remedy)
 
