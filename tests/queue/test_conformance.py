@@ -25,7 +25,7 @@ from tests.kit.processes import ministack
 from tests.kit.sockets import free_port
 from tests.kit.world import Context
 
-HINT = Message("chunk", ("a.0000001", "üñí\u2028"), slots_missed=3)
+HINT = Message("chunk", ("a.0000001", "üñí\u2028"))
 
 
 def sqs_client(url):

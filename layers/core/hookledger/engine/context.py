@@ -36,6 +36,8 @@ class Context:
     spans_ms: dict[str, int] = field(default_factory=dict)
     failed_queues: set[QueueName] = field(default_factory=set)
     uncommitted: dict[WorkRef, WorkHeader] = field(default_factory=dict)  # what it has claimed
+    issued: list[WorkRef] = field(default_factory=list)  # the occurrences that it stored to send itself
+    logged: dict[str, object] = field(default_factory=dict)  # what its log line has besides
     _unpaused_at: int | None = None
 
     def act_for(self, caller: Caller) -> None:

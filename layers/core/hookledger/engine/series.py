@@ -68,6 +68,7 @@ def _advance(ctx: Context, named: Sequence[SeriesItem]) -> list[ReminderItem]:
     written = [one for stored in ctx.ledger.each(step, ready) for one in stored]
     held = [one for one in written if one.lease and not is_series(one)]
     ctx.uncommitted |= {one.ref: one for one in held}
+    ctx.issued += [one.ref for one in held]
     if left:
         delay_seconds = ctx.random.randint(*THROTTLED_SECONDS) if ctx.counts["Throttled"] else 0
         send_message(ctx, Message("reminder", tuple(left)), delay_seconds)

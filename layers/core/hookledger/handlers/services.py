@@ -80,7 +80,7 @@ class Services:
         finally:
             counts, elapsed_ms = +ctx.counts, self.clock.now() - began
             facts |= {"request_id": context.aws_request_id, "elapsed_ms": elapsed_ms, "counts": counts}
-            log.info(work, extra=facts)
+            log.info(work, extra=facts | ctx.logged)
             if self.stack:
                 metrics = EphemeralMetrics(namespace=NAMESPACE, service=self.stack)
                 for name, span_ms in (ctx.spans_ms | {f"{work.title()}Elapsed": elapsed_ms}).items():

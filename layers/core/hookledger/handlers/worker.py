@@ -1,5 +1,7 @@
 """The worker function. It has no URL: only the other two functions may invoke it, with one message."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from hookledger.adapters.sender import HttpSender
@@ -10,17 +12,18 @@ from hookledger.handlers.services import LambdaContext, Services
 from hookledger.model.delivery import public_name
 from hookledger.model.message import FORMAT, Message
 from hookledger.model.ports import Sender
+from hookledger.model.work import WorkRef
 
 
 def http_sender(services: Services) -> HttpSender:
     return HttpSender(services.guard, services.settings.attempt_timeout_ms)
 
 
-def _subjects(message: Message) -> dict[str, object]:
+def _subjects(message: Message, issued: Sequence[WorkRef]) -> dict[str, object]:
     """What the log says the work was about, by the ids that the API takes."""
     if message.kind in ("scan", "probe", "notices", "backlog"):
         return {}  # their ids name nothing that can be read
-    named = [public_name(one) for one in message.ids]
+    named = [public_name(one) for one in (*message.ids, *(ref.id for ref in issued))]
     occurrences = [{"reminder": one, "occurrence": number} for one, number in named if number]
     return {"ids": list(dict.fromkeys(one for one, _ in named))} | (
         {"occurrences": occurrences} if occurrences else {}
@@ -33,8 +36,11 @@ def handle(services: Services, sender: Sender, event: LambdaEvent, context: Lamb
         raise ValueError(f"the message has format {message.format}; this release reads up to {FORMAT}")
     budget_ms = services.settings.worker_timeout_ms
     with (
-        services.invocation(context, message.kind, budget_ms, **_subjects(message)) as ctx,
+        services.invocation(context, message.kind, budget_ms) as ctx,
         coming_back_if_throttled(ctx, message),
     ):
-        work(ctx, sender, message)
+        try:
+            work(ctx, sender, message)
+        finally:
+            ctx.logged |= _subjects(message, ctx.issued)
     return dict(+ctx.counts)

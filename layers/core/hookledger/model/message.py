@@ -24,7 +24,6 @@ class Message(Struct, frozen=True):
     ids: tuple[str, ...]
     cursor: dict[str, Any] | None = None  # where a scan goes on
     format: int = FORMAT
-    slots_missed: int = 0  # how often these items have been put back for want of a slot
 
 
 def check_publishable(encoded: bytes, delay_seconds: int) -> None:

@@ -47,6 +47,8 @@ def coming_back_if_throttled(ctx: Context, message: Message) -> Iterator[None]:
                     ctx.ledger.wake.end_lease_if_held(item)
         if message.kind != "scan":  # the next tick begins another
             _send_later(ctx, message)
+        if issued := tuple(one.id for one in ctx.issued if one in ctx.uncommitted):
+            _send_later(ctx, Message("reminder", issued))  # the message names only their series
 
 
 def _send_later(ctx: Context, message: Message) -> None:
