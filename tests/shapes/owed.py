@@ -108,7 +108,7 @@ def status(count):
     world = SteadyPlatform()
     world.subscribe("a")
     for number in range(count):
-        world.remind(f"r{number}", 30 * MINUTE)
+        world.remind(f"r{number}", (30 if number % 10 == 0 else 120) * MINUTE)
     return cost(world, "/v1/status")
 
 
@@ -118,7 +118,7 @@ FLAT = {
     "One delivery of a run of {}, in chunks of 11": one_delivery,
     "A tenant's share of a broadcast to {}, in chunks of 11": share_of_broadcast,
     "The audit log, after {} changes": audit_log,
-    "The status, with {} reminders due within the hour": status,
+    "The status, with {} reminders, of which a tenth are due within the hour": status,
 }
 
 

@@ -32,6 +32,10 @@ class System:
     def last_ticks(self) -> dict[str, int]:
         return {row["sk"]: row["seen_at"] for row in self._table.query("pk = :pk", {"pk": origin.TICKS})}
 
+    def earlier_release_until(self) -> int:
+        until = origin.earlier_release_until(self._table)
+        return self._table.clock.now() if until is None else until
+
     def paused_at(self) -> int | None:
         row = self._table.get(self._table.random.choice(_PAUSE_COPIES)) or self._table.get(_PAUSE)
         return row.get("paused_at") if row else None

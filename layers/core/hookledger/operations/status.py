@@ -3,11 +3,11 @@
 from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import send_message
-from hookledger.engine.scheduling.scan import oldest_overdue
+from hookledger.engine.scheduling.scan import PUT_OFF, oldest_overdue
 from hookledger.model.delivery import public_name
 from hookledger.model.message import Message
 from hookledger.model.times import SECOND, to_datetime
-from hookledger.model.work import WAKE_SHARDS
+from hookledger.model.work import MAX_GRACE_MS, WAKE_SHARDS
 from hookledger.operations.history import moment
 from hookledger.operations.races import tries
 
@@ -23,12 +23,13 @@ def status(ctx: Context) -> views.Status:
         queue=ctx.settings.queue,
         infrai_bypassed_at=moment(ctx.ledger.system.watch().bypassed_at if ctx.queues.infrai else None),
         last_ticks={source: moment(ticks.get(source)) for source in SOURCES},
-        oldest_overdue=_oldest_overdue(ctx),
+        oldest_overdue=_oldest_overdue(ctx, put_off_at=ticks.get(PUT_OFF, 0)),
     )
 
 
-def _oldest_overdue(ctx: Context) -> views.Overdue | None:
-    overdue = oldest_overdue(ctx)
+def _oldest_overdue(ctx: Context, *, put_off_at: int) -> views.Overdue | None:
+    put_off_at = max(put_off_at, ctx.ledger.system.earlier_release_until())  # which noted none
+    overdue = oldest_overdue(ctx, may_be_put_off=ctx.now() < put_off_at + MAX_GRACE_MS)
     if overdue is None:
         return None
     due_at, ref = overdue

@@ -1,5 +1,7 @@
 """The scanner. It enqueues far-off work as its time nears, and rescues work whose message or worker died."""
 
+import contextlib
+
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
@@ -15,6 +17,7 @@ PAGE_ITEMS = 300
 PAUSED_PAGE_ITEMS = 5000  # of which only the index is read
 DEATHS_TO_REPORT = 3
 HEAD_ITEMS = 25  # how far into each shard to look for overdue work
+PUT_OFF = "put-off"  # noted beside the ticks: when a scan last rescued work, or found it still leased
 
 
 def tick(ctx: Context, source: str) -> None:
@@ -41,17 +44,18 @@ def takeover_until(ctx: Context) -> int:
     return ctx.now() + 2 * WATCH_SECONDS * SECOND + ctx.settings.wake_policy.grace_ms
 
 
-def oldest_overdue(ctx: Context) -> tuple[int, WorkRef] | None:
+def oldest_overdue(ctx: Context, *, may_be_put_off: bool = True) -> tuple[int, WorkRef] | None:
     """The due time and reference of the most overdue work. Work that waits for a retry is not due yet."""
-    now = ctx.now()
+    now, settings = ctx.now(), ctx.settings
+    # Work that a scan has put off wakes up to the longest grace from now, however overdue it is.
+    until = now + (MAX_GRACE_MS if may_be_put_off else settings.wake_policy.grace_ms)
+    heads = ctx.ledger.each(lambda shard: ctx.ledger.wake.awake(shard, until, HEAD_ITEMS), range(WAKE_SHARDS))
     overdue = []
-    for shard in range(WAKE_SHARDS):
-        # Work that was rescued wakes up to a grace from now, however overdue it is.
-        for work in ctx.ledger.wake.awake(shard, now + MAX_GRACE_MS, HEAD_ITEMS).work:
-            # Work that has a worker is overdue only if it has been due for longer than one lease.
-            allowance_ms = ctx.settings.lease_ms if work.leased(now) else 0
-            if work.schedule and work.schedule.due_at < now - allowance_ms:
-                overdue.append((work.schedule.due_at, work.ref))
+    for work in (work for head in heads for work in head.work):
+        # Work that has a worker is overdue only if it has been due for longer than one lease.
+        allowance_ms = settings.lease_ms if work.leased(now) else 0
+        if work.schedule and work.schedule.due_at < now - allowance_ms:
+            overdue.append((work.schedule.due_at, work.ref))
     return min(overdue, default=None)
 
 
@@ -91,6 +95,9 @@ def scan(ctx: Context, page: Message) -> None:
         send_message(ctx, replace(page, cursor=cursor), sqs_first=True)
     enqueue(ctx, rescued, sqs_first=True)
     enqueue(ctx, admitted)
+    if any(work.schedule and work.schedule.expects_message for work in wanted):
+        with contextlib.suppress(LedgerBusy):
+            ctx.ledger.system.note_tick(PUT_OFF, ctx.now())
     for batch in awake.spent:
         if ctx.has_time():
             ctx.ledger.batches.delete_as_spent(batch)
