@@ -6,7 +6,8 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
-from hookledger.ledger import records, small_runs
+from hookledger.ledger import small_runs
+from hookledger.ledger.deliveries import Deliveries
 from hookledger.ledger.run_places import PLANNED, in_lists, sort_key_of
 from hookledger.ledger.table import Row
 from hookledger.ledger.work import (
@@ -191,5 +192,5 @@ class Chunks(Store[Chunk, ChunkSummary]):
         return found
 
     def _number_in_index(self, run: RunItem, subscriber: str) -> int:
-        chunk_id = records.chunk_reaching(self._table, run.doc.uid, subscriber)
+        chunk_id = Deliveries(self._table).chunk_reaching(run.doc.uid, subscriber)
         return int(chunk_id.partition(".")[2]) if chunk_id else run.progress.chunks

@@ -85,6 +85,12 @@ class Deliveries:
         row = self._table.get(records.roster_key(chunk))
         return records.read_roster(row) if row else None
 
+    def chunk_reaching(self, run_uid: str, subscriber: str) -> str | None:
+        """The id of the run's first chunk that ends at or after this subscriber, by an index that can lag."""
+        values = {"run": records.roster_partition(run_uid), "id": subscriber}
+        rosters = self._table.query("listing_pk = :run AND sort_key >= :id", values, index="listing", limit=1)
+        return rosters[0]["pk"].partition("#")[2] if rosters else None
+
     def uids(self, chunk: Chunk) -> dict[str, str]:
         """By id. A roster is never empty, so an empty one means that TTL has deleted it."""
         if chunk.members:

@@ -177,7 +177,7 @@ class Logs:
         return LogEntry(chunk, record, records.log_position(chunk, record)) if record else None
 
     def chunk_covering(self, subscriber_id: str, pointer: packs.Pointer) -> MailingRef | None:
-        chunk_id = records.chunk_reaching(self._table, pointer.run_uid, subscriber_id)
+        chunk_id = Deliveries(self._table).chunk_reaching(pointer.run_uid, subscriber_id)
         return MailingRef(chunk_id, run=pointer.run_id) if chunk_id else None
 
 

@@ -15,7 +15,7 @@ import zlib
 import msgspec
 
 from hookledger.ledger.schema import SEPARATOR
-from hookledger.ledger.table import Row, Table, expiry, sortable, to_json
+from hookledger.ledger.table import Row, expiry, sortable, to_json
 from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.policy import FINDABLE_MS, DeliveryPolicy
 from hookledger.model.run import Roster
@@ -72,13 +72,6 @@ def roster_row(chunk: MailingRef, roster: Roster, purge_at: int) -> Row:
         "sort_key": roster.end,
         **expiry(purge_at + FINDABLE_MS),
     }
-
-
-def chunk_reaching(table: Table, run_uid: str, subscriber: str) -> str | None:
-    """The id of the run's first chunk that ends at or after this subscriber, by the index."""
-    values = {"run": roster_partition(run_uid), "id": subscriber}
-    rosters = table.query("listing_pk = :run AND sort_key >= :id", values, index="listing", limit=1)
-    return rosters[0]["pk"].partition("#")[2] if rosters else None
 
 
 def read_roster(row: Row) -> Roster:
