@@ -340,6 +340,7 @@ Resources:
 
   Tick:
     Type: AWS::Serverless::Function
+    DependsOn: [ApiInvokesWorker]
     Properties:
       Description: Scans for due work, and passes queue messages to the worker
       CodeUri: functions/tick
@@ -573,9 +574,8 @@ Resources:
 
   Api:
     Type: AWS::Serverless::Function
+    # What SAM makes for the other two functions.
     DependsOn:
-      - ApiInvokesWorker
-      # What SAM makes for the other two functions.
       - WorkerEventInvokeConfig
       - TickMessages
       - TickBackstopPermission

@@ -64,6 +64,7 @@ def test_each_function_does_all_its_work_under_its_own_role(deploy, queue):
             3,
         ]
     assert stack.workers.errors == 0
+    assert "Invoke" in operations(stack, "Api")
 
     assert {key.partition("#")[0] for key in tick_keys(stack)} >= {"system", "reminder", "redrive"}
     if queue == "sqs":
@@ -72,6 +73,20 @@ def test_each_function_does_all_its_work_under_its_own_role(deploy, queue):
         assert stack.infrai_requests == []
     else:
         assert "SendMessage" not in operations(stack, "Api") | operations(stack, "Worker")
+
+
+def test_a_scan_rescues_a_batch_and_deletes_it_under_the_tick_role(deploy):
+    stack = deploy(Queue="sqs")
+    stack.start_functions(HOOKLEDGER_GRACE_SECONDS="0.5")
+    stack.services["Api"].queues.worker.invoke = lambda message: None
+    with serving(lambda _: HttpResponse(200)) as url, stack.client() as client:
+        client.put_subscriber("a", url=url, topics=["t"])
+        client.publish_events(
+            {"topic": "t", "key": key, "version": 1, "type": "x", "data": {}} for key in "abc"
+        )
+        eventually(lambda: stack.run("tick").ok() and "DeleteItem" in operations(stack, "Tick"))
+        eventually(lambda: len(list(client.runs(state="finished"))) == 3)
+    assert "batch" in {key.partition("#")[0] for key in tick_keys(stack)}
 
 
 def operations(stack, function):
@@ -100,6 +115,7 @@ def test_the_functions_fail_over_to_sqs_under_their_own_roles(deploy, fault):
     stack.apps["Infrai"] = lambda _: over.wait(30 if fault == "hangs" else 0) or HttpResponse(503)
     with serving(lambda _: HttpResponse(200)) as url, stack.client() as client:
         client.put_subscribers({"id": f"s{n}", "url": url, "topics": ["t"]} for n in range(12))
+        client.put_reminder("r", datetime.now(UTC), "x", {}, subscriber="s0")
         run = client.wait(client.publish("t", "k", 1, "x", {}).id, timeout=50, interval=0.05)
     over.set()
     assert (run.counts.accepted, stack.workers.errors) == (12, 0)
@@ -115,7 +131,7 @@ def test_the_watch_bypasses_a_silent_infrai_and_returns_to_it_under_the_tick_rol
     stack.courier.copies = lambda _: 0
     with serving(lambda _: HttpResponse(200)) as url, stack.client() as client:
         client.put_subscriber("a", url=url, topics=["t"])
-        run = client.publish("t", "k", 1, "x", {})
+        run = client.publish("t", "k", 1, "x", {}, deliver_at=datetime.now(UTC) + timedelta(seconds=1))
         stack.backstop()  # its watches come through SQS
         eventually(lambda: client.status().infrai_bypassed_at)
         assert client.wait(run.id, timeout=30, interval=0.05).counts.accepted == 1
@@ -191,7 +207,8 @@ def test_a_role_is_refused_what_is_not_its_own(stack):
     assert readable == {"Tick": ["Tick", "Cron", *shared], "Worker": shared, "Api": ["Api", *shared]}
     worker = {"FunctionName": stack.physical("Worker"), "InvocationType": "DryRun"}
     assert [function for function in stack.calls if allowed(function, "lambda", "invoke", **worker)] == [
-        "Tick"
+        "Tick",
+        "Api",
     ]
     assert not any(
         allowed(function, "dynamodb", "scan", TableName=stack.outputs["TableName"])

@@ -141,19 +141,28 @@ class Deployed:
         """Called again with other variables, it does to the functions what an update of the stack does."""
         services, _ = self.start("Worker", variables)
         self.worker = functools.partial(worker.handle, services, worker.http_sender(services))
-        services, environment = self.start("Tick", variables)
-        lambdas = self.as_role("Tick", "lambda")
-
-        def to_the_real_worker(params, **_):
-            """ministack judges the call and the event goes to the worker here; its own copy is not run."""
-            self.workers.invoke_with(json.loads(params["Payload"]))
-            params["InvocationType"] = "DryRun"
-
-        lambdas.meta.events.register("provide-client-params.lambda.Invoke", to_the_real_worker)
-        invoker = LambdaInvoker(lambdas, environment["HOOKLEDGER_WORKER"])
-        self.tick = functools.partial(tick.handle, services, invoker)
+        services = self.invoking("Tick", variables)
+        self.tick = functools.partial(tick.handle, services, services.queues.worker)
         self.apps["Tick"] = function_url(self.tick)
-        self.apps["Api"] = function_url(functools.partial(app.handle, self.start("Api", variables)[0]))
+        self.apps["Api"] = function_url(functools.partial(app.handle, self.invoking("Api", variables)))
+
+    def invoking(self, function, variables):
+        """The services of a function that invokes the worker."""
+        services, environment = self.start(function, variables)
+        lambdas = self.as_role(function, "lambda")
+
+        def as_dry_run(params, context, **_):
+            """ministack judges the call and the event goes to the worker here; its own copy is not run."""
+            params["InvocationType"], context["event"] = "DryRun", json.loads(params["Payload"])
+
+        def to_the_real_worker(http_response, context, **_):
+            if http_response.status_code < 300:
+                self.workers.invoke_with(context["event"])
+
+        lambdas.meta.events.register("provide-client-params.lambda.Invoke", as_dry_run)
+        lambdas.meta.events.register("after-call.lambda.Invoke", to_the_real_worker)
+        services.queues.worker = LambdaInvoker(lambdas, environment["HOOKLEDGER_WORKER"])
+        return services
 
     def switch_to(self, queue):
         formation = self.aws("cloudformation")

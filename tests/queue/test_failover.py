@@ -69,6 +69,7 @@ def test_a_function_that_infrai_left_waiting_uses_sqs_for_half_a_minute_and_then
 
 
 def test_a_rescue_goes_through_sqs_or_through_infrai_if_sqs_is_down(world):
+    world.lambdas.is_down = True
     world.subscribe("a")
     for version, is_down in enumerate([False, True]):
         world.copies, world.sqs.is_down = 0, is_down
@@ -81,6 +82,7 @@ def test_a_rescue_goes_through_sqs_or_through_infrai_if_sqs_is_down(world):
 @pytest.mark.parametrize("queue", ["infrai", "sqs"])
 def test_with_no_queue_at_all_a_publish_succeeds_and_the_first_tick_afterwards_sends_it(make_world, queue):
     world = make_world(queue=queue, grace_seconds=3600)
+    world.lambdas.is_down = True
     world.queue_down = world.sqs.is_down = True
     world.subscribe("a")
     world.send()
@@ -93,6 +95,7 @@ def test_with_no_queue_at_all_a_publish_succeeds_and_the_first_tick_afterwards_s
 def test_a_silent_infrai_is_bypassed_within_twenty_seconds_and_used_again_when_it_delivers(make_world):
     world = make_world(chunk_size=5, lanes=2)
     world.subscribe(*names(40))
+    world.lambdas.is_down = True
     world.remind("held", 30 * MINUTE, subscriber="s00000")
     world.queue.clear()
     world.copies, world.cron = 0, False
@@ -170,6 +173,7 @@ def test_another_instance_learns_of_a_bypass_within_five_seconds(world):
 
 
 def test_a_publish_that_succeeds_slowly_sends_the_next_through_sqs(world):
+    world.lambdas.is_down = True
     world.subscribe("a")
     with world.before_effect(1, lambda: world.sleep(3 * SECOND), lambda name, request: name == "publish"):
         world.send()
@@ -178,6 +182,8 @@ def test_a_publish_that_succeeds_slowly_sends_the_next_through_sqs(world):
 
 
 def test_a_watch_that_the_table_refuses_stops_neither_its_batch_nor_the_tick(world):
+    world.lambdas.is_down = True
+
     def refusing_the_watch(name, apply, request):
         if "system#watch" in str(request) or "system#probe" in str(request):
             raise dynamo.error("ProvisionedThroughputExceededException")

@@ -3,7 +3,7 @@
 from weakref import WeakKeyDictionary
 
 from hookledger.ledger import subscriber_lists
-from hookledger.ledger.table import Table
+from hookledger.ledger.table import Row, Table
 from hookledger.model.times import DAY
 
 TICKS = "system#ticks"
@@ -13,17 +13,24 @@ _known = WeakKeyDictionary[Table, bool]()
 
 
 def began_in_format_3(table: Table) -> bool:
-    """The first answer is stored, and stands. Whoever stores a subscriber or a tick must have asked."""
+    """The first answer is stored, and stands. Whoever stores a subscriber must have asked."""
     if table not in _known:
-        row = table.get(_ORIGIN)
-        if row is None:
-            began = "earlier" if _has_been_used(table) else "format 3"
-            row = table.put(
-                {**_ORIGIN, "doc": began, "seen_at": table.clock.now()}, "attribute_not_exists(pk)"
-            ).row
-        assert row is not None
+        row = table.get(_ORIGIN) or _settle(table, "earlier" if _has_been_used(table) else "format 3")
         _known[table] = row["doc"] == "format 3"
     return _known[table]
+
+
+def before_tick(table: Table, source: str) -> None:
+    """A tick is about to overwrite the last, which may be all that shows an earlier release."""
+    last = None if table in _known else table.get({"pk": TICKS, "sk": source})
+    if last and last["fmt"] < 3:
+        _settle(table, "earlier")
+
+
+def _settle(table: Table, began: str) -> Row:
+    row = table.put({**_ORIGIN, "doc": began, "seen_at": table.clock.now()}, "attribute_not_exists(pk)").row
+    assert row is not None
+    return row
 
 
 def earlier_release_until(table: Table) -> int | None:

@@ -22,7 +22,7 @@ class System:
         return self._table.put(row, "attribute_not_exists(pk)").applied
 
     def note_tick(self, source: str, now: int) -> None:
-        origin.began_in_format_3(self._table)  # settled while an earlier release's tick still shows
+        origin.before_tick(self._table, source)
         self._table.write_many([{"pk": origin.TICKS, "sk": source, "seen_at": now}])
 
     def last_tick_at(self, source: str) -> int | None:

@@ -113,7 +113,7 @@ def _code(error: ClientError) -> str:
 
 
 def _call(operation: Callable[..., Row], **request: Any) -> Row:
-    """For the errors that mean the same on every call. The client has already repeated one that was throttled."""
+    """For the errors that mean the same on every call. One that was throttled has been repeated."""
     try:
         return operation(**request)
     except ClientError as error:
