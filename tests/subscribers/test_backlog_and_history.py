@@ -53,15 +53,13 @@ def test_a_backlog_says_if_it_was_too_long_to_count(world, monkeypatch, owed, is
     assert (found["counts"]["total"], found["is_complete"]) == (3, is_complete)
 
 
-@pytest.mark.parametrize("most_checked", [1000, 2])
-def test_a_long_backlog_leaves_out_what_is_no_longer_owed(make_world, monkeypatch, most_checked):
+def test_a_long_backlog_leaves_out_what_is_no_longer_owed(make_world, monkeypatch):
     def assert_counted(**expected):
         listed = Counter(one["state"] for one in world.listed("/v1/subscribers/a/deliveries"))
         assert backlog(world) == listed == expected
 
     monkeypatch.setattr(subscriber_deliveries, "SOURCES_READ", 2)
     monkeypatch.setattr(subscriber_deliveries, "MARKERS_READ", 2)
-    monkeypatch.setattr(subscriber_deliveries, "MOST_CHECKED", most_checked)
     world = make_world(retry_schedule=[])
     world.subscribe("a")
     world.receivers.script("a", 500)

@@ -91,8 +91,7 @@ def backlog(ctx: Context, subscriber_id: str) -> views.Backlog:
     subscriber, counts = _with_markers(ctx, subscriber_id), dict.fromkeys(STATES, 0)
     markers, is_complete = _all_markers(ctx, subscriber)
     doubtful = markers if len(markers) <= SOURCES_READ else list(filter(_may_be_left_over, markers))
-    checked = doubtful[:MOST_CHECKED]
-    for marker, source in _with_sources(ctx, checked):
+    for marker, source in _with_sources(ctx, doubtful):
         if not ctx.has_time():
             is_complete = False
             break
@@ -100,7 +99,7 @@ def backlog(ctx: Context, subscriber_id: str) -> views.Backlog:
             marker.state if source.confirms(marker.state) else _as_it_stands(ctx, subscriber, source).state
         )
         counts[state] += _is_owed(ctx, state, source, subscriber)
-    for marker in set(markers).difference(checked):
+    for marker in set(markers).difference(doubtful):
         counts[marker.state] += ctx.now() < marker.owed_until
     return views.Backlog(views.Counts(total=sum(counts.values()), **counts), is_complete)
 
