@@ -1,7 +1,11 @@
 """Each item of a batch has its own result."""
 
+import functools
+from collections import Counter
+
 import pytest
 
+from hookledger.model.times import MINUTE
 from tests.kit.calls import SUBSCRIBER, memberships_in
 from tests.kit.tenants import tenant
 from tests.kit.world import names
@@ -67,3 +71,19 @@ def test_a_tenant_that_changes_during_a_batch_holds_up_only_its_own_subscribers(
 
 def is_transaction(name, request):
     return name == "transact_write_items"
+
+
+def test_batches_that_share_a_throttled_partition_are_stored_whole(make_platform):
+    world, statuses = make_platform(ConflictingPlatform), []
+    world.throttle()
+
+    def send(sender):
+        for batch in range(5):
+            items = [{"id": f"{sender}-{batch}-{one}", **SUBSCRIBER} for one in names(500)]
+            results = world.api("POST", "/v1/subscribers/batch", {"subscribers": items}).ok()["items"]
+            statuses.extend(one["status"] for one in results)
+
+    for sender in range(4):
+        world.spawn(functools.partial(send, sender))
+    world.advance(MINUTE)
+    assert Counter(statuses) == {201: 10_000}

@@ -42,12 +42,8 @@ def save(
     """The ids must differ. Each subscriber is stored whole or not at all, whatever becomes of the others."""
     store = ctx.ledger.subscribers
     results: dict[str, SavedSubscriber | Refusal] = {}
-    for try_number in range(TRIES):
-        left = [draft for draft in drafts if draft.id not in results]
-        if not left or (try_number and not ctx.has_time()):
-            break
-        if try_number:
-            back_off(ctx, try_number)
+    left, in_vain = list(drafts), 0  # on a throttled table, a large batch gains a little with each try
+    while left:
         existing = store.get_many(draft.id for draft in left)
         to_read = (tenant_to_read(ctx, existing.get(draft.id), draft) for draft in left)
         named = ctx.ledger.tenants.get_many(filter(None, to_read))
@@ -74,6 +70,11 @@ def save(
             }
             if ctx.has_time():
                 _catch_up_if_freed(ctx, [(old, new) for old, new in stored if old])
+        tried, left = left, [draft for draft in left if draft.id not in results]
+        in_vain = in_vain + 1 if len(left) == len(tried) else 0
+        if not left or in_vain == TRIES or not ctx.has_time():
+            break
+        back_off(ctx, in_vain)
     return [results.get(draft.id) or busy("id") for draft in drafts]
 
 
