@@ -9,7 +9,7 @@ from hookledger.local.lambdas import Killed
 from hookledger.model.times import HOUR
 from tests.kit.calls import put
 from tests.kit.mutations import broken
-from tests.kit.world import names
+from tests.kit.world import names, once_each
 
 UNFILTERED = {"topics": ["shipments"], "keys": None, "event_types": None}
 WAYS = {
@@ -31,27 +31,28 @@ def is_read_of_memberships(name, request):
     )
 
 
-def switch_before_each_read(make_world, old, new, ahead_ms):
-    """An event that is due is planned by the API, and one that is scheduled by a worker."""
+def switch_before_each_read(make_world, old, new, ahead_ms, crowd):
+    """An event that is due is read by the API, one that is scheduled by a worker, and a crowd in pages."""
     for point in itertools.count(1):
         world = make_world()
+        world.subscribe(*names(crowd))
         world.subscribe("a", **WAYS[old])
         with world.before_effect(
             point, lambda world=world: put(world, WAYS[new]).ok(), is_read_of_memberships
         ) as switched:
             world.send(deliver_at=world.in_(ahead_ms))
             world.advance(HOUR)
-        assert world.posts() == {"a": 1}, (old, new, point)
+        assert world.posts() == once_each(["a", *names(crowd)]), f"missed: {old}, {new}, {point}"
         if not switched:
-            assert point > (4 if ahead_ms else 1)
+            assert point > (4 if crowd else 1)
             return
 
 
-@pytest.mark.parametrize("ahead_ms", [0, 1000])
+@pytest.mark.parametrize(("ahead_ms", "crowd"), [(0, 0), (1000, 0), (1000, 11)])
 @pytest.mark.parametrize("old", WAYS)
-def test_a_subscriber_that_switches_as_its_audience_is_read_is_in_it(make_world, old, ahead_ms):
+def test_a_subscriber_that_switches_as_its_audience_is_read_is_in_it(make_world, old, ahead_ms, crowd):
     for new in (one for one in WAYS if one != old):
-        switch_before_each_read(make_world, old, new, ahead_ms)
+        switch_before_each_read(make_world, old, new, ahead_ms, crowd)
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -82,16 +83,16 @@ def test_an_acceptance_in_a_wide_run_stays_in_the_log_through_any_switch(make_wo
 
 
 @pytest.mark.parametrize(
-    ("mutation", "old", "new", "ahead_ms"),
+    ("mutation", "old", "new", "crowd"),
     [
         ("a membership does not linger", "key", "topic", 0),
         ("a slow reader counts on the linger", "key", "topic", 0),
-        ("a planner reads filters only once", "topic", "key", 1000),
+        ("a planner reads filters only once", "topic", "key", 11),
     ],
 )
-def test_a_switch_shows_a_broken_order(make_world, mutation, old, new, ahead_ms):
-    with broken(mutation), pytest.raises(AssertionError):
-        switch_before_each_read(make_world, old, new, ahead_ms)
+def test_a_switch_shows_a_broken_order(make_world, mutation, old, new, crowd):
+    with broken(mutation), pytest.raises(AssertionError, match="missed"):
+        switch_before_each_read(make_world, old, new, 0, crowd)
 
 
 def test_a_death_shows_a_retired_membership_that_stays_trusted(make_world):
