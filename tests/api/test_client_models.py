@@ -213,10 +213,10 @@ def test_a_redrive_of_unknown_is_not_repeated_however_it_is_spelt(world, wire, s
 
 def test_a_batchs_item_keeps_what_an_iterator_gave_when_it_is_sent_again(world, wire):
     world.ledger_ms = 300
-    items = [{"id": id, "url": URL, "topics": iter([id]), "keys": range(1000)} for id in range(5)]
-    assert [result.status for result in wire.client.put_subscribers(items)] == [201] * 5
+    items = [{"id": id, "url": URL, "topics": iter([id]), "keys": range(1000)} for id in range(10)]
+    assert [result.status for result in wire.client.put_subscribers(items)] == [201] * 10
     assert len(wire.requests) > 1
-    assert [one.topics for one in wire.client.subscribers()] == [[str(id)] for id in range(5)]
+    assert [one.topics for one in wire.client.subscribers()] == [[str(id)] for id in range(10)]
 
 
 REFUSED = {
