@@ -11,6 +11,7 @@ from hookledger.model.times import HOUR, MINUTE, SECOND
 from tests.kit import dynamo
 from tests.kit.calls import ACCEPTED, redrive
 from tests.kit.receivers import HANGS, Answer
+from tests.kit.tenants import in_table
 from tests.kit.world import event, is_claim, is_send, names, once_each
 from tests.shapes import small_events
 
@@ -196,7 +197,8 @@ def test_a_late_message_for_a_scheduled_run_does_not_claim_it_once_it_is_its_own
 
 @pytest.mark.parametrize("change", ["cancel", "redrive", "deliveries/a/skip"])
 @pytest.mark.parametrize("later_ms", [0, MINUTE], ids=["at once", "scheduled"])
-def test_an_acceptance_stands_whenever_a_caller_changes_the_run(make_world, change, later_ms):
+@pytest.mark.parametrize("answers", [[200], [500, 200]], ids=["first try", "retried"])
+def test_it_is_told_as_it_was_sent_whenever_a_caller_changes_it(make_world, change, later_ms, answers):
     """The change comes before each of the worker's effects, and the worker before each of the change's."""
 
     def ask(world, run):
@@ -210,15 +212,19 @@ def test_an_acceptance_stands_whenever_a_caller_changes_the_run(make_world, chan
         for point in itertools.count(1):
             world = make_world()
             world.subscribe("a")
+            world.receivers.script("a", *answers)
             run = world.send(deliver_at=world.in_(later_ms))
             with world.before_effect(point, functools.partial(inner, world, run)) as happened:
                 outer(world, run)
             world.advance(HOUR)
             sent, logged = world.posts()["a"], world.listed("/v1/subscribers/a/attempts")
-            assert world.tally(run) == ("finished", {"accepted" if sent else "skipped": 1}), point
-            assert ([one["kind"] for one in logged], world.next_wake_at()) == (["accepted"] * sent, None), (
+            assert world.tally(run) == ("finished", {"accepted" if sent == len(answers) else "skipped": 1}), (
                 point
             )
+            assert ([one["kind"] for one in logged], world.next_wake_at()) == (
+                ["retry", "accepted"][-len(answers) :][:sent][::-1],
+                None,
+            ), point
             if not happened:
                 break
 
@@ -281,3 +287,66 @@ def test_many_versions_are_stored_one_by_one_if_another_request_has_stored_one_o
 def test_a_small_event_keeps_to_its_write_units_and_its_calls_in_a_row():
     assert small_events.until_post() == (90, 8)
     assert small_events.scheduled_cost(3 * HOUR, count=5) == (16, 1, "")
+
+
+def is_making_it_small(name, request):
+    return name == "update_item" and ":new_work_ref" in request["ExpressionAttributeValues"]
+
+
+@pytest.mark.parametrize("meanwhile", ["redrive", "tick"])
+def test_the_write_that_makes_a_run_its_own_chunk_can_be_repeated(world, meanwhile):
+    world.subscribe("a")
+    run = world.send(deliver_at=world.in_(SECOND))
+    world.sleep(2 * MINUTE)
+
+    def lose_the_response(name, apply, request):
+        if is_making_it_small(name, request):
+            apply()
+            redrive(world, run) if meanwhile == "redrive" else world.tick()
+        return apply()
+
+    with world.watching(lose_the_response):
+        world.step()
+    world.advance(HOUR)
+    assert (world.tally(run), world.posts()) == (("finished", {"accepted": 1}), {"a": 1})
+
+
+def test_a_scheduled_run_that_was_often_rescued_is_taken_up_when_its_dead_workers_lease_ends(world):
+    world.subscribe("a")
+    world.copies = 0
+    run = world.send(deliver_at=world.in_(SECOND))
+    for _ in range(7):
+        world.time = world.next_wake_at()
+        world.tick()
+        rescue = world.queue.pop()
+    with world.before_effect(1, world.die, is_send):
+        world.work(rescue.message)
+    assert [one["id"] for one in world.listed("/v1/runs", state="running")] == [run]
+    world.advance(3 * MINUTE)
+    assert world.outcomes(run) == {"a": ACCEPTED}
+
+
+def test_a_scheduled_run_that_meets_a_throttle_as_its_own_chunk_comes_back_without_a_tick(world):
+    def throttle():
+        raise dynamo.error("ThrottlingException")
+
+    world.subscribe("a")
+    world.cron = False
+    run = world.send(deliver_at=world.in_(SECOND))
+    with world.before_effect(1, throttle, lambda _, request: "body#" in str(request)):
+        world.advance(30 * SECOND)
+    assert world.outcomes(run) == {"a": ACCEPTED}
+
+
+def test_an_erasure_finds_the_replies_to_a_small_run_that_a_dead_planner_left_a_chunk(world):
+    world.subscribe(*names(SMALL_AUDIENCE + 1))
+    world.receivers.script("s00001", Answer(excerpt="<reply>"))
+    run = world.send()
+    with world.before_effect(1, world.die, lambda _, request: ":new_progress" in str(request)):
+        world.step()
+    world.api("DELETE", "/v1/subscribers/s00000").ok()
+    world.advance(10 * MINUTE)
+    assert in_table(world, ["<reply>"])
+    world.api("DELETE", f"/v1/runs/{run}/body").ok()
+    world.advance(HOUR)
+    assert not in_table(world, ["<reply>"])

@@ -66,7 +66,7 @@ def test_a_chunks_retries_share_one_message(world):
     run = world.send()
     world.settle()
     assert world.tally(run) == ("finished", {"accepted": 300})
-    assert [queued.message.kind for queued in world.published] == ["run", "chunk", "chunk"]
+    assert [queued.message.kind for queued in world.published] == ["chunk", "chunk"]
 
 
 def test_a_waiting_delivery_says_why_and_until_when(world):

@@ -82,16 +82,26 @@ class Chunks(Store[Chunk, ChunkSummary]):
         is_made = table.transact([table.put_action(row, *absent) for row in rows])
         return [self._item(row) for row in rows] if is_made else None
 
-    def make_small_if_current(self, item: RunItem, members: dict[str, str]) -> ChunkItem | None:
-        """A claimed run that has no chunk becomes its own. The claim goes on as that chunk's first."""
+    def make_small_if_current(
+        self, item: RunItem, members: dict[str, str], schedule: Schedule
+    ) -> ChunkItem | None:
+        """A claimed run that has no chunk becomes its own. The claim goes on as that chunk's first.
+
+        It gets a new revision, so that no change to the run as it was can be written over it.
+        """
         assert item.lease is not None
-        assert item.schedule is not None
-        ref, changes = self._small(Chunk.whole(item.doc, members), item.schedule, is_in_batch=False)
-        changes |= {"work_ref": f"{ref.kind}:{ref.id}", "started": 1, "claims": 1, "gen": item.revision}
+        ref, changes = self._small(Chunk.whole(item.doc, members), schedule, is_in_batch=False)
+        changes |= {
+            "work_ref": f"{ref.kind}:{ref.id}",
+            "started": 1,
+            "claims": 1,
+            "lease_gen": changes["gen"],
+        }
         values = {"token": item.lease.token, "gen": item.revision}
-        return self._applied(
-            self._table.update(key_of(ref), changes, f"{LEASE_IS_MINE} AND gen = :gen", values)
-        )
+        row = self._table.update(key_of(ref), changes, f"{LEASE_IS_MINE} AND gen = :gen", values).row
+        # R2: a repeat of this write fails, but finds the chunk under its lease whatever was written since.
+        is_made = row and self._holds(row) and row.get("lease_token") == item.lease.token
+        return self._item(row) if row and is_made else None
 
     def _small(self, chunk: Chunk, schedule: Schedule, *, is_in_batch: bool) -> tuple[WorkRef, Row]:
         run = chunk.run

@@ -161,10 +161,6 @@ class Chunk(Struct, frozen=True, omit_defaults=True):
     def mailing(self) -> MailingRef:
         return MailingRef(self.run_uid if self.run else chunk_id(self.run_uid, self.number), run=self.run_id)
 
-    def belongs_to(self, run: Run) -> bool:
-        """False for a later run with the same id."""
-        return run.uid == self.run_uid
-
     def covers(self, subscriber: str) -> bool:
         return self.first <= subscriber <= self.last
 

@@ -171,15 +171,12 @@ def erase_runs_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | Non
     text, _, after = cursor.partition(" ")
     number = int(text or 0)
     chunk = ctx.ledger.chunks.get(chunk_id(erasure.target_uid, number))
-    if chunk is None and number == 0:  # the run is its own chunk, or has none
-        following = ctx.ledger.replies.erase_from_mailing(
-            MailingRef(erasure.target_uid, erasure.target), after
-        )
-        return following and f"0 {following}"
-    if chunk is None:
-        return None
-    following = ctx.ledger.replies.erase_from_mailing(chunk.doc.mailing, after)
-    return str(number + 1) if following is None else f"{number} {following}"
+    # After the chunks come those of a run that is its own. A dead planner can have left it others too.
+    mailing = chunk.doc.mailing if chunk else MailingRef(erasure.target_uid, erasure.target)
+    following = ctx.ledger.replies.erase_from_mailing(mailing, after)
+    if following is None:
+        return str(number + 1) if chunk else None
+    return f"{number} {following}"
 
 
 def erase_copies_replies(ctx: Context, erasure: Erasure, cursor: str) -> str | None:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import fitting_a_message, start_at_once
 from hookledger.ledger.batches import FEWEST_RUNS
@@ -100,7 +102,11 @@ def as_own_chunk(ctx: Context, item: RunItem) -> ChunkItem | None:
     """For a claimed run, such as a scheduled one. If its audience is small, the same worker can send it."""
     run = item.doc
     members = small_audiences(ctx, [run]).get(run.id) if run.is_indexed and item.progress == Plan() else None
-    chunk = ctx.ledger.chunks.make_small_if_current(item, members) if members else None
+    if not members or not item.schedule:
+        return None
+    # Rescues can have put its `wake_at` far ahead. To change it otherwise would cost two write units.
+    wake_at = min(item.schedule.wake_at, ctx.schedule(item.schedule.due_at).wake_at)
+    chunk = ctx.ledger.chunks.make_small_if_current(item, members, replace(item.schedule, wake_at=wake_at))
     if chunk:
         ctx.uncommitted.pop(item.ref)
         ctx.uncommitted[chunk.ref] = chunk

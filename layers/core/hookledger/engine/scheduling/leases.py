@@ -47,8 +47,9 @@ def coming_back_if_throttled(ctx: Context, message: Message) -> Iterator[None]:
                     ctx.ledger.wake.end_lease_if_held(item)
         if message.kind != "scan":  # the next tick begins another
             _send_later(ctx, message)
-        if issued := tuple(one.id for one in ctx.issued if one in ctx.uncommitted):
-            _send_later(ctx, Message("reminder", issued))  # the message names only their series
+        # The message does not name an occurrence that was issued here, nor a run that became its own chunk.
+        if held := [one for one in ctx.uncommitted if one.kind != message.kind or one.id not in message.ids]:
+            _send_later(ctx, Message(held[0].kind, tuple(one.id for one in held)))
 
 
 def _send_later(ctx: Context, message: Message) -> None:
