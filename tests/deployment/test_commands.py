@@ -145,6 +145,7 @@ def test_a_switch_to_sqs_and_back_loses_no_work(deploy):
     stack = deploy(GraceSeconds="2")
     stack.run("infrai connect").ok()
     held = []
+    stack.services["Api"].queues.worker = None  # so that these events go through the queue
     stack.courier.copies = lambda payload: held.append(payload) or 0
     with serving(lambda _: HttpResponse(200)) as url, stack.client() as client:
 
