@@ -175,7 +175,7 @@ def command_line(trial):
 
 
 def pages(trial):
-    """Each is loaded anew, until the browser has had every answer."""
+    """Each is loaded anew, with what the browser has kept, until it has asked for nothing for half a second."""
     from playwright.sync_api import sync_playwright
 
     console, portal = f"{trial.address[0]}/console/", trial.client.portal_link("acme").url
@@ -190,33 +190,24 @@ def pages(trial):
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
-        page, asked, answered = browser.new_page(), [], []
-        page.on("request", lambda request: asked.append(request.url))
-        for ending in ("requestfinished", "requestfailed"):
-            page.on(ending, lambda _: answered.append(None))
-
-        def settle():
-            count = None
-            page.wait_for_timeout(100)
-            while not count == len(answered) == len(asked):
-                count = len(answered)
-                page.wait_for_timeout(50)
-
+        page = browser.new_page()
         for name, (base, addresses) in views.items():
-            page.goto(portal if name == "Portal" else console)
+            page.goto(portal if name == "Portal" else console, wait_until="networkidle")
             if name == "Console":
                 page.get_by_label("API key").fill(trial.address[1])
                 page.keyboard.press("Enter")
+                page.get_by_role("button", name="Sign out").wait_for()
             for address in addresses:
-                settle()
                 page.goto(f"{base}#/{address}")
-                settle()
-                before = len(asked)
                 with trial.step(name, "/" + address.replace(trial.run, "RUN")) as note:
-                    page.reload()
-                    settle()
-                    calls = sum("/v1/" in url for url in asked[before:])
-                    note(f"{calls} calls, {len(asked) - before - calls} files")
+                    page.reload(wait_until="networkidle")
+                    loaded = page.evaluate(
+                        "performance.getEntriesByType('resource').map((one) => one.toJSON())"
+                    )
+                    requests = 1 + sum(one["transferSize"] > 0 for one in loaded)
+                    note(
+                        f"{requests} requests, the last answered at {max(one['responseEnd'] for one in loaded) / 1000:.2f}"
+                    )
 
 
 def removals(trial):
