@@ -175,7 +175,7 @@ def command_line(trial):
 
 
 def pages(trial):
-    """Each is loaded anew, with what the browser has kept, until it has asked for nothing for half a second."""
+    """Each is loaded again, with what the browser has kept, until it has been quiet for half a second."""
     from playwright.sync_api import sync_playwright
 
     console, portal = f"{trial.address[0]}/console/", trial.client.portal_link("acme").url
@@ -205,9 +205,8 @@ def pages(trial):
                         "performance.getEntriesByType('resource').map((one) => one.toJSON())"
                     )
                     requests = 1 + sum(one["transferSize"] > 0 for one in loaded)
-                    note(
-                        f"{requests} requests, the last answered at {max(one['responseEnd'] for one in loaded) / 1000:.2f}"
-                    )
+                    last = max(one["responseEnd"] for one in loaded) / 1000
+                    note(f"{requests} requests, the last answered at {last:.2f}")
 
 
 def removals(trial):
