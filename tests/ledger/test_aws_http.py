@@ -1,6 +1,7 @@
 """Signed requests to AWS, against servers on loopback."""
 
 import contextlib
+import threading
 import zlib
 
 import boto3
@@ -11,6 +12,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from hookledger.adapters.aws import CLIENT_CONFIG
 from hookledger.adapters.aws_calls import DynamoDb
 from hookledger.adapters.aws_http import Endpoint
+from hookledger.adapters.threads import in_threads
 from tests.kit.sending import CA
 from tests.kit.sockets import free_port, listening, reply, reset, stall
 
@@ -88,4 +90,14 @@ def test_a_connection_that_the_server_has_closed_is_replaced():
 def test_one_that_it_closes_as_a_request_comes_uses_none_of_botocores_tries():
     with listening(reply(200, FOUND), stall) as listener:
         client = client_of(listener.port, tries=1)
+        assert all(get(client)["Item"] for _ in range(5))
+
+
+def test_a_whole_pool_of_such_connections_uses_no_try():
+    together = threading.Barrier(16, timeout=60)
+    steps = [lambda _: together.wait()]
+    with listening(lambda connection: steps[-1](connection), reply(200, FOUND), stall) as listener:
+        client = client_of(listener.port, tries=1, read_timeout=60)
+        in_threads(lambda _: get(client), range(16))
+        steps.append(lambda _: None)
         assert all(get(client)["Item"] for _ in range(5))

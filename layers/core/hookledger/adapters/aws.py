@@ -2,6 +2,7 @@
 
 import logging
 import random
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +38,7 @@ FAULTY_STATUSES = (500, 502, 503, 504)
 CACHE_SECONDS = 300
 # A refused caller makes us look for a newly rotated key, but cannot make us look more often than this.
 REFRESH_MS = 5 * SECOND
+_NO_ANSWER = "Secrets Manager did not answer"
 
 
 def shorten_first_waits(client: Any) -> None:
@@ -78,8 +80,18 @@ class SecretsManager:
         self._arns = arns
         self._clock = clock
         self._refreshed_at: dict[SecretName, int] = {}
+        self._lock = threading.Lock()
+        self._failures = 0
 
     def keys(self, name: SecretName, *, fresh: bool = False) -> Sequence[str]:
+        """Threads that miss the cache together share one fetch, and its failure."""
+        failures = self._failures
+        with self._lock:
+            if self._failures != failures:
+                raise Unavailable("secrets", _NO_ANSWER)
+            return self._keys(name, fresh)
+
+    def _keys(self, name: SecretName, fresh: bool) -> Sequence[str]:
         now = self._clock.now()
         fresh = fresh and now - self._refreshed_at.get(name, 0) >= REFRESH_MS
         if fresh:
@@ -89,7 +101,8 @@ class SecretsManager:
             return msgspec.json.decode(str(value), type=Keyring).valid(now)
         except GetParameterError as error:  # not a 401, which tells a caller with the right key to give up
             log.error("secret unavailable", extra={"secret": name, "cause": str(error)})
-            raise Unavailable("secrets", "Secrets Manager did not answer") from None
+            self._failures += 1
+            raise Unavailable("secrets", _NO_ANSWER) from None
         except (KeyError, msgspec.DecodeError) as error:
             log.error("secret unreadable", extra={"secret": name, "cause": type(error).__name__})
             return []

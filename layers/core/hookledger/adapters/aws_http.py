@@ -5,6 +5,7 @@ botocore still finds the endpoint and the credentials, and signs. Its errors are
 
 import functools
 import random
+import threading
 import time
 import zlib
 from collections.abc import Callable
@@ -78,8 +79,10 @@ class Endpoint:
         self._scope = meta.service_model.signing_name, meta.region_name
         self._tries = meta.config.retries["total_max_attempts"]
         self._credentials = credentials
+        self._config = meta.config
         self._http = _http(meta.config)
-        self._has_kept_connection = False
+        self._has_kept_connections = False
+        self._lock = threading.Lock()
 
     def post(
         self,
@@ -101,21 +104,35 @@ class Endpoint:
             time.sleep(random.uniform(0, wait))
 
     def _send(self, path: str, headers: dict[str, str], body: bytes) -> SyncResponse:
-        """A kept connection may have closed during a freeze, which costs neither a try nor a wait."""
+        """Kept connections may all have closed during a freeze. A request that meets one is repeated."""
         request = AWSRequest("POST", self._url + path, headers, body)
         SigV4Auth(self._credentials.get_frozen_credentials(), *self._scope).add_auth(request)
-        signed = self._http.post(request.url).headers(request.headers.items()).body_bytes(body).build()
-        was_kept = self._has_kept_connection
+        was_kept, http = self._has_kept_connections, self._http
         try:
-            response = signed.send()
-            response.bytes()
+            try:
+                return self._exchange(http, request)
+            except PyreqwestError as error:
+                if not was_kept:
+                    raise
+                self._replace(http)
+                if isinstance(error, TimeoutError):
+                    raise
+                return self._exchange(self._http, request)
         except PyreqwestError as error:
-            self._has_kept_connection = False
-            if was_kept and not isinstance(error, TimeoutError):
-                return self._send(path, headers, body)
             raise HTTPClientError(error=error) from error
-        self._has_kept_connection = True
+
+    def _exchange(self, http: SyncClient, request: Any) -> SyncResponse:
+        response = (
+            http.post(request.url).headers(request.headers.items()).body_bytes(request.data).build().send()
+        )
+        response.bytes()
+        self._has_kept_connections = True
         return response
+
+    def _replace(self, stale: SyncClient) -> None:
+        with self._lock:
+            if self._http is stale:
+                self._http, self._has_kept_connections = _http(self._config), False
 
 
 def _answer(operation: str, response: SyncResponse, read: Callable[[bytes], Json]) -> Json:

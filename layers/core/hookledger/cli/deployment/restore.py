@@ -1,6 +1,7 @@
 """`hookledger table`: restoring the ledger, and moving a stack to the restored table."""
 
 import contextlib
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -245,14 +246,9 @@ def _list_undone(account: "Account", origin: "Origin") -> bool:
 
 
 def _entries_since(ledger: "Ledger", since: int) -> Iterator[AuditEntry]:
-    """Newest first. Each page after the first begins with the last entry of the one before."""
-    start = ""
-    while page := [one for one in ledger.audit.newest(start, AUDIT_PAGE) if one[0] != start]:
-        for _, entry in page:
-            if entry.at < since:
-                return
-            yield entry
-        start = page[-1][0]
+    """Newest first."""
+    entries = (entry for _, entry in ledger.audit.newest("", AUDIT_PAGE))
+    return itertools.takewhile(lambda entry: entry.at >= since, entries)
 
 
 def _say_next_steps(account: "Account", table: "ExistingTable", key_arn: str, *, has_origin: bool) -> None:
