@@ -14,12 +14,13 @@ from ministack.services import dynamodb as engine
 
 from hookledger.adapters.aws import CLIENT_CONFIG
 from hookledger.ledger.schema import TTL_ATTRIBUTE, table_definition
-from hookledger.local import shortcuts
+from hookledger.local import index_pages, shortcuts
 from hookledger.local.server import HOST
 
 REGION = "us-east-1"
 
 shortcuts.take()
+index_pages.take()
 one_at_a_time = threading.Lock()  # the engine was written for one thread
 # The conditions that are used on large partitions, such as a topic's, with what each compares.
 KEY_CONDITIONS = {
