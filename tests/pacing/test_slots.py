@@ -60,6 +60,19 @@ def test_a_burst_uses_most_of_the_room_and_at_most_ten_messages_a_second_ask_for
     assert world.usage.messages <= 10 * last_ms / SECOND
 
 
+def test_small_messages_of_reminders_for_one_subscriber_share_its_room_too(make_platform):
+    world = make_platform(lanes=1)
+    world.subscribe("a")
+    world.receivers.rule = lambda *_: Answer(200, SECOND)
+    item = {"due_at": world.in_(MINUTE), "type": "t", "data": {}, "subscriber": "a"}
+    for batch in range(20):
+        reminders = [item | {"id": f"{batch}-{number}"} for number in range(8)]
+        world.api("POST", "/v1/reminders/batch", {"reminders": reminders}).ok()
+    world.advance(2 * MINUTE)
+    assert (len(world.receivers.posts), peak_in_flight(world.receivers.posts, 15 * SECOND)) == (160, 64)
+    assert not any(item["pk"]["S"].startswith("backlog#") for item in world.items())
+
+
 def test_a_slot_takes_only_the_room_that_its_worker_can_use(make_platform):
     world, last_ms = burst(make_platform, 1000, names(10))  # so each of ten messages has ten for each
     assert (world.usage.messages, last_ms < 2 * SECOND) == (0, True)

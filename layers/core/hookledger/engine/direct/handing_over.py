@@ -51,7 +51,8 @@ class HandOvers:
         self._overdue: set[str] = set()
         self._failed: list[tuple[Candidate, Record]] = []
         self._is_wide = any(isinstance(one, ChunkMailing) and one.chunks_in_run > 1 for one in mailings)
-        is_few = sum(len(one.recipients) for one in mailings) < slots.many(ctx)
+        fewest = slots.fewest(ctx, mailings[0].item.ref.kind, len(mailings))
+        is_few = sum(len(one.recipients) for one in mailings) < fewest
         self._may_be_in_burst = is_few and any(_has_waited(ctx, one) for one in mailings)
 
     def take_from(self, due: Sequence[Candidate]) -> list[Candidate]:

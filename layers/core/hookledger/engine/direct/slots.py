@@ -42,6 +42,14 @@ def many(ctx: Context) -> int:
     return max(2, min(MANY, ctx.settings.in_flight_per_host))
 
 
+def fewest(ctx: Context, kind: str, items: int) -> int:
+    """How many of a message's deliveries one subscriber must have to need a slot.
+
+    Scans that overlap cut a burst of reminders into messages of any size, and the small ones add up.
+    """
+    return max(2, min(many(ctx), items)) if kind == "reminder" else many(ctx)
+
+
 def _take(ctx: Context, receiver: str, width: int, room: int) -> Slot | None:
     now = ctx.now()
     slot = ctx.ledger.pacing.take_slot_if_room(receiver, width, room, now, until=now + ctx.settings.lease_ms)
@@ -98,7 +106,8 @@ def _is_unfinished(recipient: Recipient, now: int) -> bool:
 @contextlib.contextmanager
 def for_message(ctx: Context, store: Store[Doc, Progress], message: Message) -> Iterator[Turn]:
     """Items that are only for subscribers with no free slot go back on the queue, and cost no write."""
-    if len(message.ids) < many(ctx):
+    enough = fewest(ctx, message.kind, len(message.ids))
+    if len(message.ids) < enough:
         yield Turn(message.ids)
         return
     items = store.get_many(message.ids)
@@ -114,7 +123,7 @@ def for_message(ctx: Context, store: Store[Doc, Progress], message: Message) -> 
     widest = ctx.settings.in_flight_per_host
     # One lane's share is left for the messages that have too few to need a slot.
     room = max(1, ctx.settings.lanes - 1) * widest
-    busy = [uid for uid, count in deliveries.most_common() if count >= many(ctx)]
+    busy = [uid for uid, count in deliveries.most_common() if count >= enough]
     taken = ctx.ledger.each(lambda uid: _take(ctx, uid, min(deliveries[uid], widest), room), busy)
     held = {slot.receiver: slot for slot in taken if slot}
     missed = [uid for uid in busy if uid not in held]
