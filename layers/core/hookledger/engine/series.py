@@ -10,12 +10,10 @@ from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.engine.direct.slots import Turn
-from hookledger.engine.scheduling.enqueuing import enqueue, send_message
-from hookledger.engine.scheduling.leases import EARLY_MS, THROTTLED_SECONDS, claim, release
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.leases import claim, early_until, release, take_each
 from hookledger.ledger.reminders import Item, NewOccurrence
-from hookledger.ledger.table import LedgerBusy
 from hookledger.model import identity, limits
-from hookledger.model.message import Message
 from hookledger.model.reminder import ReminderItem
 from hookledger.model.series import EntryItem, Position, Series, SeriesItem, is_series
 from hookledger.model.times import SECOND
@@ -42,36 +40,24 @@ def claim_or_issue(ctx: Context, turn: Turn) -> list[ReminderItem]:
 
 def _advance(ctx: Context, named: Sequence[SeriesItem]) -> list[ReminderItem]:
     """Enqueues each series for its next time before anything is sent. Gives the leased occurrences."""
-    wait_until = ctx.now() + min(EARLY_MS, ctx.settings.reserve_ms)
+    wait_until = early_until(ctx)
     due = {one.ref.id: at.due_at for one in named if (at := one.schedule) and at.due_at <= wait_until}
     ctx.counts["Unclaimed"] += len(named) - len(due)
     if not due:
         return []
     ctx.clock.sleep(max(0, max(due.values()) - ctx.now()))  # if the message came early
     ctx.report_longest("Lateness", ctx.now() - min(due.values()))
-    ready = [one for one in named if one.ref.id in due]
-    subscribers = ctx.ledger.subscribers.to_send_to(one.doc.subscriber for one in ready)
-    stop_at, left = wait_until + ctx.settings.reserve_ms // 2, dict.fromkeys(due)
+    ready = {one.ref.id: one for one in named if one.ref.id in due}
+    subscribers = ctx.ledger.subscribers.to_send_to(one.doc.subscriber for one in ready.values())
 
-    def step(item: SeriesItem) -> list[EntryItem]:
-        # As with claims, this stops while there is still time to send.
-        if ctx.counts["Throttled"] or (ctx.now() >= stop_at and item is not ready[0]):
-            return []
-        try:
-            written = _step(ctx, item, has_subscriber=item.doc.is_for(subscribers.get(item.doc.subscriber)))
-        except LedgerBusy:
-            ctx.counts["Throttled"] += 1
-            return []
-        del left[item.ref.id]
-        return written
+    def step(series_id: str) -> list[EntryItem]:
+        item = ready[series_id]
+        return _step(ctx, item, has_subscriber=item.doc.is_for(subscribers.get(item.doc.subscriber)))
 
-    written = [one for stored in ctx.ledger.each(step, ready) for one in stored]
+    written = [one for stored in take_each(ctx, "reminder", list(ready), step, wait_until) for one in stored]
     held = [one for one in written if one.lease and not is_series(one)]
     ctx.uncommitted |= {one.ref: one for one in held}
     ctx.issued += [one.ref for one in held]
-    if left:
-        delay_seconds = ctx.random.randint(*THROTTLED_SECONDS) if ctx.counts["Throttled"] else 0
-        send_message(ctx, Message("reminder", tuple(left)), delay_seconds)
     enqueue(ctx, [one for one in written if not one.lease])
     return held
 

@@ -1,8 +1,8 @@
 """Claiming a work item, and committing what was done with it."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
-from typing import Generic
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +14,9 @@ from hookledger.ledger.work import Store
 from hookledger.model.instructions import Instruction
 from hookledger.model.message import Message
 from hookledger.model.times import SECOND
-from hookledger.model.work import Doc, Progress, Schedule, WorkHeader, WorkItem
+from hookledger.model.work import Doc, Kind, Progress, Schedule, WorkHeader, WorkItem
+
+T = TypeVar("T")
 
 EARLY_MS = 2 * SECOND
 RELEASE_TRIES = 3
@@ -58,35 +60,51 @@ def _send_later(ctx: Context, message: Message) -> None:
 
 def claim(ctx: Context, store: Store[Doc, Progress], ids: Sequence[str]) -> list[WorkItem[Doc, Progress]]:
     """Claims those of the items that are due and unleased. If one is due in a moment, this waits for it."""
-    settings = ctx.settings
-    wait_until = ctx.now() + min(EARLY_MS, settings.reserve_ms)
-    stop_at = wait_until + settings.reserve_ms // 2
-    untried, throttled = dict.fromkeys(ids), False
+    wait_until = early_until(ctx)
 
     def claim_one(work_id: str) -> WorkItem[Doc, Progress] | None:
-        nonlocal throttled
-        # Claiming stops while there is still time to send. Otherwise, on a slow ledger, each worker would
-        # claim the same items and send none. Each claim also implies reads, and a commit in the reserve.
-        is_late = ctx.now() >= stop_at or not ctx.has_time(settings.attempt_timeout_ms + settings.reserve_ms)
-        if throttled or (is_late and work_id != ids[0]):
-            return None
         token = ctx.token()
-        try:
-            item = _claim_when_due(ctx, store, work_id, token, wait_until)
-        except LedgerBusy:
-            throttled = True
-            return None
-        del untried[work_id]
+        item = _claim_when_due(ctx, store, work_id, token, wait_until)
         return item if _keeps(ctx, store, item, token) else None
 
-    claimed = [item for item in ctx.ledger.each(claim_one, list(untried)) if item]
+    return [item for item in take_each(ctx, store.kind, ids, claim_one, wait_until) if item]
+
+
+def early_until(ctx: Context) -> int:
+    """A worker whose message came early waits for work that is due by this time."""
+    return ctx.now() + min(EARLY_MS, ctx.settings.reserve_ms)
+
+
+def take_each(
+    ctx: Context, kind: Kind, ids: Sequence[str], take: Callable[[str], T], wait_until: int
+) -> list[T]:
+    """Takes a message's items side by side. Those that it has no time or capacity for get another message."""
+    settings, untried, throttled = ctx.settings, dict.fromkeys(ids), False
+    stop_at = wait_until + settings.reserve_ms // 2
+
+    def take_one(work_id: str) -> list[T]:
+        nonlocal throttled
+        # This stops while there is still time to send. Otherwise, on a slow ledger, each worker would take
+        # the same items and send none. Each also implies reads, and a commit in the reserve.
+        is_late = ctx.now() >= stop_at or not ctx.has_time(settings.attempt_timeout_ms + settings.reserve_ms)
+        if throttled or (is_late and work_id != ids[0]):
+            return []
+        try:
+            taken = take(work_id)
+        except LedgerBusy:
+            throttled = True
+            return []
+        del untried[work_id]
+        return [taken]
+
+    taken = [one for found in ctx.ledger.each(take_one, list(untried)) for one in found]
     if throttled:
-        # What is claimed is sent, and the rest comes back when the table has had time to recover.
+        # What is taken is sent, and the rest comes back when the table has had time to recover.
         ctx.counts["Throttled"] += 1
-        _send_later(ctx, Message(store.kind, tuple(untried)))
+        _send_later(ctx, Message(kind, tuple(untried)))
     elif untried:
-        send_message(ctx, Message(store.kind, tuple(untried)))
-    return claimed
+        send_message(ctx, Message(kind, tuple(untried)))
+    return taken
 
 
 def _keeps(
@@ -97,7 +115,7 @@ def _keeps(
         ctx.counts["Unclaimed"] += 1
         return False
     if item.lease.revision != item.revision:
-        # R2: boto3 repeated the claim, and the item changed between the tries. The claim was for the old
+        # R2: the claim was repeated, and the item changed between the tries. The claim was for the old
         # content, so the new content must not be sent under it.
         enqueue(ctx, [release(ctx, store, item)])
         return False
