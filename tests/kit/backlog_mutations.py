@@ -119,7 +119,7 @@ _IN_A_SEED = {
     ),
     "an owner does not recount": (
         _NEVER_ENDS,
-        (filing._recount, {"partial(_recount_one, ctx), items": "id, []"}),
+        (filing._recount, {"in enumerate(items)": "in enumerate([])"}),
     ),
 }
 # With the scenario of the crash sweep that must show it, and what that must say.

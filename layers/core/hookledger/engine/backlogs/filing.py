@@ -119,15 +119,17 @@ def _recount(ctx: Context, mailings: Sequence[MailingRef]) -> None:
         *ledger.chunks.of_mailings(mailings),
         *ledger.reminders.as_stored(mailings),
     ]
-    enqueue(ctx, ledger.each(partial(_recount_one, ctx), items))
+    # As many wide chunks wake in a second as a run has lanes.
+    timed = [(item, GATHER_MS * (1 + number // ctx.settings.lanes)) for number, item in enumerate(items)]
+    enqueue(ctx, ledger.each(lambda one: _recount_one(ctx, *one), timed))
 
 
-def _recount_one(ctx: Context, item: WorkItem[Any, Any]) -> WorkItem[Any, Any] | None:
+def _recount_one(ctx: Context, item: WorkItem[Any, Any], gather_ms: int) -> WorkItem[Any, Any] | None:
     """The records are read after the item. If that is not the whole story, its own worker counts them."""
     doc = item.doc
     store: Store[Any, Any] = ctx.ledger.chunks if isinstance(doc, Chunk) else ctx.ledger.reminders
     if isinstance(doc, Chunk) and (doc.members is None or doc.given_up):
-        return wake(ctx, store, item, ctx.now() + GATHER_MS)
+        return wake(ctx, store, item, ctx.now() + gather_ms)
     if not item.lease and not item.instructions:
         deliveries = _deliveries(ctx, doc)
         summary = ChunkSummary.of(deliveries) if isinstance(doc, Chunk) else ReminderSummary.of(*deliveries)
