@@ -229,7 +229,7 @@ def is_caught(mutation, complaint, seeds):
 @pytest.mark.parametrize("mutation", MISPACINGS)
 def test_the_right_check_catches_a_broken_pace_list_or_notice(mutation):
     plot, complaint = CAUGHT_BY[mutation]
-    assert is_caught(mutation, complaint, (seed for seed in range(5000) if plot_of(seed) == plot))
+    assert is_caught(mutation, complaint, (seed for seed in range(50_000) if plot_of(seed) == plot))
 
 
 @pytest.mark.parametrize("mutation", MISFILINGS)
