@@ -244,7 +244,6 @@ def test_a_worker_that_reads_after_its_lease_reopens_nothing(world):
     run = world.send(expires_at=world.in_(MINUTE))
     world.step()
     world.api("POST", f"/v1/runs/{run}/redrive", {"states": ["skipped"]}).ok()
-    world.step()
     stall = world.before_effect(1, lambda: world.advance(HOUR), lambda name, _: name == "query")
     with stall, pytest.raises(LedgerUnavailable):
         world.step()
