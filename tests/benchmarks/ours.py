@@ -185,6 +185,8 @@ class Ours:
         if meanwhile:
             meanwhile()
         until(finished)
+        # A chunk of an earlier round can come back to be recounted, and so be taken for one of these.
+        until(lambda: self.receiver.seen()["answered"] >= healthy)
         wall, invocations, ledger = time.time() - began, list(self.invocations), self.meter.counts.copy()
         seen = self.receiver.expect(healthy)
         with self.call() as call:
