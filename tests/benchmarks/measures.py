@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import platform
+import shutil
 import ssl
 import statistics
 import subprocess
@@ -275,13 +276,14 @@ def cold_import(ours, scratch):
     def run(code, function):
         timed = f"import sys, time; t = time.process_time; a = t(); {code}; print(t() - a, *sys.modules)"
         seconds, *modules = subprocess.check_output(
-            [sys.executable, "-c", timed], cwd=ROOT / "functions" / function, text=True
+            [sys.executable, "-B", "-c", timed],
+            cwd=ROOT / "functions" / function,
+            env=os.environ | {"PYTHONPATH": str(scratch / "cold")},
+            text=True,
         ).split()
         return float(seconds), modules
 
-    # As in the layer. Where PYTHONDONTWRITEBYTECODE is set, only the libraries would have theirs.
-    compileall.compile_dir(ROOT / "layers/core/hookledger", quiet=1)
-    for function in ("tick", "worker", "api"):
+    def row(name, function):
         # Exactly the libraries' modules that the function loads, as several of them import lazily.
         ours_and_pythons = {"app", "hookledger", "__main__", *sys.stdlib_module_names}
         modules = [
@@ -290,12 +292,16 @@ def cold_import(ours, scratch):
         needs = [f"__import__({name!r})" for name in modules if not name.startswith(("_", "cython"))]
         pairs = [(run("import app", function)[0], run("; ".join(needs), function)[0]) for _ in range(15)]
         own, theirs = (statistics.median(one) for one in zip(*pairs, strict=True))
-        yield (
-            f"Cold import of {function}",
-            "at most 1.25 times its dependencies",
-            f"{own / theirs:.2f} ({own * 1000:.0f} ms)",
-            own <= 1.25 * theirs,
-        )
+        result = f"{own / theirs:.2f} ({own * 1000:.0f} ms)"
+        return name, "at most 1.25 times its dependencies", result, own <= 1.25 * theirs
+
+    # The libraries have their bytecode both times. The layer also has ours, if Python 3.13 built it.
+    package, functions = ROOT / "layers/core/hookledger", ("tick", "worker", "api")
+    shutil.copytree(package, scratch / "cold/hookledger", ignore=shutil.ignore_patterns("__pycache__"))
+    yield from (row(f"Cold import of {one}", one) for one in functions)
+    for folder in (scratch / "cold", package):
+        compileall.compile_dir(folder, quiet=1)
+    yield from (row(f"Cold import of {one}, with bytecode", one) for one in functions)
     for function, seconds in zip(("api", "worker"), ours.cold_start(), strict=True):
         yield f"Import and first small event of {function}", "none", f"{seconds * 1000:.0f} ms", None
 
