@@ -68,7 +68,7 @@ class Ledger:
         self.batches = Batches(table)
         self.wake = WakeIndex(table)
         self.system = System(table)
-        self.each = table.each
+        self.each, self.together = table.each, table.together
         self._table = table
 
     def bound_to(self, tenant: TenantRef) -> "Ledger":

@@ -151,6 +151,10 @@ class Table:
         """Makes the calls side by side, and in no order."""
         return list((self._at_once if len(items) > 1 else map)(call, items))
 
+    def together(self, *calls: Callable[[], R]) -> list[R]:
+        """As `each`, for calls that differ."""
+        return self.each(lambda call: call(), calls)
+
     def token(self) -> str:
         return token(self.random)
 

@@ -4,7 +4,7 @@ R17: an entry is removed last. If the owner dies before that, the next one finds
 records, and does all of this again.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -55,8 +55,7 @@ def file(ctx: Context, taken: Sequence[Taken]) -> None:
             released.extend((uid, it) for it in entry.with_its_twin())
         store.put_entries(first, ctx.deadline)
 
-    steps: list[Callable[[], None]] = [release, partial(_recount, ctx, to_recount)]
-    ctx.ledger.each(lambda step: step(), steps)
+    ctx.ledger.together(release, partial(_recount, ctx, to_recount))
     notices.report_failed(ctx, recipients)
     supersede.wake_older_versions(ctx, dict.fromkeys(one.mailing for one in recipients))
     if ctx.now() >= ctx.deadline:  # another owner may have put the same entries again

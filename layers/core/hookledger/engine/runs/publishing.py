@@ -102,7 +102,7 @@ def store(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> dict[str, RunItem]:
     ]
     if any(run.tenant or run.broadcast for run, _ in new):
         steps.append(lambda: ctx.ledger.runs.file_by_topic([run for run, _ in new]))
-    ctx.ledger.each(lambda step: step(), steps)
+    ctx.ledger.together(*steps)
     return create_all(ctx, [run for run, _ in new], audiences)
 
 
