@@ -218,18 +218,10 @@ def _without_recipients(ctx: Context, chunks: Sequence[ChunkItem], read_at: int)
 
 def _members(ctx: Context, chunks: Sequence[ChunkItem]) -> list[list[Member]]:
     """Before a small chunk's first claim, nobody has written a record."""
-    to_read = [one.doc for one in chunks if not one.doc.members or one.total_claims > 1]
-    read = dict(
-        zip(
-            (one.mailing for one in to_read),
-            ctx.ledger.each(ctx.ledger.deliveries.of_chunk, to_read),
-            strict=True,
-        )
-    )
-    untried = {one.doc.mailing: (one.doc.members or {}).items() for one in chunks}
-    return [
-        read.get(ref, [Member(one, uid, UNTRIED) for one, uid in members]) for ref, members in untried.items()
-    ]
+    untried = [one.doc.members if one.total_claims <= 1 else None for one in chunks]
+    to_read = [one.doc for one, uids in zip(chunks, untried, strict=True) if not uids]
+    read = iter(ctx.ledger.each(ctx.ledger.deliveries.of_chunk, to_read))
+    return [[Member(one, uids[one], UNTRIED) for one in uids] if uids else next(read) for uids in untried]
 
 
 def _as_found(ctx: Context, delivery: Delivery) -> Delivery:
