@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from hookledger.engine.context import Context
 from hookledger.engine.sending.mailing import AnyMailing, Recipient
@@ -17,12 +18,19 @@ MAX_WAIT_MS = 180  # so that, with the write itself, an outcome is in the ledger
 _METRICS = {"accepted": "Accepted", "retry": "Retried", "failed": "Failed", "unknown": "Unknown"}
 
 
+@dataclass(slots=True)
+class _Unwritten:
+    mailing: AnyMailing
+    new: NewRecord
+    mark: Mark | None
+    is_commit: bool = False  # it goes in its mailing's item, and not in one of its own
+
+
 class Recorder:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
         self._appender = ctx.ledger.appender(until=ctx.deadline)
-        self._unwritten: list[tuple[NewRecord, Mark | None]] = []
-        self._last: dict[AnyMailing, NewRecord] = {}  # those of them that can be their item's commit
+        self._unwritten: list[_Unwritten] = []
         self._oldest_at = 0
         self.given_up: list[Recipient] = []  # those whose attempt ended as `failed` or `unknown`
 
@@ -35,7 +43,7 @@ class Recorder:
         recipient.apply(record)
         state, mailing = _outstanding_state(recipient), recipient.mailing
         mark = None if state == marked_as else Mark(mailing.ref, recipient.uid, mailing.policy, state)
-        self._unwritten.append((_new_record(recipient, record, packed_under), mark))
+        self._unwritten.append(_Unwritten(mailing, _new_record(recipient, record, packed_under), mark))
         if record.kind == "skipped":
             self._ctx.counts["Skipped"] += 1
         elif record.kind in ("waiting", "handed_over"):
@@ -50,8 +58,7 @@ class Recorder:
         is_first_try_acceptance = record.kind == "accepted" and record.attempt == 1
         is_packed = is_first_try_acceptance and not recipient.delivery.in_backlog
         self.add(recipient, record, recipient.mailing.packs_under(subscriber) if is_packed else None)
-        if is_packed and recipient.mailing.ends_with(subscriber, record):
-            self._last[recipient.mailing] = self._unwritten[-1][0]
+        self._unwritten[-1].is_commit = is_packed and recipient.mailing.ends_with(subscriber, record)
         if record.duration_ms is not None:
             self._oldest_at = min(self._oldest_at, record.ended_at)
 
@@ -92,19 +99,19 @@ class Recorder:
     def flush(self) -> None:
         """Blocks while the ledger refuses, so that no attempt starts whose outcome could not be stored."""
         if self._unwritten:
-            self._ctx.ledger.each(self._commit_with_last_record, list(self._last))
-            stored = {id(record) for mailing, record in self._last.items() if mailing.is_committed}
-            self._last.clear()
-            records = [record for record, _ in self._unwritten if id(record) not in stored]
-            self._appender.append(records, [mark for _, mark in self._unwritten if mark])
+            commits = [one for one in self._unwritten if one.is_commit and not one.mailing.is_committed]
+            self._ctx.ledger.each(self._commit_with, commits)
+            records = [one.new for one in self._unwritten if not one.is_commit]
+            self._appender.append(records, [one.mark for one in self._unwritten if one.mark])
             self._unwritten.clear()
 
-    def _commit_with_last_record(self, mailing: AnyMailing) -> None:
+    def _commit_with(self, last: _Unwritten) -> None:
         """If the run has changed or the table refuses, the record gets an item of its own."""
         with contextlib.suppress(*FAILURES):
-            if self._ctx.ledger.chunks.accept_if_current(mailing.item, self._last[mailing].record):
-                mailing.is_committed = True
-                self._ctx.uncommitted.pop(mailing.item.ref, None)
+            if self._ctx.ledger.chunks.accept_if_current(last.mailing.item, last.new.record):
+                last.mailing.is_committed = True
+                self._ctx.uncommitted.pop(last.mailing.item.ref, None)
+        last.is_commit = last.mailing.is_committed
 
 
 def _outstanding_state(recipient: Recipient) -> State | None:
