@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -12,6 +13,7 @@ from hookledger.ledger.table import FAILURES
 from hookledger.ledger.work import ItemContent
 from hookledger.model.identity import key_and_version
 from hookledger.model.run import SMALL_AUDIENCE, Chunk, ChunkItem, Plan, Run, RunItem, SmallRunItem, work_of
+from hookledger.model.work import Schedule
 
 Members = dict[str, str]  # each subscriber's uid by its id
 # More versions of one key than this go in a transaction, which costs each a write unit and saves its wait.
@@ -34,7 +36,14 @@ def create_all(ctx: Context, runs: Sequence[Run], audiences: Mapping[str, Member
 
     P13: the versions of one key are stored in their order, so a failure leaves out only the later ones.
     """
-    creator, by_key = _Creator(ctx, runs, audiences), defaultdict(list)
+    schedule = ctx.schedule(ctx.now())  # of the small runs
+    small = [run.id for run in runs if audiences.get(run.id)]
+    groups = fitting_a_message(small, lambda run_id: len(audiences[run_id]))
+    batches = [group for group in groups if len(group) >= FEWEST_RUNS]
+    # R11: first, as a batch is all that the wake index will have of its runs.
+    ctx.ledger.each(lambda batch: ctx.ledger.batches.put(batch, schedule.wake_at), batches)
+    creator = _Creator(ctx, runs, audiences, schedule, {run_id for batch in batches for run_id in batch})
+    by_key = defaultdict(list)
     for run in runs:
         by_key[key_and_version(run.id)[0]].append(run)
     try:
@@ -46,19 +55,14 @@ def create_all(ctx: Context, runs: Sequence[Run], audiences: Mapping[str, Member
     return creator.stored
 
 
+@dataclass
 class _Creator:
-    def __init__(self, ctx: Context, runs: Sequence[Run], audiences: Mapping[str, Members]) -> None:
-        self._ctx = ctx
-        self._runs = runs
-        self._audiences = audiences
-        self._schedule = ctx.schedule(ctx.now())  # of the small runs
-        self.stored: dict[str, RunItem] = {}
-        small = [run.id for run in runs if audiences.get(run.id)]
-        groups = fitting_a_message(small, lambda run_id: len(audiences[run_id]))
-        batches = [group for group in groups if len(group) >= FEWEST_RUNS]
-        for batch in batches:  # R11: first, as it is all that the wake index will have of its runs
-            ctx.ledger.batches.put(batch, self._schedule.wake_at)
-        self._in_batches = {run_id for batch in batches for run_id in batch}
+    _ctx: Context
+    _runs: Sequence[Run]
+    _audiences: Mapping[str, Members]
+    _schedule: Schedule
+    _in_batches: set[str]
+    stored: dict[str, RunItem] = field(default_factory=dict)
 
     def create_versions(self, versions: Sequence[Run]) -> None:
         is_many = len(versions) > MOST_IN_TURN and all(run.id in self._in_batches for run in versions)
