@@ -14,6 +14,7 @@ from hookledger.ledger.work import (
     LEASE_IS_MINE,
     NO_LEASE,
     RUNNING,
+    SAME_REVISION,
     ItemContent,
     Store,
     absent_or_purged,
@@ -98,7 +99,7 @@ class Chunks(Store[Chunk, ChunkSummary]):
             "lease_gen": changes["gen"],
         }
         values = {"token": item.lease.token, "gen": item.revision}
-        row = self._table.update(key_of(ref), changes, f"{LEASE_IS_MINE} AND gen = :gen", values).row
+        row = self._table.update(key_of(ref), changes, f"{LEASE_IS_MINE} AND {SAME_REVISION}", values).row
         # R2: a repeat of this write fails, but finds the chunk under its lease whatever was written since.
         is_made = row and self._holds(row) and row.get("lease_token") == item.lease.token
         return self._item(row) if row and is_made else None
