@@ -27,6 +27,7 @@ from hookledger.ledger.batches import FEWEST_RUNS
 from hookledger.ledger.work import Store
 from hookledger.model.message import Message
 from hookledger.model.ports import Sender
+from hookledger.model.run import Plan, RunItem
 from hookledger.model.work import Doc, Progress, WorkHeader, WorkItem, WorkRef
 
 
@@ -45,7 +46,7 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
     elif ctx.is_paused():
         leave_to_scanner(ctx, ledger.wake.get_many([WorkRef(message.kind, one) for one in message.ids]))
     elif message.kind == "run":
-        _plan_or_deliver(ctx, sender, message.ids)
+        _take_step(ctx, ledger.runs, message.ids, functools.partial(_plan_or_deliver, sender=sender))
     elif message.kind == "redrive":
         _take_step(ctx, ledger.subscriber_redrives, message.ids, subscriber_redrive.sweep)
     elif message.kind == "notices":
@@ -61,12 +62,11 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
             _deliver(ctx, sender, ledger.reminders, series.claim_or_issue(ctx, turn), turn, read_reminders)
 
 
-def _plan_or_deliver(ctx: Context, sender: Sender, ids: Sequence[str]) -> None:
-    for item in claim(ctx, ctx.ledger.runs, ids):
-        if chunk := as_own_chunk(ctx, item):
-            _deliver(ctx, sender, ctx.ledger.chunks, [chunk], slots.Turn(ids), read_chunks)
-        elif step := planning.advance(ctx, item):
-            enqueue(ctx, [commit(ctx, ctx.ledger.runs, item, step)])
+def _plan_or_deliver(ctx: Context, item: RunItem, sender: Sender) -> Step[Plan] | None:
+    if chunk := as_own_chunk(ctx, item):
+        _deliver(ctx, sender, ctx.ledger.chunks, [chunk], slots.Turn([chunk.ref.id]), read_chunks)
+        return None  # it was committed as a chunk
+    return planning.advance(ctx, item)
 
 
 def _deliver(
@@ -112,7 +112,7 @@ def _take_step(
     ids: Sequence[str],
     advance: Callable[[Context, WorkItem[Doc, Progress]], Step[Progress] | None],
 ) -> None:
-    """For work that sends nothing itself: claim, take one step, commit, enqueue."""
+    """Claim, take one step, commit, enqueue. `advance` gives None if it no longer has the lease."""
     for item in claim(ctx, store, ids):
         if step := advance(ctx, item):
             enqueue(ctx, [commit(ctx, store, item, step)])
