@@ -165,7 +165,8 @@ class Delivery(Struct, frozen=True):
         return fold((*self.records, *records))
 
     def before_open_intent(self) -> "Delivery":
-        return fold([record for record in self.records if record is not self.open_intent])
+        intent = self.open_intent
+        return fold([record for record in self.records if record is not intent]) if intent else self
 
     def unless_backlog_is_sending(self, now: int, lease_ms: int) -> "Delivery":
         """To others, an owner's open intent is an attempt in flight for as long as the owner can live."""

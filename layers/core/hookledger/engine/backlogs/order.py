@@ -114,7 +114,7 @@ def _pending_in(ctx: Context, chunk: ChunkItem, uids: Uids) -> dict[str, bool]:
     roster = deliveries.uids(doc) if covered else {}
     members = [one for one in covered if roster.get(one) == uids[one]]
     stored = deliveries.get_many(doc, members).items() if members else ()
-    settled = ((one, it.before_open_intent() if it.open_intent else it) for one, it in stored)
+    settled = ((one, it.before_open_intent()) for one, it in stored)
     return {one: delivery.in_backlog for one, delivery in settled if delivery.state == "pending"}
 
 

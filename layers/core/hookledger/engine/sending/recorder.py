@@ -116,11 +116,9 @@ class Recorder:
 
 def _outstanding_state(recipient: Recipient) -> State | None:
     """What its marker says. An intent gets none, as most are followed at once by an acceptance."""
-    delivery = recipient.delivery
     if recipient.mailing.is_test_event:
         return None
-    if delivery.open_intent:
-        delivery = delivery.before_open_intent()
+    delivery = recipient.delivery.before_open_intent()
     return delivery.state if delivery.is_outstanding else None
 
 
