@@ -78,6 +78,19 @@ def test_payloads_that_fail_hold_up_no_others(make_platform, refusal):
     assert max(waits(world, "a", {key: at for key, at in sent.items() if key not in bad})) < 20 * SECOND
 
 
+def test_a_redrive_of_payloads_that_time_out_holds_up_no_new_event(make_platform):
+    world = make_platform(retry_schedule=[1], in_flight=8)
+    world.subscribe("a")
+    world.receivers.rule = lambda _, name: HANGS if name.startswith("BAD") else OK
+    publish_steadily(world, "BAD", 20, SECOND)
+    world.advance(10 * MINUTE)
+    assert world.api("POST", "/v1/subscribers/a/redrive", {}).ok()["count"] == 20
+    world.advance(20 * SECOND)
+    sent = publish_steadily(world, "K", 1, SECOND)
+    world.advance(5 * MINUTE)
+    assert max(waits(world, "a", sent)) < 5 * SECOND
+
+
 def test_a_backlog_keeps_to_the_workers_requests_and_does_not_starve_one_beside_it(make_platform):
     world = make_platform(in_flight=20)
     world.subscribe("a", rate_limit=1000)

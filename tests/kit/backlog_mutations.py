@@ -55,7 +55,7 @@ _IN_A_SEED = {
     ),
     "switching order off releases nothing": (
         _UNORDERED_HELD_UP,
-        (subscribers._catch_up_if_freed, {"old.ordered and not new.ordered": "False"}),
+        (subscribers._freed_by, {"old.ordered and not new.ordered": "False"}),
     ),
     "an ordered key has two versions in flight": (
         "P13: two versions of an ordered key were in flight",

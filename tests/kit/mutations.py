@@ -288,7 +288,7 @@ MISPACINGS = {
     ),
     "a recovery starts no catch-up": (health.needs_catching_up, {"if new.disabled_reason": "if True"}),
     "a catch-up takes failed deliveries": (
-        catching_up.catch_up,
+        catching_up.new_catch_up,
         {'("pending",)': '("pending", "failed")'},
         catching_up._wake_chunks,
         {'marker.state == "pending"': "True", "if one.progress.has_own_pending": ""},

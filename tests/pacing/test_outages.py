@@ -1,5 +1,6 @@
 """While a receiver is down, its backlog tries one delivery at a time. When it is back, it is caught up."""
 
+import contextlib
 import itertools
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.kit.calls import ACCEPTED, redrive
 from tests.kit.receivers import HANGS, REFUSED, Answer
-from tests.kit.world import names
+from tests.kit.world import Killed, event, names
 from tests.shapes.receivers import OK, name_in
 from tests.shapes.traffic import publish_steadily
 
@@ -187,6 +188,44 @@ def test_enabling_during_the_outage_does_not_spend_the_catch_up_either(make_worl
     world.send(version=2)
     world.advance(5 * SECOND)
     assert (world.outcomes(run), world.deliveries(run)["a"]["attempts"]) == ({"a": ACCEPTED}, 3)
+
+
+@pytest.mark.parametrize(
+    "call", [("POST", "/v1/subscribers/a/enable"), ("PUT", "/v1/subscribers/a", {"status": "active"})]
+)
+def test_enabling_catches_up_once_wherever_its_first_try_died(make_world, call):
+    for number in itertools.count(1):
+        world = make_world(retry_schedule=[7200, 7200])
+        world.subscribe("a")
+        world.receivers.script("a", 500)
+        world.send()
+        world.advance(MINUTE)
+        world.api("POST", "/v1/subscribers/a/disable").ok()
+        with world.before_effect(number, world.die) as died, contextlib.suppress(Killed):
+            world.api(*call)
+        for _ in range(2):
+            world.api(*call).ok()
+            world.advance(10 * MINUTE)
+        assert world.posts() == {"a": 2}, number
+        if not died:
+            break
+
+
+def test_a_failure_leads_to_a_catch_up_wherever_its_worker_died(make_world):
+    for number in itertools.count(1):
+        world = make_world(retry_schedule=[7200, 7200])
+        world.subscribe("a")
+        world.receivers.script("a", 500)
+        run = world.api("POST", "/v1/events", event()).ok()["id"]
+        with world.before_effect(number, world.die) as died, contextlib.suppress(Killed):
+            world.drain()
+        world.advance(30 * MINUTE)
+        world.receivers.script("a", 200)
+        world.send(version=2)
+        world.advance(MINUTE)
+        assert world.outcomes(run) == {"a": ACCEPTED}, number
+        if not died:
+            break
 
 
 def test_an_excused_429_on_an_early_attempt_does_not_shorten_the_schedule(make_world):

@@ -13,7 +13,7 @@ from hookledger.model.work import WorkItem
 # In the order in which the owner reads them:
 #   changed  a caller has done something to it, so it is looked at even if nothing may be sent
 #   first    it has not been tried, and `at` is when it fell due
-#   later    it is looked at again at `at`, mostly for a retry
+#   later    it is looked at again at `at`, mostly for a retry or a redrive of what has failed
 #   behind   it is in its key's line, and the version ahead of it brings it back
 Line = Literal["changed", "first", "later", "behind"]
 
@@ -44,9 +44,10 @@ class Entry(Struct, frozen=True, array_like=True):
     @classmethod
     def of(cls, mailing: MailingRef, policy: DeliveryPolicy, delivery: Delivery, size: int) -> "Entry":
         """Where a pending delivery belongs."""
-        if delivery.last_retry is None:
+        if not delivery.attempts:
             return cls("first", policy.due_at, mailing, delivery.round, policy.purge_at, size)
-        return cls("later", delivery.next_attempt_at or 0, mailing, delivery.round, policy.purge_at, size)
+        at = delivery.next_attempt_at or policy.due_at
+        return cls("later", at, mailing, delivery.round, policy.purge_at, size)
 
     def with_its_twin(self) -> list["Entry"]:
         return [replace(self, line="later"), replace(self, line="behind")] if self.twin else [self]

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from hookledger.model.instructions import Redrive
 from hookledger.model.legacy import BodyFormat, LegacySignature
 from hookledger.model.memberships import FEW, Membership, Span, Subject, scopes_of
 from hookledger.model.recent import Recent, mostly_fails
@@ -75,6 +76,8 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     moved_at: int | None = None  # when its URL last changed
     retry_after_at: int | None = None  # it asked for nothing to be sent before this
     outage: Outage | None = field(default=None, name="breaker")
+    # The last that a caller's change asked for. If that request died after its write, its repeat finds this.
+    catch_up: Redrive | None = None
     strain: Strain | None = None  # until its backlog's owner finds that it answers quickly
     resumed_at: int | None = None  # when an acceptance last ended a run of failures
     recent: Recent = ""

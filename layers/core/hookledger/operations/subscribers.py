@@ -2,22 +2,23 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cache, partial
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from hookledger import views
 from hookledger.engine.context import Context
-from hookledger.engine.redrives.catching_up import catch_up
+from hookledger.engine.redrives.catching_up import catch_up, new_catch_up
 from hookledger.ledger.subscribers import Change, parts
 from hookledger.model import limits
 from hookledger.model.errors import Conflict, NotFound, Refusal
-from hookledger.model.instructions import Cause
+from hookledger.model.instructions import Cause, Redrive
 from hookledger.model.signing import new_secret
 from hookledger.model.subscriber import Health, PreviousSecret, Subscriber
 from hookledger.model.tenant import TenantRef, id_of
-from hookledger.model.times import SECOND, to_datetime
+from hookledger.model.times import HOUR, SECOND, to_datetime
 from hookledger.operations import grants
 from hookledger.operations.history import moment
 from hookledger.operations.races import TRIES, back_off, busy, tries
@@ -28,6 +29,8 @@ from hookledger.operations.subscriber_drafts import (
     tenant_to_read,
     with_status,
 )
+
+REPEATS_WITHIN_MS = HOUR  # of a request that failed
 
 
 class SavedSubscriber(Struct, frozen=True):
@@ -47,7 +50,8 @@ def save(
         existing = store.get_many(draft.id for draft in left)
         to_read = (tenant_to_read(ctx, existing.get(draft.id), draft) for draft in left)
         named = ctx.ledger.tenants.get_many(filter(None, to_read))
-        changes = []
+        changes, as_they_were = [], []
+        catch_up_for = cache(partial(new_catch_up, ctx))  # one for all, so that a chunk is woken once
         for draft in left:
             old = existing.get(draft.id)
             try:
@@ -58,8 +62,12 @@ def save(
             new = change.new
             if new and (new == old or dry_run):
                 results[draft.id] = SavedSubscriber(new, created=old is None, changed=new != old)
+                as_they_were += [] if dry_run else [new]
+            elif old and new:
+                changes.append(replace(change, new=_with_catch_up(ctx, old, new, catch_up_for)))
             else:
                 changes.append(change)
+        _catch_up_the_freed(ctx, as_they_were)
         for position, part in enumerate(parts(changes)):
             if position and not ctx.has_time():
                 break
@@ -68,8 +76,7 @@ def save(
             results |= {
                 new.id: SavedSubscriber(new, created=old is None, changed=True) for old, new in stored
             }
-            if ctx.has_time():
-                _catch_up_if_freed(ctx, [(old, new) for old, new in stored if old])
+            _catch_up_the_freed(ctx, (new for _, new in stored))
         tried, left = left, [draft for draft in left if draft.id not in results]
         in_vain = in_vain + 1 if len(left) == len(tried) else 0
         if not left or in_vain == TRIES or not ctx.has_time():
@@ -78,21 +85,34 @@ def save(
     return [results.get(draft.id) or busy("id") for draft in drafts]
 
 
-def _catch_up_if_freed(ctx: Context, changes: Sequence[tuple[Subscriber, Subscriber]]) -> None:
-    """Wakes the deliveries that wait for something that a change has ended. Each has its own time too."""
-    freed = defaultdict[Cause, list[Subscriber]](list)
-    for old, new in changes:
-        if new.disabled_reason:
-            continue
-        was_in_trouble = old.failing_since is not None or old.held_until(ctx.now()) is not None
-        if old.disabled_reason or (was_in_trouble and new.url != old.url):
-            freed["new_url" if new.url != old.url else "enabled"].append(old)
-        elif old.ordered and not new.ordered:
-            freed["unordered"].append(old)
-        elif old.rate_limit and new.rate_limit != old.rate_limit:
-            freed["new_rate_limit"].append(old)
-    for cause, subscribers in freed.items():
-        catch_up(ctx, subscribers, cause)
+def _freed_by(old: Subscriber, new: Subscriber, now: int) -> Cause | None:
+    """The change that has ended what its deliveries wait for. Each has its own time too."""
+    if new.disabled_reason:
+        return None
+    was_in_trouble = old.failing_since is not None or old.held_until(now) is not None
+    if old.disabled_reason or (was_in_trouble and new.url != old.url):
+        return "new_url" if new.url != old.url else "enabled"
+    if old.ordered and not new.ordered:
+        return "unordered"
+    return "new_rate_limit" if old.rate_limit and new.rate_limit != old.rate_limit else None
+
+
+def _with_catch_up(
+    ctx: Context, old: Subscriber, new: Subscriber, catch_up_for: Callable[[Cause], Redrive]
+) -> Subscriber:
+    cause = _freed_by(old, new, ctx.now())
+    return replace(new, catch_up=catch_up_for(cause)) if cause else new
+
+
+def _catch_up_the_freed(ctx: Context, stored: Iterable[Subscriber]) -> None:
+    """After the write, as a worker skips what it finds disabled."""
+    freed = defaultdict[Redrive, list[Subscriber]](list)
+    for one in stored:
+        if one.catch_up and not one.disabled_reason and ctx.now() - one.catch_up.at < REPEATS_WITHIN_MS:
+            freed[one.catch_up].append(one)
+    for instruction, subscribers in freed.items():
+        if ctx.has_time():
+            catch_up(ctx, subscribers, instruction)
 
 
 def get(ctx: Context, subscriber_id: str) -> Subscriber:
@@ -130,12 +150,12 @@ def page(
 def _amend(ctx: Context, subscriber_id: str, change: Callable[[Subscriber], Subscriber]) -> Subscriber:
     for _ in tries(ctx, "id"):
         old = get(ctx, subscriber_id)
-        new = change(old)
+        new = _with_catch_up(ctx, old, change(old), partial(new_catch_up, ctx))
         if ctx.tenant:
             grants.check(ctx, ctx.tenant, old, new)
         if new == old or ctx.ledger.subscribers.amend_if_unchanged(new):
             break
-    _catch_up_if_freed(ctx, [(old, new)])
+    _catch_up_the_freed(ctx, [new])
     return new
 
 

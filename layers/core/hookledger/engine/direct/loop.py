@@ -38,7 +38,10 @@ def send_all(
     dispatcher = Dispatcher(ctx, recorder=recorder, hosts=hosts, host_slots=host_slots, hand_overs=hand_overs)
 
     recipients = [recipient for mailing in mailings for recipient in mailing.recipients]
-    left = [one for one in recipients if one.mailing.follows_a_crash and not one.delivery.in_backlog]
+    after_a_crash = [one for one in recipients if one.mailing.follows_a_crash]
+    # A backlog finishes for those that it was handed, but cannot tell that what they showed was lost.
+    health.observe_earlier([one for one in after_a_crash if one.delivery.in_backlog])
+    left = [one for one in after_a_crash if not one.delivery.in_backlog]
     finish_for_dead_worker(ctx, recorder, health, left)
     notices.report_failed(ctx, left)
     for recipient in recipients:

@@ -12,6 +12,7 @@ from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.engine.scheduling.instructions import place, place_on_all
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.delivery import MailingRef
+from hookledger.model.identity import digest
 from hookledger.model.instructions import Cause, Redrive
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.subscriber_redrive import SubscriberRedrive
@@ -22,8 +23,13 @@ MOST_CHUNKS = 50
 TOGETHER_AFTER_MS = 10 * SECOND  # by when the worker has stored a chunk's worth of recoveries
 
 
-def catch_up(ctx: Context, subscribers: Sequence[Subscriber], cause: Cause) -> None:
-    instruction, ledger = Redrive(ctx.token(), ctx.now(), ("pending",), cause=cause), ctx.ledger
+def new_catch_up(ctx: Context, cause: Cause) -> Redrive:
+    return Redrive(ctx.token(), ctx.now(), ("pending",), cause=cause)
+
+
+def catch_up(ctx: Context, subscribers: Sequence[Subscriber], instruction: Redrive) -> None:
+    """To repeat it with the same instruction brings nothing forward again."""
+    ledger = ctx.ledger
     found = ledger.backlogs.get_many([one.uid for one in subscribers])
     left = [one for one in found if one.schedule or one.progress.not_before > ctx.now()]
     for _ in range(TRIES):
@@ -31,7 +37,9 @@ def catch_up(ctx: Context, subscribers: Sequence[Subscriber], cause: Cause) -> N
     if left:
         raise LedgerBusy("a backlog could not be caught up")
     for subscriber in _wake_chunks(ctx, subscribers, instruction):
-        own = replace(instruction, id=ctx.token(), subscribers=frozenset([subscriber.id]))
+        own = replace(
+            instruction, id=digest(instruction.id, subscriber.uid), subscribers=frozenset([subscriber.id])
+        )
         sweep = SubscriberRedrive(subscriber.id, subscriber.uid, 0, own, subscriber.tenant)
         enqueue(ctx, [subscriber_redrive.store(ctx, sweep)])
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from hookledger.engine import notices
 from hookledger.engine.context import Context
-from hookledger.engine.redrives.catching_up import catch_up
+from hookledger.engine.redrives.catching_up import catch_up, new_catch_up
 from hookledger.engine.sending.mailing import Recipient
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.delivery import Record
@@ -78,18 +78,27 @@ class Health:
         """Takes up the outcomes that a dead worker recorded, as it may not have stored what they say."""
         tried = [recipient for recipient in recipients if recipient.delivery.attempts]
         subscribers = self._ctx.ledger.subscribers.get_many(recipient.id for recipient in tried)
+        latest = []
         for recipient in tried:
             subscriber = subscribers.get(recipient.id)
             outcomes = [record for record in recipient.delivery.records if record.duration_ms is not None]
             if subscriber and subscriber.uid == recipient.uid and outcomes:
-                record = max(outcomes, key=lambda record: record.attempt)
-                if record.at < (subscriber.moved_at or 0):
-                    continue  # it is of a URL that the subscriber no longer has
-                is_of_this_spell = (
-                    subscriber.failing_since is not None and record.at >= subscriber.failing_since
-                )
-                if is_of_this_spell or (record.retry_after_at or 0) > self._ctx.now():
-                    self.observe(subscriber, recipient, record)
+                latest.append((subscriber, recipient, max(outcomes, key=lambda record: record.attempt)))
+        are_current = self._ctx.ledger.each(lambda one: self._is_current(one[0], one[2]), latest)
+        for one in itertools.compress(latest, are_current):
+            self.observe(*one)
+
+    def _is_current(self, subscriber: Subscriber, record: Record) -> bool:
+        """Whether an earlier outcome still says something of the subscriber."""
+        if record.at < (subscriber.moved_at or 0):
+            return False  # it is of a URL that the subscriber no longer has
+        if (record.retry_after_at or 0) > self._ctx.now():
+            return True
+        if subscriber.failing_since is not None:
+            return record.at >= subscriber.failing_since
+        if record.kind == "accepted" or record.at < (subscriber.resumed_at or 0):
+            return False
+        return not any(was and at >= record.at for at, was in self._logs.glance(subscriber.uid, KEPT))
 
     def has_accepted(self, subscriber_id: str) -> bool:
         return subscriber_id in self._accepting
@@ -122,7 +131,7 @@ class Health:
         ]
         if len(recovering) >= MANY_RECOVERING:
             with contextlib.suppress(LedgerBusy):  # each is then caught up by itself
-                catch_up(self._ctx, recovering, "recovery")
+                catch_up(self._ctx, recovering, new_catch_up(self._ctx, "recovery"))
                 self._caught_up = {one.id for one in recovering}
         for start in range(0, len(changing), SUBSCRIBERS_AT_ONCE):
             self._store(changing[start : start + SUBSCRIBERS_AT_ONCE])
@@ -167,7 +176,7 @@ class Health:
                 return True
             # The catch-up is stored before the recovery, or a crash in between would lose it.
             if needs_catching_up(old, new, ctx.now()) and old.id not in self._caught_up:
-                catch_up(ctx, [old], "recovery")
+                catch_up(ctx, [old], new_catch_up(ctx, "recovery"))
             return self._reports.amend_if_unchanged(old, new, findings)
         except LedgerBusy:
             ctx.counts["Throttled"] += 1
