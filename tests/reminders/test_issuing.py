@@ -51,6 +51,54 @@ def test_an_occurrence_whose_worker_died_is_sent_and_listed_by_the_next(world):
     assert [one["occurrence"] for one in world.listed("/v1/reminders", state="pending")] == [1, None]
 
 
+@pytest.mark.parametrize("query", [{}, {"subscriber": "acme"}, {"tenant": "acme"}], ids=str)
+def test_an_occurrence_whose_worker_died_is_listed_during_a_pause(world, query):
+    def listed():
+        return [one["occurrence"] for one in world.listed("/v1/reminders", state="pending", **query)]
+
+    tenant(world, "acme")
+    world.subscribe("acme", tenant="acme")
+    put_series(world, 0, HOURLY, subscriber="acme").ok()
+    with world.before_effect(1, world.die, is_send):
+        world.step()
+    world.api("POST", "/v1/pause").ok()
+    world.advance(3 * MINUTE)
+    assert (listed(), numbers(world)) == ([1, None], [])
+    world.api("POST", "/v1/resume").ok()
+    world.advance(3 * MINUTE)
+    assert (listed(), numbers(world)) == ([None], [1])
+
+
+def test_a_scan_does_not_list_an_occurrence_that_was_accepted_since_it_was_read(world):
+    def is_filing(name, request):
+        return name == "update_item" and ":new_listing_pk" in request["ExpressionAttributeValues"]
+
+    def send():
+        world.sleep(10 * MINUTE)
+        world.tick()
+        world.drain()
+
+    put_series(world, 0, HOURLY).ok()
+    with world.before_effect(1, world.die, is_send):
+        world.step()
+    world.sleep(2 * MINUTE)
+    with world.before_effect(1, send, is_filing) as sent:
+        world.tick()
+    pending, _ = world.ledger.reminders.soonest(["pending"], None, "", 10, None)
+    assert (len(sent), numbers(world), [one.ref.id for one in pending]) == (1, [1], ["r"])
+
+
+def test_a_long_pause_does_not_keep_reading_an_occurrence_that_it_holds(world):
+    world.receivers.answer = lambda *_: Answer(500)
+    put_series(world, 0, HOURLY).ok()
+    world.step()
+    world.api("POST", "/v1/pause").ok()
+    world.advance(20 * MINUTE)
+    world.requests.clear()
+    world.tick()
+    assert "batch_get_item" not in [name for name, _ in world.requests]
+
+
 @pytest.mark.parametrize("path", ["tenants/acme", "subscribers/acme", "reminders/r"])
 def test_an_erasure_finds_an_occurrence_whose_worker_died_before_it_was_listed(world, path):
     tenant(world, "acme")

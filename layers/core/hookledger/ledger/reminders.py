@@ -10,6 +10,7 @@ from hookledger.ledger import format_2
 from hookledger.ledger.schema import INDEXES, SEPARATOR
 from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Row, expiry, shard, sortable, to_json
 from hookledger.ledger.work import (
+    LEASE_IS_MINE,
     OCCURRENCE,
     SAME_REVISION,
     WITHOUT_BODY,
@@ -25,7 +26,7 @@ from hookledger.model.reminder import Entry, Reminder, ReminderItem, ReminderSum
 from hookledger.model.series import EntryItem, Position, Series, SeriesItem, is_series, listed_at, purge_at
 from hookledger.model.states import State
 from hookledger.model.tenant import TenantRef
-from hookledger.model.work import Schedule, WorkRef
+from hookledger.model.work import Schedule, WorkHeader, WorkRef
 
 Item = TypeVar("Item", bound=EntryItem)
 
@@ -204,6 +205,16 @@ class Reminders(Store[Any, Any]):
         row = whole_row(ref, row | _filed_as_sent(new.doc))
         lease = {"lease_token": self._table.token(), "lease_until": new.leased_until, "lease_gen": row["gen"]}
         return row | lease | {"claims": 1, "started": 1}
+
+    def list_if_still_leased(self, work: WorkHeader) -> None:
+        """An occurrence that its first worker has not committed in time is filed as what it is: pending."""
+        is_occurrence = work.ref.kind == self.kind and key_of(work.ref)["sk"].startswith(OCCURRENCE)
+        row = self._table.get(key_of(work.ref)) if is_occurrence and work.lease else None
+        if row and "lease_token" in row and "listing_pk" not in row:
+            filed = self._filed(work.ref, *self._decoded(row), None)
+            changes = {name: filed[name] for name in ("listing_pk", "owner_pk", "subject_pk")}
+            seen = {"token": row["lease_token"], "gen": row["gen"]}
+            self._table.update(key_of(work.ref), changes, f"{LEASE_IS_MINE} AND {SAME_REVISION}", seen)
 
     def replace_if_unchanged(
         self, item: EntryItem, content: ItemContent[Any, Any], schedule: Schedule | None

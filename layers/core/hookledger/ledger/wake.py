@@ -10,6 +10,7 @@ from hookledger.ledger.table import Row, Table
 from hookledger.ledger.work import (
     HEADER,
     LEASE_IS_MINE,
+    OCCURRENCE,
     RUNNING,
     SAME_REVISION,
     header_of,
@@ -31,14 +32,28 @@ class WakeIndex:
         self._table = table
 
     def awake(
-        self, wake_shard: int, now: int, limit: int, after: Row | None = None, *, only: Kind | None = None
+        self,
+        wake_shard: int,
+        now: int,
+        limit: int,
+        after: Row | None = None,
+        *,
+        only: Kind | None = None,
+        occurrences_since: int | None = None,
     ) -> Awake:
         """Work whose `wake_at` has come, oldest first. The index lags, so each item is read again.
 
         A batch gives its runs, which can take the page past the limit by as many as one batch has.
 
         With `only`, the other kinds count towards the limit, but their items are not read.
+        `occurrences_since` adds to it the occurrences that woke from that time on.
         """
+
+        def is_wanted(key: Row) -> bool:
+            if occurrences_since is not None and key["sk"].startswith(OCCURRENCE):
+                return bool(key["wake_at"] >= occurrences_since)
+            return only in (None, key["pk"].partition("#")[0])
+
         if after and after["wake_at"] > now:  # the cursor comes from a function whose clock is ahead
             return Awake([], None)
         keys = self._table.query(
@@ -48,7 +63,7 @@ class WakeIndex:
             limit=limit,
             after=after,
         )
-        wanted = [key for key in keys if only in (None, key["pk"].partition("#")[0])]
+        wanted = list(filter(is_wanted, keys))
         cursor = keys[-1] if len(keys) == limit else None
         batches: list[Batch] = []
         for number, key in enumerate(wanted):

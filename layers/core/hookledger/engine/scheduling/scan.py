@@ -9,12 +9,13 @@ from hookledger.engine.scheduling.enqueuing import enqueue, send_message
 from hookledger.engine.scheduling.leases import coming_back_if_throttled
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.message import Message
-from hookledger.model.times import SECOND
+from hookledger.model.times import MINUTE, SECOND
 from hookledger.model.watch import WATCH_SECONDS
 from hookledger.model.work import MAX_GRACE_MS, WAKE_SHARDS, Schedule, WorkHeader, WorkRef
 
 PAGE_ITEMS = 300
 PAUSED_PAGE_ITEMS = 5000  # of which only the index is read
+PAUSED_LOOK_MS = 5 * MINUTE  # for which an occurrence that wakes in a pause is read, in case its worker died
 DEATHS_TO_REPORT = 3
 HEAD_ITEMS = 25  # how far into each shard to look for overdue work
 PUT_OFF = "put-off"  # noted beside the ticks: when a scan last rescued work, or found it still leased
@@ -64,14 +65,19 @@ def scan(ctx: Context, page: Message) -> None:
     # While Infrai is bypassed, work does not wait out its grace for a message that Infrai may hold.
     ctx.queues.reread(ctx.ledger, ctx.now())
     until = takeover_until(ctx) if ctx.queues.is_bypassing else ctx.now()
-    if ctx.is_paused():
-        awake = ctx.ledger.wake.awake(int(page.ids[0]), until, PAUSED_PAGE_ITEMS, page.cursor, only="erasure")
+    shard, is_paused = int(page.ids[0]), ctx.is_paused()
+    if is_paused:
+        since = ctx.now() - PAUSED_LOOK_MS
+        awake = ctx.ledger.wake.awake(
+            shard, until, PAUSED_PAGE_ITEMS, page.cursor, only="erasure", occurrences_since=since
+        )
     else:
-        awake = ctx.ledger.wake.awake(int(page.ids[0]), until, PAGE_ITEMS, page.cursor)
+        awake = ctx.ledger.wake.awake(shard, until, PAGE_ITEMS, page.cursor)
     admitted: list[WorkHeader] = []
     rescued: list[WorkHeader] = []
     more, cursor = awake.cursor is not None, awake.cursor
-    wanted = [work for work in awake.work if _needs_a_message(work, ctx.now())]
+    late = [work for work in awake.work if _needs_a_message(work, ctx.now())]
+    wanted = [work for work in late if work.ref.kind == "erasure" or not is_paused]
     for work in wanted:
         if not ctx.has_time():
             more, cursor = True, None
@@ -101,6 +107,10 @@ def scan(ctx: Context, page: Message) -> None:
     for batch in awake.spent:
         if ctx.has_time():
             ctx.ledger.batches.delete_as_spent(batch)
+    with contextlib.suppress(LedgerBusy):  # last, as no delivery waits for this
+        for work in late:
+            if ctx.has_time():
+                ctx.ledger.reminders.list_if_still_leased(work)
 
 
 def _needs_a_message(work: WorkHeader, now: int) -> bool:
