@@ -60,6 +60,24 @@ def failed_behind_pending(count):
     return found
 
 
+def page_of_pending(count):
+    found = cost(with_backlog(count), "/v1/subscribers/a/deliveries", state="pending", limit=PAGE)
+    assert len(found.answer["items"]) == PAGE
+    return found
+
+
+def with_failures(count):
+    """One delivery to `a` waits for a retry, and then this many fail."""
+    world = SteadyPlatform()
+    world.subscribe("a")
+    world.receivers.rule = lambda *_: Answer(400)
+    world.send(key="waits")
+    world.advance(SECOND)
+    publish(world, count, guarantee="at_most_once")
+    world.advance(MINUTE)
+    return world
+
+
 def attempts_behind_skips(count):
     world = SteadyPlatform()
     world.subscribe("a")
@@ -114,6 +132,7 @@ def status(count):
 
 FLAT = {
     "A subscriber's failed deliveries, behind {} that wait": failed_behind_pending,
+    "A page of a subscriber's {} pending deliveries": page_of_pending,
     "A subscriber's attempts, behind {} skips": attempts_behind_skips,
     "One delivery of a run of {}, in chunks of 11": one_delivery,
     "A tenant's share of a broadcast to {}, in chunks of 11": share_of_broadcast,
@@ -148,13 +167,17 @@ def backlog_count(count=5000):
     )
 
 
-def packed_attempts(count=100):
+def with_packs(count):
     world = SteadyPlatform()
     world.subscribe("a", *names(11))
     for number in range(count):
         world.send(key=f"K{number}")
         world.advance(2 * SECOND)
-    found = cost(world, "/v1/subscribers/a/attempts", limit=count)
+    return world
+
+
+def packed_attempts(count=100):
+    found = cost(with_packs(count), "/v1/subscribers/a/attempts", limit=count)
     yield Measure(
         f"A page of {count} packed attempts",
         "at most 20 ledger calls in a row",

@@ -19,7 +19,7 @@ from hookledger.model.states import State
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 
-MARKERS_SIFTED = 1000  # for one page, when few of them may be wanted
+MARKERS_SIFTED = 5000  # for one page, when few of them may be wanted
 
 
 class Marker(Struct, frozen=True):
@@ -187,9 +187,7 @@ class Deliveries:
         """
         unfiled_below = sortable(subscriber.unfiled_until)
         if state is None or state == "pending" or "" < after <= unfiled_below:
-            asked = MARKERS_SIFTED if state else limit
-            found = self.markers(subscriber.uid, after, asked, newest_first=True)
-            return found, found[-1].position if len(found) == asked else None
+            return self._sifted(subscriber.uid, state, after, limit)
         partitions = [records.ended_partition(subscriber.uid, state)]
         listed = self._table.listed("owner", partitions, after, limit, descending=True)
         found = [Marker.of(row) for row in listed.rows if row["sk"] > unfiled_below]
@@ -197,6 +195,20 @@ class Deliveries:
             return found, listed.cursor
         unfiled, cursor = self.newest_markers(subscriber, state, unfiled_below, limit)
         return found + unfiled, cursor
+
+    def _sifted(
+        self, subscriber_uid: str, state: State | None, after: str, limit: int
+    ) -> tuple[list[Marker], str | None]:
+        """Each read is as long as all before it, until `limit` of the markers are in this state."""
+        found: list[Marker] = []
+        while len(found) < MARKERS_SIFTED and sum(state in (None, one.state) for one in found) < limit:
+            asked = min(len(found) or limit, MARKERS_SIFTED - len(found))
+            page = self.markers(subscriber_uid, after, asked, newest_first=True)
+            found += page
+            if len(page) < asked:
+                return found, None
+            after = page[-1].position
+        return found, after
 
     def has_pending_among(self, mailing: MailingRef, policy: DeliveryPolicy, uids: Iterable[str]) -> bool:
         """Whether any of these subscribers has this mailing outstanding and still to come."""

@@ -73,6 +73,8 @@ def outstanding(
         return _outstanding_view(ctx, subscriber, marker.mailing, source, delivery) if is_wanted else None
 
     markers, cursor = ctx.ledger.deliveries.newest_markers(subscriber, state, after, limit)
+    if len(markers) > SOURCES_READ:  # as in `backlog`, that many are taken at their word
+        markers = [marker for marker in markers if state in (None, marker.state)]
     likely = (
         (marker, source)
         for marker, source in _with_sources(ctx, markers)
