@@ -2,10 +2,13 @@
 
 import pytest
 
-from hookledger.ledger import deliveries
+from hookledger.ledger import audit, deliveries
+from hookledger.model import limits
 from hookledger.model.times import MINUTE
 from tests.kit.receivers import Answer
+from tests.kit.world import names
 from tests.shapes import owed
+from tests.shapes.platform import SteadyPlatform
 
 
 @pytest.mark.parametrize("read", owed.FLAT.values(), ids=lambda read: read.__name__)
@@ -60,3 +63,32 @@ def test_a_page_of_packed_attempts_costs_the_same_at_ten_times_the_runs():
 def test_packed_attempts_are_read_side_by_side():
     (row,) = owed.packed_attempts()
     assert row.met, row
+
+
+def with_batches(count):
+    """Six changes to one subscriber each follow this many full batches."""
+    world = SteadyPlatform()
+    for number in range(count):
+        world.subscribe(*[f"{number}-{one}" for one in names(limits.BATCH_ITEMS)])
+    for one in names(6):
+        world.subscribe(one)
+    return world
+
+
+def test_the_audit_log_reads_no_batch_beyond_its_page_but_the_first_of_each_shard():
+    for count in (4, 40):
+        found = owed.cost(with_batches(count), "/v1/audit", limit=20)
+        assert len(found.answer["items"]) == 20
+        assert found.read_units <= 2 * audit.SHARDS + 6  # a batch takes two units
+
+
+@pytest.mark.parametrize("expected", [1, 3, 20, 500])
+def test_the_audit_log_gives_every_entry_however_few_were_expected(expected):
+    world = SteadyPlatform()
+    sizes = [1, 30, 1, 1, 4, 2] * 6
+    for number, size in enumerate(sizes):
+        world.subscribe(*[f"{number}-{one}" for one in names(size)])
+    entries = [entry for _, entry in world.ledger.audit.newest("", expected)]
+    assert [len(entry.targets) for entry in reversed(entries)] == sizes
+    listed = [one["target"] for one in world.listed("/v1/audit", limit=expected)]
+    assert listed == [target for entry in entries for target in entry.targets]

@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
 import msgspec
@@ -31,26 +31,47 @@ class AuditLog:
     def newest(self, start: str, expected: int) -> Iterator[tuple[str, AuditEntry]]:
         """Each with its position, from `start` on.
 
-        One entry can have enough targets to fill a page, so a shard gives only its first until that is taken.
+        One entry can have enough targets to fill a page. So each shard's first is read, and nothing is read
+        below the floor at which those have over `expected` targets until all above it is taken.
         """
 
-        def read(number: int, limit: int, after: Row | None = None) -> list[Row]:
-            values = {"pk": f"audit#{number}", "start": start or ABOVE_ALL}
-            condition = "pk = :pk AND sk <= :start"
-            return self._table.query(condition, values, limit=limit, after=after, descending=True)
+        def read(number: int, limit: int, after: str = "", floor: str = "") -> list[Row]:
+            values = {"pk": f"audit#{number}", "floor": floor or SEPARATOR, "start": start or ABOVE_ALL}
+            key = {"pk": values["pk"], "sk": after} if after else None
+            condition = "pk = :pk AND sk BETWEEN :floor AND :start"
+            return self._table.query(condition, values, limit=limit, after=key, descending=True)
 
-        def rows_of(number: int, rows: list[Row]) -> Iterator[Row]:
-            limit = 1
-            while len(rows) == limit:
+        def between(number: int, after: str, floor: str) -> Iterator[Row]:
+            limit = 2 * expected // SHARDS + 2
+            while len(rows := read(number, limit, after, floor)) == limit:
                 yield from rows
-                limit = 2 * expected // SHARDS + 2
-                rows = read(number, limit, _key(rows[-1]["sk"]))
+                after = rows[-1]["sk"]
             yield from rows
 
-        heads = self._table.each(lambda number: read(number, 1), range(SHARDS))
-        shards = itertools.starmap(rows_of, enumerate(heads))
-        for row in heapq.merge(*shards, key=itemgetter("sk"), reverse=True):
-            yield row["sk"], msgspec.json.decode(row["doc"], type=AuditEntry)
+        firsts = self._table.each(lambda number: read(number, 1), range(SHARDS))
+        heads = {number: rows[0] for number, rows in enumerate(firsts) if rows}
+        floor = _filled_at([row for row in heads.values() if row["sk"] != start], expected)
+        yield from _merged(
+            itertools.chain([row], between(number, row["sk"], floor))
+            for number, row in heads.items()
+            if row["sk"] >= floor
+        )
+        if floor:
+            yield from _merged(between(number, floor, "") for number in heads)
+
+
+def _merged(shards: Iterable[Iterable[Row]]) -> Iterator[tuple[str, AuditEntry]]:
+    for row in heapq.merge(*shards, key=itemgetter("sk"), reverse=True):
+        yield row["sk"], msgspec.json.decode(row["doc"], type=AuditEntry)
+
+
+def _filled_at(rows: Iterable[Row], targets: int) -> str:
+    """The latest position from which these have more than that many targets. Empty if they have not."""
+    for position, entry in _merged([row] for row in rows):
+        targets -= len(entry.targets) or 1
+        if targets < 0:
+            return position
+    return ""
 
 
 def _key(position: str) -> Row:
