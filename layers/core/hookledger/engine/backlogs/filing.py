@@ -147,4 +147,4 @@ def _deliveries(ctx: Context, doc: Chunk | Reminder) -> list[Delivery]:
         if isinstance(doc, Chunk)
         else [read.get(doc, doc.subscriber)]
     )
-    return [one.before_open_intent() if one.open_intent else one for one in found]
+    return [one.before_open_intent() for one in found]
