@@ -77,7 +77,7 @@ class Logs:
             lambda: table.index_keys("listing", [partition], after, limit, descending=newest_first),
             lambda: small_runs.log_keys(table, partition, after, limit, descending=newest_first),
         ]
-        keys = itertools.chain.from_iterable(table.each(lambda read: read(), reads))
+        keys = itertools.chain.from_iterable(table.together(*reads))
         return sorted(keys, key=itemgetter("sort_key"), reverse=newest_first)
 
     def newest(self, subscriber: Subscriber, after: str, limit: int, *, since: int, until: int) -> LogPage:
