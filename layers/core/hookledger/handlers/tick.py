@@ -93,7 +93,7 @@ def _backstop(ctx: Context, invoker: Invoker) -> None:
     if ctx.queues.infrai:
         watching.plan_watches(ctx)
         watching.watch_before_a_tick(ctx)
-    last_at = ctx.ledger.system.last_ticks().get("backstop")
+    last_at = ctx.ledger.system.last_tick_at("backstop")
     tick(ctx, "backstop")
     if last_at and last_at // DAY < ctx.now() // DAY:
         invoker.invoke(message.Message("probe", ("daily",)))

@@ -25,6 +25,11 @@ class System:
         origin.before_tick(self._table, source)
         self._table.write_many([{"pk": origin.TICKS, "sk": source, "seen_at": now}])
 
+    def last_tick_at(self, source: str) -> int | None:
+        """For the tick function, whose role may not query the table."""
+        row = self._table.get({"pk": origin.TICKS, "sk": source})
+        return row["seen_at"] if row else None
+
     def last_ticks(self) -> dict[str, int]:
         return {row["sk"]: row["seen_at"] for row in self._table.query("pk = :pk", {"pk": origin.TICKS})}
 
