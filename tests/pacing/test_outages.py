@@ -211,7 +211,8 @@ def test_enabling_catches_up_once_wherever_its_first_try_died(make_world, call):
             break
 
 
-def test_a_failure_leads_to_a_catch_up_wherever_its_worker_died(make_world):
+@pytest.mark.parametrize("back_after_ms", [65 * SECOND, 30 * MINUTE], ids=["within the lease", "later"])
+def test_a_failure_leads_to_a_catch_up_wherever_its_worker_died(make_world, back_after_ms):
     for number in itertools.count(1):
         world = make_world(retry_schedule=[7200, 7200])
         world.subscribe("a")
@@ -219,10 +220,12 @@ def test_a_failure_leads_to_a_catch_up_wherever_its_worker_died(make_world):
         run = world.api("POST", "/v1/events", event()).ok()["id"]
         with world.before_effect(number, world.die) as died, contextlib.suppress(Killed):
             world.drain()
-        world.advance(30 * MINUTE)
+        while not world.posts():
+            world.advance(SECOND)
+        world.advance(back_after_ms)
         world.receivers.script("a", 200)
         world.send(version=2)
-        world.advance(MINUTE)
+        world.advance(5 * MINUTE)
         assert world.outcomes(run) == {"a": ACCEPTED}, number
         if not died:
             break

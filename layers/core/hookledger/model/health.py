@@ -11,6 +11,7 @@ from hookledger.model.subscriber import Outage, Strain, Subscriber
 from hookledger.model.times import DAY, HOUR, MINUTE
 
 SLOW_MS = 1500
+LONG_SPELL_MS = MINUTE  # of failures
 REPORT_AFTER_MS = 5 * MINUTE
 DISABLE_AFTER_MS = 5 * DAY
 # A longer gap between failures is idle time, and starts the count again. Retries come about daily.
@@ -137,6 +138,6 @@ def needs_catching_up(old: Subscriber, new: Subscriber, now: int) -> bool:
     """After a short spell of failures, the retry schedule is as quick as a catch-up."""
     if new.disabled_reason:
         return False
-    has_failed_for_long = old.failing_since is not None and now - old.failing_since >= MINUTE
+    has_failed_for_long = old.failing_since is not None and now - old.failing_since >= LONG_SPELL_MS
     ends_outage = old.outage is not None and new.outage is None
     return ends_outage or (has_failed_for_long and new.failing_since is None)

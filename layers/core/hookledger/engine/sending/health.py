@@ -13,6 +13,7 @@ from hookledger.engine.sending.mailing import Recipient
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.delivery import Record
 from hookledger.model.health import (
+    LONG_SPELL_MS,
     Findings,
     asks_to_stop,
     changed_by,
@@ -89,7 +90,7 @@ class Health:
             self.observe(*one)
 
     def _is_current(self, subscriber: Subscriber, record: Record) -> bool:
-        """Whether an earlier outcome still says something of the subscriber."""
+        """Whether an earlier outcome still says something. One that hid a recovery has that caught up now."""
         if record.at < (subscriber.moved_at or 0):
             return False  # it is of a URL that the subscriber no longer has
         if (record.retry_after_at or 0) > self._ctx.now():
@@ -98,7 +99,10 @@ class Health:
             return record.at >= subscriber.failing_since
         if record.kind == "accepted" or record.at < (subscriber.resumed_at or 0):
             return False
-        return not any(was and at >= record.at for at, was in self._logs.glance(subscriber.uid, KEPT))
+        accepted = [at for at, was in self._logs.glance(subscriber.uid, KEPT) if was and at >= record.at]
+        if accepted and min(accepted) - record.ended_at >= LONG_SPELL_MS:
+            catch_up(self._ctx, [subscriber], new_catch_up(self._ctx, "recovery"))
+        return not accepted
 
     def has_accepted(self, subscriber_id: str) -> bool:
         return subscriber_id in self._accepting
