@@ -76,7 +76,7 @@ def save(
             results |= {
                 new.id: SavedSubscriber(new, created=old is None, changed=True) for old, new in stored
             }
-            _catch_up_the_freed(ctx, (new for _, new in stored))
+            _catch_up_the_freed(ctx, (new for old, new in stored if old and new.catch_up != old.catch_up))
         tried, left = left, [draft for draft in left if draft.id not in results]
         in_vain = in_vain + 1 if len(left) == len(tried) else 0
         if not left or in_vain == TRIES or not ctx.has_time():
@@ -105,7 +105,7 @@ def _with_catch_up(
 
 
 def _catch_up_the_freed(ctx: Context, stored: Iterable[Subscriber]) -> None:
-    """After the write, as a worker skips what it finds disabled."""
+    """After the write, as a worker skips what it finds disabled. A repeat of the request does it again."""
     freed = defaultdict[Redrive, list[Subscriber]](list)
     for one in stored:
         if one.catch_up and not one.disabled_reason and ctx.now() - one.catch_up.at < REPEATS_WITHIN_MS:
@@ -155,7 +155,8 @@ def _amend(ctx: Context, subscriber_id: str, change: Callable[[Subscriber], Subs
             grants.check(ctx, ctx.tenant, old, new)
         if new == old or ctx.ledger.subscribers.amend_if_unchanged(new):
             break
-    _catch_up_the_freed(ctx, [new])
+    if new == old or new.catch_up != old.catch_up:
+        _catch_up_the_freed(ctx, [new])
     return new
 
 
