@@ -89,9 +89,15 @@ class RisingKeys(Keys):
 
 
 def join(
-    required: Sequence[Keys], is_wanted: Callable[[str], bool], start: str, limit: int, *, alone: int
+    required: Sequence[Keys],
+    is_wanted: Callable[[str], bool],
+    start: str,
+    limit: int,
+    *,
+    alone: int,
+    end: str = "",
 ) -> tuple[list[str], str | None]:
-    """The keys that are in all of `required`. Each skips ahead to where the others have come.
+    """The keys, up to any `end`, that are in all of `required`. Each skips to where the others have come.
 
     The others are left out until the first has read more than `alone` keys. `is_wanted` must then do.
     The cursor is always made from a key of the first, so a tenant's never names another tenant's item.
@@ -99,6 +105,8 @@ def join(
     (first, *others), bound = required, start
     found: list[str] = []
     while candidate := first.first_from(bound):
+        if end and (candidate < end) == first.falling:
+            break
         if bound != start and sum(one.read for one in required) >= MOST_KEYS_READ:
             return found, first.at(candidate)
         furthest = candidate

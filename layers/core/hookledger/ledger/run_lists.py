@@ -1,4 +1,4 @@
-"""Lists of runs, newest first. Every filter has an index, and the indexes are joined by their keys alone.
+"""Lists of runs, in order of time. Every filter has an index, and the indexes are joined by their keys alone.
 
 A run is running while its own item or any of its chunks has work to do. Each such item is filed under
 `RUNNING`, with the run's sort key, by the write that gives it that work. Two kinds are unlisted instead, and
@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from hookledger.ledger import origin, run_places, runs
 from hookledger.ledger.batches import Batches, is_batch
-from hookledger.ledger.joining import TABLE, Keys, join
+from hookledger.ledger.joining import TABLE, Keys, RisingKeys, join
 from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Row, Table, sortable
 from hookledger.ledger.tenants import Tenants
@@ -47,6 +47,7 @@ class _Wanted(NamedTuple):
     shared_topics: Sequence[str]
     size: int  # of a query
     wake_by: int
+    keys: type[Keys]
 
 
 class RunLists:
@@ -65,17 +66,31 @@ class RunLists:
         state: RunState | None = None,
         tenant: TenantRef | None = None,
         shared_topics: Sequence[str] = (),
-        wake_by: int,
+        wake_by: int = 0,
+        since: int = 0,
+        until: int | None = None,
+        oldest_first: bool = False,
     ) -> tuple[list[RunItem], str | None]:
         """The caller must check each against the filters. Due unlisted items wake by `wake_by`.
 
-        With a tenant's runs come the broadcasts of `shared_topics`.
+        With a tenant's runs come the broadcasts of `shared_topics`. The times are those of publishing,
+        and `until` is left out.
         """
-        wanted = _Wanted(topic, key, state, self._bound_to or tenant, shared_topics, limit + 1, wake_by)
-        start, entries_from = after or ABOVE_ALL, self._entries_from(wanted)
-        keys, cursor = self._join(wanted, start, limit, has_entries=start > entries_from)
-        if start > entries_from and entries_from:
-            keys, cursor = [one for one in keys if one >= entries_from], max(cursor or "", entries_from)
+        tenant, order = self._bound_to or tenant, RisingKeys if oldest_first else Keys
+        wanted = _Wanted(topic, key, state, tenant, shared_topics, limit + 1, wake_by, order)
+        low, high = sortable(since), ABOVE_ALL if until is None else sortable(until)
+        # A page ends where the runs that have entries meet those that may not.
+        entries_from = self._entries_from(wanted)
+        if oldest_first:
+            start = max(after, low)
+            has_entries = start >= entries_from
+            end = high if has_entries else min(high, entries_from)
+        else:
+            start = min(after or high, high)
+            has_entries = start > entries_from
+            end = max(low, entries_from) if has_entries else low
+        keys, cursor = self._join(wanted, start, end, limit, has_entries=has_entries)
+        cursor = cursor or (None if end in (low, high) else end)
         items = self._runs.get_many([_run_id_in(one) for one in keys])
         # A key can be left from another run with the same id.
         by_key = {run_places.sort_key(item.doc): item for item in items}
@@ -91,20 +106,20 @@ class RunLists:
         return ABOVE_ALL if until is None else sortable(until)
 
     def _join(
-        self, wanted: _Wanted, start: str, limit: int, *, has_entries: bool
+        self, wanted: _Wanted, start: str, end: str, limit: int, *, has_entries: bool
     ) -> tuple[list[str], str | None]:
         """The first of the lists is one that holds no other tenant's runs, as it gives the cursor."""
-        topic, key, state, tenant, shared_topics, size, _ = wanted
+        topic, key, state, tenant, shared_topics, size, _, keys = wanted
         of_topic = self._of_topic(wanted)
         required = [of_topic] if topic is not None and has_entries else []
         if key is not None:
-            required.append(Keys(self._table, "subject", [run_places.key_partition(key)], size))
+            required.append(keys(self._table, "subject", [run_places.key_partition(key)], size))
         if topic is None or not has_entries:
             if state or tenant or not required:
                 required.insert(0, self._in_state(wanted, has_entries=has_entries))
         elif state and not shared_topics:
             required.append(self._in_state(wanted, has_entries=True))
-        running = self._filed_as([RUNNING] if state == "finished" else [], tenant, size)
+        running = self._filed_as([RUNNING] if state == "finished" else [], wanted)
 
         def is_wanted(sort_key: str) -> bool:
             run_id = _run_id_in(sort_key)
@@ -118,7 +133,7 @@ class RunLists:
             return (is_of_topic or (not tenant and of_topic.has(sort_key))) and not running.has(sort_key)
 
         is_alone_at_first = tenant and key is not None and not shared_topics
-        return join(required, is_wanted, start, limit, alone=OWN_KEYS if is_alone_at_first else 0)
+        return join(required, is_wanted, start, limit, alone=OWN_KEYS if is_alone_at_first else 0, end=end)
 
     def _of_topic(self, wanted: _Wanted) -> Keys:
         topic, tenant, shards = wanted.topic or "", wanted.tenant, range(LISTING_SHARDS)
@@ -127,8 +142,8 @@ class RunLists:
         ]
         if tenant:
             partitions += map(run_places.broadcast_partition, wanted.shared_topics)
-            return Keys(self._table, TABLE, partitions, wanted.size)
-        return Keys(self._table, "owner", [*partitions, *_topic_partitions([topic])], wanted.size)
+            return wanted.keys(self._table, TABLE, partitions, wanted.size)
+        return wanted.keys(self._table, "owner", [*partitions, *_topic_partitions([topic])], wanted.size)
 
     def _in_state(self, wanted: _Wanted, *, has_entries: bool) -> Keys:
         """With the broadcasts, whatever their state."""
@@ -138,19 +153,19 @@ class RunLists:
         shared = (
             list(map(run_places.broadcast_partition, topics)) if has_entries else _topic_partitions(topics)
         )
-        return self._filed_as(names, tenant, wanted.size, unlisted, shared)
+        return self._filed_as(names, wanted, unlisted, shared)
 
     def _filed_as(
         self,
         names: list[str],
-        tenant: TenantRef | None,
-        page_size: int,
+        wanted: _Wanted,
         also: Iterable[str] = (),
         shared: Sequence[str] = (),
     ) -> Keys:
-        uid = tenant.uid if tenant else None
+        uid = wanted.tenant.uid if wanted.tenant else None
         partitions = [state_partition(name, n, uid) for name in names for n in range(LISTING_SHARDS)]
-        return Keys(self._table, "owner" if tenant else "listing", [*partitions, *shared], page_size, also)
+        index = "owner" if uid else "listing"
+        return wanted.keys(self._table, index, [*partitions, *shared], wanted.size, also)
 
     def _unlisted(self, wake_by: int, tenant: TenantRef | None) -> list[str]:
         def due_in(partition: str) -> list[Row]:
