@@ -1,4 +1,4 @@
-"""One subscriber's deliveries: its attempts, what it is still owed, and redriving that."""
+"""One subscriber's deliveries: what it is still owed, and redriving that."""
 
 import itertools
 from collections import Counter
@@ -21,43 +21,13 @@ from hookledger.model.states import REDRIVABLE_SKIPS, STATES, State
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.subscriber_redrive import SubscriberRedrive, SubscriberRedriveItem
 from hookledger.model.times import to_datetime
-from hookledger.operations.history import as_of_now, entry_fields, moment
+from hookledger.operations.history import as_of_now, moment
 from hookledger.operations.run_counts import given_up, unless_cancelled
 from hookledger.operations.run_reports import delivery_view, lower_versions
 from hookledger.operations.subscribers import get, refuse_if_disabled
 
 MARKERS_READ, SOURCES_READ = 5000, 100  # at once
 MOST_COUNTED, MOST_CHECKED = 100_000, 1000
-
-
-def attempts(
-    ctx: Context, subscriber_id: str, after: str, limit: int, *, since: int
-) -> views.Page[views.Attempt]:
-    """Newest first."""
-    subscriber = get(ctx, subscriber_id)
-    log = ctx.ledger.logs().newest(subscriber, after, limit, since=since, until=ctx.reserve_at)
-    run_ids = [entry.mailing.run for entry in log.entries if entry.mailing.run]
-    runs = {item.doc.id: item.doc for item in ctx.ledger.runs.get_many(run_ids)}
-    reminders = ctx.ledger.reminders.of_mailings(entry.mailing for entry in log.entries)
-    reminder_types = {item.doc.mailing: item.doc.type for item in reminders}
-    items = []
-    for entry in (entry for entry in log.entries if entry.record.attempt):
-        run = runs.get(entry.mailing.run or "")
-        items.append(
-            views.Attempt(
-                **entry_fields(entry.record),
-                run=entry.mailing.run,
-                key=run.key if run else None,
-                version=run.version if run else None,
-                reminder=entry.mailing.reminder,
-                occurrence=entry.mailing.occurrence,
-                type=run.type if run else reminder_types.get(entry.mailing),
-                test=bool(run and run.is_test),
-                copy_of=run.copy_of.id if run and run.copy_of else None,
-                webhook_id=entry.mailing.webhook_id(subscriber.id),
-            )
-        )
-    return views.Page(items, log.next_cursor)
 
 
 def outstanding(

@@ -34,6 +34,7 @@ from hookledger.model.errors import Invalid, Refusal
 from hookledger.model.legacy import LegacySignature
 from hookledger.operations import (
     addressed,
+    attempts,
     deleting,
     erasures,
     follows,
@@ -319,7 +320,7 @@ def send_test_event(
 def list_attempts(request: ApiRequest, id: Id, query: AttemptsQuery) -> views.Page[views.Attempt]:
     """List a subscriber's attempts, newest first"""
     since = request.time("since", query.since, query.timezone) or 0
-    return request.page(query, partial(subscriber_deliveries.attempts, request.ctx, id, since=since))
+    return request.page(query, partial(attempts.of_subscriber, request.ctx, id, since=since))
 
 
 @routes.add("GET", "/v1/subscribers/<id>/deliveries", needs="read", for_tenants=True)
