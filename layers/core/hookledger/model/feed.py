@@ -1,0 +1,48 @@
+"""What the table's stream tells of: attempts, and published events.
+
+A batch can come again, whole or cut differently, so everything here has an id that a repeat keeps.
+"""
+
+from msgspec import Struct
+
+from hookledger.model.delivery import MailingRef, Record
+from hookledger.model.tenant import TenantRef
+
+
+class Attempted(Struct, frozen=True, kw_only=True):
+    """One entry of a subscriber's log. A shadow run makes none."""
+
+    id: str  # two acceptances of one delivery have the same, and differ in `record.at`
+    mailing: MailingRef
+    record: Record  # without its excerpt and error
+    subscriber_uid: str
+    tenant: TenantRef | None  # the subscriber's, so a broadcast's attempts have many
+    topic: str | None  # None for a reminder
+    type: str
+    due_at: int
+    is_test: bool = False
+    is_copy: bool = False
+    is_broadcast: bool = False
+    is_packed: bool = False
+
+
+class Published(Struct, frozen=True, kw_only=True):
+    """An event. A test event and a resent copy are not events."""
+
+    id: str
+    uid: str
+    at: int  # when it was published
+    tenant: TenantRef | None
+    is_shadow: bool = False
+
+
+class News(Struct, frozen=True, kw_only=True):
+    """Of one batch. Nothing is in it twice."""
+
+    attempts: list[Attempted] = []
+    # A worker that stalled can store a second acceptance of a delivery, and the ledger shows only one. These
+    # are the ones that it will never show again. An earlier batch may or may not have had them.
+    withdrawn: list[Attempted] = []
+    events: list[Published] = []
+    # A wide or scheduled run learns this when it is planned, which can be long after it was in `events`.
+    events_to_nobody: list[Published] = []
