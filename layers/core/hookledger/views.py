@@ -76,6 +76,8 @@ class Subscriber(Struct, frozen=True):
     all_topics: bool = False  # `topics` follows its tenant's
     secret_changed_at: Instant | None = None  # by a rotation, or with its legacy signature
     ordered: bool = False  # each key's versions are sent in order, one at a time
+    description: str | None = None
+    metadata: dict[str, str] = {}  # the operator's, so empty for a tenant's key
 
 
 class NewSubscriber(Subscriber, frozen=True, kw_only=True):
@@ -165,6 +167,7 @@ class Run(Struct, frozen=True, kw_only=True):
     due_at: Instant
     expires_at: Instant | None
     closes_at: Instant
+    traceparent: str | None = None  # not shown to a tenant's key
 
 
 class AddressedRun(Run, frozen=True):
@@ -219,6 +222,17 @@ class Attempt(Happening, frozen=True):
     test: bool
     copy_of: str | None
     webhook_id: str
+    subscriber: str = ""
+
+
+class FoundDelivery(Struct, frozen=True):
+    """The delivery that has a `webhook-id`. It is of a run, or else of a reminder."""
+
+    webhook_id: str
+    subscriber: str
+    run: str | None
+    reminder: str | None
+    occurrence: int | None
 
 
 class Delivery(Struct, frozen=True, kw_only=True):
@@ -300,6 +314,7 @@ class Reminder(Struct, frozen=True, kw_only=True):
     issued: int | None  # the number of a series' latest occurrence
     occurrence: int | None  # an occurrence's number
     overdue: int | None = None  # only after a change: how many of its times have passed, and are sent at once
+    traceparent: str | None = None  # not shown to a tenant's key
 
 
 class Occurrence(Reminder, frozen=True):
@@ -389,6 +404,7 @@ class AuditEntry(Struct, frozen=True):
     action: str  # the operation's id in the OpenAPI document
     target: str | None
     outcome: Literal["done", "unknown"]  # unknown: it failed or died after it had begun, or is still going
+    key_name: str | None = None  # None if the key was erased with its tenant
 
 
 class Erasure(Struct, frozen=True):

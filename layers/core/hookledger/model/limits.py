@@ -12,6 +12,10 @@ HEADER_COUNT = 20
 HEADER_VALUE_CHARS = 4096
 HEADERS_CHARS = 8192
 LEGACY_SECRET_BYTES = 1024
+# Every attempt reads its subscriber. With both of these, a usual one still fits the 4 KB of a read unit.
+SUBSCRIBER_DESCRIPTION_BYTES, METADATA_BYTES = 1000, 2000
+METADATA_KEYS, METADATA_KEY_CHARS = 20, 64
+SEARCHED_SUBSCRIBERS = 1000  # of a tenant, whose logs are merged
 EVENT_TYPES = 100
 PREVIOUS_SECRETS = 10  # that still sign; each adds 48 characters to a header
 NAMED_SUBSCRIBERS = 1000  # in one cohort or one redrive

@@ -71,6 +71,7 @@ class Run(Struct, frozen=True, omit_defaults=True):
     is_test: bool = False
     copy_of: Original | None = None
     has_skips: bool = False  # a caller may have given up on some deliveries, which their chunks then name
+    traceparent: str | None = field(default=None, name="trace")
 
     @property
     def original(self) -> Original:
