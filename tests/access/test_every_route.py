@@ -6,6 +6,7 @@ import pytest
 
 from hookledger.handlers.api import app, openapi
 from hookledger.handlers.api.routing import Routes
+from hookledger.model.delivery import MailingRef
 from hookledger.model.times import MINUTE
 from tests.kit.processes import ROOT
 from tests.kit.receivers import Answer
@@ -45,6 +46,7 @@ TENANTS_READ = {
     *("list_runs", "get_run", "get_run_body", "list_deliveries", "get_delivery"),
     *("list_reminders", "get_reminder", "list_occurrences", "get_occurrence", "get_tenant"),
     *("get_backlog", "list_event_types", "get_event_type", "whoami"),
+    *("search_attempts", "find_delivery"),
 }
 TENANTS_OPERATE = {
     *("create_subscriber", "put_subscriber", "delete_subscriber", "disable_subscriber", "enable_subscriber"),
@@ -122,6 +124,10 @@ def call(world, name, bearer, ids, **query):
     }
     if name in ("erase_subscriber", "erase_reminder"):
         query["erase"] = "true"
+    if name in ("search_attempts", "find_delivery") and "tenant" not in query:
+        query["tenant"] = ids["tenants"]
+    if name == "find_delivery":
+        query["webhook_id"] = MailingRef("", run=ids["runs"]).webhook_id(ids["subscribers"])
     subscriber = ids["subscribers"].replace("1", "2") if name == "resend_delivery" else ids["subscribers"]
     target = ids["reminders"] + "-series" if "/occurrences" in path else ids.get(path.split("/")[2])
     path = path.format(id=target, subscriber=subscriber, name="a.type", number=1)
@@ -224,6 +230,10 @@ def test_no_answer_count_or_cursor_tells_a_tenant_of_another(world, name):
     if name == "list_runs":  # the operator's filter, whoever the subscriber is
         refused = [call(world, name, bearer, own, subscriber=one) for one in ("1-acme", "1-bolt", "nobody")]
         assert {(one.status, one.text) for one in refused} == {(403, refused[0].text)}
+        filters.remove({"subscriber": "1-bolt"})
+    if name in ("search_attempts", "find_delivery"):
+        refused = [call(world, name, bearer, own, subscriber=one) for one in ("1-bolt", "nobody")]
+        assert {(one.status, one.text) for one in refused} == {(404, refused[0].text)}
         filters.remove({"subscriber": "1-bolt"})
     answers = []
     for ids in on_runs:

@@ -16,6 +16,7 @@ from hookledger.adapters.aws import CLIENT_CONFIG
 from hookledger.adapters.clock import SystemClock
 from hookledger.ledger import Ledger
 from hookledger.ledger.appending import NewRecord
+from hookledger.ledger.log_search import Search
 from hookledger.ledger.schema import FORMAT
 from hookledger.ledger.subscribers import Change
 from hookledger.ledger.table import NewerFormat, Table
@@ -192,7 +193,7 @@ def test_a_packed_acceptance_reads_back_whole_and_no_later_record_undoes_it(ledg
     assert record in ledger.deliveries.get(CHUNK, "b").records
     assert ledger.deliveries.accepted_among(CHUNK, {"a": "inc-a", "b": "inc-b"}) == {"b"}
     assert ledger.deliveries.accepted_among(CHUNK, {"b": "a later one"}) == set()
-    logs = [ledger.logs().newest(subscriber(name), "", 9, since=0, until=FAR).entries for name in "ab"]
+    logs = [ledger.logs().newest([subscriber(name)], "", 9, Search(), stop_at=FAR).entries for name in "ab"]
     assert [[(one.mailing, one.record) for one in log] for log in logs] == [[], [(CHUNK.mailing, record)]]
 
 

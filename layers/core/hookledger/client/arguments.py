@@ -35,9 +35,17 @@ class SubscriberFields(TypedDict, total=False):
     legacy_signature: LegacySignatureFields | None  # None removes it
     rate_limit: float | Decimal | None  # requests a second; None clears it
     ordered: bool  # each key's versions are sent in order, one at a time
+    description: str | None  # None clears it
+    metadata: Mapping[str, Name] | None  # replaced as a whole; None clears it
     status: SubscriberStatus
     secret: str
     tenant: Name | None  # fixed when the subscriber is made
+
+
+class Period(TypedDict, total=False):
+    since: Time | None
+    until: Time | None  # it is left out
+    timezone: Zone | None
 
 
 class TenantFields(TypedDict, total=False):
@@ -61,6 +69,7 @@ class EventOptions(TypedDict, total=False):
     cohort: CohortFields | None
     tenant: Name | None
     broadcast: bool
+    traceparent: str | None  # W3C Trace Context; one that is not valid is ignored
 
 
 class RepeatRule(TypedDict, total=False):
@@ -83,3 +92,4 @@ class ReminderOptions(TypedDict, total=False):
     allow_past: bool
     repeat: RepeatRule | Repeat | None
     skip_past: bool
+    traceparent: str | None

@@ -83,7 +83,7 @@ def part(value: Any, place: str) -> Any:
     return read(value, place) if isinstance(value, Mapping) else plain(value, place)
 
 
-def _headers(value: Any, place: str) -> Any:
+def _names(value: Any, place: str) -> Any:
     if not isinstance(value, Mapping):
         return plain(value, place)
     return {text(name, f"a key of {place}"): _name(one, f"{place}.{name}") for name, one in value.items()}
@@ -95,12 +95,12 @@ def _follows_the_wall_clock(repeat: Any) -> bool:
 
 
 _READERS: dict[str, Callable[[Any, str], Any]] = {
-    **dict.fromkeys(["id", "key", "name", "subscriber", "tenant", "topic", "type"], _name),
+    **dict.fromkeys(["id", "key", "name", "subscriber", "target", "tenant", "topic", "type"], _name),
     **dict.fromkeys(["event_types", "keys", "reasons", "states", "subscribers", "topics"], _list),
     **dict.fromkeys(
         ["chunk", "count", "every", "max_subscribers", "percent", "rate_limit", "version"], _number
     ),
     **dict.fromkeys(["expires_in_seconds", "overlap_seconds"], _seconds),
     **dict.fromkeys(["cohort", "legacy_signature", "repeat"], part),
-    "headers": _headers,
+    **dict.fromkeys(["headers", "metadata"], _names),
 }

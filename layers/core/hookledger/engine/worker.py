@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 
-from hookledger.engine import notices, series
+from hookledger.engine import logged, notices, series
 from hookledger.engine.backlogs import owner
 from hookledger.engine.context import Context
 from hookledger.engine.direct import slots
@@ -63,6 +63,7 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
 
 
 def _plan_or_deliver(ctx: Context, item: RunItem, sender: Sender) -> Step[Plan] | None:
+    logged.note(ctx, item.doc)
     if chunk := as_own_chunk(ctx, item):
         _deliver(ctx, sender, ctx.ledger.chunks, [chunk], slots.Turn([chunk.ref.id]), read_chunks)
         return None  # it was committed as a chunk

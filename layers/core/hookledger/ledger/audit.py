@@ -28,15 +28,18 @@ class AuditLog:
     def remove(self, position: str) -> None:
         self._table.write_many([], [_key(position)])
 
-    def newest(self, start: str, expected: int) -> Iterator[tuple[str, AuditEntry]]:
-        """Each with its position, from `start` on.
+    def newest(
+        self, start: str, expected: int, *, until: int | None = None
+    ) -> Iterator[tuple[str, AuditEntry]]:
+        """Each with its position, from `start` on, and from before `until`.
 
         One entry can have enough targets to fill a page. So each shard's first is read, and nothing is read
         below the floor at which those have over `expected` targets until all above it is taken.
         """
+        start = start or (ABOVE_ALL if until is None else sortable(until))
 
         def read(number: int, limit: int, after: str = "", floor: str = "") -> list[Row]:
-            values = {"pk": f"audit#{number}", "floor": floor or SEPARATOR, "start": start or ABOVE_ALL}
+            values = {"pk": f"audit#{number}", "floor": floor or SEPARATOR, "start": start}
             key = {"pk": values["pk"], "sk": after} if after else None
             condition = "pk = :pk AND sk BETWEEN :floor AND :start"
             return self._table.query(condition, values, limit=limit, after=key, descending=True)

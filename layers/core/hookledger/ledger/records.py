@@ -23,6 +23,7 @@ from hookledger.model.states import State
 
 _ROSTER = SEPARATOR + "roster"  # sorts before every record
 ACCEPTED = "accepted"
+_TAG_CHARS = 4
 _STORED_FIELDS = [
     (field.name, field.encode_name, field.default)
     for field in msgspec.structs.fields(Record)
@@ -101,7 +102,15 @@ def record_row(
 
 
 def log_position(mailing: MailingRef, record: Record, writer: str = "") -> str:
-    return SEPARATOR.join([sortable(record.at), mailing.id, _name(record, writer)])
+    """It has the end of the webhook-id, so that a search for one reads only index keys."""
+    tag = mailing.webhook_id(record.subscriber)[-_TAG_CHARS:]
+    return SEPARATOR.join([sortable(record.at), mailing.id, tag, _name(record, writer)])
+
+
+def may_have_webhook_id(position: str, webhook_id: str) -> bool:
+    """A position of format 1 or 2 has no tag, and so may have any."""
+    _at, _mailing, *tag, _ = position.split(SEPARATOR)
+    return tag in ([], [webhook_id[-_TAG_CHARS:]])
 
 
 def read_log_position(position: str) -> tuple[int, bool]:

@@ -14,6 +14,7 @@ RUN_ID = re.compile(
     r"run_(?P<topic_and_key>((?P<topic>[0-9a-f]{4})(?P<key>[0-9a-f]{4}))?[0-9a-f]{24})"
     r"_(?P<version>0|[1-9][0-9]{0,15})(?P<shadow>_shadow)?"
 )
+WEBHOOK_ID = re.compile(r"msg_[0-9a-f]{32}")
 URL_SUBSCRIBER_ID = re.compile(r"url_[0-9a-f]{32}")
 
 

@@ -48,6 +48,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     tenant: TenantRef | None = None  # its subscriber's
     erasure: str | None = None  # the one that cancelled it and removed its body
     tenant_since: int = 0  # when the id passed to this tenant, or else when it first had a series
+    traceparent: str | None = field(default=None, name="trace")  # of the PUT that stored this content
 
     @property
     def is_occurrence(self) -> bool:

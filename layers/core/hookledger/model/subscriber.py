@@ -73,6 +73,8 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     follows_revision: str = ""
     rate_limit: float | None = None  # requests a second
     ordered: bool = False
+    description: str = ""
+    metadata: dict[str, str] = {}  # the operator's, which its tenant is not shown
     moved_at: int | None = None  # when its URL last changed
     retry_after_at: int | None = None  # it asked for nothing to be sent before this
     outage: Outage | None = field(default=None, name="breaker")

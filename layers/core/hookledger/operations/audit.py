@@ -2,18 +2,21 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.ledger.table import FAILURES
+from hookledger.model.access import STACK
 from hookledger.model.audit import AuditEntry
 from hookledger.model.errors import Busy, Refusal, Unavailable
 from hookledger.model.times import to_datetime
 
 T = TypeVar("T")
+
+MOST_SIFTED, SIFTED_AT_ONCE = 5000, 400  # entries. A page that has read the most is short, and has a cursor.
 
 
 def recorded(
@@ -50,26 +53,51 @@ def recorded(
     return result
 
 
-def page(ctx: Context, after: str, limit: int) -> views.Page[views.AuditEntry]:
+class Wanted(NamedTuple):
+    since: int = 0
+    until: int | None = None
+    action: str | None = None
+    target: str | None = None
+    key_id: str | None = None
+
+
+def page(ctx: Context, after: str, limit: int, *, wanted: Wanted) -> views.Page[views.AuditEntry]:
     """Newest first, one for each target. A cursor is the number of a target, and its entry's position."""
+    found, cursor = _sifted(ctx, after, limit, wanted)
+    # A key that is revoked or has expired is kept for as long as its entries are.
+    keys = ctx.ledger.api_keys.get_many({entry.key_id for entry, _ in found} - {STACK})
+    names = {STACK: STACK} | {one.id: one.name for one in keys.values()}
+    return views.Page([_view(entry, target, names.get(entry.key_id)) for entry, target in found], cursor)
+
+
+def _sifted(
+    ctx: Context, after: str, limit: int, wanted: Wanted
+) -> tuple[list[tuple[AuditEntry, str | None]], str | None]:
     given, _, start = after.partition(" ")
-    found: list[views.AuditEntry] = []
-    for position, entry in ctx.ledger.audit.newest(start, limit):
-        if entry.at + ctx.settings.audit_retention_ms <= ctx.now():
+    since = max(wanted.since, ctx.now() - ctx.settings.audit_retention_ms + 1)
+    expected = max(limit, SIFTED_AT_ONCE) if wanted.action or wanted.target or wanted.key_id else limit
+    found: list[tuple[AuditEntry, str | None]] = []
+    for read, (position, entry) in enumerate(ctx.ledger.audit.newest(start, expected, until=wanted.until)):
+        if entry.at < since:
             break
+        if read and (read == MOST_SIFTED or not ctx.has_time()):
+            return found, f"0 {position}"
+        if wanted.action not in (None, entry.action) or wanted.key_id not in (None, entry.key_id):
+            continue
         for number, target in enumerate(entry.targets or [None]):
-            if position == start and number < int(given):
+            if (position == start and number < int(given)) or wanted.target not in (None, target):
                 continue
             if len(found) == limit:
-                return views.Page(found, f"{number} {position}")
-            found.append(_view(entry, target))
-    return views.Page(found, None)
+                return found, f"{number} {position}"
+            found.append((entry, target))
+    return found, None
 
 
-def _view(entry: AuditEntry, target: str | None) -> views.AuditEntry:
+def _view(entry: AuditEntry, target: str | None, key_name: str | None) -> views.AuditEntry:
     return views.AuditEntry(
         at=to_datetime(entry.at),
         key=entry.key_id,
+        key_name=key_name,
         tenant=entry.tenant,
         address=entry.address,
         action=entry.action,

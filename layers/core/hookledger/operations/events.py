@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from hookledger.engine import logged
 from hookledger.engine.context import Context
 from hookledger.engine.runs import publishing
 from hookledger.engine.runs.publishing import Event
@@ -58,7 +59,11 @@ def _docs(items: dict[str, RunItem]) -> dict[str, Run]:
 
 def _new_runs(ctx: Context, events: Sequence[Event]) -> list[Run | Refusal]:
     named = ctx.ledger.tenants.get_many(event.tenant for event in events if event.tenant)
-    return [_new_run(ctx, event, named) for event in events]
+    runs = [_new_run(ctx, event, named) for event in events]
+    for run in runs:
+        if isinstance(run, Run):
+            logged.note(ctx, run)  # with this request's trace, even if it is a repeat
+    return runs
 
 
 def _new_run(ctx: Context, event: Event, named: Mapping[str, Tenant]) -> Run | Refusal:

@@ -40,6 +40,7 @@ class ReminderDraft(Struct, frozen=True, dict=True):
     skip_past: bool = False
     is_import: bool = False  # the API's `keep_cancelled`
     is_move: bool = False
+    traceparent: str | None = None  # no part of its content
 
     @cached_property
     def content_hash(self) -> str:

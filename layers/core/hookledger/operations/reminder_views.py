@@ -27,14 +27,14 @@ def view(
         assert isinstance(progress, Position)
         return _series_view(ctx, doc, progress, summary)
     assert isinstance(progress, ReminderSummary)
-    return _reminder_view(doc, summary or progress)
+    return _reminder_view(ctx, doc, summary or progress)
 
 
 def shown_number(position: Position) -> int:
     return position.issued + 1 if position.next_at or not position.issued else position.issued
 
 
-def _reminder_view(reminder: Reminder, summary: ReminderSummary) -> views.Reminder:
+def _reminder_view(ctx: Context, reminder: Reminder, summary: ReminderSummary) -> views.Reminder:
     policy = reminder.policy
     return views.Reminder(
         id=reminder.id,
@@ -62,6 +62,7 @@ def _reminder_view(reminder: Reminder, summary: ReminderSummary) -> views.Remind
         upcoming=[],
         issued=None,
         occurrence=reminder.mailing.occurrence,
+        traceparent=None if ctx.tenant else reminder.traceparent,
     )
 
 
@@ -73,7 +74,7 @@ def _series_view(
     closes_at = max(position.closes_at, at + ctx.settings.retention_ms if position.coming else 0)
     shown = series.occurrence(shown_number(position), at, now=series.created_at, closes_at=closes_at)
     return replace(
-        _reminder_view(shown, summary or ReminderSummary(position.state, position.reason)),
+        _reminder_view(ctx, shown, summary or ReminderSummary(position.state, position.reason)),
         too_late=series.too_late,
         cancelled=series.cancelled,
         erasure=series.erasure,

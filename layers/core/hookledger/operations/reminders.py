@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hookledger import views
-from hookledger.engine import series
+from hookledger.engine import logged, series
 from hookledger.engine.context import Context
 from hookledger.engine.erasure.erasure_tasks import erase_entries
 from hookledger.engine.runs.cancelling import cancel_reminder
@@ -63,6 +63,9 @@ def save(
             return refusal
 
     results = ctx.ledger.each(put, drafts)
+    for draft, saved in zip(drafts, results, strict=True):
+        tenant = saved.reminder.tenant if isinstance(saved, SavedReminder) else None
+        logged.name(ctx, "reminder", draft.id, tenant, draft.traceparent)
     _finish(ctx, [one.written for one in results if isinstance(one, SavedReminder) and one.written])
     return results
 
@@ -277,6 +280,7 @@ def _new(ctx: Context, draft: ReminderDraft, subscriber: Subscriber, old: EntryI
         created_at=ctx.now(),
         replaced=replaced,
         tenant=subscriber.tenant,
+        traceparent=draft.traceparent,
     )
 
 
@@ -298,7 +302,14 @@ def move(
             raise Conflict("id", "the reminder's subscriber was deleted; PUT the reminder to choose another")
         data = bytes(identity.data_of(item.body))
         draft = ReminderDraft(
-            old.id, due_at, old.type, data, old.subscriber, allow_past=allow_past, is_move=True
+            old.id,
+            due_at,
+            old.type,
+            data,
+            old.subscriber,
+            allow_past=allow_past,
+            is_move=True,
+            traceparent=old.traceparent,
         )
         if isinstance(old, Series):
             draft = replace(draft, repeat=old.timetable.repeat, guarantee=old.guarantee)

@@ -10,8 +10,9 @@ from msgspec.structs import asdict, replace
 from hookledger import views
 from hookledger.engine.backlogs import order
 from hookledger.engine.context import Context
+from hookledger.ledger import run_places
 from hookledger.ledger.deliveries import Member
-from hookledger.model import identity
+from hookledger.model import identity, limits
 from hookledger.model.delivery import MailingRef
 from hookledger.model.errors import Gone, NotFound
 from hookledger.model.run import ChunkItem, Run, RunItem
@@ -28,7 +29,7 @@ from hookledger.views import RunState
 # What one request may read. When a filter finds too little in it, the page is short and has a cursor.
 CHUNKS_READ = 10
 CHUNKS_SEEN = 1000
-RUN_PAGES = 4
+RUN_PAGES, SIFTED_PAGES = 4, 7  # each of the latter is twice as long as the last, up to the largest page
 CHUNKS_FOR_A_LOOKUP = 16  # one query reads this many for the price of looking one up
 
 
@@ -109,6 +110,7 @@ def view_with(
         due_at=to_datetime(run.policy.due_at),
         expires_at=moment(run.policy.expires_at),
         closes_at=to_datetime(run.policy.closes_at),
+        traceparent=None if ctx.tenant else run.traceparent,
     )
 
 
@@ -123,8 +125,12 @@ def runs(
     state: RunState | None,
     subscriber: str | None = None,
     with_broadcasts: bool = False,
+    since: int = 0,
+    until: int | None = None,
+    type: str | None = None,
+    has_failures: bool | None = None,
 ) -> views.Page[views.Run]:
-    """Newest first."""
+    """Newest first. No index has a run's type or its failures, so those two are sifted for."""
     known = ctx.ledger.subscribers.get(subscriber) if subscriber else None
     tenant = tenant or (known.tenant if known else None)
     if known and known.tenant == tenant:
@@ -143,31 +149,39 @@ def runs(
 
     found: list[views.Run] = []
     cursor: str | None = after
+    last_given = after
     wake_by = ctx.now() + 2 * ctx.settings.wake_policy.grace_ms  # twice, for a clock that is ahead of ours
-    for _ in range(RUN_PAGES):
+    is_sifting = type is not None or has_failures is not None
+    for number in range(SIFTED_PAGES if is_sifting else RUN_PAGES):
         if cursor is None or len(found) == limit or not ctx.has_time():
             break
         items, cursor = ctx.ledger.run_lists.newest(
             cursor,
-            limit - len(found),
+            min(limit << number, limits.PAGE_ITEMS) if is_sifting else limit - len(found),
             topic=topic,
             key=key,
             state=state,
             tenant=tenant,
             shared_topics=shared_topics,
             wake_by=wake_by,
+            since=since,
+            until=until,
         )
         for item in items:
+            if len(found) == limit:
+                return views.Page(found, last_given)
             if (
                 topic in (None, item.doc.topic)
                 and key in (None, item.doc.key)
+                and type in (None, item.doc.type)
                 and is_shown(ctx, item)
                 and not item.doc.policy.is_purged(ctx.now())
                 and is_for_them(item)
             ):
                 view = run_view(ctx, item)
-                if state in (None, view.state):
+                if state in (None, view.state) and has_failures in (None, view.counts.failed > 0):
                     found.append(view)
+                    last_given = run_places.sort_key(item.doc)
     return views.Page(found, cursor)
 
 

@@ -9,7 +9,7 @@ from hookledger.adapters import urls
 from hookledger.engine.context import Context
 from hookledger.ledger.subscribers import Change
 from hookledger.model import limits
-from hookledger.model.errors import Conflict, Invalid, NotFound, PreconditionFailed
+from hookledger.model.errors import Conflict, Forbidden, Invalid, NotFound, PreconditionFailed
 from hookledger.model.identity import URL_SUBSCRIBER_ID, url_subscriber_id
 from hookledger.model.legacy import BodyFormat, LegacySignature
 from hookledger.model.memberships import spans_after_change
@@ -36,6 +36,8 @@ class SubscriberDraft(Struct, frozen=True):
     legacy_signature: LegacySignature | UnsetType | None = UNSET  # here None clears it, and UNSET keeps it
     rate_limit: float | None = None  # 0 clears it
     ordered: bool | None = None
+    description: str | None = None
+    metadata: dict[str, str] | None = None
     active: bool | None = None
     secret: str | None = None  # used only at creation
     tenant: str | None = None  # empty says that it has none
@@ -64,6 +66,8 @@ def change_for(
     tenants.refuse_another(ctx, draft.tenant)
     if ctx.tenant and old is None and not draft.has_chosen_id:
         raise NotFound("id", NO_SUCH_SUBSCRIBER)  # or it could tell which ids are taken
+    if ctx.tenant and draft.metadata is not None:  # even if it is the same, or the key could guess it
+        raise Forbidden("metadata", "cannot be given with a tenant's key")
     if old and draft.create_only:
         raise PreconditionFailed("id", "a subscriber has this id already")
     if old and draft.tenant not in (None, id_of(old.tenant) or ""):
@@ -128,6 +132,8 @@ def _merged(
         legacy_signature=old.legacy_signature if draft.legacy_signature is UNSET else draft.legacy_signature,
         rate_limit=old.rate_limit if draft.rate_limit is None else draft.rate_limit or None,
         ordered=old.ordered if draft.ordered is None else draft.ordered,
+        description=old.description if draft.description is None else draft.description,
+        metadata=old.metadata if draft.metadata is None else draft.metadata,
     )
     _check_header_is_free(new, draft)
     if new.body != old.body and not is_new:

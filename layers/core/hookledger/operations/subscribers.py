@@ -211,6 +211,8 @@ def view(ctx: Context, subscriber: Subscriber) -> views.Subscriber:
         legacy_signature=views.LegacySignature(legacy.header, legacy.scheme, views.MASK) if legacy else None,
         rate_limit=subscriber.rate_limit,
         ordered=subscriber.ordered,
+        description=subscriber.description or None,
+        metadata={} if ctx.tenant else subscriber.metadata,
         health=subscriber.health(ctx.now()),
         held_for=subscriber.held_for(ctx.now()),
         held_until=moment(subscriber.held_until(ctx.now())),

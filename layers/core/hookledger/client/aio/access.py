@@ -2,10 +2,11 @@
 
 from collections.abc import AsyncIterator
 from datetime import timedelta
+from typing import Unpack
 
 from hookledger import views
 from hookledger.client.aio.calls import Calls
-from hookledger.client.arguments import Name, Time, Zone
+from hookledger.client.arguments import Name, Period, Time, Zone
 from hookledger.client.decoding import decoded
 from hookledger.client.encoding import path_of
 from hookledger.client.errors import ApiError
@@ -57,6 +58,14 @@ class AccessCalls(Calls):
                 return None
             raise
 
-    def audit(self) -> AsyncIterator[views.AuditEntry]:
-        """Newest first."""
-        return self._api.listed(views.Page[views.AuditEntry], path_of("audit"))
+    def audit(
+        self,
+        *,
+        key: str | None = None,
+        action: str | None = None,
+        target: Name | None = None,
+        **period: Unpack[Period],
+    ) -> AsyncIterator[views.AuditEntry]:
+        """Newest first. `key` is a key's id, or `stack`."""
+        filters = {"key": key, "action": action, "target": target}
+        return self._api.listed(views.Page[views.AuditEntry], path_of("audit"), **filters, **period)

@@ -4,11 +4,11 @@ import secrets
 from base64 import b64encode
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from datetime import timedelta
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from hookledger import views
 from hookledger.client.aio.calls import Calls
-from hookledger.client.arguments import Name, Redrivable, SubscriberFields, Time, Zone
+from hookledger.client.arguments import Name, Period, Redrivable, SubscriberFields, Time, Zone
 from hookledger.client.decoding import decoded
 from hookledger.client.encoding import path_of
 from hookledger.client.errors import ApiError, HookledgerError
@@ -144,11 +144,36 @@ class SubscriberCalls(Calls):
         return await self._api.call(views.Backlog, "GET", path_of("subscribers", id, "backlog"))
 
     def attempts(
-        self, id: Name, *, since: Time | None = None, timezone: Zone | None = None
+        self,
+        id: Name | None = None,
+        *,
+        tenant: Name | None = None,
+        subscriber: Name | None = None,
+        outcome: Literal["accepted", "failed"] | None = None,
+        type: Name | None = None,
+        webhook_id: str | None = None,
+        **period: Unpack[Period],
     ) -> AsyncIterator[views.Attempt]:
-        return self._api.listed(
-            views.Page[views.Attempt], path_of("subscribers", id, "attempts"), since=since, timezone=timezone
-        )
+        """Those of a subscriber, which may be given first, or of all a tenant's. The newest comes first."""
+        path = path_of("attempts") if id is None else path_of("subscribers", id, "attempts")
+        whose = {"tenant": tenant, "subscriber": subscriber}
+        if id is not None and (tenant, subscriber) != (None, None):
+            if subscriber is not None:
+                raise TypeError("attempts() takes the subscriber once: first, or as subscriber=")
+            path, whose["subscriber"] = path_of("attempts"), id
+        filters = {"outcome": outcome, "type": type, "webhook_id": webhook_id}
+        return self._api.listed(views.Page[views.Attempt], path, **whose, **filters, **period)
+
+    async def find_delivery(
+        self, webhook_id: str, *, tenant: Name | None = None, subscriber: Name | None = None
+    ) -> views.FoundDelivery | None:
+        """Finds one that was tried or is outstanding. Any key but a tenant's must say whose it is."""
+        filters = {"webhook_id": webhook_id, "tenant": tenant, "subscriber": subscriber}
+        pages = self._api.listed(views.Page[views.FoundDelivery], path_of("deliveries"), **filters)
+        found = None
+        async for one in pages:  # to the end, which follows at once, so that the generator is closed
+            found = one
+        return found
 
     def subscriber_deliveries(
         self, id: Name, *, state: Redrivable | None = None

@@ -8,7 +8,7 @@ from typing import Any, Unpack, overload
 from msgspec import UNSET, UnsetType
 
 from hookledger import views
-from hookledger.client.arguments import CohortFields, EventOptions, Name, Redrivable
+from hookledger.client.arguments import CohortFields, EventOptions, Name, Period, Redrivable
 from hookledger.client.encoding import path_of
 from hookledger.client.errors import CancelledRunWarning
 from hookledger.client.fields import text
@@ -69,11 +69,15 @@ class RunCalls(Calls):
         tenant: Name | None = None,
         broadcasts: bool = False,
         subscriber: Name | None = None,
+        type: Name | None = None,
+        has_failures: bool | None = None,
+        **period: Unpack[Period],
     ) -> Iterator[views.Run]:
-        """With `tenant`, `broadcasts` adds the broadcasts that reached it."""
+        """With `tenant`, `broadcasts` adds the broadcasts that reached it. The times are of publishing."""
         filters = {"topic": topic, "key": key, "state": state, "tenant": tenant, "subscriber": subscriber}
+        sifted = {"type": type, "has_failures": has_failures, "broadcasts": broadcasts or None}
         return self._api.listed(
-            views.Page[views.Run], path_of("runs"), limit=25, broadcasts=broadcasts or None, **filters
+            views.Page[views.Run], path_of("runs"), limit=25, **filters, **sifted, **period
         )
 
     def wait(

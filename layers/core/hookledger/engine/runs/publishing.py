@@ -28,6 +28,7 @@ class Event(Struct, frozen=True):
     cohort: Cohort | None = None
     tenant: str | None = None
     broadcast: bool = False
+    traceparent: str | None = None  # no part of its content
 
     @property
     def id(self) -> str | None:
@@ -70,6 +71,7 @@ def new_run(ctx: Context, event: Event, tenant: TenantRef | None = None) -> Run:
         is_indexed=True,
         tenant=tenant,
         broadcast=event.broadcast,
+        traceparent=event.traceparent,
     )
 
 

@@ -17,6 +17,7 @@ from hookledger.engine.sending.hosts import Candidate, Hosts
 from hookledger.engine.sending.mailing import Recipient
 from hookledger.engine.sending.recorder import Recorder
 from hookledger.engine.sending.throttling import Throttling
+from hookledger.model import tracing
 from hookledger.model.attempt import Attempt, Reply, Request, record_of
 from hookledger.model.delivery import Record
 from hookledger.model.masking import fit_to_record
@@ -192,10 +193,20 @@ def _request(ticket: int, candidate: Candidate, attempt: Attempt, now: int) -> R
     webhook_id = mailing.ref.webhook_id(subscriber.id)
     body = mailing.data if subscriber.body == "data" else mailing.body
     headers = headers_for(subscriber, webhook_id, body, now=now, signed_at=now)
+    if mailing.traceparent and not is_for_tenant:  # a customer is no part of the publisher's traces
+        headers = _traced(headers, subscriber, mailing.traceparent)
     if mailing.is_test_event:
         headers["webhook-test"] = "true"  # the data alone has no place for the envelope's mark
     at_most_once = attempt.mode == "at_most_once"
     return Request(ticket, subscriber.url, headers, body, at_most_once, is_for_tenant, subscriber)
+
+
+def _traced(headers: dict[str, str], subscriber: Subscriber, traceparent: str) -> dict[str, str]:
+    """It takes the place of a header of the subscriber's that has its name, but not of a signature."""
+    if subscriber.legacy_signature and subscriber.legacy_signature.header.lower() == tracing.HEADER:
+        return headers
+    others = {name: value for name, value in headers.items() if name.lower() != tracing.HEADER}
+    return others | {tracing.HEADER: traceparent}
 
 
 def headers_for(

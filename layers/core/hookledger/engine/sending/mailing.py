@@ -8,6 +8,7 @@ from typing import Any, Generic
 
 from msgspec.structs import replace
 
+from hookledger.engine import logged
 from hookledger.engine.context import Context
 from hookledger.ledger.batches import RUNS_FOLLOW_WITHIN_MS
 from hookledger.ledger.deliveries import Member
@@ -73,6 +74,7 @@ class Mailing(ABC, Generic[Doc, Progress]):
     is_addressed = False  # it is a test event or a resent copy
     is_test_event = False  # it is not retried, and its subscriber is not owed it
     tenant: TenantRef | None = None
+    traceparent: str | None = None
     subject: Subject | None = None  # None if it names its subscriber, as a reminder does
 
     def __init__(
@@ -142,6 +144,7 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
         self.shadow = run.doc.shadow
         self.is_notice = run.doc.topic == notices.TOPIC
         self.tenant, self.is_broadcast = run.doc.tenant, run.doc.broadcast
+        self.traceparent = run.doc.traceparent
         self.paces = dict(chunk.progress.paces)
         self.slots_missed = 0
         self.is_addressed, self.is_test_event = run.doc.addressee is not None, run.doc.is_test
@@ -185,7 +188,7 @@ class ReminderMailing(Mailing[Reminder, ReminderSummary]):
             body=reminder.body,
             read_at=read_at,
         )
-        self.tenant = reminder.doc.tenant
+        self.tenant, self.traceparent = reminder.doc.tenant, reminder.doc.traceparent
 
     def summary(self) -> ReminderSummary:
         (recipient,) = self.recipients
@@ -212,6 +215,8 @@ def _without_recipients(ctx: Context, chunks: Sequence[ChunkItem], read_at: int)
     found = [
         one for one in ctx.ledger.runs.with_their_runs(chunks) if not one[1].doc.policy.is_purged(ctx.now())
     ]
+    for _, run in found:
+        logged.note(ctx, run.doc)
     bodies = ctx.ledger.payloads.of([run.doc for _, run in found])
     return [ChunkMailing(chunk, run, bodies.get(run.doc.uid, b""), read_at=read_at) for chunk, run in found]
 
@@ -236,6 +241,7 @@ def read_reminders(ctx: Context, items: Sequence[ReminderItem]) -> list[Reminder
     for item in items:
         assert item.lease is not None
         reminder, is_first_claim = item.doc, item.total_claims == 1
+        logged.note(ctx, reminder)
         delivery = UNTRIED if is_first_claim else ctx.ledger.deliveries.get(reminder, reminder.subscriber)
         if not reminder.policy.is_purged(ctx.now()):
             mailing = ReminderMailing(item, read_at=item.lease.until - ctx.settings.lease_ms)
@@ -250,6 +256,8 @@ def read_unclaimed(ctx: Context, refs: Collection[MailingRef]) -> dict[MailingRe
     """For a backlog's owner, which adds the recipients that are its own. Leaves out those that are gone."""
     ledger, now = ctx.ledger, ctx.now()
     reminders = ledger.reminders.with_their_series(ledger.reminders.as_stored(refs, with_bodies=True))
+    for reminder in reminders:
+        logged.note(ctx, reminder.doc)
     mailings: list[AnyMailing] = [
         *(ReminderMailing(one, read_at=now) for one in reminders if not one.doc.policy.is_purged(now)),
         *_without_recipients(ctx, ledger.chunks.of_mailings(refs), read_at=now),

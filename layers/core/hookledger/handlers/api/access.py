@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from hookledger import views
-from hookledger.handlers.api.fields import Id, Label, Time, Timezone
-from hookledger.handlers.api.requests import ApiRequest, Body, Paged, PagedByTenant
+from hookledger.handlers.api.fields import Id, Label, Name, Time, Timezone
+from hookledger.handlers.api.requests import ApiRequest, Body, Paged, PagedByTenant, Period
 from hookledger.handlers.api.routing import Routes
 from hookledger.model import limits
 from hookledger.model.errors import Unavailable
@@ -27,6 +27,12 @@ class KeyBody(Body):
 class KeysQuery(PagedByTenant):
     revoked: bool = Field(False, description="List those that were revoked, and not the others.")
     links: bool = Field(False, description="List those of portal links, and not the others.")
+
+
+class AuditQuery(Period, Paged):
+    action: Name | None = Field(None, examples=["get_secret"])
+    target: Name | None = None
+    key: Name | None = Field(None, description="A key's id, or `stack`.")
 
 
 class LinkBody(Body):
@@ -89,6 +95,7 @@ def revoke_key(request: ApiRequest, id: Id) -> views.Key:
 
 
 @routes.add("GET", "/v1/audit", needs="admin")
-def list_audit(request: ApiRequest, query: Paged) -> views.Page[views.AuditEntry]:
+def list_audit(request: ApiRequest, query: AuditQuery) -> views.Page[views.AuditEntry]:
     """List the secrets that were read and the changes that were made, newest first"""
-    return request.page(query, partial(audit.page, request.ctx))
+    wanted = audit.Wanted(*request.period(query), query.action, query.target, query.key)
+    return request.page(query, partial(audit.page, request.ctx, wanted=wanted))

@@ -4,6 +4,7 @@ import logging
 
 from hookledger.handlers.api import (
     access,
+    attempts,
     event_types,
     pages,
     redrives,
@@ -26,6 +27,7 @@ log = logging.getLogger("hookledger")
 
 ROUTES = [
     *subscribers.routes,
+    *attempts.routes,
     *redrives.routes,
     *runs.routes,
     *reminders.routes,
@@ -73,6 +75,8 @@ def _serve(
     with services.invocation(context, "api", budget_ms, **facts) as ctx:
         try:
             ctx.act_for(credentials.caller(ctx))
+            if ctx.tenant:
+                ctx.logged["tenant"] = ctx.tenant.id
             if route:
                 return route.serve(ApiRequest(ctx, services.secrets, event), path_parameters)
         except LEDGER_ERRORS:

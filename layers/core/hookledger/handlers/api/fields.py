@@ -7,11 +7,13 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
+import msgspec
 from pydantic import AfterValidator, Field, WithJsonSchema
 
 from hookledger.model import limits, signing
 from hookledger.model.cron import check_cron
 from hookledger.model.errors import Invalid
+from hookledger.model.identity import WEBHOOK_ID
 from hookledger.model.subscriber import is_wildcard
 from hookledger.model.times import DAY, from_datetime
 from hookledger.model.zones import check_zone
@@ -43,6 +45,30 @@ def _label(value: str) -> str:
         raise ValueError("must be one line, with no control character or override of the direction")
     if all(unicodedata.category(letter) in ("Zs", "Cf") for letter in value):
         raise ValueError("must not be blank")
+    return value
+
+
+def _description(value: str) -> str:
+    if _NOT_IN_A_LABEL.search(re.sub(r"[\t\r\n]", " ", value)):
+        raise ValueError(
+            "must have no override of the direction, or control character but a tab or line break"
+        )
+    if len(value.encode()) > limits.SUBSCRIBER_DESCRIPTION_BYTES:
+        raise ValueError(f"must be at most {limits.SUBSCRIBER_DESCRIPTION_BYTES} bytes of UTF-8")
+    return value
+
+
+def _metadata(metadata: dict[str, str]) -> dict[str, str]:
+    if not all(0 < len(name) <= limits.METADATA_KEY_CHARS and name.isprintable() for name in metadata):
+        raise ValueError(f"a key must be 1 to {limits.METADATA_KEY_CHARS} printable characters")
+    if len(msgspec.json.encode(metadata)) > limits.METADATA_BYTES:
+        raise ValueError(f"must be at most {limits.METADATA_BYTES} bytes as JSON")
+    return metadata
+
+
+def _webhook_id(value: str) -> str:
+    if not WEBHOOK_ID.fullmatch(value):
+        raise ValueError("must be msg_ and then 32 hexadecimal digits, as the webhook-id header has it")
     return value
 
 
@@ -154,6 +180,17 @@ LegacySecret = Annotated[
 ]
 HeaderName = Annotated[str, Field(examples=["X-Hub-Signature-256"]), AfterValidator(_header_name)]
 Headers = Annotated[dict[str, str], Field(max_length=limits.HEADER_COUNT), AfterValidator(_headers)]
+Description = Annotated[str, AfterValidator(_description)]
+Metadata = Annotated[dict[str, str], Field(max_length=limits.METADATA_KEYS), AfterValidator(_metadata)]
+WebhookId = Annotated[str, Field(examples=["msg_" + "0123456789abcdef" * 2]), AfterValidator(_webhook_id)]
+Traceparent = Annotated[
+    Any,
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "null"}]}),
+    Field(
+        description="W3C Trace Context. It is no part of the content, and is ignored if it is not valid."
+        " Without it, the request's `traceparent` header is taken."
+    ),
+]
 Timezone = Annotated[str, Field(max_length=64, examples=["Europe/Berlin"]), AfterValidator(check_zone)]
 Cron = Annotated[
     str, Field(max_length=limits.CRON_CHARS, examples=["0 9 * * 1-5"]), AfterValidator(check_cron)

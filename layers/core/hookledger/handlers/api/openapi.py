@@ -96,6 +96,9 @@ def _parameters(route: Route) -> Iterator[inspect.Parameter]:
                 yield parameter(field_name, annotation=typed, default=field.default)
         elif name == "body":
             yield parameter(name, annotation=annotation)
+            if not {"traceparent", "events", "reminders"}.isdisjoint(annotation.model_fields):
+                header = Header(alias="traceparent", description="Ignored if it is not valid.")
+                yield parameter("traceparent", annotation=Annotated[str | None, header], default=None)
         elif name == "create_only":
             header = Header(alias="if-none-match", description="Create only: answer 412 if it exists.")
             yield parameter("if_none_match", annotation=Annotated[Literal["*"] | None, header], default=None)

@@ -8,7 +8,7 @@ from pydantic import Field, SkipValidation
 
 from hookledger import views
 from hookledger.handlers.api import batches
-from hookledger.handlers.api.fields import Cron, Data, Id, Name, Time, Timezone, Url, instant
+from hookledger.handlers.api.fields import Cron, Data, Id, Name, Time, Timezone, Traceparent, Url, instant
 from hookledger.handlers.api.requests import ApiRequest, Body, Erasing, Paged, PagedByTenant, data_in, members
 from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.handlers.api.runs import RedriveStates
@@ -62,6 +62,7 @@ class ReminderBody(Body):
     allow_past: bool = False
     repeat: RepeatRule | None = Field(None, description="Makes it a series.")
     skip_past: bool = Field(False, description="A new series leaves out the times that have passed.")
+    traceparent: Traceparent = None
 
     def draft(self, request: ApiRequest, reminder_id: str, json: bytes) -> ReminderDraft:
         if (self.subscriber is None) == (self.url is None):
@@ -86,6 +87,7 @@ class ReminderBody(Body):
             allow_past=self.allow_past,
             repeat=self.repeat.rule(request, self.timezone) if self.repeat else None,
             skip_past=self.skip_past and self.repeat is not None,
+            traceparent=request.traceparent(self.traceparent),
         )
 
 

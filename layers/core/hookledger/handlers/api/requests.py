@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hookledger.adapters import urls
 from hookledger.engine.context import Context
-from hookledger.handlers.api.fields import Id, instant
+from hookledger.handlers.api.fields import Id, Time, Timezone, instant
 from hookledger.handlers.http import LambdaEvent, body_of, problem
-from hookledger.model import limits
+from hookledger.model import limits, tracing
 from hookledger.model.errors import Invalid, Refusal, TooLarge
 from hookledger.model.ports import Secrets
 from hookledger.model.signing import is_among, seal
@@ -40,6 +40,12 @@ class Paged(Query):
 
 class PagedByTenant(Paged):
     tenant: Id | None = None
+
+
+class Period(Query):
+    since: Time | None = None
+    until: Time | None = Field(None, description="It is itself left out.")
+    timezone: Timezone | None = None
 
 
 class Erasing(Query):
@@ -98,6 +104,16 @@ class ApiRequest:
 
     def time(self, field: str, text: str | None, timezone: str | None) -> int | None:
         return None if text is None else instant(field, text, timezone, self.ctx.now())
+
+    def period(self, query: Period) -> tuple[int, int | None]:
+        since = self.time("since", query.since, query.timezone) or 0
+        until = self.time("until", query.until, query.timezone)
+        if until is not None and until <= since:
+            raise Invalid("until", "must be after since")
+        return since, until
+
+    def traceparent(self, field: object) -> str | None:
+        return tracing.first_valid(field, (self.event.get("headers") or {}).get(tracing.HEADER))
 
     def url(self, text: str | None) -> str | None:
         if text and MASK in text:

@@ -10,11 +10,13 @@ import inspect
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 from urllib.parse import parse_qsl, unquote
 
 from pydantic import TypeAdapter, ValidationError
 
+from hookledger.engine import logged
+from hookledger.engine.context import Context
 from hookledger.handlers.api.auditing import audited
 from hookledger.handlers.api.fields import IdempotencyKey
 from hookledger.handlers.api.requests import ApiRequest, Body, FailedValidation, Query
@@ -25,6 +27,8 @@ from hookledger.operations import masking
 
 T = TypeVar("T")
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SUBJECTS: dict[str, Literal["run", "reminder"]] = {"/v1/runs": "run", "/v1/reminders": "reminder"}
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,8 @@ class Route:
             )
 
         status, view = audited(request, action, arguments, act) if self.is_audited or is_erasure else act()
+        if subject := _SUBJECTS.get(self.path.partition("/<id>")[0]) if "id" in path_parameters else None:
+            _name_in_log(request.ctx, subject, arguments["id"], view)
         subscriber_id = arguments["id"] if self.path.startswith("/v1/subscribers/<id>") else None
         return answer(status, masking.for_caller(request.ctx, view, subscriber_id))
 
@@ -115,6 +121,12 @@ class Route:
         if condition is not None and (condition.strip() != "*" or "create_only" not in self.parameters):
             raise Invalid("If-None-Match", "is taken only by PUT /v1/subscribers/{id}, and only as *")
         return condition is not None
+
+
+def _name_in_log(ctx: Context, kind: Literal["run", "reminder"], id: str, view: Any) -> None:
+    """Unless its operation has. A view that is not the run or reminder itself has no trace."""
+    if "about" not in ctx.logged:
+        logged.name(ctx, kind, id, getattr(view, "tenant", None), getattr(view, "traceparent", None))
 
 
 def _authorize(request: ApiRequest, right: Right, *, for_tenants: bool) -> None:

@@ -11,8 +11,8 @@ from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.engine.runs.publishing import Event
 from hookledger.handlers.api import batches
-from hookledger.handlers.api.fields import Data, Id, Name, Time, Timezone
-from hookledger.handlers.api.requests import ApiRequest, Body, Paged, PagedByTenant, data_in, members
+from hookledger.handlers.api.fields import Data, Id, Name, Time, Timezone, Traceparent
+from hookledger.handlers.api.requests import ApiRequest, Body, Paged, PagedByTenant, Period, data_in, members
 from hookledger.handlers.api.routing import Routes, WithStatus
 from hookledger.model import limits
 from hookledger.model.attempt import Failure
@@ -69,6 +69,7 @@ class EventBody(Body):
     broadcast: bool = Field(
         False, description="Tenants' subscribers get it too, and not only those with none."
     )
+    traceparent: Traceparent = None
 
     def event(self, request: ApiRequest, text: bytes) -> Event:
         return Event(
@@ -85,6 +86,7 @@ class EventBody(Body):
             cohort=self.cohort.cohort() if self.cohort else None,
             tenant=self.tenant,
             broadcast=self.broadcast,
+            traceparent=request.traceparent(self.traceparent),
         )
 
 
@@ -142,11 +144,13 @@ class Cancellation(Body):
     if_pending: bool = Field(False, description="Answer 409, and leave the run open, if nothing is pending.")
 
 
-class RunsQuery(PagedByTenant):
+class RunsQuery(Period, PagedByTenant):
     limit: Annotated[int, Field(ge=1, le=limits.PAGE_ITEMS)] = 25
     topic: Name | None = None
     key: Name | None = None
+    type: Name | None = None
     state: RunState | None = None
+    has_failures: bool | None = Field(None, description="Whether any of its deliveries is `failed` now.")
     subscriber: Id | None = Field(None, description="Only the runs that have it in their audience.")
     broadcasts: bool = Field(False, description="With `tenant`: also the broadcasts that reached it.")
 
@@ -198,6 +202,7 @@ def publish_events(request: ApiRequest, body: EventBatch) -> views.Results:
 def list_runs(request: ApiRequest, query: RunsQuery) -> views.Page[views.Run]:
     """List runs, newest first"""
     _refuse_for_tenants(request.ctx, subscriber=query.subscriber is not None, broadcasts=query.broadcasts)
+    since, until = request.period(query)
     read = partial(
         run_reports.runs,
         request.ctx,
@@ -206,6 +211,10 @@ def list_runs(request: ApiRequest, query: RunsQuery) -> views.Page[views.Run]:
         state=query.state,
         subscriber=query.subscriber,
         with_broadcasts=query.broadcasts,
+        since=since,
+        until=until,
+        type=query.type,
+        has_failures=query.has_failures,
     )
     return request.page_by_tenant(query, read)
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, SkipValidation
 from hookledger import views
 from hookledger.handlers.api import batches
 from hookledger.handlers.api.fields import (
+    Description,
     FollowedKey,
     FollowedTopic,
     FollowedType,
@@ -17,11 +18,10 @@ from hookledger.handlers.api.fields import (
     Headers,
     Id,
     LegacySecret,
+    Metadata,
     Name,
     Secret,
     SingleKey,
-    Time,
-    Timezone,
     Topics,
     Url,
     distinct,
@@ -34,7 +34,6 @@ from hookledger.model.errors import Invalid, Refusal
 from hookledger.model.legacy import LegacySignature
 from hookledger.operations import (
     addressed,
-    attempts,
     deleting,
     erasures,
     follows,
@@ -95,6 +94,14 @@ class SubscriberBody(Body):
     ordered: bool | None = Field(
         None, description="Send each key's versions in order, one at a time. Null is false, as a new one has."
     )
+    description: Description | None = Field(
+        None, description="Text for people, of up to 1,000 bytes. Null clears it."
+    )
+    metadata: Metadata | None = Field(
+        None,
+        description="Strings for your programs, of up to 2,000 bytes as JSON. It is replaced as a whole, and"
+        " null clears it. A tenant's key can neither read nor change it.",
+    )
     status: views.SubscriberStatus | None = None
     secret: Secret | None = Field(None, description="Used only when the subscriber is made.")
     tenant: Id | None = Field(None, description="Fixed when the subscriber is made.")
@@ -115,6 +122,8 @@ class SubscriberBody(Body):
             legacy_signature=legacy_signature if "legacy_signature" in given else UNSET,
             rate_limit=(self.rate_limit or 0) if "rate_limit" in given else None,
             ordered=bool(self.ordered) if "ordered" in given else None,
+            description=(self.description or "") if "description" in given else None,
+            metadata=(self.metadata or {}) if "metadata" in given else None,
             active=None if self.status is None else self.status == "active",
             secret=self.secret,
             tenant=(self.tenant or "") if "tenant" in given else None,
@@ -162,11 +171,6 @@ class SubscribersQuery(PagedByTenant):
 
 class OutstandingQuery(Paged):
     state: Literal["pending", "failed", "skipped", "unknown"] | None = None
-
-
-class AttemptsQuery(Paged):
-    since: Time | None = None
-    timezone: Timezone | None = None
 
 
 @routes.add("POST", "/v1/subscribers/batch", needs="operate")
@@ -314,13 +318,6 @@ def send_test_event(
     """Send an event type's example to this subscriber alone"""
     run, created = addressed.send_test(request.ctx, id, body.type, idempotency_key)
     return WithStatus(202 if created else 200, run)
-
-
-@routes.add("GET", "/v1/subscribers/<id>/attempts", needs="read", for_tenants=True)
-def list_attempts(request: ApiRequest, id: Id, query: AttemptsQuery) -> views.Page[views.Attempt]:
-    """List a subscriber's attempts, newest first"""
-    since = request.time("since", query.since, query.timezone) or 0
-    return request.page(query, partial(attempts.of_subscriber, request.ctx, id, since=since))
 
 
 @routes.add("GET", "/v1/subscribers/<id>/deliveries", needs="read", for_tenants=True)
