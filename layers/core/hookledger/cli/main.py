@@ -13,6 +13,7 @@ from hookledger.cli.deployment.parameters import check_parameters
 from hookledger.cli.deployment.secret_versions import check_secrets
 from hookledger.cli.everyday import (
     addressed,
+    attempts,
     audit,
     compare,
     erasures,
@@ -54,7 +55,7 @@ runs.app.command()(skipping.skip)
 subscribers.app.command("test")(addressed.send_test)
 for command in (follows.follow, follows.unfollow, follows.follows, import_follows):
     subscribers.app.command()(command)
-for command in (runs.send, explain.explain, status.status, status.pause, status.resume):
+for command in (runs.send, explain.explain, attempts.attempts, status.status, status.pause, status.resume):
     app.command(rich_help_panel="Every day")(command)
 for name, group in {
     "subscribers": subscribers.app,

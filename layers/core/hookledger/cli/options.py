@@ -11,8 +11,10 @@ import msgspec
 import typer
 
 from hookledger import views
-from hookledger.cli.output import Failure, plain
+from hookledger.cli.output import Failure, plain, warn
 from hookledger.client import Redrivable, Time
+from hookledger.client.arguments import Traced
+from hookledger.model import tracing
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
@@ -54,12 +56,22 @@ ExpiresAt = Annotated[
 SkipPast = Annotated[
     bool, typer.Option("--skip-past", help="A new series leaves out the times that have passed.")
 ]
+Traceparent = Annotated[
+    str | None, typer.Option(help="A W3C trace context, for the logs and for subscribers with no tenant.")
+]
 AtMostOnce = Annotated[bool, typer.Option("--at-most-once", help="Prefer a miss to a duplicate.")]
 
 
 def states_of(given: list[RedriveState] | None) -> list[Redrivable] | None:
     """None leaves the default to the API."""
     return [one.value for one in given] if given else None
+
+
+def traced(traceparent: str | None) -> Traced:
+    """The API ignores one that is not valid, but whoever typed it would want to know."""
+    if traceparent and not tracing.first_valid(traceparent):
+        warn("--traceparent is ignored, as it is not 00-, 32 hex digits, -, 16 more, - and 2 more")
+    return {"traceparent": traceparent} if traceparent else {}
 
 
 def guarantee_of(at_most_once: bool) -> views.Guarantee:

@@ -59,7 +59,11 @@ class CohortFields(TypedDict, total=False):
     percent: int
 
 
-class EventOptions(TypedDict, total=False):
+class Traced(TypedDict, total=False):
+    traceparent: str | None  # W3C Trace Context; one that is not valid is ignored
+
+
+class EventOptions(Traced, total=False):
     deliver_at: Time | None
     expires_at: Time | None
     timezone: Zone | None
@@ -69,7 +73,6 @@ class EventOptions(TypedDict, total=False):
     cohort: CohortFields | None
     tenant: Name | None
     broadcast: bool
-    traceparent: str | None  # W3C Trace Context; one that is not valid is ignored
 
 
 class RepeatRule(TypedDict, total=False):
@@ -82,7 +85,7 @@ class RepeatRule(TypedDict, total=False):
     until: Time
 
 
-class ReminderOptions(TypedDict, total=False):
+class ReminderOptions(Traced, total=False):
     subscriber: Name | None
     url: str | None
     tenant: Name | None
@@ -92,4 +95,3 @@ class ReminderOptions(TypedDict, total=False):
     allow_past: bool
     repeat: RepeatRule | Repeat | None
     skip_past: bool
-    traceparent: str | None

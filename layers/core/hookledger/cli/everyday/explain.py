@@ -9,12 +9,14 @@ import typer
 
 from hookledger import views
 from hookledger.cli.connecting import Json, if_allowed, if_found, with_client
-from hookledger.cli.everyday.finding import RunArgument, RunTenant, RunTopic, run_of
+from hookledger.cli.everyday.finding import RunTopic, of_known_tenant, require_customer, run_of
 from hookledger.cli.everyday.waiting import ITS_TURN, run_ahead, skip_command, why_waiting
 from hookledger.cli.everyday.watching import kind_of, tenant_of
-from hookledger.cli.output import end, plain, print_facts, print_json, print_table, say, state
+from hookledger.cli.output import Exit, Failure, end, plain, print_facts, print_json, print_table, say, state
+from hookledger.cli.repeats import name_of
 from hookledger.client import Client
 from hookledger.model.event_type import PLAIN_TEST
+from hookledger.model.identity import WEBHOOK_ID
 from hookledger.model.states import is_redrivable
 from hookledger.model.subscriber import takes_type
 
@@ -34,14 +36,138 @@ _SKIPS = {
 @with_client
 def explain(
     client: Client,
-    run: RunArgument,
-    subscriber: Annotated[str, typer.Argument(metavar="SUBSCRIBER")],
+    given: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN_OR_WEBHOOK_ID",
+            help="A webhook-id, a run's id, a chunk's from the log, or a key that has only one run.",
+            show_default=False,
+        ),
+    ],
+    whose: Annotated[
+        str | None, typer.Argument(metavar="[SUBSCRIBER]", help="With a webhook-id, --tenant will do.")
+    ] = None,
+    subscriber: Annotated[str | None, typer.Option(help="The same as SUBSCRIBER.")] = None,
     topic: RunTopic = None,
-    tenant: RunTenant = None,
+    tenant: Annotated[
+        str | None, typer.Option(help="Look for the key or the webhook-id only among this tenant's.")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Say whether a subscriber got an event and, if not, why and what to do. Exits 1 if not."""
-    found = run_of(client, run, topic, tenant, for_one=True)
+    """Say whether a subscriber got an event or a webhook and, if not, why and what to do. Exits 1 if not."""
+    if whose is not None and subscriber not in (None, whose):
+        raise Failure("give the subscriber once")
+    subscriber = subscriber if whose is None else whose
+    if WEBHOOK_ID.fullmatch(given) and (found := _delivery_with(client, given, tenant, subscriber)):
+        if found.run:
+            _explain_run(client, client.run(found.run), found.subscriber, json)
+        else:
+            _explain_reminder(client, found, json)
+    elif subscriber is not None:
+        _explain_run(client, run_of(client, given, topic, tenant, for_one=True), subscriber, json)
+    else:
+        raise Failure(
+            f"give the subscriber too, or a webhook-id, which is msg_ and 32 hex digits, for {given}"
+        )
+
+
+def _delivery_with(
+    client: Client, webhook_id: str, tenant: str | None, subscriber: str | None
+) -> views.FoundDelivery | None:
+    """None if it is an event's key instead, as a key may be any text."""
+    require_customer(client, tenant, subscriber)
+    if found := client.find_delivery(webhook_id, tenant=tenant, subscriber=subscriber):
+        return found
+    if any(of_known_tenant(client, tenant, client.runs(key=webhook_id, tenant=tenant))):
+        return None
+    raise Failure(
+        f"nothing that was tried for {subscriber or tenant or 'this tenant'}, or is outstanding, has the"
+        f" webhook-id {webhook_id}. It may be another's, not due yet, or past the retention",
+        Exit.NOT_FOUND,
+    )
+
+
+def _explain_reminder(client: Client, found: views.FoundDelivery, json: bool) -> None:
+    assert found.reminder is not None
+    name, who = found.reminder, if_found(lambda: client.subscriber(found.subscriber))
+    reminder = if_found(lambda: client.reminder(name, occurrence=found.occurrence))
+    history: Sequence[views.Happening]
+    if reminder and reminder.webhook_id == found.webhook_id:
+        history, (verdict, remedy) = reminder.history, _of_reminder(reminder, who)
+    else:  # only the log still has this delivery
+        whose = client.attempts(found.subscriber, webhook_id=found.webhook_id) if who else ()
+        reminder, history, remedy = None, list(whose)[::-1], None
+        verdict = _accepted(history) or "Not accepted, and the reminder has been replaced since."
+    if json:
+        answer = {"verdict": verdict, "remedy": remedy, "reminder": reminder, "subscriber": who}
+        print_json(answer | {"history": history})
+    else:
+        say(verdict)
+        say()
+        print_facts(
+            [
+                ("Reminder", name_of(name, found.occurrence)),
+                ("Event", reminder and f"{reminder.type}, due {plain(reminder.due_at)}"),
+                ("Tenant", who and who.tenant),
+                ("Subscriber", found.subscriber),
+                *_facts_of(who),
+                ("webhook-id", found.webhook_id),
+                ("traceparent", reminder and reminder.traceparent),
+                ("To do", remedy),
+            ]
+        )
+        print_history(history)
+    end(all_well=_accepted(history) is not None)
+
+
+def _of_reminder(reminder: views.ReminderDetail, who: views.Subscriber | None) -> tuple[str, str | None]:
+    """Gives the verdict and the remedy."""
+    if accepted := _accepted(reminder.history):
+        return accepted, None
+    so_far = f"{_tried(reminder)}, the last with {reminder.reason}" if reminder.attempts else "no attempt"
+    if reminder.state == "pending":
+        at = reminder.next_attempt_at
+        coming = f"the next is at {plain(at)}." if at else "its turn has not come."
+        verdict = f"Pending after {so_far}: {why_waiting(reminder) or coming}"
+    elif reminder.state == "skipped":
+        why = "the reminder was cancelled first" if reminder.cancelled else _SKIPS.get(reminder.reason or "")
+        verdict = f"Skipped: {why or reminder.reason}."
+    else:
+        verdict = f"{reminder.state.title()} after {so_far}. It will not be tried again by itself."
+    can_hurry = reminder.state == "pending" and reminder.waiting_for in (None, "outage")
+    if who is None or reminder.cancelled or not (can_hurry or is_redrivable(reminder.state, reminder.reason)):
+        return verdict, None
+    command = f"hookledger reminders redrive {shlex.quote(reminder.id)} --state {reminder.state}"
+    command += f" --occurrence {reminder.occurrence}" if reminder.occurrence else ""
+    if reminder.expires_at and reminder.expires_at <= datetime.now(UTC) and reminder.state != "skipped":
+        command += " --reason expired"
+    return verdict, _enabling(who) + command
+
+
+def _accepted(history: Sequence[views.Happening]) -> str | None:
+    found = next((one for one in history if one.kind == "accepted"), None)
+    return f"Accepted: the receiver answered {found.status} at {plain(found.at)}." if found else None
+
+
+def _enabling(who: views.Subscriber) -> str:
+    return f"hookledger subscribers enable {shlex.quote(who.id)} && " if who.status == "disabled" else ""
+
+
+def _facts_of(who: views.Subscriber | None) -> list[tuple[str, object]]:
+    if who is None:
+        return []
+    return [
+        ("URL now", who.url),
+        ("Status", f"{who.status} ({who.disabled_reason})" if who.disabled_reason else who.status),
+        ("Disabled since", who.disabled_at),
+        ("Health", state(who.health)),
+        ("Held until", who.held_until),
+        ("Rate limit", who.rate_limit and f"{who.rate_limit:g} a second"),
+        ("Ordered", who.ordered or None),
+    ]
+
+
+def _explain_run(client: Client, found: views.Run, subscriber: str, json: bool) -> None:
     who = if_found(lambda: client.subscriber(subscriber))
     delivery = if_found(lambda: client.delivery(found.id, subscriber))
     if delivery and delivery.state == "pending":
@@ -63,18 +189,11 @@ def explain(
                 ("Kind", kind_of(found)),
                 ("Topic", found.topic),
                 ("Tenant", tenant_of(found)),
-                ("URL now", who and who.url),
-                (
-                    "Status",
-                    who
-                    and f"{who.status} {f'({who.disabled_reason})' if who.disabled_reason else ''}".strip(),
-                ),
-                ("Disabled since", who and who.disabled_at),
-                ("Health", who and state(who.health)),
-                ("Held until", who and who.held_until),
-                ("Rate limit", who and who.rate_limit and f"{who.rate_limit:g} a second"),
-                ("Ordered", (who and who.ordered) or None),
+                ("Run", found.id),
+                ("Subscriber", subscriber),
+                *_facts_of(who),
                 ("webhook-id", delivery and delivery.webhook_id),
+                ("traceparent", found.traceparent),
                 ("To do", remedy),
             ]
         )
@@ -103,16 +222,15 @@ def print_history(history: Sequence[views.Happening]) -> None:
         )
 
 
-def _tried(delivery: views.Delivery) -> str:
+def _tried(delivery: views.Delivery | views.Reminder) -> str:
     return f"{delivery.attempts} attempt{'s' * (delivery.attempts != 1)}"
 
 
 def verdict_of(run: views.Run, delivery: views.DeliveryDetail) -> str:
     """For a delivery that is no longer pending."""
     tried = _tried(delivery)
-    if delivery.state == "accepted":
-        accepted = next(one for one in delivery.history if one.kind == "accepted")
-        return f"Accepted: the receiver answered {accepted.status} at {plain(accepted.at)}."
+    if accepted := _accepted(delivery.history):
+        return accepted
     if delivery.state == "failed" and run.test:
         return f"Failed with {delivery.reason}. A test event is not retried."
     if delivery.state == "failed":
@@ -190,7 +308,7 @@ def _remedy(
 
 def _redrive(client: Client, run: views.Run, delivery: views.Delivery, who: views.Subscriber) -> str:
     name = shlex.quote(delivery.subscriber)
-    enable = f"hookledger subscribers enable {name} && " if who.status == "disabled" else ""
+    enable = _enabling(who)
     if run.test:
         of_type = f" --type {shlex.quote(run.type)}" * (run.type != PLAIN_TEST.name)
         return f"{enable}hookledger subscribers test {name}{of_type}"

@@ -43,6 +43,12 @@ def of_known_tenant(client: Client, tenant: str | None, items: Iterator[T]) -> I
     return items
 
 
+def require_customer(client: Client, tenant: str | None, subscriber: str | None) -> None:
+    """No index has every attempt, so a search goes through the logs of a tenant or a subscriber."""
+    if tenant is None and subscriber is None and client.whoami().tenant is None:
+        raise Failure("give --tenant or --subscriber, as it is their logs that are searched")
+
+
 def described(run: views.Run) -> str:
     whose = f" for the tenant {run.tenant}" if run.tenant else " for every tenant" * run.broadcast
     kind = "a resent copy of " * bool(run.copy_of) + "the test event " * run.test

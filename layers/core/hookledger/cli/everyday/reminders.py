@@ -68,6 +68,7 @@ def _show(reminder: views.Reminder, json: bool, *more: tuple[str, object]) -> No
             ("Type", reminder.type),
             ("Guarantee", reminder.guarantee),
             ("webhook-id", reminder.webhook_id),
+            ("traceparent", reminder.traceparent),
             *more,
         ]
     )
@@ -114,6 +115,7 @@ def put(
     count: Annotated[int | None, typer.Option(help="End the series after so many occurrences.")] = None,
     until: Annotated[str | None, typer.Option(help="End the series at this time.")] = None,
     skip_past: options.SkipPast = False,
+    traceparent: options.Traceparent = None,
     json: Json = False,
 ) -> None:
     """Create a reminder or a series, or change one. Exits 1 if it has already ended unsent."""
@@ -136,6 +138,7 @@ def put(
         allow_past=allow_past,
         repeat=repeat or None,
         skip_past=skip_past,
+        **options.traced(traceparent),
     )
     _show_changed(reminder, json)
 

@@ -18,6 +18,7 @@ from hookledger.cli.everyday.finding import (
     of_known_tenant,
     run_of,
 )
+from hookledger.cli.everyday.periods import Since, Until, period_of
 from hookledger.cli.everyday.waiting import ITS_TURN, HoldUps, next_attempt, waiting_for
 from hookledger.cli.everyday.watching import print_run, progress_of, short_kind, tenant_of, watched
 from hookledger.cli.options import (
@@ -79,6 +80,7 @@ def send(
     subscriber: Annotated[
         list[str] | None, typer.Option(help="Send only to these for now. Repeatable.")
     ] = None,
+    traceparent: options.Traceparent = None,
     wait: Annotated[bool, typer.Option("--wait", help="Watch the run until it is finished.")] = False,
     timeout: Timeout = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only the run's id.")] = False,
@@ -102,6 +104,7 @@ def send(
         shadow=shadow,
         tenant=tenant,
         broadcast=broadcast,
+        **options.traced(traceparent),
         cohort=_cohort(percent, subscriber) if percent is not None or subscriber else None,
     )
     run = watched(client, run.id, timeout, json) if wait and not run.cancelled else run
@@ -121,12 +124,28 @@ def list_(
     ] = False,
     subscriber: Annotated[str | None, typer.Option(help="Only runs with this one in their audience.")] = None,
     run_state: Annotated[views.RunState | None, typer.Option("--state")] = None,
+    event_type: Annotated[str | None, typer.Option("--type", help="Only those of this event type.")] = None,
+    has_failures: Annotated[
+        bool | None,
+        typer.Option("--has-failures/--no-failures", help="Only those with a failed delivery, or with none."),
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    timezone: Timezone = None,
     limit: Limit = None,
     json: Json = False,
 ) -> None:
-    """List runs, newest first."""
+    """List runs, newest first. The times are those of publishing."""
     found = client.runs(
-        topic=topic, key=key, state=run_state, tenant=tenant, broadcasts=broadcasts, subscriber=subscriber
+        topic=topic,
+        key=key,
+        state=run_state,
+        tenant=tenant,
+        broadcasts=broadcasts,
+        subscriber=subscriber,
+        type=event_type,
+        has_failures=has_failures,
+        **period_of(since, until, timezone),
     )
     print_list(
         of_known_tenant(client, tenant, found),

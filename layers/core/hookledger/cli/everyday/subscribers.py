@@ -7,7 +7,7 @@ import typer
 
 from hookledger import views
 from hookledger.cli.connecting import Json, if_found, with_client
-from hookledger.cli.everyday import counts, erasures, redrives
+from hookledger.cli.everyday import attempts, counts, erasures, redrives
 from hookledger.cli.everyday.finding import TenantFilter, of_known_tenant
 from hookledger.cli.everyday.subscribing import create, print_subscriber, put, topics_of
 from hookledger.cli.everyday.waiting import HoldUps, next_attempt, waiting_for
@@ -35,11 +35,18 @@ app.command()(put)
 app.command()(create)
 app.command("import")(import_subscribers)
 
+DESCRIPTION_SHOWN = 40  # characters, in a table
+
 Id = Annotated[str, typer.Argument(metavar="ID", show_default=False)]
 
 
 def _whose(subscriber: views.Subscriber | None) -> str:
     return f" of the tenant {subscriber.tenant}" if subscriber and subscriber.tenant else ""
+
+
+def _in_brief(description: str | None) -> str:
+    text = " ".join((description or "").split())
+    return text if len(text) <= DESCRIPTION_SHOWN else text[: DESCRIPTION_SHOWN - 1] + "\u2026"
 
 
 @app.command("list")
@@ -62,8 +69,17 @@ def list_(
         of_known_tenant(client, tenant, found),
         limit,
         json,
-        ["Id", "Tenant", "Status", "Health", "Topics", "URL"],
-        lambda s: (s.id, s.tenant, state(s.status), state(s.health), topics_of(s), s.url),
+        ["Id", "Tenant", "Status", "Health", "Topics", "URL", "Description"],
+        lambda s: (
+            s.id,
+            s.tenant,
+            state(s.status),
+            state(s.health),
+            topics_of(s),
+            s.url,
+            _in_brief(s.description),
+        ),
+        unless_empty=("Tenant", "Description"),
     )
 
 
@@ -192,34 +208,7 @@ def rotate_secret(
         warn("its legacy signature keeps its own secret; `subscribers put --legacy-secret` changes that")
 
 
-@app.command()
-@with_client
-def attempts(
-    client: Client,
-    id: Id,
-    since: Annotated[str | None, typer.Option(help="A time, or a span before now such as 3d.")] = None,
-    timezone: Timezone = None,
-    limit: Limit = None,
-    json: Json = False,
-) -> None:
-    """List a subscriber's attempts, newest first."""
-    print_list(
-        client.attempts(id, since=time_of(since, ago=True), timezone=timezone),
-        limit,
-        json,
-        ["Run or reminder", "Type", "Kind", "At", "Attempt", "Result", "ms", "Detail"],
-        lambda a: (
-            a.run or name_of(a.reminder, a.occurrence),
-            a.type,
-            short_kind(test=a.test, copy_of=a.copy_of),
-            a.at,
-            a.attempt,
-            a.reason or state(a.kind),
-            a.duration_ms,
-            a.error or a.excerpt,
-        ),
-        unless_empty=("Kind",),
-    )
+app.command("attempts")(attempts.of_subscriber)
 
 
 @app.command()

@@ -48,11 +48,20 @@ LegacyHeader = Annotated[
 ]
 LegacyScheme = Annotated[views.SignatureScheme | None, typer.Option(help="How that signature is written.")]
 LegacySecret = Annotated[str | None, typer.Option(help="The secret of that signature, which is any text.")]
+Description = Annotated[str | None, typer.Option(help="Text for people. An empty one removes it.")]
+Metadata = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="Repeatable. It replaces all the metadata that there was."),
+]
 
 
 def topics_of(subscriber: views.Subscriber) -> str:
     listed = plain(subscriber.topics)
     return f"all of its tenant's ({listed or 'none yet'})" if subscriber.all_topics else listed
+
+
+def _lines(name: str, lines: list[str]) -> list[tuple[str, str]]:
+    return [("" if number else name, line) for number, line in enumerate(lines)]
 
 
 def print_subscriber(subscriber: views.Subscriber, json: bool, *, backlog: str | None = None) -> None:
@@ -64,6 +73,8 @@ def print_subscriber(subscriber: views.Subscriber, json: bool, *, backlog: str |
         [
             ("Subscriber", subscriber.id),
             ("Tenant", subscriber.tenant),
+            *_lines("Description", (subscriber.description or "").splitlines()),
+            *_lines("Metadata", [f"{key}={value}" for key, value in subscriber.metadata.items()]),
             ("Status", state(subscriber.status)),
             ("Because", subscriber.disabled_reason),
             ("Disabled since", subscriber.disabled_at),
@@ -151,6 +162,18 @@ def _legacy_fields(
     return fields
 
 
+def _describing_fields(description: str | None, metadata: list[str] | None) -> SubscriberFields:
+    fields: SubscriberFields = {} if description is None else {"description": description}
+    if metadata:
+        if not all("=" in one for one in metadata):
+            raise Failure("--metadata must be KEY=VALUE")
+        pairs = dict(one.split("=", 1) for one in metadata)
+        if len(pairs) < len(metadata):
+            raise Failure("--metadata gives a key twice")
+        fields["metadata"] = pairs
+    return fields
+
+
 @with_client
 def put(
     client: Client,
@@ -176,6 +199,9 @@ def put(
     legacy_header: LegacyHeader = None,
     legacy_scheme: LegacyScheme = None,
     legacy_secret: LegacySecret = None,
+    description: Description = None,
+    metadata: Metadata = None,
+    no_metadata: Annotated[bool, typer.Option("--no-metadata", help="Remove its metadata.")] = False,
     no_legacy_signature: Annotated[
         bool, typer.Option("--no-legacy-signature", help="Remove that signature, and its secret.")
     ] = False,
@@ -189,6 +215,8 @@ def put(
         raise Failure("give either a list or its --all option")
     if header and no_headers:
         raise Failure("give either --header or --no-headers")
+    if metadata and no_metadata:
+        raise Failure("give either --metadata or --no-metadata")
     if rate_limit is not None and no_rate_limit:
         raise Failure("give either --rate-limit or --no-rate-limit")
     fields = _fields(
@@ -205,6 +233,7 @@ def put(
         secret=secret,
     )
     fields |= _legacy_fields(body, header=legacy_header, scheme=legacy_scheme, secret=legacy_secret)
+    fields |= _describing_fields(description, metadata)
     if no_legacy_signature:
         if "legacy_signature" in fields:
             raise Failure("give either a legacy signature or --no-legacy-signature")
@@ -215,6 +244,8 @@ def put(
         fields["event_types"] = None
     if no_headers:
         fields["headers"] = {}
+    if no_metadata:
+        fields["metadata"] = None
     if no_rate_limit:
         fields["rate_limit"] = None
     try:
@@ -247,6 +278,8 @@ def create(
     legacy_header: LegacyHeader = None,
     legacy_scheme: LegacyScheme = None,
     legacy_secret: LegacySecret = None,
+    description: Description = None,
+    metadata: Metadata = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print only the subscriber's id.")] = False,
     json: Json = False,
 ) -> None:
@@ -265,6 +298,7 @@ def create(
         secret=secret,
     )
     fields |= _legacy_fields(body, header=legacy_header, scheme=legacy_scheme, secret=legacy_secret)
+    fields |= _describing_fields(description, metadata)
     with not_retried("the subscriber", "subscribers list"):
         made = client.create_subscriber(**fields)
     print(made.id) if quiet else print_subscriber(made, json)

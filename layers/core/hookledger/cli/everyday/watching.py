@@ -46,6 +46,7 @@ def print_run(run: views.Run, json: bool) -> None:
             ("Cohort", cohort),
             ("Due", run.due_at),
             ("Expires", run.expires_at),
+            ("traceparent", run.traceparent),
             ("Audience", f"{run.counts.total:,}: {progress_of(run)}" if run.planned else progress_of(run)),
         ]
     )

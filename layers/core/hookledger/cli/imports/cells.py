@@ -136,6 +136,24 @@ def json_object(value: Any) -> msgspec.Raw:
     return data(text) if isinstance(text := scalar(value), str) else value
 
 
+def description(value: Any) -> str:
+    """Line breaks are kept, and are the same whichever system saved the file."""
+    return re.sub(r"\r\n?", "\n", any_text(value))
+
+
+def metadata(value: Any) -> dict[str, str]:
+    """A number, true or false becomes text as it was written. A null is left out."""
+    way_out = "; or leave the column out with --ignore-column"
+    try:
+        members = msgspec.json.decode(json_object(value), type=dict[str, msgspec.Raw])
+    except (BadCell, msgspec.DecodeError):
+        raise BadCell(f'must be a JSON object, such as {{"plan": "gold"}}{way_out}') from None
+    written = {key: bytes(raw).decode() for key, raw in members.items() if bytes(raw) != b"null"}
+    if any(text.startswith(("{", "[")) for text in written.values()):
+        raise BadCell(f"may hold only text and numbers, and has a list or an object in it{way_out}")
+    return {key: msgspec.json.decode(text) if text.startswith('"') else text for key, text in written.items()}
+
+
 def secret(value: Any) -> str:
     if not signing.is_secret(text := name(value)):
         raise BadCell(

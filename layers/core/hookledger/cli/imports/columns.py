@@ -51,6 +51,8 @@ class Columns:
     descriptive: re.Pattern[str] = re.compile("")  # the squashed headings that are safe to leave out
     risk: str = "narrow, sign or authenticate a delivery"  # what any other unknown column may do
     only_in_rows: Sequence[str] = ()  # names that are refused beside a JSON file's list of rows
+    # Headings of known fields that only describe a row. Their values are checked as left-out ones are.
+    describing: Sequence[str] = ()
     left_out: set[str] = field(default_factory=set)  # the unknown columns that were met
 
     @functools.cached_property
@@ -65,6 +67,12 @@ class Columns:
     def is_unknown(self, heading: str) -> bool:
         """Neither a field, nor one that the user has said to leave out."""
         return squashed(heading) not in self._names
+
+    def steers_nothing(self, heading: str) -> bool:
+        """Whether a filter, a credential or an owner in this column would go unheeded."""
+        return self.is_unknown(heading) or (
+            squashed(heading) in self.describing and bool(self.knows(heading))
+        )
 
     def fields_for(self, headings: Sequence[str]) -> list[str | None]:
         """None for a column to leave out."""
@@ -83,12 +91,19 @@ class Columns:
         return names
 
     def check_left_out(self, heading: str, value: str) -> None:
-        """For one cell of a column that is left out by its name."""
-        if self.hints is None or squashed(heading) in self._names:
+        """For one cell of a column that is left out by its name, or is kept only as a description."""
+        if self.hints is None or not self.steers_nothing(heading):
             return
         # To Stripe, `object` is the kind of row. To others it is the kind of thing that is followed.
         names_a_filter = squashed(heading) == "object" and not re.search(r"(?i)endpoint|hook|subscri", value)
         if value and (names_a_filter or _MORE_THAN_A_DESCRIPTION.search(value)):
+            if name := self.knows(heading):
+                raise BadHeading(
+                    heading,
+                    f"holds what may {self.risk}, and would only be stored. If that is right, give"
+                    f" --read-column {f'{heading.strip()}={name}'!r}; or else change the file, or give"
+                    f" --ignore-column {heading.strip()!r}",
+                )
             raise BadHeading(heading, self._way_out([heading.strip()], None))
 
     def is_only_for_rows(self, heading: str) -> bool:
@@ -99,7 +114,7 @@ class Columns:
 
     def names_tenant_within(self, holder: str, heading: str) -> bool:
         """For a member of an object, such as `meta`, that stands beside a JSON file's list of rows."""
-        return self.is_unknown(holder) and MAY_NAME_A_TENANT.search(squashed(heading)) is not None
+        return self.steers_nothing(holder) and MAY_NAME_A_TENANT.search(squashed(heading)) is not None
 
     def _may_mean(self, heading: str, present: Sequence[str | None]) -> str | None:
         hinted = [name for name, hint in (self.hints or {}).items() if re.search(hint, squashed(heading))]

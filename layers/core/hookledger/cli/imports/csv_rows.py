@@ -40,7 +40,7 @@ def csv_rows(lines: Iterator[str], columns: Columns) -> Iterator[Row]:
     reader = csv.reader(body(), delimiter=delimiter, skipinitialspace=True, strict=True)
     width = max(number for number, heading in enumerate(headings, 1) if heading.strip())
     trusted_widths = set(range(width, len(headings) + 1))  # and any that an unambiguous row has had
-    unknown = [number for number, heading in enumerate(headings) if columns.is_unknown(heading)]
+    unknown = [number for number, heading in enumerate(headings) if columns.steers_nothing(heading)]
     widths: set[bool] = set()  # whether rows have been full, and short
     while True:
         line = skipped + reader.line_num + 1

@@ -142,6 +142,7 @@ def import_events(
         "cohort": _cohort,
         "tenant": cells.name,
         "broadcast": cells.flag,
+        "traceparent": cells.any_text,
     }
     defaults: Item = {
         "topic": topic,

@@ -194,6 +194,8 @@ def _with_way_out(fault: Fault, row: Row, item: Item) -> Fault:
 def _is_repeat(seen: sqlite3.Connection, row: Row, identity: Identity, item: Item, text: bytes) -> bool:
     """Rejects a row that differs from an earlier one with its id, or each import would send both again."""
     item_id = msgspec.json.encode([item.get(name) for name in identity.fields])
+    if "traceparent" in item:  # which is no part of the content
+        text = msgspec.json.encode({name: item[name] for name in item if name != "traceparent"})
     content = hashlib.sha256(text).digest()[:12]
     if seen.execute("INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", (item_id, row.place, content)).rowcount:
         return False

@@ -69,8 +69,8 @@ def _object_row(text: bytes, columns: Columns, line: int, item: int | None = Non
     except BadHeading as error:
         return Row(line, {}, error.fault, item)
     fields = {name: value for name, value in zip(names, members.values(), strict=True) if name}
-    others = ((name, bytes(value).decode()) for name, value in members.items() if not columns.knows(name))
-    left_out = {name: value for name, value in members.items() if columns.is_unknown(name)}
+    left_out = {name: value for name, value in members.items() if columns.steers_nothing(name)}
+    others = ((name, bytes(value).decode()) for name, value in left_out.items())
     return Row(line, fields, left_out_fault(others, columns), item, headed, left_out)
 
 

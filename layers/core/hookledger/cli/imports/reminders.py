@@ -87,6 +87,7 @@ def import_reminders(
         "guarantee": cells.guarantee,
         "allow_past": cells.flag,
         "skip_past": cells.flag,
+        "traceparent": cells.any_text,
         **repeats.readers(moment),
     }
 

@@ -22,7 +22,7 @@ class Row:
     fault: Fault | None = None
     item: int | None = None  # in a JSON array, where one line can hold many
     headed: Collection[str | None] = ()  # the fields that it has a cell for, even a blank one
-    left_out: Mapping[str, Any] = field(default_factory=dict)  # its cells in unknown columns, by heading
+    left_out: Mapping[str, Any] = field(default_factory=dict)  # its cells that steer nothing, by heading
 
     @property
     def place(self) -> str:

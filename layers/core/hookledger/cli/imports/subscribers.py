@@ -10,7 +10,7 @@ import typer
 from hookledger.cli.connecting import Json, with_client
 from hookledger.cli.imports import cells, descriptions, legacy, rates, secrets_file
 from hookledger.cli.imports.cells import BadCell
-from hookledger.cli.imports.columns import TENANT_HINT, Columns
+from hookledger.cli.imports.columns import TENANT_HINT, Columns, squashed
 from hookledger.cli.imports.importer import Importer, Item, Readers, RowRejected, Send, read_cells
 from hookledger.cli.imports.options import (
     AllowNoTenant,
@@ -45,10 +45,13 @@ READERS: Readers = {
     # Svix's newer name for it. Its lists can have both.
     "throttle_rate": rates.rate_limit,
     "ordered": cells.flag,
+    "description": cells.description,
+    "metadata": cells.metadata,
     # Other senders have one of these in place of a status.
     "disabled": cells.flag,
     "enabled": cells.flag,
 }
+DESCRIBING = ("description", "metadata")
 LISTS = ("topics", "keys", "event_types")
 ALIASES = {
     "subscriber_id": "id",
@@ -138,10 +141,10 @@ def import_subscribers(
         # `active` is never sent: a new subscriber is so anyway, and a disabled one must stay disabled.
         return item | {"status": "disabled"} if any(signs) else item
 
-    aliases = ALIASES | renamed_columns(read_column, READERS)
+    renamed = renamed_columns(read_column, READERS)
     columns = Columns(
         list(READERS),
-        aliases,
+        ALIASES | renamed,
         ignore_column or (),
         HINTS,
         lists=LISTS,
@@ -149,7 +152,8 @@ def import_subscribers(
         units=UNITS,
         exact=["legacy_secret"],
         descriptive=DESCRIPTIVE,
-        only_in_rows=[name for name in READERS if name not in ("id", "url", "status", "topics")],
+        only_in_rows=[name for name in READERS if name not in ("id", "url", "status", "topics", *DESCRIBING)],
+        describing=[name for name in DESCRIBING if name not in map(squashed, renamed)],
     )
     with contextlib.ExitStack() as open_files:
         send: Send = functools.partial(client.put_subscribers, dry_run=dry_run)
