@@ -16,6 +16,7 @@ from hookledger.handlers.api import app
 from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
+from hookledger.local import stream
 from hookledger.local.lambdas import Killed, url_event
 from hookledger.local.server import HttpRequest
 from hookledger.local.stack import LocalSecrets
@@ -27,6 +28,7 @@ from hookledger.model.times import DAY, MINUTE, SECOND, rfc3339
 from hookledger.model.work import WAKE_SHARDS
 from hookledger.settings import Settings
 from tests.kit import dynamo
+from tests.kit.feed import Feed
 from tests.kit.receivers import Receivers
 
 START = 1_900_000_020_000  # 2030-03-17T17:47:00Z
@@ -112,6 +114,8 @@ class World:
         self.requests = []
         self.invocations = []  # (kind, elapsed_ms)
         self.counts = Counter()
+        self.feed = None
+        self._parts = contextlib.ExitStack()
         self._watcher = None
         random = Random(seed)
         self.ledger = Ledger(
@@ -129,7 +133,17 @@ class World:
             guard=Guard(self.settings.allowed_networks),
         )
 
+    def start_feed(self, bucket=None):
+        """Turns the table's stream on. It is off unless a test asks, as its ledger calls are counted too."""
+        self.feed = self._new_feed(bucket)
+        self._parts.enter_context(stream.tapping(self.table, self.feed.note))
+        return self.feed
+
+    def _new_feed(self, bucket):
+        return Feed(self, bucket)
+
     def close(self):
+        self._parts.close()
         dynamo.drop_table(self.table)
 
     # What the handlers see
@@ -261,7 +275,7 @@ class World:
     def advance(self, span_ms):
         """Lets time pass. The cron ticks on each minute, leaving out those at which nothing can wake."""
         end = self.time + span_ms
-        self.drain()
+        self._catch_up()
         while self.time < end:
             wake_at = self.next_wake_at() if self.cron else None
             tick_at = None if wake_at is None else -(-max(wake_at, self.time + 1) // MINUTE) * MINUTE
@@ -270,6 +284,12 @@ class World:
             )
             if self.time == tick_at:
                 self.tick()
+            self._catch_up()
+
+    def _catch_up(self):
+        self.drain()
+        while self.feed and not self.feed.is_held and self.feed.waiting:
+            self.feed.deliver()
             self.drain()
 
     def settle(self):

@@ -51,7 +51,7 @@ class Bill:
     def lambda_dollars(self):
         """Every function has 1 GB. The tick function waits for Lambda to take each message from it."""
         invocations = self.usage.invocations
-        waiting_ms = self.api_ms + invocations["tick"] * INVOKE_MS + self.usage.worker_ms
+        waiting_ms = self.api_ms + invocations["tick"] * INVOKE_MS + self.usage.worker_ms + self.usage.feed_ms
         cpu_ms = (
             invocations.total() * INVOCATION_CPU_MS
             + self.events * EVENT_CPU_MS

@@ -16,16 +16,19 @@ from botocore.exceptions import ClientError
 
 from hookledger.adapters.threads import THREADS
 from hookledger.engine.scheduling.queues import Queues
+from hookledger.engine.sending.recorder import BATCH_RECORDS
 from hookledger.handlers import tick, worker
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.local.lambdas import Killed
 from hookledger.model import limits
+from hookledger.model.feed import TIMEOUT_MS
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit.world import Context
 from tests.shapes import throttling
 from tests.shapes.receivers import RuledReceivers
 from tests.shapes.table import MemoryTable
 from tests.shapes.usage import Usage
+from tests.simulation.decoding import is_pack
 from tests.simulation.platform import Platform
 
 LEDGER_MS = 5
@@ -37,6 +40,13 @@ WORKERS = 1000
 EVENT_AGE_MS = 5 * MINUTE  # Lambda drops an event that waits longer for a worker, as the template asks
 TICK_TIMEOUT_MS = MINUTE
 BACKSTOP_OFFSET_MS = 7 * SECOND
+# The feed's CPU for each record of the stream, and each acceptance in a pack. These are assumptions.
+RECORD_CPU_MS, PACKED_CPU_MS = 0.2, 0.05
+
+
+def _packed(batch):
+    """The most acceptances that its packs hold."""
+    return BATCH_RECORDS * sum(is_pack(one["dynamodb"]["Keys"]) for one in batch)
 
 
 class Task(greenlet.greenlet):
@@ -72,6 +82,10 @@ class SteadyPlatform(Platform):
 
     def throttle(self):
         self.memory.limits = throttling.PartitionLimits(self)
+
+    def start_feed(self, bucket=None):
+        self.memory.on_write = super().start_feed(bucket).note
+        return self.feed
 
     def api(self, *arguments, **options):
         self.usage.invocations["api"] += 1
@@ -191,6 +205,15 @@ class SteadyPlatform(Platform):
         self.spawn(functools.partial(self._admit, message), DIRECT_MS - INVOKE_MS)
 
     # Lambda
+
+    def feed_once(self, shard):
+        began, batch, done = self.time, shard.batch(), shard.done
+        with self._invocation_of("feed", TIMEOUT_MS):
+            self.feed.invoke(batch)
+            shard.done += len(batch)
+        greenlet.getcurrent().killed_at = math.inf  # the poller outlives the invocation
+        self.usage.feed_ms += self.time - began + len(batch) * RECORD_CPU_MS + _packed(batch) * PACKED_CPU_MS
+        return shard.done > done
 
     def _push(self, message):
         """Handing a message on to a worker is counted, and not run."""

@@ -46,6 +46,7 @@ class MemoryTable:
     def __init__(self, usage):
         self.storage = Storage()
         self.limits = NoLimits()
+        self.on_write = None  # takes an item as it was, and as it is, for the stream
         self._usage = usage
 
     def send(self, operation, request):
@@ -186,6 +187,8 @@ class MemoryTable:
 
     def _apply(self, write):
         self.storage.apply(write)
+        if self.on_write and write.after not in (ABSENT, write.before):
+            self.on_write(write.before.item or None, write.after.item)
         self.limits.spend(write.units)
         self._usage.write_units += write.units.total()
         self._usage.writes_by_partition.update(write.units)

@@ -18,11 +18,12 @@ class Usage:
     read_units: float = 0
     messages: int = 0
     worker_ms: int = 0
+    feed_ms: float = 0  # with its CPU
     ledger_requests: int = 0
     # Each by partition: the table or the name of an index, and then the partition key.
     writes_by_partition: Counter = field(default_factory=Counter)
     reads_by_partition: Counter = field(default_factory=Counter)
-    # Each by function: api, tick or worker.
+    # Each by function: api, tick, worker or feed.
     invocations: Counter = field(default_factory=Counter)
     errors: Counter = field(default_factory=Counter)
     timeouts: Counter = field(default_factory=Counter)
@@ -36,6 +37,6 @@ class Usage:
         return (
             self.write_units * WRITE_UNIT
             + self.read_units * READ_UNIT
-            + self.worker_ms / SECOND * WORKER_SECOND
+            + (self.worker_ms + self.feed_ms) / SECOND * WORKER_SECOND
             + self.invocations.total() * INVOCATION
         )

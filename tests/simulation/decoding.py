@@ -5,8 +5,8 @@ import zlib
 
 import msgspec
 
-PACKED_FIELDS = ["at", "duration_ms", "status", "excerpt", "round", "attempt", "intent"]
-ACCEPTANCE_FIELDS = ["at", "duration_ms", "status", "excerpt", "intent"]
+PACKED_FIELDS = ["at", "duration_ms", "status", "excerpt", "round", "attempt", "intent", "tenant"]
+ACCEPTANCE_FIELDS = ["at", "duration_ms", "status", "excerpt", "intent", "tenant"]
 
 
 def key_of(item):
@@ -64,6 +64,6 @@ class Decoder:
             return []
         shared = {"kind": "accepted", "run": self._runs[owner]}
         return [
-            (owner, self._rosters[owner][position], shared | dict(zip(PACKED_FIELDS, values, strict=True)))
+            (owner, self._rosters[owner][position], shared | dict(zip(PACKED_FIELDS, values, strict=False)))
             for position, *values in msgspec.msgpack.decode(body)
         ]

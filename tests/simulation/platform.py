@@ -18,14 +18,17 @@ from hookledger.handlers import worker
 from hookledger.ledger.table import LedgerUnavailable
 from hookledger.local.lambdas import Killed
 from hookledger.model.delivery import MailingRef
+from hookledger.model.feed import BATCH_RECORDS, TIMEOUT_MS
 from hookledger.model.times import MINUTE, SECOND
 from tests.kit import dynamo
+from tests.kit.feed import PolledFeed
 from tests.kit.world import Context, World
 from tests.simulation.decoding import Decoder, is_pack, items_put, key_of, small_run
 from tests.simulation.notes import Observed, Planning, Running, Stored
 from tests.simulation.queues import QUEUE_FAULTS, UnreliableQueues
 
 LONGEST_EFFECT_MS = 200
+FEED_FAULTS = 0.3  # the share of the stream's batches that are cut short, of which half come again
 _UNREAD = object()
 # The most that each fault is given, as a chance per effect, message or tick. A seed has about half of them.
 FAULTS = {
@@ -288,6 +291,23 @@ class Platform(World):
                 self.observed.faults["ttl"] += 1
 
     # Lambda
+
+    def _new_feed(self, bucket):
+        return PolledFeed(self, bucket)
+
+    def feed_once(self, shard):
+        """Whether the shard moved on. While there are faults, batches are cut anywhere, and come again."""
+        is_faulty = bool(self.chances) and self.random.random() < FEED_FAULTS
+        batch = shard.batch(self.random.randint(1, len(shard.batch())) if is_faulty else BATCH_RECORDS)
+        with self.invocation(TIMEOUT_MS):
+            running = self.running
+            self.feed.invoke(batch)
+        if running.has_returned:
+            shard.done += len(batch)
+            if is_faulty and self.random.random() < 0.5:
+                shard.done -= self.random.randint(1, len(batch))
+                self.observed.faults["repeated batch"] += 1
+        return running.has_returned
 
     def invoke(self, message):
         def work():

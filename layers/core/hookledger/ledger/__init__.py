@@ -21,6 +21,7 @@ from hookledger.ledger.reminders import Reminders
 from hookledger.ledger.replies import Replies
 from hookledger.ledger.run_lists import RunLists
 from hookledger.ledger.runs import Runs
+from hookledger.ledger.stream import Stream
 from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
@@ -68,6 +69,7 @@ class Ledger:
         self.batches = Batches(table)
         self.wake = WakeIndex(table)
         self.system = System(table)
+        self.stream = Stream(table)
         self.each, self.together = table.each, table.together
         self._table = table
 

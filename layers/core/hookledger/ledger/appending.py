@@ -10,6 +10,7 @@ from hookledger.ledger.table import Row, Table
 from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.memberships import Membership
 from hookledger.model.policy import DeliveryPolicy
+from hookledger.model.reminder import Reminder
 from hookledger.model.states import State
 
 
@@ -22,6 +23,7 @@ class NewRecord(Struct, frozen=True):
     record: Record
     packed_under: Membership | None = None  # if it is an acceptance that goes in a pack
     position: int = 0  # in the roster
+    reminder: Reminder | None = None  # if the mailing is one
 
 
 class Mark(Struct, frozen=True):
@@ -84,5 +86,10 @@ class Appender:
 
 def _row(new: NewRecord, writer: str) -> Row:
     return records.record_row(
-        new.mailing, new.record, subscriber_uid=new.subscriber_uid, purge_at=new.purge_at, writer=writer
+        new.mailing,
+        new.record,
+        subscriber_uid=new.subscriber_uid,
+        purge_at=new.purge_at,
+        writer=writer,
+        reminder=new.reminder,
     )

@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from hookledger.ledger import memberships, records
 from hookledger.ledger.schema import SEPARATOR
@@ -20,11 +21,26 @@ from hookledger.ledger.table import Row, expiry, sortable
 from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.memberships import Membership
 from hookledger.model.policy import FINDABLE_MS
+from hookledger.model.tenant import TenantRef
 from hookledger.model.times import SECOND
 
-_PREFIX = SEPARATOR + "pack."
-# Position, start, duration, status, excerpt, round, attempt and intent: all that an acceptance's record has.
-_Packed = tuple[int, int, int | None, int | None, str | None, int, int, int]
+PREFIX = SEPARATOR + "pack."
+
+
+class _Packed(msgspec.Struct, array_like=True, omit_defaults=True):
+    """All that an acceptance's record has."""
+
+    position: int
+    at: int
+    duration_ms: int | None
+    status: int | None
+    excerpt: str | None
+    round: int
+    attempt: int
+    intent: int
+    tenant: TenantRef | None = None
+
+
 _decode = msgspec.msgpack.Decoder(list[_Packed]).decode
 
 
@@ -39,46 +55,62 @@ class Pointer(NamedTuple):
 
 
 def is_pack(row: Row) -> bool:
-    return bool(row["sk"].startswith(_PREFIX))
+    return bool(row["sk"].startswith(PREFIX))
 
 
-def pack_row(
-    mailing: MailingRef, acceptances: Iterable[tuple[int, Record]], token: str, purge_at: int
-) -> Row:
+def pack_row(mailing: MailingRef, accepted: Iterable[tuple[int, Record]], token: str, purge_at: int) -> Row:
     """Takes each record with its subscriber's position in the roster."""
     packed = [
-        (position, one.at, one.duration_ms, one.status, one.excerpt, one.round, one.attempt, one.intent)
-        for position, one in acceptances
+        _Packed(
+            n,
+            one.at,
+            one.duration_ms,
+            one.status,
+            one.excerpt,
+            one.round,
+            one.attempt,
+            one.intent,
+            one.tenant,
+        )
+        for n, one in accepted
     ]
     body = zlib.compress(msgspec.msgpack.encode(packed))
-    return {"pk": records.partition(mailing), "sk": _PREFIX + token, "body": body, **expiry(purge_at)}
+    return {"pk": records.partition(mailing), "sk": PREFIX + token, "body": body, **expiry(purge_at)}
+
+
+def acceptances(rows: Iterable[Row], ids: Sequence[str]) -> list[Record]:
+    """Takes the roster's ids. A subscriber that two workers packed is there twice."""
+    return [
+        Record(
+            subscriber=ids[one.position],
+            kind="accepted",
+            at=one.at,
+            round=one.round,
+            attempt=one.attempt,
+            intent=one.intent,
+            status=one.status,
+            duration_ms=one.duration_ms,
+            excerpt=one.excerpt,
+            tenant=one.tenant,
+        )
+        for row in rows
+        if is_pack(row)
+        for one in _decode(zlib.decompress(row["body"]))
+    ]
 
 
 def read_packs(rows: Iterable[Row], ids: Sequence[str]) -> dict[str, Record]:
-    """Takes the roster's ids. If two workers packed one subscriber, the earlier acceptance counts."""
-    packed = [one for row in rows if is_pack(row) for one in _decode(zlib.decompress(row["body"]))]
-    packed.sort(key=lambda one: one[1], reverse=True)
-    return {
-        ids[position]: Record(
-            subscriber=ids[position],
-            kind="accepted",
-            at=at,
-            round=round_number,
-            attempt=attempt,
-            intent=intent,
-            status=status,
-            duration_ms=duration_ms,
-            excerpt=excerpt,
-        )
-        for position, at, duration_ms, status, excerpt, round_number, attempt, intent in packed
-    }
+    """By subscriber. If two workers packed one, the earlier acceptance counts."""
+    latest_first = sorted(acceptances(rows, ids), key=lambda one: one.at, reverse=True)
+    return {one.subscriber: one for one in latest_first}
 
 
 def without_excerpts(row: Row, positions: Collection[int] | None) -> Row | None:
     """For those at these positions, or for all. None if the pack has no such excerpt."""
     packed = _decode(zlib.decompress(row["body"]))
     erased = [
-        (*one[:4], None, *one[5:]) if positions is None or one[0] in positions else one for one in packed
+        replace(one, excerpt=None) if positions is None or one.position in positions else one
+        for one in packed
     ]
     return None if erased == packed else {**row, "body": zlib.compress(msgspec.msgpack.encode(erased))}
 

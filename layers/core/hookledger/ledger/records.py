@@ -18,8 +18,10 @@ from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, expiry, sortable, to_json
 from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.policy import FINDABLE_MS, DeliveryPolicy
+from hookledger.model.reminder import Reminder
 from hookledger.model.run import Roster
 from hookledger.model.states import State
+from hookledger.model.tenant import TenantRef
 
 _ROSTER = SEPARATOR + "roster"  # sorts before every record
 ACCEPTED = "accepted"
@@ -29,6 +31,18 @@ _STORED_FIELDS = [
     for field in msgspec.structs.fields(Record)
     if field.name != "subscriber"  # which is in the key
 ]
+
+
+class Reminded(msgspec.Struct, frozen=True, array_like=True):
+    """What each attempt of a reminder says of it, as the reminder may be replaced before the feed looks."""
+
+    type: str
+    due_at: int
+    tenant: TenantRef | None
+
+
+def mailing_id(row: Row) -> str:
+    return str(row["pk"].partition("#")[2])
 
 
 def partition(mailing: MailingRef) -> str:
@@ -80,7 +94,13 @@ def read_roster(row: Row) -> Roster:
 
 
 def record_row(
-    mailing: MailingRef, record: Record, *, subscriber_uid: str, purge_at: int, writer: str
+    mailing: MailingRef,
+    record: Record,
+    *,
+    subscriber_uid: str,
+    purge_at: int,
+    writer: str,
+    reminder: Reminder | None,
 ) -> Row:
     name = _name(record, writer)
     doc = {
@@ -89,16 +109,33 @@ def record_row(
         if (value := getattr(record, field)) != default
     }
     doc |= {"run": mailing.run} if mailing.run else {"reminder": mailing.reminder}
+    is_attempt = record.attempt and record.kind not in ("intent", "reopened")
+    if is_attempt and reminder:
+        doc["of"] = Reminded(reminder.type, reminder.policy.due_at, reminder.tenant)
     row = {
         "pk": partition(mailing),
         "sk": prefix(record.subscriber) + name,
         "doc": to_json(doc),
         **expiry(purge_at),
     }
-    if record.attempt and record.kind not in ("intent", "reopened"):
+    if is_attempt:
         row["listing_pk"] = log_partition(subscriber_uid)
         row["sort_key"] = log_position(mailing, record, writer)
     return row
+
+
+def is_logged(row: Row) -> bool:
+    return bool(row.get("listing_pk", "").startswith(log_partition("")))
+
+
+def logged_for(row: Row) -> str:
+    """The subscriber's uid."""
+    return str(row["listing_pk"].removeprefix(log_partition("")))
+
+
+def read_reminded(row: Row) -> Reminded | None:
+    stored = msgspec.json.decode(row["doc"]).get("of")
+    return msgspec.convert(stored, Reminded) if stored else None
 
 
 def log_position(mailing: MailingRef, record: Record, writer: str = "") -> str:
@@ -130,7 +167,7 @@ def _name(record: Record, writer: str) -> str:
 
 def read_record(row: Row) -> tuple[MailingRef, Record]:
     doc = msgspec.json.decode(row["doc"])
-    mailing = MailingRef(row["pk"].partition("#")[2], run=doc.get("run"), reminder=doc.get("reminder"))
+    mailing = MailingRef(mailing_id(row), run=doc.get("run"), reminder=doc.get("reminder"))
     doc["subscriber"] = row["sk"].partition(SEPARATOR)[0]
     return mailing, msgspec.convert(doc, Record)
 

@@ -16,6 +16,8 @@ INDEXES = {
     "owner": ("owner_pk", "sort_key"),  # a topic's runs, a subscriber's reminders, subscribers by condition
     "subject": ("subject_pk", "sort_key"),  # a key's runs
 }
+# The feed tells what is new from what was there, so it needs both images.
+STREAM = {"StreamEnabled": True, "StreamViewType": "NEW_AND_OLD_IMAGES"}
 
 
 def _key_schema(partition: str, sort: str) -> list[dict[str, str]]:

@@ -23,6 +23,7 @@ from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.identity import key_and_version
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.run import SMALL_AUDIENCE, Chunk, Run
+from hookledger.model.tenant import TenantRef
 
 ACCEPTANCE = "acceptance"
 _UID_DIGITS = 12
@@ -65,6 +66,7 @@ class _Acceptance(Struct, array_like=True, omit_defaults=True):
     status: int | None
     excerpt: str | None = None
     intent: int = 0
+    tenant: TenantRef | None = None
 
 
 def is_small(row: Row) -> bool:

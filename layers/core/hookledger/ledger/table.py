@@ -1,5 +1,6 @@
 """The DynamoDB calls that the ledger is made of, on plain dictionaries."""
 
+import base64
 import itertools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -98,6 +99,12 @@ def _plain(item: Row) -> Row:
     if row.get("fmt", FORMAT) > FORMAT:
         raise NewerFormat(f"an item has ledger format {row['fmt']}; this release reads up to {FORMAT}")
     return row
+
+
+def row_of_image(image: Row) -> Row:
+    """Of a stream's record. Lambda gives its binary values in base64."""
+    row = _plain(image)
+    return row | {name: base64.b64decode(typed["B"]) for name, typed in image.items() if "B" in typed}
 
 
 def _values(values: Row) -> Row:

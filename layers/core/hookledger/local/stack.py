@@ -18,7 +18,7 @@ from hookledger.adapters.clock import SystemClock
 from hookledger.adapters.infrai_setup import Made, Setup
 from hookledger.adapters.sqs import SqsQueue
 from hookledger.engine.scheduling.queues import Queues
-from hookledger.handlers import tick, worker
+from hookledger.handlers import feed, tick, worker
 from hookledger.handlers.api import app as api
 from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
@@ -27,9 +27,12 @@ from hookledger.local import dynamodb
 from hookledger.local.direct import DirectClient
 from hookledger.local.infrai import InfraiStandIn
 from hookledger.local.lambdas import LocalContext, Workers, function_url
+from hookledger.local.outside_stream import OutsideStream
 from hookledger.local.server import serving
 from hookledger.local.sqs import SqsStandIn
+from hookledger.local.stream import StreamStandIn, tapping
 from hookledger.model.addresses import Guard
+from hookledger.model.feed import Bucket
 from hookledger.model.ports import SecretName, Sender
 from hookledger.model.times import SECOND, Clock
 from hookledger.model.watch import WATCH_SECONDS
@@ -38,6 +41,7 @@ from hookledger.settings import Settings
 NAME = "hookledger"
 LOOPBACK = {"HOOKLEDGER_ALLOWED_NETWORKS": "127.0.0.0/8"}
 DESCRIPTORS = 10_240
+FEED_WINDOW_SECONDS = 1
 
 
 class LocalSecrets:
@@ -56,6 +60,7 @@ class Options:
     api_key: str | None = None
     dynamodb_endpoint: str | None = None
     allow_public: bool = False
+    export: Bucket | None = None
     wrap_sender: Callable[[Sender], Sender] = lambda sender: sender  # for faults
 
 
@@ -114,7 +119,19 @@ def running(settings: Settings, options: Options) -> Iterator[Stack]:
             infrai.operators_connection(parts.enter_context(serving(stand_in)) + "/v1")
         )
         sqs = SqsStandIn(clock)
-        services, _ = local_services(settings, options, keys, http, sqs)
+        services, table = local_services(settings, options, keys, http, sqs)
+        stream = StreamStandIn()
+        if options.dynamodb_endpoint:
+            stream.fetch = OutsideStream(options.dynamodb_endpoint, table).new_records
+        else:
+            parts.enter_context(tapping(table, stream.note))
+        # It ends after the workers, so that the export has their last attempts.
+        parts.enter_context(
+            stream.running(
+                lambda event: feed.handle(services, options.export, event, LocalContext(60)),
+                FEED_WINDOW_SECONDS,
+            )
+        )
         sender = options.wrap_sender(worker.http_sender(services))
         workers = Workers(functools.partial(worker.handle, services, sender), settings.worker_timeout_seconds)
         parts.callback(workers.close)

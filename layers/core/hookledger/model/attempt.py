@@ -8,6 +8,7 @@ from hookledger.model.delivery import Delivery, Record, RecordKind
 from hookledger.model.retry import RetryPolicy, retry_after_ms
 from hookledger.model.states import Guarantee
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.tenant import TenantRef
 from hookledger.model.times import SECOND
 
 Failure = Literal["forbidden_address", "invalid_url", "dns", "connect", "tls", "timeout", "broken_reply"]
@@ -59,6 +60,7 @@ class Attempt(Struct, frozen=True):
     at: int
     mode: Guarantee | Literal["shadow"]
     before: Delivery  # as it was just before
+    tenant: TenantRef | None = None  # its subscriber's, if it is of a broadcast
 
     @property
     def number(self) -> int:
@@ -73,7 +75,9 @@ class Attempt(Struct, frozen=True):
         return self.before.intents + 1 if self.mode == "at_most_once" else 0
 
     def intent_record(self) -> Record:
-        return Record(self.subscriber, "intent", self.at, self.round, attempt=self.number, intent=self.intent)
+        return Record(
+            self.subscriber, "intent", self.at, self.round, self.number, self.intent, tenant=self.tenant
+        )
 
     def withdrawal(self) -> Record:
         """Closes the intent of an attempt that was not made."""
@@ -119,6 +123,7 @@ def record_of(
         next_attempt_at=retry_at,
         uses_step=uses_step,
         retry_after_at=retry_after_at,
+        tenant=attempt.tenant,
     )
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from hookledger.model.identity import digest, occurrence_number
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.states import State, WaitReason, is_redrivable
+from hookledger.model.tenant import TenantRef
 
 RecordKind = Literal[
     "accepted",
@@ -92,6 +93,8 @@ class Record(Struct, frozen=True):
     # On a failure: the time before which the receiver asked not to be called.
     retry_after_at: int | None = None
     place: Place = NO_PLACE
+    # On an attempt of a broadcast: its subscriber's. The feed cannot ask, as it may not read subscribers.
+    tenant: TenantRef | None = None
 
     @property
     def ended_at(self) -> int:
@@ -191,6 +194,7 @@ class Delivery(Struct, frozen=True):
             attempt=intent.attempt,
             intent=intent.intent,
             reason="interrupted",
+            tenant=intent.tenant,
         )
 
     def expires_at(self, policy: DeliveryPolicy) -> int:

@@ -3,10 +3,25 @@
 A batch can come again, whole or cut differently, so everything here has an id that a repeat keeps.
 """
 
+from typing import Protocol
+
 from msgspec import Struct
 
 from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.tenant import TenantRef
+from hookledger.model.times import MINUTE, SECOND
+
+# How Lambda gives the stream to the feed function. A test holds `template.yaml` equal to these.
+WINDOW_MS = 30 * SECOND
+BATCH_RECORDS = 5000
+TIMEOUT_MS = MINUTE
+
+
+class Bucket(Protocol):
+    """Where the export goes."""
+
+    def put(self, path: str, content: bytes) -> None:
+        """Stores the whole file, or raises."""
 
 
 class Attempted(Struct, frozen=True, kw_only=True):
@@ -32,6 +47,7 @@ class Published(Struct, frozen=True, kw_only=True):
     id: str
     uid: str
     at: int  # when it was published
+    due_at: int
     tenant: TenantRef | None
     is_shadow: bool = False
 

@@ -1,5 +1,6 @@
 """One test's stack: the production handlers on a table of their own, with no thread that works by itself."""
 
+import contextlib
 import sys
 import threading
 import uuid
@@ -13,7 +14,7 @@ import msgspec
 
 from hookledger.adapters.aws import Keyring
 from hookledger.engine.scheduling.queues import Queues
-from hookledger.handlers import tick, worker
+from hookledger.handlers import feed, tick, worker
 from hookledger.handlers.api import app as api
 from hookledger.handlers.http import HttpAnswer, LambdaEvent
 from hookledger.handlers.services import LambdaContext, Services
@@ -39,9 +40,11 @@ with mock.patch.object(threading.Thread, "start", _start_unless_reaper):
     from hookledger.local.direct import DirectClient
     from hookledger.local.sqs import BACKSTOP
     from hookledger.local.stack import LocalSecrets
+    from hookledger.local.stream import StreamStandIn, tapping
 
 LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1/128"))
 OUTCOME_PATHS = ("/v1/runs", "/v1/reminders", "/v1/redrives")
+STATISTICS_PATH = "/v1/stats"
 MAX_ROUNDS = 200  # of work that makes more work while no time passes
 
 
@@ -64,6 +67,8 @@ class Stack:
         self._working = threading.RLock()
         self._table = Table(DirectClient(), f"test-{uuid.uuid4().hex}", self.clock, random)
         self._table.client.create_table(TableName=self._table.name, **table_definition())
+        self._stream, self._parts = StreamStandIn(), contextlib.ExitStack()
+        self._parts.enter_context(tapping(self._table.name, self._stream.note))
         keys = LocalSecrets(self.clock)
         keys.rings["api"] = Keyring(api_key)
         self.services = Services(
@@ -79,6 +84,7 @@ class Stack:
 
     def close(self) -> None:
         with self._working:
+            self._parts.close()
             self._table.client.delete_table(TableName=self._table.name)
 
     def api(self, event: LambdaEvent, _: LambdaContext) -> HttpAnswer:
@@ -89,6 +95,9 @@ class Stack:
                 self.clock.catch_up()
             elif path.startswith(OUTCOME_PATHS):
                 self.settle()
+            elif path.startswith(STATISTICS_PATH):
+                self.settle()
+                self._feed()
             answer = api.handle(self.services, event, _Context())
             if answer["statusCode"] >= 500:
                 raise RuntimeError(f"hookledger failed on {method} {path}: {answer['body']}")
@@ -114,12 +123,20 @@ class Stack:
                     self._invoke(worker.handle, self.receivers, msgspec.to_builtins(message))
         raise RuntimeError("work keeps making more work that is due at once; does a receiver answer itself?")
 
+    def _feed(self) -> None:
+        """The stream waits until the test reads statistics or moves the clock, which most never do."""
+        if not self.receivers.is_forwarding:
+            with self._working:
+                self._stream.deliver(lambda event: self._invoke(feed.handle, None, event))
+                self.settle()
+
     def run_until(self, end: int) -> None:
         """Goes from each time at which something is due to the next, and stops at the first error."""
         if self.receivers.is_forwarding:
             raise RuntimeError("a receiver cannot move the clock")
         with self._working:
             while not self._errors:
+                self._feed()
                 tick_at = self._next_tick_at()
                 at = min(one for one in (end, tick_at, self._queue.next_at) if one is not None)
                 self.clock.jump_to(at)

@@ -65,6 +65,10 @@ def dev(
     allow_public: Annotated[
         bool, typer.Option("--allow-public", help="Send to public addresses too.")
     ] = False,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write every attempt to this folder, as ExportBucket does to S3."),
+    ] = None,
     sam: Annotated[
         Path | None,
         typer.Option(
@@ -80,6 +84,7 @@ def dev(
     from botocore.exceptions import BotoCoreError, ClientError
 
     from hookledger.local import stack
+    from hookledger.local.folder import Folder
     from hookledger.settings import Settings, SettingsError
 
     try:
@@ -97,16 +102,21 @@ def dev(
         raise Failure("--dynamodb-endpoint must be a URL, such as http://127.0.0.1:4566")
     Logger(service="hookledger", level=os.environ.get("POWERTOOLS_LOG_LEVEL", "WARNING"), stream=sys.stderr)
     given_key = os.environ.get("HOOKLEDGER_API_KEY", "").strip()
-    options = stack.Options(port, given_key, dynamodb_endpoint, allow_public)
     if sam and dynamodb_endpoint:
         raise Failure("--sam serves its own DynamoDB; leave out --dynamodb-endpoint")
+    if sam and export:
+        raise Failure("--sam runs no feed function, so it exports nothing; leave out --export")
     try:
+        folder = Folder(export) if export else None
+        options = stack.Options(port, given_key, dynamodb_endpoint, allow_public, folder)
         if sam:
             _serve_containers(settings, options, sam, sam_host)
             return
         with stack.running(settings, options) as running:
             _print_addresses(running, with_key=not given_key)
             print(f"# The ledger is {f'at {dynamodb_endpoint}' if dynamodb_endpoint else 'in memory'}.")
+            if export:
+                print(f"# Attempts are exported to {export}.")
             until_stopped()
     except (BotoCoreError, ClientError) as error:
         raise Failure(f"--dynamodb-endpoint: {error}") from None

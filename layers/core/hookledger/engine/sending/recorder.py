@@ -124,6 +124,13 @@ def _outstanding_state(recipient: Recipient) -> State | None:
 
 def _new_record(recipient: Recipient, record: Record, packed_under: Membership | None = None) -> NewRecord:
     mailing = recipient.mailing
+    reminder = mailing.item.doc if mailing.ref.reminder else None
     return NewRecord(
-        mailing.ref, recipient.uid, mailing.policy.purge_at, record, packed_under, recipient.position
+        mailing.ref,
+        recipient.uid,
+        mailing.policy.purge_at,
+        record,
+        packed_under,
+        recipient.position,
+        reminder,
     )

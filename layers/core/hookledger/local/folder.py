@@ -1,0 +1,23 @@
+"""A folder in the place of the export's bucket."""
+
+import tempfile
+from pathlib import Path
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        """Raises `OSError` now if it cannot be written, and not at the first attempt."""
+        self._root = root
+        root.mkdir(parents=True, exist_ok=True)
+        try:
+            tempfile.TemporaryFile(dir=root).close()
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(root)) from None
+
+    def put(self, path: str, content: bytes) -> None:
+        """As in S3, a reader never finds half a file."""
+        file = self._root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = file.with_name(f".{file.name}.part")
+        unfinished.write_bytes(content)
+        unfinished.replace(file)
