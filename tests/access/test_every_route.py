@@ -46,6 +46,7 @@ TENANTS_READ = {
     *("list_runs", "get_run", "get_run_body", "list_deliveries", "get_delivery"),
     *("list_reminders", "get_reminder", "list_occurrences", "get_occurrence", "get_tenant"),
     *("get_backlog", "list_event_types", "get_event_type", "whoami"),
+    *("get_stats", "get_worst"),
     *("search_attempts", "find_delivery"),
 }
 TENANTS_OPERATE = {
@@ -74,9 +75,11 @@ AUDITED = (OPERATE | ADMIN) - {"list_keys", "list_audit"}
 
 
 @pytest.fixture
-def world(make_world):
+def world(make_world, request):
     """All that is a tenant's has its name in it. Each has failed a run, a broadcast and a reminder."""
     world = make_world(retry_schedule=[], chunk_size=2)
+    if request.node.name.endswith(("[get_stats]", "[get_worst]")):
+        world.start_feed()
     world.ids = {}
     for name in ("acme", "bolt"):
         tenant(world, name, name=f"{name} ltd")
@@ -231,7 +234,7 @@ def test_no_answer_count_or_cursor_tells_a_tenant_of_another(world, name):
         refused = [call(world, name, bearer, own, subscriber=one) for one in ("1-acme", "1-bolt", "nobody")]
         assert {(one.status, one.text) for one in refused} == {(403, refused[0].text)}
         filters.remove({"subscriber": "1-bolt"})
-    if name in ("search_attempts", "find_delivery"):
+    if name in ("search_attempts", "find_delivery", "get_stats"):
         refused = [call(world, name, bearer, own, subscriber=one) for one in ("1-bolt", "nobody")]
         assert {(one.status, one.text) for one in refused} == {(404, refused[0].text)}
         filters.remove({"subscriber": "1-bolt"})

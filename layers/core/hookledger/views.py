@@ -21,6 +21,7 @@ RunState = Literal["scheduled", "running", "finished"]
 ChunkState = Literal["dormant", "queued", "sending", "waiting", "finished"]
 Unit = Literal["minute", "hour", "day", "week", "month", "year"]
 Role = Literal["publish", "read", "operate", "admin"]
+StatsStep = Literal["minute", "hour", "day"]
 
 MASK = "********"
 
@@ -415,6 +416,51 @@ class Erasure(Struct, frozen=True):
     state: Literal["running", "finished"]
     created_at: Instant
     finished_at: Instant | None
+
+
+class Percentiles(Struct, frozen=True):
+    """Each is within a fifth of the truth, and null if there was nothing to measure."""
+
+    p50: int | None
+    p95: int | None
+    p99: int | None
+
+
+class Figures(Struct, frozen=True):
+    """Of the attempts that began in one step, or in a whole range."""
+
+    at: Instant
+    attempts: int
+    accepted: int
+    failed: int  # deliveries that ended so
+    reasons: dict[str, int]  # of the failed attempts, the commonest first
+    reply_ms: Percentiles
+    delay_ms: Percentiles  # from due to accepted
+    events: int | None  # these two are null for a tenant or a subscriber
+    events_to_nobody: int | None
+
+
+class Stats(Struct, frozen=True):
+    step: StatsStep
+    since: Instant
+    until: Instant
+    counted_since: Instant | None  # the steps before this are empty, whatever happened in them
+    total: Figures
+    items: list[Figures]
+
+
+class Failing(Struct, frozen=True):
+    tenant: str | None
+    subscriber: str | None
+    failed_attempts: int
+    failed: int
+    reasons: dict[str, int]
+
+
+class Worst(Struct, frozen=True):
+    by: Literal["tenant", "subscriber"]
+    since: Instant
+    items: list[Failing]
 
 
 class Overdue(Struct, frozen=True):

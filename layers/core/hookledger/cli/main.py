@@ -26,6 +26,7 @@ from hookledger.cli.everyday import (
     reminders,
     runs,
     skipping,
+    statistics,
     status,
     subscribers,
     tenants,
@@ -55,7 +56,16 @@ runs.app.command()(skipping.skip)
 subscribers.app.command("test")(addressed.send_test)
 for command in (follows.follow, follows.unfollow, follows.follows, import_follows):
     subscribers.app.command()(command)
-for command in (runs.send, explain.explain, attempts.attempts, status.status, status.pause, status.resume):
+for command in (
+    runs.send,
+    explain.explain,
+    attempts.attempts,
+    statistics.stats,
+    statistics.worst,
+    status.status,
+    status.pause,
+    status.resume,
+):
     app.command(rich_help_panel="Every day")(command)
 for name, group in {
     "subscribers": subscribers.app,

@@ -23,6 +23,7 @@ from hookledger.engine.sending.mailing import (
     read_chunks,
     read_reminders,
 )
+from hookledger.engine.statistics import tallying
 from hookledger.ledger.batches import FEWEST_RUNS
 from hookledger.ledger.work import Store
 from hookledger.model.message import Message
@@ -41,6 +42,8 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
         scan(ctx, message)
     elif message.kind == "erasure":  # it sends nothing, so a pause does not hold it
         _take_step(ctx, ledger.erasures, message.ids, erasing.advance)
+    elif message.kind == "stats":
+        _take_step(ctx, ledger.talliers, message.ids, tallying.advance)
     elif message.kind == "backlog":
         owner.drain(ctx, sender, message.ids)
     elif ctx.is_paused():

@@ -15,12 +15,15 @@ from hookledger.ledger.formers import Formers
 from hookledger.ledger.lanes import Lanes
 from hookledger.ledger.logs import Logs
 from hookledger.ledger.notices import Outboxes
+from hookledger.ledger.observations import Talliers
 from hookledger.ledger.pacing import Pacing
 from hookledger.ledger.payloads import Payloads
 from hookledger.ledger.reminders import Reminders
 from hookledger.ledger.replies import Replies
 from hookledger.ledger.run_lists import RunLists
 from hookledger.ledger.runs import Runs
+from hookledger.ledger.shares import Shares
+from hookledger.ledger.sheets import Sheets
 from hookledger.ledger.stream import Stream
 from hookledger.ledger.subscribers import Subscribers
 from hookledger.ledger.system import System
@@ -57,6 +60,8 @@ class Ledger:
         self.lanes = Lanes(table)
         self.replies = Replies(table)
         self.backlogs = Backlogs(table)
+        self.sheets = Sheets(table)
+        self.shares = Shares(table)
         # Every tenant may read this.
         self.event_types = EventTypes(table)
         # These are of the whole installation. Nothing in them is shown to a tenant's key.
@@ -65,6 +70,7 @@ class Ledger:
         self.api_keys = ApiKeys(table)
         self.audit = AuditLog(table)
         self.outboxes = Outboxes(table)
+        self.talliers = Talliers(table)
         self.pacing = Pacing(table)
         self.batches = Batches(table)
         self.wake = WakeIndex(table)

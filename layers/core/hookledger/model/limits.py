@@ -30,6 +30,10 @@ LINK_SECONDS = 86_400
 # What a tenant's own keys may ask for in one hour of the clock. A customer chooses its URLs, so without
 # these it could have the operator send any amount to anyone.
 TESTS_AN_HOUR, RESENDS_AN_HOUR = 60, 300
+CHART_STEPS = 1500
+CHART_SHARES = 2000  # deliveries of wide runs that one chart reads for a tenant or a subscriber
+WORST_ITEMS = 100
+FAILING_DAYS = 200_000  # pairs of a failing subscriber and a day, among which the worst are found
 # Requests a second.
 LOWEST_RATE_LIMIT, HIGHEST_RATE_LIMIT = 0.001, 1000
 

@@ -9,13 +9,16 @@ from hookledger.client.aio.connection import Connection
 from hookledger.client.aio.event_types import EventTypeCalls
 from hookledger.client.aio.reminders import ReminderCalls
 from hookledger.client.aio.runs import RunCalls
+from hookledger.client.aio.statistics import StatisticsCalls
 from hookledger.client.aio.subscribers import SubscriberCalls
 from hookledger.client.aio.tenants import TenantCalls
 from hookledger.client.encoding import path_of
 from hookledger.client.transports import AsyncTransport
 
 
-class AsyncClient(SubscriberCalls, RunCalls, ReminderCalls, EventTypeCalls, TenantCalls, AccessCalls):
+class AsyncClient(
+    SubscriberCalls, RunCalls, ReminderCalls, EventTypeCalls, TenantCalls, StatisticsCalls, AccessCalls
+):
     """`url` and `api_key` default to HOOKLEDGER_URL and HOOKLEDGER_API_KEY.
 
     `timeout` is the seconds that a call may take, with all its tries. None means no deadline.

@@ -11,12 +11,15 @@ from hookledger.client.sync.connection import Connection
 from hookledger.client.sync.event_types import EventTypeCalls
 from hookledger.client.sync.reminders import ReminderCalls
 from hookledger.client.sync.runs import RunCalls
+from hookledger.client.sync.statistics import StatisticsCalls
 from hookledger.client.sync.subscribers import SubscriberCalls
 from hookledger.client.sync.tenants import TenantCalls
 from hookledger.client.transports import Transport
 
 
-class Client(SubscriberCalls, RunCalls, ReminderCalls, EventTypeCalls, TenantCalls, AccessCalls):
+class Client(
+    SubscriberCalls, RunCalls, ReminderCalls, EventTypeCalls, TenantCalls, StatisticsCalls, AccessCalls
+):
     """`url` and `api_key` default to HOOKLEDGER_URL and HOOKLEDGER_API_KEY.
 
     `timeout` is the seconds that a call may take, with all its tries. None means no deadline.

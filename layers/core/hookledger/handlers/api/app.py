@@ -10,6 +10,7 @@ from hookledger.handlers.api import (
     redrives,
     reminders,
     runs,
+    statistics,
     status,
     subscribers,
     tenants,
@@ -34,6 +35,7 @@ ROUTES = [
     *event_types.routes,
     *tenants.routes,
     *access.routes,
+    *statistics.routes,
     *status.routes,
 ]
 WORK_MS = 20 * SECOND  # of the function's 60 s; a batch that needs longer answers 429 for the rest

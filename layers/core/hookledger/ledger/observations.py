@@ -1,0 +1,94 @@
+"""The talliers, and the observations that the feed leaves for them.
+
+pk                      sk        holds
+stats#SHARD             stats     the tallier
+observed#SHARD#MINUTE   HASH      some of what one batch said of that minute
+changed#SHARD           MINUTE    a random token, while the minute is still to be tallied
+"""
+
+import hashlib
+import itertools
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from hookledger.ledger.table import Row, expiry, sortable
+from hookledger.ledger.work import Store
+from hookledger.model.statistics import KEPT_MS, Observations, Rest, ShardMinute, Tallier
+from hookledger.model.times import DAY
+
+ITEM_OBSERVATIONS = 1000  # even with a long id for each, an item stays under DynamoDB's 400 KB
+_decode = msgspec.msgpack.Decoder(list[Observations]).decode
+
+
+class Talliers(Store[Tallier, Rest]):
+    kind, doc_type, progress_type = "stats", Tallier, Rest
+    progress_outlasts_changes = True
+
+    def add(self, observed: Mapping[ShardMinute, Sequence[Observations]]) -> None:
+        """R18: a minute is marked as changed only once its observations are stored."""
+        rows = (_row(minute, part) for minute, seen in observed.items() for part in _parts(seen))
+        self._table.write_many(list(rows))
+        marks = [_mark_key(one) | {"doc": self._table.token()} for one in observed]
+        self._table.write_many(marks)
+
+    def changed(self, shard: int, limit: int) -> dict[ShardMinute, str]:
+        """The earliest, each with its token."""
+        rows = self._table.query("pk = :pk", {"pk": f"changed#{shard}"}, limit=limit)
+        return {ShardMinute(shard, int(row["sk"])): row["doc"] for row in rows}
+
+    def observed(self, minute: ShardMinute) -> list[Observations]:
+        rows = self._table.query("pk = :pk", {"pk": _partition(minute)})
+        return [seen for row in rows for seen in _decode(zlib.decompress(row["body"]))]
+
+    def unmark_if_unchanged(self, minute: ShardMinute, token: str) -> None:
+        self._table.delete(_mark_key(minute), "doc = :token", {"token": token})
+
+
+def _partition(minute: ShardMinute) -> str:
+    return f"observed#{minute.shard}#{minute.at}"
+
+
+def _mark_key(minute: ShardMinute) -> Row:
+    return {"pk": f"changed#{minute.shard}", "sk": sortable(minute.at)}
+
+
+def _row(minute: ShardMinute, part: list[Observations]) -> Row:
+    encoded = msgspec.msgpack.encode(part)
+    return {
+        "pk": _partition(minute),
+        "sk": hashlib.sha256(encoded).hexdigest()[:24],
+        "body": zlib.compress(encoded),
+        **expiry(minute.at + KEPT_MS["minute"] + DAY),
+    }
+
+
+def _parts(observed: Sequence[Observations]) -> Iterator[list[Observations]]:
+    part: list[Observations] = []
+    size = 0
+    for seen in itertools.chain.from_iterable(map(_pieces, observed)):
+        if size + _size(seen) > ITEM_OBSERVATIONS:
+            yield part
+            part, size = [], 0
+        part.append(seen)
+        size += _size(seen)
+    yield part
+
+
+def _size(seen: Observations) -> int:
+    return max(len(seen.attempts), len(seen.events), len(seen.events_to_nobody), len(seen.withdrawn))
+
+
+def _pieces(seen: Observations) -> Iterator[Observations]:
+    attempts = list(seen.attempts.items())
+    for start in range(0, _size(seen), ITEM_OBSERVATIONS):
+        piece = slice(start, start + ITEM_OBSERVATIONS)
+        yield replace(
+            seen,
+            attempts=dict(attempts[piece]),
+            events=seen.events[piece],
+            events_to_nobody=seen.events_to_nobody[piece],
+            withdrawn=seen.withdrawn[piece],
+        )
