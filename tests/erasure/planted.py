@@ -54,7 +54,11 @@ class Planted:
             headers = {"x-token": self.mark(f"{name} header", owner, name)}
             legacy = {"header": "x-old", "scheme": "hex", "secret": self.mark(f"{name} legacy", owner, name)}
             secrets = {"secret": self._secret("first", name, owner), "legacy_signature": legacy}
-            world.subscribe(name, tenant=owner, url=url, headers=headers, **secrets)
+            described = {
+                "description": self.mark(f"{name} description", owner, name),
+                "metadata": {"note": self.mark(f"{name} metadata", owner, name)},
+            }
+            world.subscribe(name, tenant=owner, url=url, headers=headers, **secrets, **described)
             rotation = {"secret": self._secret("second", name, owner)}
             world.api("POST", f"/v1/subscribers/{name}/rotate-secret", rotation).ok()
             follow(world, name, self.mark(f"{name} follow", owner, name))

@@ -10,6 +10,7 @@ from tests.shapes import (
     backlogs,
     bursts,
     costs,
+    finding,
     infrai_down,
     lists,
     mixed,
@@ -94,6 +95,7 @@ COSTS = {
     ],
     "subscriber-lists": [partial(subscribers.lists, mixed=False), partial(subscribers.lists, mixed=True)],
     "attempt-log": [lists.attempt_log],
+    "finding": [finding.long_log, finding.traced_and_described],
     "owed": [owed.flat_lists, owed.backlog_count, owed.packed_attempts],
     "tenants": [tenants.many_tenants, tenants.wide_broadcast, tenants.many_follows, tenants.erasure],
 }

@@ -35,7 +35,7 @@ def find(start: str, columns: Columns) -> str | None:
                 headings.append(key)
             if event == "start_array" and place.removeprefix("data.") in names:
                 lists.append(place)
-    fields = set(map(columns.knows, headings))
+    fields = {None if columns.steers_nothing(one) else columns.knows(one) for one in headings}
     if columns.plural in lists and columns.id_field not in fields:
         found = columns.plural
     elif lists and fields.issubset(_ANSWER_FIELDS):

@@ -93,7 +93,8 @@ class Attempts:
     def _next_attempt(self, candidate: Candidate) -> Attempt:
         recipient, mailing = candidate.recipient, candidate.recipient.mailing
         mode = "shadow" if mailing.shadow else mailing.policy.guarantee
-        return Attempt(recipient.id, self._ctx.now(), mode, before=recipient.delivery)
+        tenant = candidate.subscriber.tenant if mailing.is_broadcast else None
+        return Attempt(recipient.id, self._ctx.now(), mode, before=recipient.delivery, tenant=tenant)
 
     def _begin(self, candidate: Candidate, attempt: Attempt) -> Request:
         ticket = next(self._tickets)
