@@ -5,7 +5,14 @@ import hashlib
 import hmac
 
 SCHEMES = ["hex", "sha256=hex", "base64", "timestamped"]
-USUAL_HEADERS = {"webhook-id", "webhook-timestamp", "webhook-signature", "webhook-test", "X-Token"}
+USUAL_HEADERS = {
+    "webhook-id",
+    "webhook-timestamp",
+    "webhook-signature",
+    "webhook-test",
+    "X-Token",
+    "traceparent",
+}
 
 
 def any_format(random):

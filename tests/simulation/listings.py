@@ -69,4 +69,10 @@ def read_logs(scenario, names):
         if (found := world.api("GET", f"/v1/subscribers/{name}")).status == 200:
             limit = scenario.random.choice([1, 2, 3, 50])
             entries = world.listed(f"/v1/subscribers/{name}/attempts", limit=limit)
-            scenario.logs.append(Log(world.now(), world.observed.records_stored, found.json, entries))
+            failed = world.listed("/v1/attempts", subscriber=name, outcome="failed")
+            oldest = entries and world.listed(
+                "/v1/deliveries", subscriber=name, webhook_id=entries[-1]["webhook_id"]
+            )
+            scenario.logs.append(
+                Log(world.now(), world.observed.records_stored, found.json, entries, failed, oldest)
+            )

@@ -213,6 +213,8 @@ class Log:
     records_stored: int
     subscriber: dict
     entries: list
+    failed: list  # as the filter gives them
+    found: list  # by the webhook-id of the oldest
 
 
 @dataclass

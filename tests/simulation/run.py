@@ -9,6 +9,7 @@ from tests.kit.mutations import broken
 from tests.kit.planning import one_page_a_step
 from tests.simulation.backlogs import PLOTS, Backlogs
 from tests.simulation.changes import Changes
+from tests.simulation.check_finding import check_searches, check_traces
 from tests.simulation.check_health import check_health
 from tests.simulation.check_listings import check_logs, check_states
 from tests.simulation.check_lists import check_lists
@@ -93,6 +94,8 @@ def _checks_of(scenario):
     checks += [
         partial(check_states, scenario),
         partial(check_logs, scenario),
+        partial(check_searches, scenario),
+        partial(check_traces, scenario),
         partial(check_health, scenario),
     ]
     checks.append(RetryChecks(scenario, checker.outcomes).check)

@@ -31,6 +31,7 @@ class Scenario:
         self.lives, self.runs, self.reminders = defaultdict(list), {}, defaultdict(list)
         self.redrives = []  # (call, states, what it can reach, whom), of every kind
         self.followed = []
+        self.traces = {}  # the path and body of the request that had each
         self.pauses, self.resumes = [], []
         self.read_back = []  # (what a reminder's PUT had, what a later GET gave)
         self.surveys, self.lists, self.logs, self.healths = [], [], [], []
@@ -82,6 +83,9 @@ class Scenario:
         tries = 0
         while True:
             tries, response = tries + 1, None
+            if body and path.startswith(("/v1/events", "/v1/reminders")):
+                trace = f"00-{len(self.traces) + 1:032x}-{tries:016x}-01"
+                self.traces[trace], headers = (path, body), (headers or {}) | {"traceparent": trace}
             with world.invocation(MINUTE):
                 response = world.api(method, path, body, headers=headers, **query or {})
             if response:
