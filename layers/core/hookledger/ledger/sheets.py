@@ -95,7 +95,7 @@ class Sheets:
     def put_if_unchanged(self, sheet: Sheet) -> bool:
         ref = sheet.ref
         tallies = {(at - ref.start) // ref.step_ms: one for at, one in sheet.tallies.items()}
-        body = zlib.compress(msgspec.msgpack.encode(_Body(tallies, ref.culprit), order="deterministic"))
+        body = zlib.compress(msgspec.msgpack.encode(_Body(tallies, ref.culprit)))
         row = {**ref.key, "body": body, **expiry(ref.start + ref.kept_ms + 2 * DAY)}
         if sheet.revision is None:
             return self._table.put(row, "attribute_not_exists(pk)").applied
