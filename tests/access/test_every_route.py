@@ -48,11 +48,12 @@ TENANTS_READ = {
     *("get_backlog", "list_event_types", "get_event_type", "whoami"),
     *("get_stats", "get_worst"),
     *("search_attempts", "find_delivery"),
+    *("list_jobs", "get_job"),
 }
 TENANTS_OPERATE = {
     *("create_subscriber", "put_subscriber", "delete_subscriber", "disable_subscriber", "enable_subscriber"),
     *("get_secret", "rotate_secret", "redrive_subscriber", "redrive_run", "redrive_reminder"),
-    *("send_test_event", "resend_delivery", "skip_delivery", "redrive_occurrence"),
+    *("send_test_event", "resend_delivery", "skip_delivery", "redrive_occurrence", "start_job", "cancel_job"),
 }
 READ = TENANTS_READ | {"list_chunks", "list_tenants", "list_erasures", "get_erasure", "get_status"}
 OPERATE = TENANTS_OPERATE | {
@@ -96,6 +97,7 @@ def world(make_world, request):
             "runs": world.send(tenant=name, data=name, cohort=cohort),
             "reminders": world.remind(f"r-{name}", 0, subscriber=f"1-{name}", data=name)["id"],
             "redrives": world.api("POST", f"/v1/subscribers/1-{name}/redrive").ok()["id"],
+            "jobs": world.api("POST", f"/v1/subscribers/2-{name}/redrive").ok()["id"],
             "keys": world.api("POST", "/v1/keys", {"name": name, "role": "read", "tenant": name}).ok()["id"],
             "erasures": world.api("DELETE", f"/v1/reminders/later-{name}", erase="true").ok()["erasure"],
         }
@@ -122,6 +124,7 @@ def call(world, name, bearer, ids, **query):
         "follow": {"topic": "t", "keys": ["k"]},
         "unfollow": {"topic": "t", "keys": ["k"]},
         "widen_cohort": {"percent": 100},
+        "start_job": {"action": "redrive", "since": world.in_(-60 * MINUTE)},
         "create_key": {"name": "n", "role": "read"},
         "put_event_type": {"description": "", "example": 1},
     }
@@ -196,7 +199,13 @@ def test_each_role_may_call_just_its_routes_and_each_change_is_audited(world, na
 def test_another_tenants_id_is_answered_as_one_that_does_not_exist_and_changes_nothing(world, name):
     bearer = key(world, tenant="acme")
     made_up = {kind: one.replace("bolt", "none") for kind, one in world.ids["bolt"].items()}
-    made_up |= {"runs": f"run_{'0' * 32}_1", "redrives": "0" * 20, "keys": "key_0", "erasures": "era_0"}
+    made_up |= {
+        "runs": f"run_{'0' * 32}_1",
+        "redrives": "0" * 20,
+        "jobs": "0" * 20,
+        "keys": "key_0",
+        "erasures": "era_0",
+    }
     before, asked = stored(world), []
     if "{id}" in OPERATIONS[name][1]:
         asked.append([call(world, name, bearer, ids) for ids in (world.ids["bolt"], made_up)])

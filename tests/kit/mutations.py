@@ -9,7 +9,8 @@ from hookledger.engine.backlogs import filing, turn
 from hookledger.engine.direct import dispatcher, loop
 from hookledger.engine.direct.handing_over import HandOvers
 from hookledger.engine.erasure import erasing
-from hookledger.engine.redrives import catching_up, subscriber_redrive
+from hookledger.engine.jobs import subscriber_redrive
+from hookledger.engine.redrives import catching_up
 from hookledger.engine.runs import planning
 from hookledger.engine.scheduling import leases
 from hookledger.engine.scheduling.instructions import wake
@@ -316,17 +317,17 @@ MISPACINGS = {
         {"state not in self.states or ": ""},
     ),
     "a redrive never finishes": (
-        subscriber_redrive._count_tried,
-        {"elif not ctx.has_time() or": "elif redrive.instruction.cause == 'operator' or"},
+        subscriber_redrive.count_done,
+        {"elif not ctx.has_time() or": "elif job.instruction.cause == 'operator' or"},
     ),
-    "a redrive counts twice": (subscriber_redrive._counting, {"Counter(states)": "Counter(states * 2)"}),
+    "a redrive counts twice": (subscriber_redrive.counting, {"Counter(states)": "Counter(states * 2)"}),
     "a redrive's total leaves out the pending": (
         subscriber_deliveries._view_with,
         {" count=counts.total()": ' count=counts.total() - counts["pending"]'},
     ),
     "a redrive counts everything as accepted": (
-        subscriber_redrive._count_tried,
-        {"deliveries.get(source.item.doc, redrive.subscriber)": "Delivery('accepted')"},
+        subscriber_redrive.count_done,
+        {"deliveries.get(source.item.doc, job.subscriber)": "Delivery('accepted')"},
     ),
     "a dead worker's failures are not reported": (
         loop.send_all,
@@ -387,7 +388,7 @@ MISFILINGS = {
         Reminders._filed,
         {"(progress.state, doc.subscriber,": "('pending', doc.subscriber,"},
     ),
-    "a pause misses its copies": (System.set_pause, {"(_PAUSE, *_PAUSE_COPIES)": "(_PAUSE,)"}),
+    "a pause misses its copies": (System.switch_if_unchanged, {"first, *copies,": "first,"}),
 }
 
 # Ways of breaking what shows only at one point of a timeline, which a test that tries each point must notice.

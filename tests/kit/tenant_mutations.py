@@ -3,7 +3,7 @@
 from hookledger.engine import notices, worker
 from hookledger.engine.context import Context
 from hookledger.engine.erasure import erasing, erasure_tasks
-from hookledger.engine.runs import publishing
+from hookledger.engine.runs import copying, publishing
 from hookledger.engine.scheduling import scan
 from hookledger.engine.sending import recorder, triage
 from hookledger.engine.sending.attempts import Attempts
@@ -71,7 +71,7 @@ LEFTOVERS = {
         worker.work,
         {'message.kind == "erasure"': 'message.kind == "erasure" and not ctx.is_paused()'},
     ),
-    "a pause hides an erasure from the scanner": (scan.scan, {'only="erasure"': 'only="none"'}),
+    "a pause hides an erasure from the scanner": (scan.scan, {"work.ref.goes_on_in_a_pause or ": ""}),
     "an erasure does not wait": (erasing._do_page, {"ctx.now() + ctx.settings.outwait_ms": "0"}),
     "an erasure waits half as long": (
         erasing._do_page,
@@ -131,14 +131,18 @@ PORTAL_FAULTS = {
     "a copy has a body of its own": (
         addressed.resend,
         {
-            "copy_of=first.original": "copy_of=None",
-            'subscriber, b"")': "subscriber, bytes(identity.data_of(stored.body.encode())))",
+            "copying.new_copy(ctx, first, subscriber, request)": (
+                "replace(copying.new_copy(ctx, first, subscriber, request), copy_of=None)"
+            ),
+            "copying.store_copies(ctx, [run], subscriber).get(run.id)": (
+                "publishing.store_addressed(ctx, run, subscriber, stored.data_body.encode())"
+            ),
             "run_reports.body(ctx, first)": "stored = run_reports.body(ctx, first)",
         },
     ),
     "a copy is not noted for erasure": (
-        publishing.store_addressed,
-        {"ctx.ledger.runs.note_copy(run)": "pass"},
+        copying.store_copies,
+        {"ctx.ledger.runs.note_copies(copies)": "pass"},
     ),
     "a tenant tests anyone": (
         addressed.send_test,

@@ -29,7 +29,7 @@ def test_a_410_disables_and_what_was_missed_since_a_time_is_redriven(world):
     assert {world.outcomes(run)["a"] for run in runs} == {ACCEPTED}
     assert (world.reminder("r")["state"], world.outcomes(too_old)["a"][0]) == ("accepted", "failed")
     assert world.posts() == {"a": 132, "b": 131}
-    assert [kind for kind, _ in world.invocations].count("redrive") == 3  # two pages, and the second look
+    assert [kind for kind, _ in world.invocations].count("redrive") == 2  # both pages, and the second look
 
 
 def test_a_subscribers_redrive_finds_a_record_that_no_index_shows_yet(make_world):

@@ -21,6 +21,7 @@ from tests.simulation.check_series import check_series
 from tests.simulation.check_workers import WorkerChecks
 from tests.simulation.checker import Checker
 from tests.simulation.crowds import Crowds
+from tests.simulation.jobs import Jobs, check_jobs
 from tests.simulation.judging import Broken
 from tests.simulation.order import Order
 from tests.simulation.order_timelines import timelines
@@ -56,6 +57,10 @@ def has_order(seed):
     return seed % CROWD_EVERY == 11
 
 
+def has_jobs(seed):
+    return seed % CROWD_EVERY == 12
+
+
 def has_tenants(seed):
     return seed % BACKLOG_EVERY == 1
 
@@ -70,6 +75,8 @@ def scenario_of(seed):
         return Portal(seed) if has_portal(seed) else Tenancy(seed)
     if has_series(seed):
         return Series(seed)
+    if has_jobs(seed):
+        return Jobs(seed)
     if has_order(seed):
         return Order(seed)
     if has_crowd(seed):
@@ -84,6 +91,8 @@ def _checks_of(scenario):
         return checks + [partial(one, scenario) for one in of_the_api]
     if isinstance(scenario, Series):
         return [partial(check_series, scenario)]
+    if isinstance(scenario, Jobs):
+        return [partial(check_jobs, scenario)]
     scenario.receivers.find_outcomes()
     if isinstance(scenario, Order):
         lines = timelines(scenario)

@@ -17,6 +17,7 @@ SubscriberStatus = Literal["active", "disabled"]
 SubscriberHealth = Literal["ok", "failing", "held"]
 BodyFormat = Literal["envelope", "data"]
 SignatureScheme = Literal["hex", "sha256=hex", "base64", "timestamped"]
+JobAction = Literal["cancel", "redrive", "replay"]
 RunState = Literal["scheduled", "running", "finished"]
 ChunkState = Literal["dormant", "queued", "sending", "waiting", "finished"]
 Unit = Literal["minute", "hour", "day", "week", "month", "year"]
@@ -347,6 +348,28 @@ class Redrive(Struct, frozen=True):
     until: Instant | None = None
     reasons: list[str] = []  # those that it was given, or the default
     outcomes: list[Reason] = []  # why those that it has come to were not accepted
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """Cancels, redrives or replays what matches a filter, in the background."""
+
+    id: str | None  # None for a dry run
+    action: JobAction
+    state: Literal["dry_run", "running", "finished", "cancelled"]
+    count: int  # runs for a cancel, and otherwise deliveries
+    count_is_exact: bool  # if not, `count` is what it has found so far
+    done: int  # how many of those it has cancelled, or has had tried
+    since: Instant | None
+    until: Instant | None
+    tenant: str | None
+    topic: str | None
+    type: str | None
+    key: str | None
+    subscriber: str | None
+    states: list[State]  # these two are a redrive's
+    reasons: list[str]
+    include_accepted: bool
+    created_at: Instant
 
 
 class Tenant(Struct, frozen=True):

@@ -21,6 +21,7 @@ from hookledger.cli.everyday import (
     explain,
     export,
     follows,
+    jobs,
     keys,
     redrives,
     reminders,
@@ -71,6 +72,7 @@ for name, group in {
     "subscribers": subscribers.app,
     "runs": runs.app,
     "reminders": reminders.app,
+    "jobs": jobs.app,
     "redrives": redrives.app,
     "event-types": event_types.app,
 }.items():

@@ -9,6 +9,7 @@ from hookledger.ledger import Ledger
 from hookledger.model.access import Caller
 from hookledger.model.addresses import Guard
 from hookledger.model.identity import token
+from hookledger.model.job import Switch
 from hookledger.model.ports import QueueName
 from hookledger.model.tenant import Tenant
 from hookledger.model.times import Clock
@@ -38,7 +39,8 @@ class Context:
     uncommitted: dict[WorkRef, WorkHeader] = field(default_factory=dict)  # what it has claimed
     issued: list[WorkRef] = field(default_factory=list)  # the occurrences that it stored to send itself
     logged: dict[str, object] = field(default_factory=dict)  # what its log line has besides
-    _unpaused_at: int | None = None
+    _switch: Switch | None = None
+    _switch_read_at: int = 0
 
     def act_for(self, caller: Caller) -> None:
         self.caller = caller
@@ -73,11 +75,14 @@ class Context:
         return self.now() < self.spare_until
 
     def is_paused(self) -> bool:
-        if self._unpaused_at is not None and self.now() - self._unpaused_at < JUST_READ_MS:
-            return False
-        paused = self.ledger.system.paused_at() is not None
-        self._unpaused_at = None if paused else self.now()
-        return paused
+        is_known_to_be_on = self._switch is not None and self._switch.paused_at is None
+        return self.switch(JUST_READ_MS if is_known_to_be_on else 0).paused_at is not None
+
+    def switch(self, read_within_ms: int) -> Switch:
+        if self._switch is None or self.now() - self._switch_read_at >= read_within_ms:
+            self._switch = self.ledger.system.switch()
+            self._switch_read_at = self.now()
+        return self._switch
 
     def report_longest(self, name: str, span_ms: int) -> None:
         self.spans_ms[name] = max(self.spans_ms.get(name, 0), span_ms)

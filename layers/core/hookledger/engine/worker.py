@@ -9,7 +9,7 @@ from hookledger.engine.context import Context
 from hookledger.engine.direct import slots
 from hookledger.engine.direct.loop import send_all
 from hookledger.engine.erasure import erasing
-from hookledger.engine.redrives import subscriber_redrive
+from hookledger.engine.jobs import sweep
 from hookledger.engine.runs import planning
 from hookledger.engine.runs.creating import as_own_chunk
 from hookledger.engine.scheduling.enqueuing import enqueue, leave_to_scanner
@@ -46,12 +46,12 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
         _take_step(ctx, ledger.talliers, message.ids, tallying.advance)
     elif message.kind == "backlog":
         owner.drain(ctx, sender, message.ids)
-    elif ctx.is_paused():
+    elif not WorkRef(message.kind, message.ids[0]).goes_on_in_a_pause and ctx.is_paused():
         leave_to_scanner(ctx, ledger.wake.get_many([WorkRef(message.kind, one) for one in message.ids]))
     elif message.kind == "run":
         _take_step(ctx, ledger.runs, message.ids, functools.partial(_plan_or_deliver, sender=sender))
-    elif message.kind == "redrive":
-        _take_step(ctx, ledger.subscriber_redrives, message.ids, subscriber_redrive.sweep)
+    elif message.kind == "redrive":  # every job is stored as that kind
+        _take_step(ctx, ledger.jobs, message.ids, sweep.sweep)
     elif message.kind == "notices":
         _take_step(ctx, ledger.outboxes, message.ids, notices.publish_waiting)
     elif message.kind == "chunk":

@@ -12,6 +12,7 @@ from hookledger.ledger.erasures import Erasures
 from hookledger.ledger.event_types import EventTypes
 from hookledger.ledger.follows import Follows
 from hookledger.ledger.formers import Formers
+from hookledger.ledger.jobs import Jobs
 from hookledger.ledger.lanes import Lanes
 from hookledger.ledger.logs import Logs
 from hookledger.ledger.notices import Outboxes
@@ -30,16 +31,7 @@ from hookledger.ledger.system import System
 from hookledger.ledger.table import Table
 from hookledger.ledger.tenants import Tenants
 from hookledger.ledger.wake import WakeIndex
-from hookledger.ledger.work import Store
-from hookledger.model.subscriber_redrive import SubscriberRedrive, SweepProgress
 from hookledger.model.tenant import TenantRef
-
-
-class SubscriberRedrives(Store[SubscriberRedrive, SweepProgress]):
-    kind, doc_type, progress_type = "redrive", SubscriberRedrive, SweepProgress
-
-    def _concerns(self, doc: SubscriberRedrive, tenant: TenantRef) -> bool:
-        return doc.tenant == tenant
 
 
 class Ledger:
@@ -51,7 +43,7 @@ class Ledger:
         self.run_lists = RunLists(table, bound_to)
         self.chunks = Chunks(table, bound_to)
         self.reminders = Reminders(table, bound_to)
-        self.subscriber_redrives = SubscriberRedrives(table, bound_to)
+        self.jobs = Jobs(table, bound_to)
         self.erasures = Erasures(table, bound_to)
         # These take what one of those gave.
         self.follows = Follows(table)

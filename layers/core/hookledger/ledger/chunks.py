@@ -2,7 +2,7 @@
 
 import bisect
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
@@ -159,6 +159,18 @@ class Chunks(Store[Chunk, ChunkSummary]):
         return [
             self._item(row) for row in self._table.query("pk = :pk AND sk BETWEEN :first AND :last", values)
         ]
+
+    def of_each(
+        self, runs: Sequence[RunItem], starts: Mapping[str, int] | None = None, limit: int | None = None
+    ) -> dict[str, list[ChunkItem]]:
+        """As `of`, by the runs' ids. Only the wide runs need a read."""
+
+        def read(run: RunItem) -> tuple[str, list[ChunkItem]]:
+            return run.doc.id, self.of(run, (starts or {}).get(run.doc.id, 0), limit)
+
+        wide = [run for run in runs if run.progress.chunks and not isinstance(run, SmallRunItem)]
+        found = dict(self._table.each(read, wide))
+        return found | dict(read(run) for run in runs if run.doc.id not in found)
 
     def covering_each(
         self, runs: Sequence[RunItem], first: str, last: str

@@ -25,7 +25,7 @@ from hookledger.ledger.table import ABOVE_ALL, LISTING_SHARDS, Row, Table, sorta
 from hookledger.ledger.tenants import Tenants
 from hookledger.ledger.work import RUNNING, UNLISTED_PARTITIONS, state_partition
 from hookledger.model import identity
-from hookledger.model.run import RunItem
+from hookledger.model.run import Run, RunItem
 from hookledger.model.states import RunState
 from hookledger.model.tenant import TenantRef
 
@@ -95,6 +95,11 @@ class RunLists:
         # A key can be left from another run with the same id.
         by_key = {run_places.sort_key(item.doc): item for item in items}
         return [by_key[one] for one in keys if one in by_key], cursor
+
+    @staticmethod
+    def position_of(run: Run) -> str:
+        """From which it is the first, in a list that has the oldest first."""
+        return run_places.sort_key(run)
 
     def _entries_from(self, wanted: _Wanted) -> str:
         """The sort key from which every run that the list can want has its entry by topic."""

@@ -79,9 +79,14 @@ class Runs(Store[Run, Plan]):
         """Before they are stored, so that no list lacks one."""
         self._table.write_many([entry for run in runs if (entry := topic_entry(run))])
 
-    def note_copy(self, copy: Run) -> None:
-        row = {"pk": f"copies#{copy.original.uid}", "sk": copy.uid, "doc": copy.id}
-        self._table.write_many([row | expiry(copy.policy.purge_at + FINDABLE_MS)])
+    def note_copies(self, copies: Sequence[Run]) -> None:
+        self._table.write_many(
+            [
+                {"pk": f"copies#{one.original.uid}", "sk": one.uid, "doc": one.id}
+                | expiry(one.policy.purge_at + FINDABLE_MS)
+                for one in copies
+            ]
+        )
 
     def copies(self, run_uid: str, start: str, limit: int) -> list[tuple[str, MailingRef]]:
         """With their uids, from `start` on. A request that died can have noted one that was not stored."""

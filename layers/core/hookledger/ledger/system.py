@@ -1,15 +1,18 @@
 """What is true of the whole installation: ticks, the pause, and how the queue is doing."""
 
 import msgspec
+from msgspec.structs import replace
 
 from hookledger.ledger import origin
 from hookledger.ledger.table import Row, Table, expiry, to_json
+from hookledger.model.job import RunFilter, Switch
 from hookledger.model.times import DAY
 from hookledger.model.watch import Watch
 
 _PAUSE = {"pk": "system#pause", "sk": "pause"}
 # Every worker reads the pause, and one partition gives 3,000 reads a second.
 _PAUSE_COPIES = [{"pk": f"system#pause#{number}", "sk": "pause"} for number in range(8)]
+_SWITCH = ("paused_at", "cancelling")  # their attributes
 _WATCH = {"pk": "system#watch", "sk": "watch"}
 
 
@@ -37,21 +40,40 @@ class System:
         until = origin.earlier_release_until(self._table)
         return self._table.clock.now() if until is None else until
 
+    def switch(self) -> Switch:
+        """From any of its copies."""
+        return _switch_in(
+            self._table.get(self._table.random.choice(_PAUSE_COPIES)) or self._table.get(_PAUSE)
+        )
+
     def paused_at(self) -> int | None:
-        row = self._table.get(self._table.random.choice(_PAUSE_COPIES)) or self._table.get(_PAUSE)
-        return row.get("paused_at") if row else None
+        return self.switch().paused_at
 
     def set_pause(self, paused_at: int | None) -> bool:
         """None resumes. False if another writer got in the way."""
-        rows = [_pause_row(key, paused_at) for key in (_PAUSE, *_PAUSE_COPIES)]
-        return self._table.transact([self._table.put_action(row) for row in rows])
+        old = self.switch()
+        return self.switch_if_unchanged(old, replace(old, paused_at=paused_at))
+
+    def stop_cancelling(self, job_id: str) -> bool:
+        """False if another writer got in the way."""
+        old = self.switch()
+        others = {one: runs for one, runs in old.cancelling.items() if one != job_id}
+        return others == old.cancelling or self.switch_if_unchanged(old, replace(old, cancelling=others))
+
+    def switch_if_unchanged(self, old: Switch, new: Switch, *also: Row) -> bool:
+        """`also` has more actions for the same transaction."""
+        seen = _switch_row({}, old)
+        terms = (f"{name} = :{name}" if name in seen else f"attribute_not_exists({name})" for name in _SWITCH)
+        first = self._table.put_action(_switch_row(_PAUSE, new), " AND ".join(terms), seen)
+        copies = (self._table.put_action(_switch_row(key, new)) for key in _PAUSE_COPIES)
+        return self._table.transact([first, *copies, *also])
 
     def copy_pause_if_absent(self) -> None:
         """For a table that has never been paused or resumed by this release."""
         if self._table.get(_PAUSE_COPIES[-1]) is None:
-            paused_at = (self._table.get(_PAUSE) or {}).get("paused_at")
+            switch = _switch_in(self._table.get(_PAUSE))
             for key in _PAUSE_COPIES:
-                self._table.put(_pause_row(key, paused_at), "attribute_not_exists(pk)")
+                self._table.put(_switch_row(key, switch), "attribute_not_exists(pk)")
 
     def watch(self) -> Watch:
         row = self._table.get(_WATCH)
@@ -77,8 +99,14 @@ class System:
         return row["seen_at"] if row else None
 
 
-def _pause_row(key: Row, paused_at: int | None) -> Row:
-    return key if paused_at is None else {**key, "paused_at": paused_at}
+def _switch_row(key: Row, switch: Switch) -> Row:
+    values = (switch.paused_at, to_json(switch.cancelling) if switch.cancelling else None)
+    return key | {name: value for name, value in zip(_SWITCH, values, strict=True) if value is not None}
+
+
+def _switch_in(row: Row | None) -> Switch:
+    paused_at, cancelling = map((row or {}).get, _SWITCH)
+    return Switch(paused_at, msgspec.json.decode(cancelling or "{}", type=dict[str, RunFilter]))
 
 
 def _probe_key(name: str) -> dict[str, str]:

@@ -18,7 +18,7 @@ from hookledger.ledger.work import (
     listed_as,
     wake_partition,
 )
-from hookledger.model.work import WAKE_SHARDS, Kind, Schedule, WorkHeader, WorkRef
+from hookledger.model.work import WAKE_SHARDS, Schedule, WorkHeader, WorkRef
 
 
 class Awake(Struct, frozen=True):
@@ -38,21 +38,21 @@ class WakeIndex:
         limit: int,
         after: Row | None = None,
         *,
-        only: Kind | None = None,
+        in_a_pause: bool = False,
         occurrences_since: int | None = None,
     ) -> Awake:
         """Work whose `wake_at` has come, oldest first. The index lags, so each item is read again.
 
         A batch gives its runs, which can take the page past the limit by as many as one batch has.
 
-        With `only`, the other kinds count towards the limit, but their items are not read.
-        `occurrences_since` adds to it the occurrences that woke from that time on.
+        In a pause, what that holds counts towards the limit, but its items are not read.
+        `occurrences_since` adds the occurrences that woke from that time on.
         """
 
         def is_wanted(key: Row) -> bool:
             if occurrences_since is not None and key["sk"].startswith(OCCURRENCE):
                 return bool(key["wake_at"] >= occurrences_since)
-            return only in (None, key["pk"].partition("#")[0])
+            return not in_a_pause or WorkRef(*key["pk"].split("#", 1)).goes_on_in_a_pause
 
         if after and after["wake_at"] > now:  # the cursor comes from a function whose clock is ahead
             return Awake([], None)

@@ -30,6 +30,8 @@ LINK_SECONDS = 86_400
 # What a tenant's own keys may ask for in one hour of the clock. A customer chooses its URLs, so without
 # these it could have the operator send any amount to anyone.
 TESTS_AN_HOUR, RESENDS_AN_HOUR = 60, 300
+REPLAYS_AN_HOUR, TENANTS_REPLAY = 5, 10_000  # jobs, and the events in each
+CANCELLING_JOBS = 5  # at once, as every worker reads their filters
 CHART_STEPS = 1500
 CHART_SHARES = 2000  # deliveries of wide runs that one chart reads for a tenant or a subscriber
 WORST_ITEMS = 100

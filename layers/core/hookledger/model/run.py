@@ -70,6 +70,8 @@ class Run(Struct, frozen=True, omit_defaults=True):
     addressee: str | None = None
     is_test: bool = False
     copy_of: Original | None = None
+    replayed_by: str | None = None  # the id of the job that made this copy
+    cancelled_by: str | None = None  # the id of a job
     has_skips: bool = False  # a caller may have given up on some deliveries, which their chunks then name
     traceparent: str | None = field(default=None, name="trace")
 

@@ -1,4 +1,4 @@
-"""Work items: what runs, chunks, reminders, backlogs, redrives, outboxes and erasures share."""
+"""Work items: what runs, chunks, reminders, backlogs, jobs, outboxes and erasures share."""
 
 from typing import Generic, Literal, TypeVar
 
@@ -18,6 +18,11 @@ WAKE_SHARDS = 20
 class WorkRef(Struct, frozen=True, order=True):
     kind: Kind
     id: str
+
+    @property
+    def goes_on_in_a_pause(self) -> bool:
+        """It sends nothing."""
+        return self.kind == "erasure" or (self.kind == "redrive" and self.id.startswith("job_cancel_"))
 
 
 class Schedule(Struct, frozen=True):

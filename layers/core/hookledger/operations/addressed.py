@@ -4,14 +4,13 @@ from msgspec.structs import asdict, replace
 
 from hookledger import views
 from hookledger.engine.context import Context
-from hookledger.engine.runs import publishing
+from hookledger.engine.runs import copying, publishing
 from hookledger.engine.runs.publishing import Event
 from hookledger.model import identity
 from hookledger.model.delivery import MailingRef
 from hookledger.model.errors import Conflict, Invalid, NotFound
 from hookledger.model.event_type import PLAIN_TEST
 from hookledger.model.run import Run, RunItem
-from hookledger.model.subscriber import Subscriber
 from hookledger.operations import allowances, broadcasts, event_types, run_reports, runs, subscribers
 from hookledger.operations.races import busy
 
@@ -28,14 +27,14 @@ def send_test(
     request = identity.digest(subscriber.uid, name, idempotency_key or ctx.token())
     # A key of its own, so that a receiver that keeps the latest version of each key is not misled.
     event = Event(TEST_TOPIC, f"test_{request[:12]}", 1, name, example)
-    run = replace(_new_run(ctx, event, subscriber, request), is_test=True)
+    run = replace(copying.addressed_run(ctx, event, subscriber, request), is_test=True)
     if repeated := publishing.find(ctx, run.id):
         return _view(ctx, repeated), False
     if event_type is None:  # only now, as it may have left the catalogue since the request that this repeats
         raise Invalid("type", event_types.NO_SUCH_TYPE)
     subscribers.refuse_if_disabled([subscriber], "id")
     allowances.use_test_event(ctx)
-    return _store(ctx, run, subscriber, event.data)
+    return _stored(ctx, run, publishing.store_addressed(ctx, run, subscriber, event.data))
 
 
 def resend(
@@ -52,13 +51,7 @@ def resend(
         raise NotFound("subscriber", "is not in this run's audience, or was deleted")
     first = item.doc
     request = identity.digest(subscriber.uid, first.uid, idempotency_key or ctx.token())
-    event = Event(
-        first.topic, first.key, first.version, first.type, b"null", guarantee=first.policy.guarantee
-    )
-    run = _new_run(ctx, event, subscriber, request)
-    # R10: the body is the first run's, so the copy must close when that does.
-    policy = replace(run.policy, closes_at=first.policy.closes_at)
-    run = replace(run, policy=policy, copy_of=first.original, is_test=first.is_test)
+    run = copying.new_copy(ctx, first, subscriber, request)
     if repeated := publishing.find(ctx, run.id):
         return _view(ctx, repeated), False
 
@@ -70,19 +63,10 @@ def resend(
     runs.refuse_if_over(ctx, first)
     subscribers.refuse_if_disabled([subscriber], "subscriber")
     allowances.use_resend(ctx)
-    return _store(ctx, run, subscriber, b"")
+    return _stored(ctx, run, copying.store_copies(ctx, [run], subscriber).get(run.id))
 
 
-def _new_run(ctx: Context, event: Event, subscriber: Subscriber, request: str) -> Run:
-    run = publishing.new_run(ctx, event, subscriber.tenant)
-    run_id = identity.run_id(
-        run.topic, run.key, run.version, shadow=False, tenant_uid=run.tenant_uid, request=request
-    )
-    return replace(run, id=run_id, addressee=subscriber.id)
-
-
-def _store(ctx: Context, run: Run, subscriber: Subscriber, data: bytes) -> tuple[views.AddressedRun, bool]:
-    item = publishing.store_addressed(ctx, run, subscriber, data)
+def _stored(ctx: Context, run: Run, item: RunItem | None) -> tuple[views.AddressedRun, bool]:
     if item is None:
         raise busy("id")
     return _view(ctx, item), item.doc.uid == run.uid

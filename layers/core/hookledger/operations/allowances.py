@@ -14,6 +14,10 @@ def use_resend(ctx: Context) -> None:
     _use(ctx, "resends", limits.RESENDS_AN_HOUR)
 
 
+def use_replay(ctx: Context) -> None:
+    _use(ctx, "replays", limits.REPLAYS_AN_HOUR)
+
+
 def _use(ctx: Context, what: str, most: int) -> None:
     ends_at = (ctx.now() // HOUR + 1) * HOUR
     if ctx.tenant and not ctx.ledger.tenants.count_if_below(ctx.tenant.ref, what, most, ends_at):

@@ -9,7 +9,8 @@ from msgspec.structs import asdict, replace
 
 from hookledger import views
 from hookledger.engine.context import Context
-from hookledger.engine.redrives import forecast, subscriber_redrive
+from hookledger.engine.jobs import sweep
+from hookledger.engine.redrives import forecast
 from hookledger.engine.redrives.outstanding import Source, backfill, sources
 from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.engine.sending.mailing import Recipient
@@ -17,9 +18,9 @@ from hookledger.ledger.deliveries import Marker, Member
 from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.errors import Busy, Invalid, NotFound, Unavailable
 from hookledger.model.instructions import Redrive
+from hookledger.model.job import Job, JobItem
 from hookledger.model.states import REDRIVABLE_SKIPS, STATES, State
 from hookledger.model.subscriber import Subscriber
-from hookledger.model.subscriber_redrive import SubscriberRedrive, SubscriberRedriveItem
 from hookledger.model.times import to_datetime
 from hookledger.operations.history import as_of_now, moment
 from hookledger.operations.run_counts import given_up, unless_cancelled
@@ -152,15 +153,15 @@ def redrive(
     subscriber = _with_markers(ctx, subscriber_id) if dry_run else get(ctx, subscriber_id)
     refuse_if_disabled([subscriber], "id")
     instruction = replace(wanted, subscribers=frozenset([subscriber.id]))
-    doc = SubscriberRedrive(subscriber.id, subscriber.uid, since or 0, instruction, subscriber.tenant, until)
+    doc = replace(Job.of_subscriber(subscriber, instruction), since=since or 0, until=until)
     if dry_run:
         return _dry_run(ctx, subscriber, doc)
-    item = subscriber_redrive.store(ctx, replace(doc, expected=_expected(ctx, subscriber, doc)))
+    item = sweep.store(ctx, replace(doc, expected=_expected(ctx, subscriber, doc)))
     enqueue(ctx, [item])
     return _redrive_view(item)
 
 
-def _dry_run(ctx: Context, subscriber: Subscriber, doc: SubscriberRedrive) -> views.Redrive:
+def _dry_run(ctx: Context, subscriber: Subscriber, doc: Job) -> views.Redrive:
     found, is_exact, close_until = Counter[State](), True, ctx.now() + forecast.CLOSE_LOOK_MS
     for number, selected in enumerate(_selected(ctx, subscriber, doc)):
         if not ctx.has_time() and number * SOURCES_READ < MOST_CHECKED:
@@ -173,7 +174,7 @@ def _dry_run(ctx: Context, subscriber: Subscriber, doc: SubscriberRedrive) -> vi
     return replace(_view_with(doc, "dry_run", found), id=None, count_is_exact=is_exact)
 
 
-def _expected(ctx: Context, subscriber: Subscriber, doc: SubscriberRedrive) -> int | None:
+def _expected(ctx: Context, subscriber: Subscriber, doc: Job) -> int | None:
     """None if they cannot be counted quickly. The redrive goes ahead, and counts them as it goes."""
     if subscriber.backfill_cursor is not None:
         return None
@@ -185,7 +186,7 @@ def _expected(ctx: Context, subscriber: Subscriber, doc: SubscriberRedrive) -> i
     return count
 
 
-def _selected(ctx: Context, subscriber: Subscriber, doc: SubscriberRedrive) -> Iterator[list[Recipient]]:
+def _selected(ctx: Context, subscriber: Subscriber, doc: Job) -> Iterator[list[Recipient]]:
     """A batch at a time. The last is cut short if the request runs out of time."""
     deliveries, after = ctx.ledger.deliveries, ""
     while markers := deliveries.markers(
@@ -217,18 +218,18 @@ def _as_marked(
 
 
 def get_redrive(ctx: Context, redrive_id: str) -> views.Redrive:
-    item = ctx.ledger.subscriber_redrives.get(redrive_id)
-    if item is None:
+    item = ctx.ledger.jobs.get(redrive_id)
+    if item is None or item.doc.runs:
         raise NotFound("id", "no redrive has this id, or its retention has ended")
     return _redrive_view(item)
 
 
-def _redrive_view(item: SubscriberRedriveItem) -> views.Redrive:
+def _redrive_view(item: JobItem) -> views.Redrive:
     progress, expected = item.progress, item.doc.expected
     counts = Counter(progress.counts)
-    counts["pending"] += progress.to_attempt
+    counts["pending"] += progress.to_do
     is_looking = progress.position is not None
-    if is_looking and expected is not None:
+    if is_looking and expected is not None and not item.doc.cancelled:
         counts["pending"] += max(0, expected - counts.total())
     outcomes = [
         views.Reason(state, reason, count)
@@ -240,7 +241,7 @@ def _redrive_view(item: SubscriberRedriveItem) -> views.Redrive:
 
 
 def _view_with(
-    doc: SubscriberRedrive, state: Literal["dry_run", "running", "finished"], counts: Counter[State]
+    doc: Job, state: Literal["dry_run", "running", "finished"], counts: Counter[State]
 ) -> views.Redrive:
     instruction = doc.instruction
     return views.Redrive(

@@ -159,16 +159,15 @@ class Stack:
     def _next_tick_at(self) -> int | None:
         """The schedule's ticks, less those that would find nothing to do."""
         ledger, interval_ms = self.services.ledger, round(self.services.settings.tick_seconds * SECOND)
-        is_idle = ledger.system.paused_at() and not self._is_erasing()
+        is_idle = ledger.system.paused_at() and not self._has_work_in_a_pause()
         wake_at = None if is_idle else ledger.wake.next_wake_at()
         if wake_at is None:
             return None
         return -(-max(wake_at, self.clock.now() + 1) // interval_ms) * interval_ms
 
-    def _is_erasing(self) -> bool:
-        """An erasure is the only work that goes on in a pause."""
+    def _has_work_in_a_pause(self) -> bool:
         wake, ever = self.services.ledger.wake, sys.maxsize
-        return any(wake.awake(shard, ever, ever, only="erasure").work for shard in range(WAKE_SHARDS))
+        return any(wake.awake(shard, ever, ever, in_a_pause=True).work for shard in range(WAKE_SHARDS))
 
     def _invoke(self, handle: Callable[..., object], port: object, event: LambdaEvent) -> None:
         try:

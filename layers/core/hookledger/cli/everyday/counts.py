@@ -19,14 +19,20 @@ def counted(counts: views.Counts) -> str:
 
 
 @contextlib.contextmanager
-def progress_bar(at_first: str, json: bool) -> Iterator[Callable[[views.Counts], None]]:
+def bar(at_first: str, json: bool) -> Iterator[Callable[[int, int | None, str], None]]:
+    """Gives a function that takes how many are done, of how many if that is known, and what to say."""
     columns = BarColumn(20), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=err, transient=True, disable=json or not err.is_terminal) as progress:
         task = progress.add_task(at_first, total=None)
+        yield lambda done, total, words: progress.update(task, total=total, completed=done, description=words)
+
+
+@contextlib.contextmanager
+def progress_bar(at_first: str, json: bool) -> Iterator[Callable[[views.Counts], None]]:
+    with bar(at_first, json) as update:
 
         def draw(counts: views.Counts) -> None:
             if counts.total:
-                done = counts.total - counts.pending
-                progress.update(task, total=counts.total, completed=done, description=counted(counts))
+                update(counts.total - counts.pending, counts.total, counted(counts))
 
         yield draw

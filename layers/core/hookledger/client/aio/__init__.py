@@ -7,6 +7,7 @@ from hookledger import views
 from hookledger.client.aio.access import AccessCalls
 from hookledger.client.aio.connection import Connection
 from hookledger.client.aio.event_types import EventTypeCalls
+from hookledger.client.aio.jobs import JobCalls
 from hookledger.client.aio.reminders import ReminderCalls
 from hookledger.client.aio.runs import RunCalls
 from hookledger.client.aio.statistics import StatisticsCalls
@@ -17,7 +18,14 @@ from hookledger.client.transports import AsyncTransport
 
 
 class AsyncClient(
-    SubscriberCalls, RunCalls, ReminderCalls, EventTypeCalls, TenantCalls, StatisticsCalls, AccessCalls
+    SubscriberCalls,
+    RunCalls,
+    JobCalls,
+    ReminderCalls,
+    EventTypeCalls,
+    TenantCalls,
+    StatisticsCalls,
+    AccessCalls,
 ):
     """`url` and `api_key` default to HOOKLEDGER_URL and HOOKLEDGER_API_KEY.
 

@@ -15,7 +15,7 @@ from hookledger.client.errors import HookledgerError
 from hookledger.client.fields import read, text
 
 T = TypeVar("T")
-Watched = TypeVar("Watched", views.Run, views.Redrive, views.Erasure)
+Watched = TypeVar("Watched", views.Run, views.Redrive, views.Erasure, views.Job)
 
 
 class Calls:
@@ -30,14 +30,14 @@ class Calls:
         return decoded(await self._api.request("POST", path, body, repeatable=repeatable), view)
 
     async def _send_once(
-        self, path: str, body: dict[str, Any], idempotency_key: Name | None
-    ) -> views.AddressedRun:
+        self, view: type[T], path: str, body: dict[str, Any], idempotency_key: Name | None
+    ) -> T:
         """Every try has the same key, so that a retry sends nothing."""
         key = secrets.token_hex(16) if idempotency_key is None else text(idempotency_key, "idempotency_key")
         if not (key and key.isascii() and key.isprintable() and key == key.strip()):
             raise HookledgerError("an idempotency key must be printable ASCII, with no space at either end")
         headers = {"idempotency-key": key}
-        return decoded(await self._api.request("POST", path, body, headers=headers), views.AddressedRun)
+        return decoded(await self._api.request("POST", path, body, headers=headers), view)
 
     async def _until_finished(
         self,
@@ -52,7 +52,7 @@ class Calls:
             found = await self._api.call(view, "GET", path)
             if on_progress:
                 on_progress(found)
-            if found.state == "finished":
+            if found.state in ("finished", "cancelled"):
                 return found
             left = math.inf if timeout is None else began + timeout - time.monotonic()
             if left <= 0:
@@ -60,6 +60,6 @@ class Calls:
             await self._api.transport.sleep(min(interval, left))
 
 
-def _unfinished(found: views.Run | views.Redrive | views.Erasure) -> str:
-    pending = "" if isinstance(found, views.Erasure) else f", with {found.counts.pending} pending"
+def _unfinished(found: views.Run | views.Redrive | views.Erasure | views.Job) -> str:
+    pending = "" if isinstance(found, views.Erasure | views.Job) else f", with {found.counts.pending} pending"
     return f"{found.id} is still {found.state}{pending}"

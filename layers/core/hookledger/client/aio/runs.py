@@ -138,7 +138,10 @@ class RunCalls(Calls):
     ) -> views.AddressedRun:
         """Sends a copy of an accepted delivery. It has a new webhook-id, so the receiver acts on it again."""
         return await self._send_once(
-            path_of("runs", id, "deliveries", text(subscriber, "subscriber"), "resend"), {}, idempotency_key
+            views.AddressedRun,
+            path_of("runs", id, "deliveries", text(subscriber, "subscriber"), "resend"),
+            {},
+            idempotency_key,
         )
 
     async def skip_delivery(self, id: Name, subscriber: Name) -> views.DeliveryDetail:

@@ -137,7 +137,9 @@ class SubscriberCalls(Calls):
         self, id: Name, type: Name | None = None, *, idempotency_key: Name | None = None
     ) -> views.AddressedRun:
         """Sends the catalogue's example of the type, once. `wait` gives the outcome."""
-        return await self._send_once(path_of("subscribers", id, "test"), {"type": type}, idempotency_key)
+        return await self._send_once(
+            views.AddressedRun, path_of("subscribers", id, "test"), {"type": type}, idempotency_key
+        )
 
     async def backlog(self, id: Name) -> views.Backlog:
         """Counts what `subscriber_deliveries` lists."""

@@ -9,6 +9,7 @@ from hookledger.client.encoding import path_of
 from hookledger.client.sync.access import AccessCalls
 from hookledger.client.sync.connection import Connection
 from hookledger.client.sync.event_types import EventTypeCalls
+from hookledger.client.sync.jobs import JobCalls
 from hookledger.client.sync.reminders import ReminderCalls
 from hookledger.client.sync.runs import RunCalls
 from hookledger.client.sync.statistics import StatisticsCalls
@@ -18,7 +19,14 @@ from hookledger.client.transports import Transport
 
 
 class Client(
-    SubscriberCalls, RunCalls, ReminderCalls, EventTypeCalls, TenantCalls, StatisticsCalls, AccessCalls
+    SubscriberCalls,
+    RunCalls,
+    JobCalls,
+    ReminderCalls,
+    EventTypeCalls,
+    TenantCalls,
+    StatisticsCalls,
+    AccessCalls,
 ):
     """`url` and `api_key` default to HOOKLEDGER_URL and HOOKLEDGER_API_KEY.
 

@@ -16,7 +16,7 @@ from hookledger.client.fields import read, text
 from hookledger.client.sync.connection import Connection
 
 T = TypeVar("T")
-Watched = TypeVar("Watched", views.Run, views.Redrive, views.Erasure)
+Watched = TypeVar("Watched", views.Run, views.Redrive, views.Erasure, views.Job)
 
 
 class Calls:
@@ -30,13 +30,13 @@ class Calls:
         repeatable = dry_run or not (isinstance(body.get("states"), list) and "unknown" in body["states"])
         return decoded(self._api.request("POST", path, body, repeatable=repeatable), view)
 
-    def _send_once(self, path: str, body: dict[str, Any], idempotency_key: Name | None) -> views.AddressedRun:
+    def _send_once(self, view: type[T], path: str, body: dict[str, Any], idempotency_key: Name | None) -> T:
         """Every try has the same key, so that a retry sends nothing."""
         key = secrets.token_hex(16) if idempotency_key is None else text(idempotency_key, "idempotency_key")
         if not (key and key.isascii() and key.isprintable() and key == key.strip()):
             raise HookledgerError("an idempotency key must be printable ASCII, with no space at either end")
         headers = {"idempotency-key": key}
-        return decoded(self._api.request("POST", path, body, headers=headers), views.AddressedRun)
+        return decoded(self._api.request("POST", path, body, headers=headers), view)
 
     def _until_finished(
         self,
@@ -51,7 +51,7 @@ class Calls:
             found = self._api.call(view, "GET", path)
             if on_progress:
                 on_progress(found)
-            if found.state == "finished":
+            if found.state in ("finished", "cancelled"):
                 return found
             left = math.inf if timeout is None else began + timeout - time.monotonic()
             if left <= 0:
@@ -59,6 +59,6 @@ class Calls:
             self._api.transport.sleep(min(interval, left))
 
 
-def _unfinished(found: views.Run | views.Redrive | views.Erasure) -> str:
-    pending = "" if isinstance(found, views.Erasure) else f", with {found.counts.pending} pending"
+def _unfinished(found: views.Run | views.Redrive | views.Erasure | views.Job) -> str:
+    pending = "" if isinstance(found, views.Erasure | views.Job) else f", with {found.counts.pending} pending"
     return f"{found.id} is still {found.state}{pending}"

@@ -6,20 +6,19 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
-from hookledger.engine.redrives import subscriber_redrive
-from hookledger.engine.redrives.subscriber_redrive import PAGE_MARKERS
+from hookledger.engine.jobs import sweep
 from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.engine.scheduling.instructions import place, place_on_all
 from hookledger.ledger.table import LedgerBusy
 from hookledger.model.delivery import MailingRef
 from hookledger.model.identity import digest
 from hookledger.model.instructions import Cause, Redrive
+from hookledger.model.job import Job
 from hookledger.model.subscriber import Subscriber
-from hookledger.model.subscriber_redrive import SubscriberRedrive
 from hookledger.model.times import SECOND
 
 TRIES = 3
-MOST_CHUNKS = 50
+MOST_CHUNKS, PAGE_MARKERS = 50, 100
 TOGETHER_AFTER_MS = 10 * SECOND  # by when the worker has stored a chunk's worth of recoveries
 
 
@@ -40,14 +39,13 @@ def catch_up(ctx: Context, subscribers: Sequence[Subscriber], instruction: Redri
         own = replace(
             instruction, id=digest(instruction.id, subscriber.uid), subscribers=frozenset([subscriber.id])
         )
-        sweep = SubscriberRedrive(subscriber.id, subscriber.uid, 0, own, subscriber.tenant)
-        enqueue(ctx, [subscriber_redrive.store(ctx, sweep)])
+        enqueue(ctx, [sweep.store(ctx, Job.of_subscriber(subscriber, own))])
 
 
 def _wake_chunks(ctx: Context, subscribers: Sequence[Subscriber], instruction: Redrive) -> list[Subscriber]:
     """For what waits outside a backlog, as the trouble was its host's: one instruction for each chunk.
 
-    Gives the subscribers that have more of that, or reminders, and so need a sweep of their own.
+    Gives the subscribers that have more of that, or reminders, and so need a job of their own.
     """
     ledger, named = ctx.ledger, defaultdict[MailingRef, set[str]](set)
     pages = ledger.each(lambda one: ledger.deliveries.markers(one.uid, "", PAGE_MARKERS), subscribers)

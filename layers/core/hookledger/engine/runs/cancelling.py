@@ -1,25 +1,54 @@
-"""Cancelling a run or a reminder, as the API and erasures both do.
+"""Cancelling a run or a reminder, as the API, jobs and erasures all do.
 
-Each is one write, which gives None if it lost a race. The caller enqueues what it gives.
+`cancel_run` and `cancel_reminder` are one write each, which gives None if it lost a race. The caller enqueues
+what it gives.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from hookledger.engine import series
 from hookledger.engine.context import Context
+from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.ledger.work import ItemContent
 from hookledger.model.instructions import Recheck
 from hookledger.model.reminder import ReminderSummary
-from hookledger.model.run import RunItem
+from hookledger.model.run import RunItem, work_of
 from hookledger.model.series import EntryItem, is_series
+from hookledger.model.times import SECOND
+
+TRIES = 3
+STOPS_WITHIN_MS = 2 * SECOND  # after which a worker reads again which jobs are cancelling
 
 
-def cancel_run(ctx: Context, item: RunItem) -> RunItem | None:
+def cancel_run(ctx: Context, item: RunItem, job_id: str | None = None) -> RunItem | None:
     """A scheduled run is planned at once, so that its counts are complete."""
-    doc, recheck = replace(item.doc, cancelled=True), Recheck(ctx.token(), ctx.now())
+    doc, recheck = replace(item.doc, cancelled=True, cancelled_by=job_id), Recheck(ctx.token(), ctx.now())
     return ctx.ledger.runs.instruct_if_unchanged(item, doc, recheck, ctx.schedule(ctx.now()))
+
+
+def cancel_for_job(ctx: Context, job_id: str, runs: Sequence[RunItem]) -> list[RunItem]:
+    """Gives those that other writers kept changing."""
+    left = [one for one in runs if not one.doc.cancelled]
+    for _ in range(TRIES):
+        written = ctx.ledger.each(lambda one: cancel_run(ctx, one, job_id), left)
+        woken = (work_of(one) for one in written if one)
+        enqueue(ctx, [one for one in woken if not one.leased(ctx.now())])  # or its worker does
+        lost = [one.doc.id for one, cancelled in zip(left, written, strict=True) if not cancelled]
+        left = [one for one in ctx.ledger.runs.get_many(lost) if not one.doc.cancelled]
+    return left
+
+
+def cancel_ahead_of_jobs(ctx: Context, runs: Sequence[RunItem]) -> set[str]:
+    """Takes runs that are about to be sent. Cancels those that a job is to cancel, and gives their ids."""
+    stopped: set[str] = set()
+    for job_id, wanted in ctx.switch(STOPS_WITHIN_MS).cancelling.items():
+        matching = {one.doc.id: one for one in runs if wanted.takes(one.doc) and one.doc.id not in stopped}
+        cancel_for_job(ctx, job_id, list(matching.values()))
+        stopped.update(matching)
+    return stopped
 
 
 def cancel_reminder(

@@ -109,11 +109,8 @@ def store(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> dict[str, RunItem]:
 
 
 def store_addressed(ctx: Context, run: Run, addressee: Subscriber, data: bytes) -> RunItem | None:
-    """For a test event, or for a copy, which needs no data. Gives the run that now has its id."""
-    if run.copy_of:
-        ctx.ledger.runs.note_copy(run)  # first, or an erasure of the original could miss the replies
-    else:
-        ctx.ledger.payloads.put([(run, _body(run, data))])
+    """For a test event. Gives the run that now has its id."""
+    ctx.ledger.payloads.put([(run, _body(run, data))])
     ctx.ledger.runs.file_by_topic([run])
     return create_all(ctx, [run], {run.id: {addressee.id: addressee.uid}}).get(run.id)
 

@@ -69,7 +69,7 @@ def scan(ctx: Context, page: Message) -> None:
     if is_paused:
         since = ctx.now() - PAUSED_LOOK_MS
         awake = ctx.ledger.wake.awake(
-            shard, until, PAUSED_PAGE_ITEMS, page.cursor, only="erasure", occurrences_since=since
+            shard, until, PAUSED_PAGE_ITEMS, page.cursor, in_a_pause=True, occurrences_since=since
         )
     else:
         awake = ctx.ledger.wake.awake(shard, until, PAGE_ITEMS, page.cursor)
@@ -77,7 +77,7 @@ def scan(ctx: Context, page: Message) -> None:
     rescued: list[WorkHeader] = []
     more, cursor = awake.cursor is not None, awake.cursor
     late = [work for work in awake.work if _needs_a_message(work, ctx.now())]
-    wanted = [work for work in late if work.ref.kind == "erasure" or not is_paused]
+    wanted = [work for work in late if work.ref.goes_on_in_a_pause or not is_paused]
     for work in wanted:
         if not ctx.has_time():
             more, cursor = True, None

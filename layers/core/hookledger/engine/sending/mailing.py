@@ -71,7 +71,7 @@ class Mailing(ABC, Generic[Doc, Progress]):
     shadow = False
     is_notice = False
     is_broadcast = False
-    is_addressed = False  # it is a test event or a resent copy
+    is_addressed = False  # it is a test event or a resent copy, for which somebody is waiting
     is_test_event = False  # it is not retried, and its subscriber is not owed it
     tenant: TenantRef | None = None
     traceparent: str | None = None
@@ -147,8 +147,9 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
         self.traceparent = run.doc.traceparent
         self.paces = dict(chunk.progress.paces)
         self.slots_missed = 0
-        self.is_addressed, self.is_test_event = run.doc.addressee is not None, run.doc.is_test
-        self.subject = None if self.is_addressed else run.doc.subject
+        self.is_addressed = run.doc.addressee is not None and run.doc.replayed_by is None
+        self.is_test_event = run.doc.is_test
+        self.subject = None if run.doc.addressee else run.doc.subject
         self._memberships = frozenset(matching(run.doc.subject) if chunk.doc.uses_packs else ())
 
     @property

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from hookledger.engine.context import JUST_READ_MS, Context
+from hookledger.engine.runs.cancelling import cancel_ahead_of_jobs
 from hookledger.engine.sending import supersede
 from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipient, ReminderMailing, by_mailing
 from hookledger.engine.sending.recorder import Recorder
@@ -153,7 +154,9 @@ def called_off(ctx: Context, recipients: Sequence[Recipient]) -> set[Recipient]:
     mailings = list(by_mailing(recipients))
     cancelled, given_up = {mailing for mailing in mailings if not mailing.body}, {}
     if chunks := [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]:
-        live = {run.doc.id: run.doc for run in _current_runs(ctx, chunks) if not run.doc.cancelled}
+        runs = [run for run in _current_runs(ctx, chunks) if not run.doc.cancelled]
+        stopped = cancel_ahead_of_jobs(ctx, runs)
+        live = {run.doc.id: run.doc for run in runs if run.doc.id not in stopped}
         cancelled.update(mailing for mailing in chunks if mailing.run.id not in live)
         cancelled.update(erased_copies(ctx, chunks))
         with_skips = [one.ref for one in chunks if one not in cancelled and live[one.run.id].has_skips]

@@ -1,0 +1,58 @@
+# Generated from ../aio/jobs.py by `make client`. Change that file, not this one.
+"""The client's methods for jobs."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from hookledger import views
+from hookledger.client.arguments import Name, Redrivable, Time, Zone
+from hookledger.client.encoding import given, path_of
+from hookledger.client.sync.calls import Calls
+
+
+class JobCalls(Calls):
+    def start_job(
+        self,
+        action: views.JobAction,
+        since: Time,
+        *,
+        until: Time | None = None,
+        timezone: Zone | None = None,
+        tenant: Name | None = None,
+        topic: Name | None = None,
+        type: Name | None = None,
+        key: Name | None = None,
+        subscriber: Name | None = None,
+        states: Iterable[Redrivable] | None = None,
+        reasons: Iterable[Name] | None = None,
+        include_accepted: bool = False,
+        dry_run: bool = False,
+        idempotency_key: Name | None = None,
+    ) -> views.Job:
+        """Cancels, redrives or replays the events that were published from `since` on, and match the rest."""
+        times = given(since=since, until=until, timezone=timezone)
+        filters = given(tenant=tenant, topic=topic, type=type, key=key, subscriber=subscriber)
+        options = given(states=states, reasons=reasons, include_accepted=include_accepted, dry_run=dry_run)
+        body = {"action": action, **times, **filters, **options}
+        return self._send_once(views.Job, path_of("jobs"), body, idempotency_key)
+
+    def job(self, id: Name) -> views.Job:
+        return self._api.call(views.Job, "GET", path_of("jobs", id))
+
+    def jobs(self) -> Iterator[views.Job]:
+        """The newest first."""
+        return self._api.listed(views.Page[views.Job], path_of("jobs"))
+
+    def cancel_job(self, id: Name) -> views.Job:
+        """What it has done stays done."""
+        return self._api.call(views.Job, "POST", path_of("jobs", id, "cancel"))
+
+    def wait_for_job(
+        self,
+        id: Name,
+        *,
+        timeout: float | None = None,
+        interval: float = 1,
+        on_progress: Callable[[views.Job], object] | None = None,
+    ) -> views.Job:
+        """Until it has finished or is cancelled. Raises TimeoutError at `timeout`."""
+        return self._until_finished(views.Job, path_of("jobs", id), timeout, interval, on_progress)

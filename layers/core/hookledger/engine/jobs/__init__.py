@@ -1,0 +1,1 @@
+"""Jobs: one sweep, in `sweep.py`, and what it does for each action."""

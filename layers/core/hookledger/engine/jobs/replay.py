@@ -1,0 +1,170 @@
+"""The job that sends one subscriber a copy of each event that it follows now, and has not had.
+
+The copies of one run for one subscriber are numbered, and a copy's id comes from its number. They are
+therefore found without a list, and two workers or two jobs that make the next one make the same.
+"""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from hookledger.engine.context import Context
+from hookledger.engine.jobs.matching import name_of, page_of_runs, runs_named
+from hookledger.engine.runs import copying
+from hookledger.engine.sending.supersede import VERSIONS
+from hookledger.model import identity, limits
+from hookledger.model.delivery import MailingRef
+from hookledger.model.instructions import reopening
+from hookledger.model.job import Job, JobProgress, Page
+from hookledger.model.run import Run, RunItem
+from hookledger.model.states import State
+from hookledger.model.subscriber import Subscriber
+
+FEWEST_IN_HAND, SECONDS_IN_HAND = 10, 10
+
+
+def most_in_hand(subscriber: Subscriber, most: int) -> int:
+    """New events wait behind the copies, so one with a rate limit gets few at a time."""
+    if subscriber.disabled_reason:
+        return 0  # the job waits, as its copies would all be skipped
+    return min(most, max(FEWEST_IN_HAND, int((subscriber.rate_limit or most) * SECONDS_IN_HAND)))
+
+
+def select(ctx: Context, job: Job, position: str, limit: int) -> Page:
+    subscriber = ctx.ledger.subscribers.get(job.subscriber)
+    if subscriber is None or subscriber.uid != job.subscriber_uid:
+        return Page(None)
+    runs, cursor = page_of_runs(ctx, job, position, limit)
+    runs = [one for one in runs if _is_for(one.doc, subscriber, ctx.now()) and one.progress.complete]
+    others = ctx.ledger.audiences.not_following([(subscriber, one.doc.subject) for one in runs])
+    runs = [one for one in runs if (subscriber.id, one.doc.subject) not in others]
+    runs = _readable(ctx, job, runs)
+    copies = _copies(ctx, subscriber, runs)
+
+    def is_wanted(run: RunItem) -> bool:
+        state, reason = _state(ctx, run, subscriber)
+        if reason == "cancelled" or not _allows_a_copy(job, state):
+            return False
+        return _allow_another(ctx, job, subscriber, copies[run.doc.id]) and not _is_superseded(
+            ctx, run.doc, subscriber
+        )
+
+    return Page(cursor, list(map(name_of, itertools.compress(runs, ctx.ledger.each(is_wanted, runs)))))
+
+
+def _is_for(run: Run, subscriber: Subscriber, now: int) -> bool:
+    policy = run.policy
+    is_current = policy.due_at <= now < (policy.expires_at or policy.closes_at)
+    is_in_cohort = run.cohort is None or run.cohort.admits(subscriber.id)
+    # The erasure of a body cancels its run.
+    is_sent = not (run.cancelled or run.shadow or run.addressee)
+    return is_current and is_in_cohort and is_sent and subscriber.would_take(run.subject)
+
+
+def _is_superseded(ctx: Context, run: Run, subscriber: Subscriber) -> bool:
+    newer = ctx.ledger.runs.other_versions(run, newer=True, limit=VERSIONS)
+    return any(one.doc.supersede and _is_for(one.doc, subscriber, ctx.now()) for one in newer)
+
+
+def _readable(ctx: Context, job: Job, runs: Sequence[RunItem]) -> list[RunItem]:
+    """P10: a tenant's key may replay only what it can already read."""
+    if job.tenant is None:
+        return list(runs)
+    tenant = ctx.ledger.tenants.get(job.tenant.id)
+    if tenant is None or tenant.ref != job.tenant:
+        return []
+    uids = ctx.ledger.subscribers.members(job.tenant)
+
+    def is_readable(item: RunItem) -> bool:
+        run = item.doc
+        if not run.broadcast and run.cohort is None:
+            return item.progress.chunks > 0 or run.topic in tenant.topics
+        admitted = [one for one in uids if run.cohort is None or run.cohort.admits(one)]
+        chunks = (chunk for one in admitted for chunk in ctx.ledger.chunks.covering(item, one, one))
+        rosters = (ctx.ledger.deliveries.uids(chunk.doc) for chunk in chunks)
+        return any(roster.get(one) == uids[one] for roster in rosters for one in admitted)
+
+    return list(itertools.compress(runs, ctx.ledger.each(is_readable, runs)))
+
+
+def _state(ctx: Context, run: RunItem, subscriber: Subscriber) -> tuple[State | None, str | None]:
+    """With its reason. None if the run is not for the subscriber."""
+    for chunk in ctx.ledger.chunks.covering(run, subscriber.id, subscriber.id):
+        if ctx.ledger.deliveries.uids(chunk.doc).get(subscriber.id) == subscriber.uid:
+            delivery = ctx.ledger.deliveries.get(chunk.doc, subscriber.id)
+            if subscriber.id in chunk.doc.given_up and delivery.state != "accepted":
+                return "skipped", "cancelled"
+            is_redriven = reopening(subscriber.id, delivery, (*chunk.instructions, *run.instructions))
+            is_let_in = delivery.reason == "cohort"  # by a wider cohort, which a worker is yet to apply
+            return ("pending", None) if is_redriven or is_let_in else (delivery.state, delivery.reason)
+    return None, None
+
+
+def _allows_a_copy(job: Job, state: State | None) -> bool:
+    return state in (None, "failed", "skipped") or (state == "accepted" and job.include_accepted)
+
+
+def _allow_another(ctx: Context, job: Job, subscriber: Subscriber, copies: Sequence[RunItem]) -> bool:
+    return all(_allows_a_copy(job, _state(ctx, one, subscriber)[0]) for one in copies)
+
+
+def _request(run: Run, subscriber: Subscriber, number: int) -> str:
+    return identity.digest("replay", subscriber.uid, run.uid, number)
+
+
+def _copies(ctx: Context, subscriber: Subscriber, runs: Sequence[RunItem]) -> Mapping[str, list[RunItem]]:
+    """Those that replays have made, by the id of their original."""
+    found: dict[str, list[RunItem]] = {one.doc.id: [] for one in runs}
+    left = [one.doc for one in runs]
+    while left:
+        ids = {
+            copying.id_for(one, subscriber, _request(one, subscriber, len(found[one.id]))): one
+            for one in left
+        }
+        stored = ctx.ledger.runs.get_many(list(ids))
+        for copy in stored:
+            found[ids[copy.doc.id].id].append(copy)
+        left = [ids[copy.doc.id] for copy in stored]
+    return found
+
+
+def carry_out(
+    ctx: Context, job: Job, selected: Sequence[MailingRef]
+) -> tuple[list[MailingRef], list[MailingRef]]:
+    """One that another job has copied meanwhile is dropped."""
+    subscriber = ctx.ledger.subscribers.get(job.subscriber)
+    if subscriber is None or subscriber.uid != job.subscriber_uid:
+        return [], []
+    runs = runs_named(ctx, selected)
+    copies = _copies(ctx, subscriber, runs)
+    made, new = list[RunItem](), dict[MailingRef, Run]()
+    for run in runs:
+        earlier = copies[run.doc.id]
+        if own := [one for one in earlier if one.doc.replayed_by == job.id]:
+            made += own
+        elif _allow_another(ctx, job, subscriber, earlier):
+            copy = copying.new_copy(ctx, run.doc, subscriber, _request(run.doc, subscriber, len(earlier)))
+            policy = replace(copy.policy, expires_at=run.doc.policy.expires_at)
+            new[name_of(run)] = replace(copy, policy=policy, replayed_by=job.id)
+    stored = copying.store_copies(ctx, list(new.values()), subscriber) if new else {}
+    made += [one for one in stored.values() if one.doc.replayed_by == job.id]
+    return [one for one, copy in new.items() if copy.id not in stored], list(map(name_of, made))
+
+
+def count_done(ctx: Context, job: Job, progress: JobProgress) -> JobProgress:
+    """A copy is done once it has been tried, or has ended."""
+    unfinished = [
+        one for one in ctx.ledger.chunks.of_mailings(progress.instructed) if one.progress.count("pending")
+    ]
+    deliveries = ctx.ledger.each(lambda one: ctx.ledger.deliveries.get(one.doc, job.subscriber), unfinished)
+    progress = progress.done_but_for(
+        [
+            chunk.doc.mailing
+            for chunk, delivery in zip(unfinished, deliveries, strict=True)
+            if delivery.state == "pending" and not delivery.attempts
+        ]
+    )
+    # More can come to match while a job runs, if deliveries fail.
+    is_at_limit = job.tenant and progress.done + progress.to_do > limits.TENANTS_REPLAY
+    return replace(progress, position=None) if is_at_limit else progress
