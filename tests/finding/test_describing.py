@@ -88,3 +88,8 @@ def test_metadata_that_may_be_a_filter_is_stored_only_when_the_user_says_so(worl
     assert "--read-column 'metadata=metadata'" in run(row, "a.jsonl").err
     run(row, "a.jsonl", "--read-column metadata=metadata").ok()
     assert described(world)["metadata"] == {"channel": "eu"}
+
+
+def test_an_unquoted_list_does_not_run_on_into_the_description(world, run):
+    ran = run("id,url,topics,description,notes\na,https://a.test/,orders,invoices\n")
+    assert ("may run on into description" in ran.err, world.items()) == (True, [])

@@ -112,7 +112,7 @@ def _shifted_list(
     """In a row that is short or long, an unquoted `a,b` can be one list or two cells."""
     for position, (cell, following) in enumerate(itertools.pairwise(cells[: len(names)])):
         name, next_name = names[position], names[position + 1]
-        takes_any_word = next_name is None or next_name == "id" or next_name in columns.lists
+        takes_any_word = next_name in (None, "id", "description") or next_name in columns.lists
         if name in columns.lists and takes_any_word and _is_bare(cell, text) and _is_bare(following, text):
             return Fault(
                 str(name),
