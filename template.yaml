@@ -113,6 +113,18 @@ Parameters:
     AllowedPattern: '^([A-Za-z0-9_.-]{3,255})?$'
     ConstraintDescription: must be the name of a table, not its ARN
     Description: A table from `hookledger table restore`, to use in place of the stack's own. Never clear it again.
+  ExistingTableStream:
+    Type: String
+    Default: ""
+    AllowedPattern: '^([0-9]{4}-[0-9T:.Z-]+)?$'
+    ConstraintDescription: must be the table's LatestStreamLabel, not the stream's ARN
+    Description: The LatestStreamLabel of ExistingTable, which `make deploy` looks up. Without it, there are no statistics.
+  ExportBucket:
+    Type: String
+    Default: ""
+    AllowedPattern: '^([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])?$'
+    ConstraintDescription: must be the name of a bucket, not its ARN or URL
+    Description: An S3 bucket of yours, to which every attempt is exported under the stack's name.
   PortalOrigins:
     Type: String
     Default: ""
@@ -155,6 +167,10 @@ Rules:
 
 Conditions:
   OwnsTable: !Equals [!Ref ExistingTable, ""]
+  HasStream: !Or
+    - !Equals [!Ref ExistingTable, ""]
+    - !Not [!Equals [!Ref ExistingTableStream, ""]]
+  Exports: !Not [!Equals [!Ref ExportBucket, ""]]
   InVpc: !And
     - !Not [!Equals [!Ref SubnetIds, ""]]
     - !Not [!Equals [!Ref SecurityGroupIds, ""]]
@@ -249,6 +265,7 @@ Resources:
             - {AttributeName: subject_pk, KeyType: HASH}
             - {AttributeName: sort_key, KeyType: RANGE}
           Projection: {ProjectionType: KEYS_ONLY}
+      StreamSpecification: {StreamViewType: NEW_AND_OLD_IMAGES}
       TimeToLiveSpecification: {Enabled: true, AttributeName: purge_s}
       PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
 
@@ -407,7 +424,7 @@ Resources:
                 # No subscriber, and so no signing secret, is within its reach.
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "batch#*", "reminder#*", "backlog#*", "redrive#*", "notices#*", "erasure#*"]
+                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "batch#*", "reminder#*", "backlog#*", "redrive#*", "notices#*", "erasure#*", "stats#*"]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !If
@@ -439,6 +456,121 @@ Resources:
                         - !Sub secretsmanager.${AWS::Region}.amazonaws.com
                 - !Ref AWS::NoValue
 
+  # It passes over what an earlier release writes, so it stores nothing until the worker has changed.
+  Feed:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Reads the table's stream, for statistics and the export
+      CodeUri: functions/feed
+      Role: !GetAtt FeedRole.Arn
+      LoggingConfig: {LogGroup: !Ref FeedLogs}
+      Environment:
+        Variables:
+          # Its few messages go through SQS, so that it needs no secret.
+          HOOKLEDGER_QUEUE: sqs
+          HOOKLEDGER_EXPORT_BUCKET: !Ref ExportBucket
+
+  FeedStream:
+    Type: AWS::Lambda::EventSourceMapping
+    Condition: HasStream
+    Properties:
+      FunctionName: !Ref Feed
+      EventSourceArn: !If
+        - OwnsTable
+        - !GetAtt Table.StreamArn
+        - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/stream/${ExistingTableStream}
+      # LATEST can miss what is written while the trigger is being made.
+      StartingPosition: TRIM_HORIZON
+      BatchSize: 5000
+      MaximumBatchingWindowInSeconds: 30
+      # A batch is repeated for as long as the stream keeps it. One that is too much for an invocation is halved.
+      MaximumRetryAttempts: -1
+      MaximumRecordAgeInSeconds: -1
+      BisectBatchOnFunctionError: true
+      # ledger/stream.py says what each is for. No subscriber or body passes.
+      FilterCriteria:
+        Filters:
+          - Pattern: '{"dynamodb": {"Keys": {"pk": {"S": [{"prefix": "records#"}]}}, "NewImage": {"listing_pk": {"S": [{"prefix": "log#"}]}}}}'
+          - Pattern: '{"dynamodb": {"Keys": {"pk": {"S": [{"prefix": "records#"}]}}, "NewImage": {"sk": {"S": [{"prefix": "\u001fpack."}]}}, "OldImage": {"sk": {"S": [{"exists": false}]}}}}'
+          - Pattern: '{"dynamodb": {"Keys": {"pk": {"S": [{"prefix": "run#"}]}}, "NewImage": {"acceptance": {"S": [{"exists": true}]}}, "OldImage": {"acceptance": {"S": [{"exists": false}]}}}}'
+          - Pattern: '{"dynamodb": {"Keys": {"pk": {"S": [{"prefix": "run#"}]}}, "NewImage": {"started": {"N": ["0"]}}}}'
+          - Pattern: '{"dynamodb": {"Keys": {"pk": {"S": [{"prefix": "run#"}]}}, "NewImage": {"work_ref": {"S": [{"prefix": "run:"}]}}}}'
+
+  FeedLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  FeedRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: lambda.amazonaws.com}
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: feed
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt FeedLogs.Arn
+              - !If
+                - HasStream
+                - Effect: Allow
+                  Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator, dynamodb:ListStreams]
+                  Resource: !If
+                    - OwnsTable
+                    - !GetAtt Table.StreamArn
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/stream/${ExistingTableStream}
+                - !Ref AWS::NoValue
+              # The whole stream has signing secrets. Lambda's poller, which filters it, does not carry this key.
+              - Effect: Deny
+                Action: [dynamodb:GetRecords, dynamodb:GetShardIterator]
+                Resource: "*"
+                Condition:
+                  ArnLike:
+                    lambda:SourceFunctionArn: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:*
+              - Effect: Allow
+                Action: [dynamodb:BatchGetItem, dynamodb:Query]
+                Resource: !If
+                  - OwnsTable
+                  - !GetAtt Table.Arn
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["run#*", "chunk#*", "records#*"]
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:UpdateItem, dynamodb:BatchWriteItem]
+                Resource: !If
+                  - OwnsTable
+                  - !GetAtt Table.Arn
+                  - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["stats#*", "observed#*", "changed#*"]
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt Messages.Arn
+              - !If
+                - Exports
+                - Effect: Allow
+                  Action: s3:PutObject
+                  Resource: !Sub arn:${AWS::Partition}:s3:::${ExportBucket}/${AWS::StackName}/*
+                - !Ref AWS::NoValue
+              - !If
+                - HasKmsKey
+                - Effect: Allow
+                  Action: kms:Decrypt
+                  Resource: !Ref KmsKeyArn
+                  Condition:
+                    StringEquals:
+                      kms:ViaService: !Sub dynamodb.${AWS::Region}.amazonaws.com
+                - !Ref AWS::NoValue
+
   # A failed update rolls back, and old code refuses what new code has stored. So the functions change as late as
   # they can: the worker after all that needs no function, then the tick, which names it, and the API last.
   Worker:
@@ -457,10 +589,12 @@ Resources:
       - SqsErrors
       - SqsNotDraining
       - FailureRate
+      - FeedBehind
     Metadata:
       # DependsOn takes no condition, and a reference has the same effect.
       After:
         - !If [HasAlarmEmail, !Ref AlarmMail, ""]
+        - !If [HasStream, !Ref FeedStream, ""]
         - !If [UsesInfrai, !Sub "${NoInfraiTick} ${InfraiErrors} ${InfraiBypassed}", ""]
     Properties:
       Description: Plans a run, or sends one chunk or one group of reminders
@@ -931,6 +1065,23 @@ Resources:
               MetricName: Accepted
               Dimensions: [{Name: service, Value: !Ref AWS::StackName}]
 
+  FeedBehind:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-FeedBehind
+      AlarmDescription: Statistics and the export are five minutes behind. See FeedBehind in docs/runbook.md.
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+      TreatMissingData: notBreaching
+      Namespace: AWS/Lambda
+      MetricName: IteratorAge
+      Dimensions: [{Name: FunctionName, Value: !Ref Feed}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 300000
+
   FunctionErrors:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -944,7 +1095,7 @@ Resources:
       Threshold: 1
       Metrics:
         - Id: total
-          Expression: tick + worker + api + ledger
+          Expression: tick + worker + api + feed + ledger
         - Id: tick
           ReturnData: false
           MetricStat:
@@ -972,6 +1123,15 @@ Resources:
               Namespace: AWS/Lambda
               MetricName: Errors
               Dimensions: [{Name: FunctionName, Value: !Ref Api}]
+        - Id: feed
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Errors
+              Dimensions: [{Name: FunctionName, Value: !Ref Feed}]
         - Id: ledger
           ReturnData: false
           MetricStat:
@@ -995,7 +1155,7 @@ Resources:
       Threshold: 5
       Metrics:
         - Id: total
-          Expression: tick + worker + api
+          Expression: tick + worker + api + feed
         - Id: tick
           ReturnData: false
           MetricStat:
@@ -1023,6 +1183,15 @@ Resources:
               Namespace: AWS/Lambda
               MetricName: Throttles
               Dimensions: [{Name: FunctionName, Value: !Ref Api}]
+        - Id: feed
+          ReturnData: false
+          MetricStat:
+            Period: 300
+            Stat: Sum
+            Metric:
+              Namespace: AWS/Lambda
+              MetricName: Throttles
+              Dimensions: [{Name: FunctionName, Value: !Ref Feed}]
 
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
@@ -1035,7 +1204,7 @@ Resources:
               ${InfraiAlarms}
               "${NoBackstopTick.Arn}", "${WorkOverdue.Arn}", "${WorkNotAdvancing.Arn}",
               "${WorkerKeepsDying.Arn}", "${MessagesRescued.Arn}", "${SqsErrors.Arn}", "${SqsNotDraining.Arn}",
-              "${FailureRate.Arn}", "${FunctionErrors.Arn}", "${FunctionThrottles.Arn}"]}},
+              "${FailureRate.Arn}", "${FeedBehind.Arn}", "${FunctionErrors.Arn}", "${FunctionThrottles.Arn}"]}},
             {"type": "metric", "width": 12, "height": 6, "properties": {
               "title": "Deliveries", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
               ["hookledger", "Accepted", "service", "${AWS::StackName}"],
@@ -1091,14 +1260,21 @@ Resources:
               ["AWS/Lambda", "Errors", "FunctionName", "${Tick}"],
               ["AWS/Lambda", "Errors", "FunctionName", "${Worker}"],
               ["AWS/Lambda", "Errors", "FunctionName", "${Api}"],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Feed}"],
               ["AWS/Lambda", "Throttles", "FunctionName", "${Tick}"],
               ["AWS/Lambda", "Throttles", "FunctionName", "${Worker}"],
-              ["AWS/Lambda", "Throttles", "FunctionName", "${Api}"]]}},
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Api}"],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Feed}"]]}},
+            {"type": "metric", "width": 12, "height": 6, "properties": {
+              "title": "How far the feed is behind (ms)", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
+              ["AWS/Lambda", "IteratorAge", "FunctionName", "${Feed}"],
+              ["hookledger", "FeedElapsed", "service", "${AWS::StackName}"]]}},
             {"type": "metric", "width": 12, "height": 6, "properties": {
               "title": "Concurrency", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Tick}"],
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Worker}"],
-              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Api}"]]}},
+              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Api}"],
+              ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Feed}"]]}},
             {"type": "metric", "width": 12, "height": 6, "properties": {
               "title": "Ledger write units", "stat": "Sum", "period": 60, "region": "${AWS::Region}", "metrics": [
               ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${TableName}"],
@@ -1155,6 +1331,12 @@ Outputs:
   TableName:
     Description: The ledger. It is kept when the stack is deleted
     Value: !If [OwnsTable, !Ref Table, !Ref ExistingTable]
+  FeedFunction:
+    Description: Reads the table's stream
+    Value: !Ref Feed
+  FeedRole:
+    Description: Writes the export, so a bucket's or a key's policy may need to name it
+    Value: !GetAtt FeedRole.Arn
   SqsUrl:
     Description: The queue in this account
     Value: !Ref Messages

@@ -1,6 +1,7 @@
 """What `sam build` made, under AWS's runtime emulator and Python 3.13, with only the layer on the path."""
 
 import contextlib
+import gzip
 import json
 import platform
 import subprocess
@@ -9,6 +10,7 @@ import httpx
 import pytest
 from cfnlint.decode import cfn_yaml
 
+from hookledger.local.server import HttpResponse, serving
 from tests.kit.processes import HOOKLEDGER, ROOT, answers, dev, process
 from tests.kit.sockets import eventually, free_port
 
@@ -66,9 +68,23 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer, queue):
             json.loads((folder / "env.json").read_text())["Parameters"],
             parts.enter_context(log_path.open("w")),
         )
+        exported = []
+
+        def s3(request):
+            if not request.path.startswith("/exports/"):
+                gateway = overrides["HOOKLEDGER_AWS_ENDPOINT"] + request.path
+                answer = httpx.post(gateway, content=request.body, headers=request.headers, trust_env=False)
+                return HttpResponse(answer.status_code, answer.content)
+            exported.extend(gzip.decompress(request.body).splitlines())
+            return HttpResponse(200)
+
+        exporting = overrides | {
+            "HOOKLEDGER_EXPORT_BUCKET": "exports",
+            "HOOKLEDGER_AWS_ENDPOINT": parts.enter_context(serving(s3)),
+        }
         urls = {
-            name: parts.enter_context(emulated(name, layer, overrides, log))
-            for name in ("Api", "Tick", "Worker")
+            name: parts.enter_context(emulated(name, layer, exporting if name == "Feed" else overrides, log))
+            for name in ("Api", "Tick", "Worker", "Feed")
         }
 
         def invoke(function, path):
@@ -99,6 +115,8 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer, queue):
         ticks = ("tick-cron", "tick-signed", "tick-backstop", "tick-push", "tick-sqs")
         assert [sample(name)["statusCode"] for name in ticks] == [200] * 5
         assert sample("worker-plan") == {"Unclaimed": 1}
+        sample("feed-stream")
+        assert invoke("Feed", folder / "inbox/Feed.json")["Exported"] == len(exported) == 11
         assert all(stack.client.status().last_ticks.values())
 
     assert steps == ["Worker"] + ["Tick", "Worker"] * 3

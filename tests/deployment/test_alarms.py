@@ -18,7 +18,7 @@ from tests.kit.world import event, is_send, names
 
 ALARMS = resources("CloudWatch::Alarm")
 ABOUT_INFRAI = {"NoInfraiTick", "InfraiErrors", "InfraiBypassed"}
-FROM_AWS_METRICS = {"FunctionThrottles", "SqsNotDraining"}
+FROM_AWS_METRICS = {"FunctionThrottles", "SqsNotDraining", "FeedBehind"}
 
 
 def healthy(world):

@@ -50,11 +50,19 @@ def state_of(operator, table):
         "key": described.get("SSEDescription", {}).get("KMSMasterKeyArn"),
         "recovery": backups["PointInTimeRecoveryDescription"]["PointInTimeRecoveryStatus"],
         "ttl": dynamodb.describe_time_to_live(TableName=table)["TimeToLiveDescription"].get("AttributeName"),
+        "stream": (described.get("StreamSpecification") or {}).get("StreamViewType"),
         "paused": "paused_at" in pause.get("Item", {}),
     }
 
 
-PREPARED = {"protected": True, "key": None, "recovery": "ENABLED", "ttl": "purge_s", "paused": True}
+PREPARED = {
+    "protected": True,
+    "key": None,
+    "recovery": "ENABLED",
+    "ttl": "purge_s",
+    "paused": True,
+    "stream": "NEW_AND_OLD_IMAGES",
+}
 
 
 def test_a_stack_moves_to_a_restored_table_paused_and_keeps_its_old_one(operator, monkeypatch):
@@ -124,7 +132,7 @@ def test_a_restore_that_is_interrupted_after_any_write_is_finished_by_repeating_
             True,
             True,
         )
-    assert (len(writes), writes[:2]) == (7, ["RestoreTableToPointInTime", "TransactWriteItems"])
+    assert (len(writes), writes[:2]) == (8, ["RestoreTableToPointInTime", "TransactWriteItems"])
 
 
 def test_a_restore_waits_for_the_table_and_for_its_backups(operator):
@@ -164,7 +172,8 @@ def test_a_table_from_elsewhere_is_refused_until_it_is_prepared(operator):
     table = bare_table(operator)
     refusal = operator.refused(f"{CHECK} ExistingTable={table}")
     assert all(
-        one in refusal for one in ("not paused", "protection is off", "recovery is off", "TTL is not on")
+        one in refusal
+        for one in ("not paused", "protection is off", "recovery is off", "TTL is not on", "no stream")
     )
     assert "add --restored-to" in operator.run(f"table prepare {table}").ok()
     assert state_of(operator, table) == PREPARED
@@ -308,3 +317,25 @@ def test_the_key_from_before_an_update_is_put_back_when_its_rollback_wrote_anoth
     assert secret_versions.harm_to(manager, resource, None).good_version == "rotated"
     long_before = resource | {"LastUpdatedTimestamp": updated - timedelta(days=1)}
     assert secret_versions.harm_to(manager, long_before, None) is None
+
+
+def test_a_deploy_is_given_the_label_of_a_restored_tables_stream(operator):
+    command, table = restoring(operator)
+    operator.run(command).ok()
+    label = operator.aws("dynamodb").describe_table(TableName=table)["Table"]["LatestStreamLabel"]
+    assert operator.run(f"{CHECK} --print-looked-up").ok() == ""
+    printed = operator.run(f"{CHECK} --print-looked-up ExistingTable={table}").ok()
+    assert printed == f"ExistingTableStream={label}\n"
+    operator.update(ExistingTable=table, ExistingTableStream=label)
+
+    operator.aws("dynamodb").update_table(TableName=table, StreamSpecification={"StreamEnabled": False})
+    assert f"no stream of new and old images. Run `hookledger table prepare {table}" in operator.refused(
+        CHECK
+    )
+    assert "turned on its stream" in operator.run(f"table prepare {table}").ok()
+    assert operator.run(f"{CHECK} --print-looked-up").ok().startswith("ExistingTableStream=2")
+
+
+def test_a_stream_of_another_kind_is_left_to_its_owner(operator):
+    table = bare_table(operator, StreamSpecification={"StreamEnabled": True, "StreamViewType": "KEYS_ONLY"})
+    assert "has KEYS_ONLY, and statistics need" in operator.refused(f"table prepare {table}")

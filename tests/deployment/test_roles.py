@@ -68,7 +68,7 @@ def test_each_function_does_all_its_work_under_its_own_role(deploy, queue):
 
     assert {key.partition("#")[0] for key in tick_keys(stack)} >= {"system", "reminder", "redrive"}
     if queue == "sqs":
-        assert all("SendMessage" in operations(stack, function) for function in stack.calls)
+        assert all("SendMessage" in operations(stack, function) for function in ("Tick", "Worker", "Api"))
         assert {"ReceiveMessage", "DeleteMessage"} <= operations(stack, "Tick")
         assert stack.infrai_requests == []
     else:
@@ -204,7 +204,12 @@ def test_a_role_is_refused_what_is_not_its_own(stack):
         for function in stack.calls
     }
     shared = ["Message", "Infrai"]
-    assert readable == {"Tick": ["Tick", "Cron", *shared], "Worker": shared, "Api": ["Api", *shared]}
+    assert readable == {
+        "Tick": ["Tick", "Cron", *shared],
+        "Worker": shared,
+        "Api": ["Api", *shared],
+        "Feed": [],
+    }
     worker = {"FunctionName": stack.physical("Worker"), "InvocationType": "DryRun"}
     assert [function for function in stack.calls if allowed(function, "lambda", "invoke", **worker)] == [
         "Tick",

@@ -10,15 +10,28 @@ from cfnlint.api import lint_file
 from hookledger.cli.deployment import doctor, functions
 from hookledger.cli.deployment.parameters import FORMS, setting_names
 from hookledger.handlers import tick
-from hookledger.ledger.schema import TTL_ATTRIBUTE, table_definition
+from hookledger.ledger.schema import STREAM, TTL_ATTRIBUTE, table_definition
+from hookledger.ledger.stream import FILTERS
+from hookledger.model import feed
 from hookledger.settings import PREFIX, Settings
-from tests.kit.template import KEY_ARN, TEMPLATE, VPC, prerequisites, resolved, resources, translated, written
+from tests.kit.template import (
+    KEY_ARN,
+    STREAM_LABEL,
+    TEMPLATE,
+    VPC,
+    prerequisites,
+    resolved,
+    resources,
+    translated,
+    written,
+)
 from tests.kit.world import Context
 
 
 def test_the_templates_table_is_the_one_that_tests_and_the_local_stack_use():
     (table,) = resources("DynamoDB::Table", resolved()).values()
     assert table == table_definition() | {
+        "StreamSpecification": {"StreamViewType": STREAM["StreamViewType"]},
         "TimeToLiveSpecification": {"Enabled": True, "AttributeName": TTL_ATTRIBUTE},
         "PointInTimeRecoverySpecification": {"PointInTimeRecoveryEnabled": True},
         "DeletionProtectionEnabled": "true",
@@ -64,7 +77,8 @@ def test_no_role_has_a_wildcard_or_a_managed_policy():
     for role in resources("IAM::Role", resolved(KmsKeyArn=KEY_ARN)).values():
         assert "ManagedPolicyArns" not in role
         for statement in role["Policies"][0]["PolicyDocument"]["Statement"]:
-            assert "*" not in json.dumps([statement["Action"], statement["Resource"]])
+            granted = [statement["Action"], statement["Resource"]] if statement["Effect"] == "Allow" else []
+            assert "*" not in json.dumps(granted)
 
 
 def test_logs_expire_and_a_dead_worker_is_left_to_the_scanner():
@@ -110,7 +124,7 @@ def test_the_functions_change_after_all_that_does_not_need_them_and_the_api_last
 
 
 def test_the_sqs_trigger_is_capped_and_is_one_that_lambda_accepts():
-    (mapping,) = resources("Lambda::EventSourceMapping", resolved()).values()
+    mapping = resources("Lambda::EventSourceMapping", resolved())["TickMessages"]
     assert mapping["ScalingConfig"] == {"MaximumConcurrency": doctor.SQS_BATCHES}
     (queue,) = resources("SQS::Queue").values()
     assert queue["VisibilityTimeout"] >= resources("Lambda::Function")["Tick"]["Timeout"]
@@ -166,10 +180,10 @@ def test_only_the_worker_joins_the_vpc_and_its_code_may_not_use_the_rights_for_t
     template = resolved(**VPC)
     configs = {name: one.get("VpcConfig") for name, one in resources("Lambda::Function", template).items()}
     wanted = {"SubnetIds": ["subnet-0123abcd", "subnet-4567abcd"], "SecurityGroupIds": ["sg-0123abcd"]}
-    assert configs == {"Tick": None, "Api": None, "Worker": wanted}
+    assert configs == {"Tick": None, "Api": None, "Feed": None, "Worker": wanted}
     rights = statements(template, "ec2:")
     allow, deny = rights.pop("WorkerRole")
-    assert rights == {"TickRole": [], "ApiRole": []}
+    assert rights == {"TickRole": [], "ApiRole": [], "FeedRole": []}
     assert (allow["Effect"], len(allow["Action"]), "*" in str(allow["Action"])) == ("Allow", 6, False)
     functions = "arn:aws:lambda:us-east-1:000000000000:function:*"
     assert deny == {
@@ -210,7 +224,11 @@ def test_the_key_encrypts_the_table_and_every_secret_and_roles_may_only_decrypt_
         "Resource": KEY_ARN,
         "Condition": {"StringEquals": {"kms:ViaService": services}},
     }
-    assert list(statements(template, "kms:").values()) == [[decrypt]] * 3
+    rights = statements(template, "kms:")
+    assert rights.pop("FeedRole") == [
+        decrypt | {"Condition": {"StringEquals": {"kms:ViaService": services[0]}}}
+    ]
+    assert list(rights.values()) == [[decrypt]] * 3
 
 
 def test_an_existing_table_takes_the_place_of_the_stacks_own_everywhere():
@@ -218,5 +236,45 @@ def test_an_existing_table_takes_the_place_of_the_stacks_own_everywhere():
     del own["Resources"]["Table"]
     arn = "arn:aws:dynamodb:us-east-1:000000000000:table/restored"
     expected = json.dumps(own).replace("<Table.Arn>", arn).replace("<Table>", "restored")
-    assert resolved(ExistingTable="restored") == json.loads(expected)
+    expected = expected.replace("<Table.StreamArn>", f"{arn}/stream/{STREAM_LABEL}")
+    assert resolved(ExistingTable="restored", ExistingTableStream=STREAM_LABEL) == json.loads(expected)
     assert json.loads(expected)["Outputs"]["TableName"]["Value"] == "restored"
+
+
+def test_an_existing_table_without_its_stream_leaves_only_the_feed_unconnected():
+    template = resolved(ExistingTable="restored")
+    assert list(resources("Lambda::EventSourceMapping", template)) == ["TickMessages"]
+    assert "/stream/" not in json.dumps(template)
+
+
+def test_the_feeds_trigger_is_the_one_that_tests_and_the_local_stack_stand_in_for():
+    mapping = resources("Lambda::EventSourceMapping", resolved())["FeedStream"]
+    assert tuple(json.loads(one["Pattern"]) for one in mapping["FilterCriteria"]["Filters"]) == FILTERS
+    assert len(FILTERS) <= 5
+    assert (
+        mapping["BatchSize"],
+        mapping["MaximumBatchingWindowInSeconds"] * 1000,
+        resources("Lambda::Function")["Feed"]["Timeout"] * 1000,
+    ) == (feed.BATCH_RECORDS, feed.WINDOW_MS, feed.TIMEOUT_MS)
+    assert (mapping["MaximumRetryAttempts"], mapping["MaximumRecordAgeInSeconds"]) == (-1, -1)
+    assert (mapping["StartingPosition"], "ParallelizationFactor" in mapping) == ("TRIM_HORIZON", False)
+
+
+def test_the_feeds_code_reaches_no_secret_by_the_table_or_its_stream():
+    assert statements(resolved(), "secretsmanager:")["FeedRole"] == []
+    poller, deny, *on_table = statements(resolved(), "dynamodb:")["FeedRole"]
+    assert poller["Resource"] == "<Table.StreamArn>"
+    assert (deny["Effect"], "dynamodb:GetRecords" in deny["Action"]) == ("Deny", True)
+    assert list(deny["Condition"]["ArnLike"]) == ["lambda:SourceFunctionArn"]
+    for one in on_table:
+        patterns = one["Condition"]["ForAllValues:StringLike"]["dynamodb:LeadingKeys"]
+        assert all(re.fullmatch(r"(?!subscriber|body|reminder|api-key)[a-z]+#\*", one) for one in patterns)
+
+
+def test_only_with_a_bucket_does_a_role_get_a_right_in_s3_and_only_to_write_the_stacks_folder():
+    assert "s3:" not in json.dumps(resources("IAM::Role", resolved()))
+    rights = {
+        name: found for name, found in statements(resolved(ExportBucket="mine"), "s3:").items() if found
+    }
+    put = {"Effect": "Allow", "Action": "s3:PutObject", "Resource": "arn:aws:s3:::mine/hooks/*"}
+    assert rights == {"FeedRole": [put]}

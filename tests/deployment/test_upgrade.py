@@ -10,6 +10,7 @@ from tests.kit.template import (
     FIRST_RELEASE,
     KEY_ARN,
     SECOND_RELEASE,
+    STREAM_LABEL,
     VPC,
     prerequisites,
     resolved,
@@ -29,6 +30,8 @@ NEW = [
     {"KmsKeyArn": KEY_ARN},
     {"DeletionProtection": "false"},
     {"ExistingTable": "restored"},
+    {"ExistingTableStream": STREAM_LABEL},
+    {"ExportBucket": "exports"},
 ]
 ALL_AT_ONCE = {name: value for one in NEW for name, value in one.items()}
 
@@ -88,7 +91,8 @@ def first_release():
 def test_the_update_from_the_first_release_replaces_nothing_and_is_allowed(parameters):
     after = resolved(**parameters)
     assert list(faults(first_release(), after)) == []
-    assert list(faults(resolved(), after)) == []
+    moved = ["FeedStream is replaced for EventSourceArn"]  # it must read the other table's stream
+    assert list(faults(resolved(), after)) == moved * (parameters == ALL_AT_ONCE)
     assert ("Table" in after["Resources"]) == ("ExistingTable" not in parameters)
 
 
@@ -99,16 +103,25 @@ def second_release(**parameters):
 @pytest.mark.parametrize("parameters", [{}, *NEW, ALL_AT_ONCE], ids=lambda one: "+".join(one) or "defaults")
 def test_the_update_from_the_second_release_replaces_nothing_and_is_allowed(parameters):
     assert list(faults(second_release(), resolved(**parameters))) == []
-    assert list(faults(second_release(**parameters), resolved(**parameters))) == []
+    known = {name: parameters[name] for name in parameters.keys() & written(SECOND_RELEASE)["Parameters"]}
+    assert list(faults(second_release(**known), resolved(**parameters))) == []
 
 
 def test_of_what_that_update_changes_only_what_names_a_function_is_left_when_a_function_has_changed():
     old, new, before = second_release()["Resources"], resolved()["Resources"], prerequisites(translated())
     changed = {name for name in new if new[name].get("Properties") != old.get(name, {}).get("Properties")}
     naming_the_worker = {"TickMessages", "TickRole", "ApiInvokesWorker"}
-    assert changed - before["Worker"] - {"Worker", "Tick", "Api"} == naming_the_worker
+    watching = {"FunctionErrors", "FunctionThrottles", "Dashboard"}  # which name every function
+    assert changed - before["Worker"] - {"Worker", "Tick", "Api"} == naming_the_worker | watching
     assert naming_the_worker <= before["Api"]
     assert "TickRole" in before["Tick"]  # or its scan would be refused the backlogs
+
+
+def test_the_feed_is_reading_the_stream_before_the_worker_changes():
+    """If any of it fails, the rollback then comes before anything is stored in the new format."""
+    before = prerequisites(translated())
+    assert {"Table", "FeedRole", "Feed"} <= before["FeedStream"]
+    assert {"FeedStream", "FeedBehind"} <= before["Worker"]
 
 
 def test_every_new_parameter_is_tried_and_every_old_one_is_still_taken():

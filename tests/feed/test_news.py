@@ -87,6 +87,22 @@ def test_a_wide_chunk_takes_the_same_requests_whatever_its_size(make_world):
     assert requests(20) == requests(200) == 3
 
 
+@pytest.mark.parametrize("count", [1, 2, 12])
+@pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])
+def test_a_broadcasts_attempts_have_their_subscribers_tenants(world, feed, count, guarantee):
+    for name in names(count):
+        tenant(world, f"of-{name}")
+        world.subscribe(name, tenant=f"of-{name}")
+    world.receivers.script("s00001", 429, 200)
+    world.send(broadcast=True, guarantee=guarantee)
+    world.advance(HOUR)
+
+    attempts = news(world).attempts
+    assert {(one.record.subscriber, one.tenant.id) for one in attempts} == {
+        (n, f"of-{n}") for n in names(count)
+    }
+
+
 def test_a_reminder_that_has_been_replaced_is_told_as_it_was(world, feed):
     tenant(world, "acme")
     world.subscribe("a", tenant="acme")

@@ -19,13 +19,14 @@ import boto3
 from hookledger import Client
 from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker
 from hookledger.adapters.clock import SystemClock
-from hookledger.handlers import tick, worker
+from hookledger.handlers import feed, tick, worker
 from hookledger.handlers.api import app
-from hookledger.handlers.environment import services_from
+from hookledger.handlers.environment import bucket_from, services_from
 from hookledger.local.infrai import InfraiStandIn
 from hookledger.local.lambdas import LocalContext, Workers, function_url
 from hookledger.local.server import serving
 from hookledger.local.sqs import BACKSTOP
+from hookledger.local.stream import record_of
 from hookledger.model.addresses import Guard
 from hookledger.model.times import HOUR
 from tests.kit.commands import hookledger
@@ -56,7 +57,7 @@ class Deployed:
         self.endpoint, self.name = endpoint, name
         self.aws = functools.cache(functools.partial(client, endpoint))
         self.stand_in = None
-        self.calls = {"Tick": [], "Worker": [], "Api": []}  # each role's requests to AWS
+        self.calls = {"Tick": [], "Worker": [], "Api": [], "Feed": []}  # each role's requests to AWS
         self.keys, self.services, self.apps = {}, {}, {}
         self.infrai_requests = []
         self.is_polling = True
@@ -139,6 +140,7 @@ class Deployed:
 
     def start_functions(self, **variables):
         """Called again with other variables, it does to the functions what an update of the stack does."""
+        self.start("Feed", variables)
         services, _ = self.start("Worker", variables)
         self.worker = functools.partial(worker.handle, services, worker.http_sender(services))
         services = self.invoking("Tick", variables)
@@ -181,6 +183,27 @@ class Deployed:
     @property
     def ledger(self):
         return self.services["Api"].ledger
+
+    def feed(self, event=None):
+        """Gives the Feed function this event, or else the whole stream."""
+        services, environment = self.start("Feed", {})
+        bucket = bucket_from(environment, functools.partial(self.as_role, "Feed"))
+        return feed.handle(services, bucket, event or {"Records": self._stream()}, LocalContext(60))
+
+    def _stream(self):
+        """In the place of Lambda's poller. ministack cannot match a right that names one stream."""
+        streams = self.aws("dynamodbstreams")
+        (mapping,) = self.aws("lambda").list_event_source_mappings(FunctionName=self.physical("Feed"))[
+            "EventSourceMappings"
+        ]
+        arn = {"StreamArn": mapping["EventSourceArn"]}
+        (shard,) = streams.describe_stream(**arn)["StreamDescription"]["Shards"]
+        start = streams.get_shard_iterator(**arn, ShardId=shard["ShardId"], ShardIteratorType="TRIM_HORIZON")
+        changes = [
+            one["dynamodb"] for one in streams.get_records(ShardIterator=start["ShardIterator"])["Records"]
+        ]
+        records = (record_of(one.get("OldImage"), one["NewImage"]) for one in changes if "NewImage" in one)
+        return list(filter(None, records))
 
     def backstop(self):
         """EventBridge's call."""

@@ -16,6 +16,7 @@ TEMPLATE = ROOT / "template.yaml"
 FIRST_RELEASE = ROOT / "tests/releases/format_1/template.yaml"  # of commit 0ded913
 SECOND_RELEASE = ROOT / "tests/releases/format_2/template.yaml"  # of commit a240081
 KEY_ARN = "arn:aws:kms:us-east-1:000000000000:key/1234abcd-12ab-34cd-56ef-1234567890ab"
+STREAM_LABEL = "2027-01-01T09:00:00.000"
 VPC = {"SubnetIds": "subnet-0123abcd,subnet-4567abcd", "SecurityGroupIds": "sg-0123abcd"}
 PSEUDO = {
     "AWS::StackName": "hooks",
@@ -119,6 +120,8 @@ def resolved(template=None, /, **given):
                 return not value(condition)
             case {"Fn::And": conditions}:
                 return all(value(conditions))
+            case {"Fn::Or": conditions}:
+                return any(value(conditions))
             case dict():
                 assert not any(key.startswith("Fn::") for key in node), node
                 return {key: found for key, one in node.items() if (found := value(one)) is not _ABSENT}

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from hookledger.adapters.aws import Keyring
-from hookledger.handlers import tick, worker
+from hookledger.handlers import feed, tick, worker
 from hookledger.handlers.api import app
 from hookledger.local.samples import KEYS, sample_events
 from tests.kit.world import START, Context
@@ -37,3 +37,8 @@ def test_replayed_in_order_they_deliver_a_run(make_world):
     }
     world.drain()
     assert json.loads(api("api-run")["body"])["counts"]["accepted"] == len(world.receivers.posts) == 11
+
+
+def test_the_streams_sample_tells_of_an_event(world):
+    assert len(world.ledger.stream.news(EVENTS["feed-stream"]["Records"]).events_to_nobody) == 1
+    feed.handle(world.services, None, EVENTS["feed-stream"], Context())

@@ -17,6 +17,7 @@ from hookledger.model.tenant import id_of
 from hookledger.model.times import HOUR, to_datetime
 
 FOLDER = "attempts"
+PROBE_FILE = "doctor.txt"  # outside that folder, so that no query meets it
 
 
 class Row(Struct, kw_only=True):
@@ -71,6 +72,10 @@ class Row(Struct, kw_only=True):
 def _time(at: int) -> str:
     """Always with milliseconds, as an engine guesses a column's one format from its first rows."""
     return to_datetime(at).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def write_probe(bucket: Bucket) -> None:
+    bucket.put(PROBE_FILE, b"`hookledger doctor` wrote this to check the export. You may delete it.\n")
 
 
 def export(ctx: Context, bucket: Bucket, attempts: Sequence[Attempted]) -> None:

@@ -15,12 +15,14 @@ from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker, SecretsManager
 from hookledger.adapters.aws_calls import DynamoDb, Lambda
 from hookledger.adapters.aws_http import Endpoint
 from hookledger.adapters.clock import SystemClock
+from hookledger.adapters.s3 import S3Bucket
 from hookledger.adapters.threads import in_threads
 from hookledger.engine.scheduling.queues import Queues
 from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
 from hookledger.model.addresses import Guard
+from hookledger.model.feed import Bucket
 from hookledger.model.ports import Invoker, SecretName
 from hookledger.settings import Settings
 
@@ -71,6 +73,17 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
         guard=Guard(settings.allowed_networks),
         stack=environment["HOOKLEDGER_STACK"],
     )
+
+
+@functools.cache
+def bucket() -> Bucket | None:
+    return bucket_from(os.environ, _client)
+
+
+def bucket_from(environment: Mapping[str, str], client: Callable[[str], Any]) -> Bucket | None:
+    """S3's client is slow to load, so only a stack that exports does."""
+    name = environment.get("HOOKLEDGER_EXPORT_BUCKET")
+    return S3Bucket(client("s3"), name, environment["HOOKLEDGER_STACK"]) if name else None
 
 
 def invoker() -> Invoker:

@@ -3,6 +3,8 @@
 import tempfile
 from pathlib import Path
 
+from hookledger.model.feed import ExportError
+
 
 class Folder:
     def __init__(self, root: Path) -> None:
@@ -17,7 +19,10 @@ class Folder:
     def put(self, path: str, content: bytes) -> None:
         """As in S3, a reader never finds half a file."""
         file = self._root / path
-        file.parent.mkdir(parents=True, exist_ok=True)
         unfinished = file.with_name(f".{file.name}.part")
-        unfinished.write_bytes(content)
-        unfinished.replace(file)
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            unfinished.write_bytes(content)
+            unfinished.replace(file)
+        except OSError as error:
+            raise ExportError(f"cannot write {error.filename}: {error.strerror}") from None

@@ -1,7 +1,7 @@
 """What a function under `sam local invoke` needs, on one loopback port.
 
-No tick or worker runs here. Each queue message and each invocation of the worker is saved as an event file,
-for the user to give to the function in its container.
+No tick, worker or feed runs here. Each queue message and each invocation of the worker is saved as an event
+file, for the user to give to the function in its container.
 """
 
 import contextlib
@@ -28,10 +28,11 @@ from hookledger.local.samples import KEYS, SUBSCRIBER_SECRET, sample_events
 from hookledger.local.server import HOST, App, HttpRequest, HttpResponse, serving
 from hookledger.local.sqs import SqsStandIn
 from hookledger.local.stack import NAME, LocalSecrets, Options, local_services
+from hookledger.local.stream import Json, record_of, tapping
 from hookledger.model.times import MINUTE
 from hookledger.settings import PREFIX, Settings
 
-ENV_FILE = "env.json"
+ENV_FILE, FEED_FILE = "env.json", "Feed.json"
 # Where host.docker.internal resolves by default, with Docker Engine and with Docker Desktop.
 DOCKER_NETWORKS = ("172.16.0.0/12", "192.168.65.0/24")
 
@@ -48,6 +49,8 @@ class Gateway:
         self._inbox.mkdir(parents=True, exist_ok=True)
         for earlier in self._inbox.glob("[0-9][0-9][0-9][0-9]-*.json"):
             earlier.unlink()
+        self._stream: list[Json] = []
+        _write(self._inbox / FEED_FILE, {"Records": []})
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         target = request.headers.get("x-amz-target", "")
@@ -69,6 +72,12 @@ class Gateway:
         if request.path.startswith("/infrai/"):
             return self.stand_in(replace(request, path=request.path.removeprefix("/infrai")))
         return (self._receiver if request.path == "/hooks" else self.api)(request)
+
+    def note_write(self, old: Json | None, new: Json) -> None:
+        """The file has the whole stream so far, as a record that comes again changes nothing."""
+        if record := record_of(old, new):
+            self._stream.append(record)
+            _write(self._inbox / FEED_FILE, {"Records": self._stream})
 
     def save(self, function: str, event: Any) -> None:
         path = self._inbox / f"{next(self._numbers):04d}-{function}.json"
@@ -95,6 +104,7 @@ def serving_containers(
             "infrai_queue": NAME,
             "sqs_url": f"{seen_from_container}/{NAME}",
             "worker": "Worker",
+            "export_bucket": "",
             "aws_endpoint": seen_from_container,
             "infrai_url": f"{seen_from_container}/infrai/v1",
             **{f"{name}_secret": name for name in KEYS},
@@ -108,7 +118,11 @@ def serving_containers(
         _write(folder / ENV_FILE, {"Parameters": variables})
         write_events(folder)
         to_tick = functools.partial(gateway.save, "Tick")
-        with gateway.stand_in.courier.running(), gateway.sqs.running(to_tick, backstop_seconds=None):
+        with (
+            tapping(table, gateway.note_write),
+            gateway.stand_in.courier.running(),
+            gateway.sqs.running(to_tick, backstop_seconds=None),
+        ):
             yield url
 
 

@@ -6,7 +6,6 @@ tapped, and only what passes the filters is kept, until it has been delivered.
 
 import base64
 import contextlib
-import itertools
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -24,7 +23,6 @@ Json = dict[str, Any]
 Tap = Callable[[Json | None, Json], object]  # takes an item as it was, and as it is
 
 _taps: dict[str, Tap] = {}
-_sequence = itertools.count(1)
 
 
 def _set_item(table: Json, pk: str, sk: str, item: Json, store: Any = engine._set_item) -> Any:
@@ -82,8 +80,7 @@ def record_of(old: Json | None, new: Json) -> Json | None:
     return {
         "eventName": "MODIFY" if old else "INSERT",
         "eventSource": "aws:dynamodb",
-        "dynamodb": change
-        | {"SequenceNumber": f"{next(_sequence):021d}", "StreamViewType": "NEW_AND_OLD_IMAGES"},
+        "dynamodb": change | {"StreamViewType": "NEW_AND_OLD_IMAGES"},
     }
 
 

@@ -17,11 +17,19 @@ BATCH_RECORDS = 5000
 TIMEOUT_MS = MINUTE
 
 
+# The event by which `hookledger doctor` has the function write to its bucket.
+PROBE = {"source": "hookledger.doctor"}
+
+
+class ExportError(Exception):
+    pass
+
+
 class Bucket(Protocol):
     """Where the export goes."""
 
     def put(self, path: str, content: bytes) -> None:
-        """Stores the whole file, or raises."""
+        """Stores the whole file, or raises `ExportError`."""
 
 
 class Attempted(Struct, frozen=True, kw_only=True):

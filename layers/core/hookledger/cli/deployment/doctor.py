@@ -6,7 +6,7 @@ from botocore.exceptions import ClientError
 
 from hookledger.adapters.infrai import InfraiError
 from hookledger.adapters.infrai_setup import SetupError
-from hookledger.cli.deployment import doctor_infrai, states
+from hookledger.cli.deployment import doctor_feed, doctor_infrai, states
 from hookledger.cli.deployment.account import code_of
 from hookledger.cli.deployment.doctor_infrai import CONNECT, REMEDIES
 from hookledger.cli.deployment.doctor_webhook import Receiver, check_webhook
@@ -30,6 +30,8 @@ def examine(deployed: Deployment, wait_ms: int, receiver: Receiver | None) -> It
     yield from _guarded(_api(deployed))
     yield from _guarded(_concurrency(deployed))
     yield from _guarded(_paging(deployed))
+    yield from _guarded(doctor_feed.check_stream(deployed))
+    yield from _guarded(doctor_feed.check_export(deployed))
     yield from _guarded(_sqs(deployed, wait_ms))
     yield from _guarded(_eventbridge(deployed, wait_ms))
     yield from _guarded(_infrai(deployed, wait_ms) if deployed.uses_infrai else _without_infrai(deployed))

@@ -29,6 +29,8 @@ FORMS = {
     "KmsKeyArn": (f"({KEY_ARN})?", "the ARN of a key, not its id or an alias"),
     "DeletionProtection": ("true|false", "true or false"),
     "ExistingTable": (f"({TABLE_NAME})?", "the name of a table, not its ARN"),
+    "ExistingTableStream": ("([0-9]{4}-[0-9T:.Z-]+)?", "the table's LatestStreamLabel, not the stream's ARN"),
+    "ExportBucket": ("([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])?", "the name of a bucket, not its ARN or URL"),
     "WorkerTimeoutSeconds": ("[0-9]+", "a whole number"),
     "WorkerMemoryMb": ("[0-9]+", "a whole number"),
     "WorkerConcurrency": ("[0-9]+", "a whole number, or 0 for no cap"),
@@ -40,6 +42,10 @@ NOT_PARAMETERS = ("tick_seconds", "api_timeout_seconds")
 
 def check_parameters(
     overrides: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE...")] = None,
+    print_looked_up: Annotated[
+        bool,
+        typer.Option("--print-looked-up", help="Print ExistingTableStream=LABEL, if the deploy needs that."),
+    ] = False,
     stack: Stack = None,
 ) -> None:
     """Refuse a deploy that cannot work: for its parameters, or for the stack's state. NAME= clears one."""
@@ -54,6 +60,8 @@ def check_parameters(
         warn(warning)
     if failures := [Failure(refusal) for refusal in verdict.refusals]:  # each prints itself
         raise failures[-1]
+    for name, value in verdict.looked_up.items() if print_looked_up else ():
+        print(f"{name}={value}" if value else f'{name}=""')
 
 
 def setting_names() -> dict[str, str]:
@@ -128,5 +136,6 @@ def _check(verdict: "Verdict", account: "Account", parameters: dict[str, str]) -
             " SubnetIds= SecurityGroupIds="
         )
     key_arn, protect = parameters.get("KmsKeyArn", ""), parameters.get("DeletionProtection") != "false"
+    storage.check_bucket(verdict, account, parameters.get("ExportBucket", ""))
     encryption.check_key(verdict, account, key_arn)
     storage.check_table(verdict, account, parameters.get("ExistingTable", ""), key_arn, protect=protect)

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from botocore.exceptions import ClientError
+
 from hookledger.cli.deployment import encryption
-from hookledger.cli.deployment.account import Account, Verdict
-from hookledger.cli.deployment.tables import ExistingTable, key_of, schema_fault
+from hookledger.cli.deployment.account import Account, Verdict, code_of
+from hookledger.cli.deployment.tables import NO_STREAM, ExistingTable, key_of, schema_fault, stream_label
 from hookledger.ledger.table import NewerFormat
 
 SHORTENED = {
@@ -18,6 +20,19 @@ def check_retention(verdict: Verdict, account: Account, parameters: Mapping[str,
     for name, loss in SHORTENED.items():
         if name in account.parameters and float(parameters[name]) < float(account.parameters[name]):
             verdict.warn(f"{name} falls from {account.parameters[name]} to {parameters[name]}, so {loss}")
+
+
+def check_bucket(verdict: Verdict, account: Account, name: str) -> None:
+    """`doctor` checks that the function may write to it, as that needs the deploy."""
+    if not name:
+        return
+    with verdict.checking("ExportBucket"):
+        try:
+            account.aws("s3").head_bucket(Bucket=name)
+        except ClientError as error:
+            if code_of(error) not in ("404", "NoSuchBucket"):
+                raise
+            verdict.refuse(f"there is no bucket {name}. Create it, or clear it with ExportBucket=")
 
 
 def check_table(verdict: Verdict, account: Account, name: str, key_arn: str, *, protect: bool) -> None:
@@ -75,9 +90,12 @@ def _check_existing_table(
         elif key_of(description) != key_arn:
             verdict.refuse(f"the key of the table {name} is not KmsKeyArn. Run {prepare}")
         elif _check_format(verdict, account, name):
-            # What the table in use lacks, it lacks with or without this deploy.
-            report = verdict.warn if table.is_in_use else verdict.refuse
+            verdict.looked_up["ExistingTableStream"] = stream_label(description)
             if lacks := [lack.what for lack in table.lacks(description, key_arn, protect=protect)]:
+                # What the table in use lacks, it lacks with or without this deploy. But only a deploy
+                # connects the stream, and a table cannot be prepared until it has left the stack.
+                is_harmless = is_leaving_stack or (table.is_in_use and NO_STREAM not in lacks)
+                report = verdict.warn if is_harmless else verdict.refuse
                 report(f"the table {name} is not prepared: {', '.join(lacks)}. Run {prepare}")
     if account.deployed is None:
         verdict.warn(

@@ -10,13 +10,14 @@ from botocore.exceptions import ClientError
 
 from hookledger.adapters.infrai_setup import SetupError
 from hookledger.cli.deployment.account import Account, code_of
-from hookledger.ledger.schema import TTL_ATTRIBUTE, table_definition
+from hookledger.ledger.schema import STREAM, TTL_ATTRIBUTE, table_definition
 from hookledger.ledger.table import FAILURES
 from hookledger.model.times import SECOND, rfc3339, to_datetime
 
 POLL_MS = 5 * SECOND
 TRIES = 60
 NOT_YET = ("ContinuousBackupsUnavailableException", "ResourceInUseException")
+NO_STREAM = "it has no stream of new and old images"
 
 Description = dict[str, Any]
 
@@ -120,6 +121,8 @@ class ExistingTable:
         is_on = ttl["TimeToLiveStatus"] in ("ENABLED", "ENABLING")
         if not is_on or ttl.get("AttributeName") != TTL_ATTRIBUTE:
             yield Lack(f"TTL is not on for {TTL_ATTRIBUTE}", "turned on TTL", lambda: self._turn_on_ttl(ttl))
+        if not stream_label(description):
+            yield Lack(NO_STREAM, "turned on its stream", lambda: self._turn_on_stream(description))
         if key_of(description) != key_arn:
             yield Lack(
                 f"its key is not {key_arn or 'the default one'}",
@@ -155,6 +158,14 @@ class ExistingTable:
             TableName=self.name, TimeToLiveSpecification={"Enabled": True, "AttributeName": TTL_ATTRIBUTE}
         )
 
+    def _turn_on_stream(self, description: Description) -> None:
+        if (stream := description.get("StreamSpecification") or {}).get("StreamEnabled"):
+            raise SetupError(
+                f"the stream of {self.name} has {stream['StreamViewType']}, and statistics need"
+                f" {STREAM['StreamViewType']}. Turn it off, and then run this command again"
+            )
+        self._dynamodb.update_table(TableName=self.name, StreamSpecification=STREAM)
+
     def origin(self) -> Origin | None:
         note = self._system.note("restore")
         origin = msgspec.json.decode(note, type=Origin) if note else None
@@ -169,6 +180,11 @@ class ExistingTable:
             with contextlib.suppress(*FAILURES):  # `infrai connect` finds most of it by name
                 if note := self._account.deployed.ledger.system.note("infrai"):
                     self._system.keep_note("infrai", note)
+
+
+def stream_label(description: Description) -> str:
+    """Empty unless it has a stream that the feed can use. A table keeps the label of one that is off."""
+    return str(description["LatestStreamLabel"]) if description.get("StreamSpecification") == STREAM else ""
 
 
 def key_of(description: Description) -> str:
