@@ -17,7 +17,6 @@ from tests.kit.sockets import eventually
 from tests.kit.template import resolved, resources
 
 
-
 @pytest.fixture
 def stack(deploy):
     stack = deploy(Queue="sqs", ExportBucket="exports", ChunkSize="500")

@@ -24,7 +24,7 @@ class Row(Struct, kw_only=True):
     """Every row has every field, so that a query engine finds the same columns in each file."""
 
     id: str
-    at: str
+    started_at: str
     due_at: str
     tenant: str | None
     subscriber: str
@@ -40,15 +40,15 @@ class Row(Struct, kw_only=True):
     reason: str | None
     status: int | None
     duration_ms: int | None
-    test: bool
-    copy: bool
+    is_test: bool
+    is_copy: bool
 
     @classmethod
     def of(cls, one: Attempted) -> "Row":
         mailing, record = one.mailing, one.record
         return cls(
             id=one.id,
-            at=_time(record.at),
+            started_at=_time(record.at),
             due_at=_time(one.due_at),
             tenant=id_of(one.tenant),
             subscriber=record.subscriber,
@@ -64,8 +64,8 @@ class Row(Struct, kw_only=True):
             reason=record.reason,
             status=record.status,
             duration_ms=record.duration_ms,
-            test=one.is_test,
-            copy=one.is_copy,
+            is_test=one.is_test,
+            is_copy=one.is_copy,
         )
 
 
@@ -86,6 +86,6 @@ def export(ctx: Context, bucket: Bucket, attempts: Sequence[Attempted]) -> None:
     for hour, own in by_hour.items():
         name = digest(sorted(one.id for one in own))
         lines = msgspec.json.Encoder().encode_lines([Row.of(one) for one in own])
-        path = f"{FOLDER}/{to_datetime(hour):date=%Y-%m-%d/hour=%H}/{name}.jsonl.gz"
+        path = f"{FOLDER}/{to_datetime(hour):day=%Y-%m-%d/hour=%H}/{name}.jsonl.gz"
         bucket.put(path, gzip.compress(lines, compresslevel=6, mtime=0))
         ctx.counts["Exported"] += len(own)

@@ -1,1 +1,1 @@
-"""The three functions: events in, use cases called, answers out."""
+"""The four functions: events in, use cases called, answers out."""
