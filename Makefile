@@ -80,7 +80,7 @@ layer: | $(UV)
 	cd "$(LAYER_DIR)" && rm -rf requirements.txt .lock bin boto3/data boto3/examples \
 		hookledger/cli hookledger/local hookledger/testing hookledger/client hookledger/adapters/infrai_setup.py
 	find "$(LAYER_DIR)/botocore/data" -mindepth 1 -maxdepth 1 -type d \
-		! -name dynamodb ! -name lambda ! -name secretsmanager ! -name sqs -exec rm -rf {} +
+		! -name dynamodb ! -name lambda ! -name s3 ! -name secretsmanager ! -name sqs -exec rm -rf {} +
 	find "$(LAYER_DIR)" -name __pycache__ -prune -exec rm -rf {} +
 	$(if $(PYTHON313),"$(PYTHON313)" -m compileall -q -j 0 -d /opt/python --invalidation-mode unchecked-hash "$(LAYER_DIR)", \
 		@echo "No Python 3.13 found, so the layer has no bytecode. Set PYTHON313 to one for quicker cold starts.")
@@ -92,9 +92,9 @@ build: $(SAM_HOME)/metadata.json
 # PARAMETERS="AlarmEmail=ops@example.com Lanes=16" sets template parameters. NAME= clears one, which SAM spells NAME="".
 # With Queue=sqs, `infrai connect` does nothing.
 deploy: install build
-	$(BIN)/hookledger check-parameters --stack $(STACK) $(PARAMETERS)
+	looked_up=$$($(BIN)/hookledger check-parameters --print-looked-up --stack $(STACK) $(PARAMETERS)) && \
 	$(SAM) deploy --stack-name $(STACK) $(if $(AWS_REGION),--region $(AWS_REGION)) \
-		$(if $(PARAMETERS),--parameter-overrides $(patsubst %=,'%=""',$(PARAMETERS)))
+		$(if $(PARAMETERS),--parameter-overrides $(patsubst %=,'%=""',$(PARAMETERS)),$${looked_up:+--parameter-overrides}) $$looked_up
 	$(BIN)/hookledger infrai connect --stack $(STACK)
 	$(BIN)/hookledger doctor --stack $(STACK)
 
