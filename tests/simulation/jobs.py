@@ -90,6 +90,8 @@ class Jobs(Scenario):
         request = {"action": action, "since": rfc3339(self.began), **fields}
         headers = {"idempotency-key": str(self.random.random())}
         started = Started(request, self.call("POST", "/v1/jobs", request, headers=headers))
+        if started.call.status == 409:  # a 410 has disabled its subscriber
+            return
         self.jobs.append(started)
         if self.random.random() < 0.2:
             self.world.sleep(self.random.randint(0, 10 * SECOND))
@@ -131,7 +133,9 @@ def _check_cancel(scenario, started, ended, runs):
         require(is_taken, "P14: cancelled, though it does not match", run)
     for one in (one for one in started if not one.cancelled_by):
         count = ended[one.call.answer["id"]]["count"]
-        require(count == len(cancelled), "P14: a cancel's count is wrong", count, cancelled)
+        # A publish that had begun may be stored after the sweep has passed, and still be stopped.
+        known = [run for run in cancelled if scenario.runs[run["id"]].call.ended < one.call.began]
+        require(len(known) <= count <= len(cancelled), "P14: a cancel's count is wrong", count, cancelled)
         bad = {
             sent.request["version"]
             for sent in scenario.runs.values()
@@ -148,7 +152,8 @@ def _check_cancel(scenario, started, ended, runs):
 def _check_redrive(scenario, started, runs):
     for run_id, run in runs.items():
         for name in "abc":
-            history = scenario.world.api("GET", f"/v1/runs/{run_id}/deliveries/{name}").ok()["history"]
+            delivery = scenario.world.api("GET", f"/v1/runs/{run_id}/deliveries/{name}").ok()
+            history = delivery["history"]
             reopened = sum(entry["kind"] == "reopened" for entry in history)
             taking = [
                 one
@@ -164,8 +169,8 @@ def _check_redrive(scenario, started, runs):
                     for stored in records
                     if (stored.source, stored.subscriber) == (run_id, name)
                 )
-                is_accepted = history[-1]["kind"] == "accepted"
-                require(reopened or is_accepted or not had_failed, "P14: not redriven", run_id, name, history)
+                is_excused = delivery["state"] == "accepted" or delivery["subscriber_status"] == "disabled"
+                require(reopened or is_excused or not had_failed, "P14: not redriven", run_id, name, history)
 
 
 def _check_replays(scenario, started, ended, runs):

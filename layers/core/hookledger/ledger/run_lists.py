@@ -90,6 +90,11 @@ class RunLists:
             has_entries = start > entries_from
             end = max(low, entries_from) if has_entries else low
         keys, cursor = self._join(wanted, start, end, limit, has_entries=has_entries)
+        if oldest_first:
+            # A run that changes its state between the reads of two lists is in neither. A job must miss none.
+            again, shorter = self._join(wanted, start, cursor or end, 2 * limit, has_entries=has_entries)
+            cursor = shorter or cursor
+            keys = sorted(one for one in {*keys, *again} if not cursor or one < cursor)
         cursor = cursor or (None if end in (low, high) else end)
         items = self._runs.get_many([_run_id_in(one) for one in keys])
         # A key can be left from another run with the same id.

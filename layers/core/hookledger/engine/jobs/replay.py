@@ -36,7 +36,12 @@ def select(ctx: Context, job: Job, position: str, limit: int) -> Page:
     if subscriber is None or subscriber.uid != job.subscriber_uid:
         return Page(None)
     runs, cursor = page_of_runs(ctx, job, position, limit)
-    runs = [one for one in runs if _is_for(one.doc, subscriber, ctx.now()) and one.progress.complete]
+    runs = [one for one in runs if _is_for(one.doc, subscriber, ctx.now())]
+    unplanned = [one for one in runs if not one.progress.complete]
+    if unplanned and ctx.caller is None:
+        # Only its planner can say whether the subscriber is in it, so the job waits there.
+        runs, cursor = runs[: runs.index(unplanned[0])], ctx.ledger.run_lists.position_of(unplanned[0].doc)
+    runs = [one for one in runs if one.progress.complete]
     others = ctx.ledger.audiences.not_following([(subscriber, one.doc.subject) for one in runs])
     runs = [one for one in runs if (subscriber.id, one.doc.subject) not in others]
     runs = _readable(ctx, job, runs)

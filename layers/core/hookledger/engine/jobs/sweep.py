@@ -82,12 +82,12 @@ def sweep(ctx: Context, item: JobItem) -> Step[JobProgress] | None:
     most = 0 if job.cancelled else _most_in_hand(job, subscriber)
     while progress.position is not None and progress.in_hand < most:
         page = steps.select(ctx, job, progress.position, min(PAGE_ITEMS, most))
-        progress = progress.with_page(page)
+        is_held_up, progress = page.position == progress.position, progress.with_page(page)
         # Once it is acted on, a thing may no longer be selected. It must still be counted.
         if page.selected and not ctx.ledger.jobs.save_progress_if_leased(item, progress):
             return None
         progress = _carry_out(ctx, job, progress)
-        if ctx.now() >= stop_at or not ctx.has_time(ctx.settings.reserve_ms):
+        if is_held_up or ctx.now() >= stop_at or not ctx.has_time(ctx.settings.reserve_ms):
             break
     if job.cancelled:
         progress = replace(progress.done_but_for([]), position=None)
