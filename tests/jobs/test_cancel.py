@@ -5,6 +5,7 @@ import pytest
 from hookledger.engine.jobs import sweep
 from hookledger.model import limits
 from hookledger.model.times import HOUR, MINUTE, SECOND
+from hookledger.operations import jobs
 from tests.jobs.calls import ask, carried_out, job, keys_sent
 from tests.kit.calls import ACCEPTED
 from tests.kit.tenants import tenant
@@ -133,7 +134,7 @@ def test_a_job_that_is_cancelled_leaves_the_rest_to_be_sent(world, monkeypatch):
         runs.append(world.send(key=f"K{number}", deliver_at=world.in_(HOUR)))
         world.sleep(1)
     started = ask(world, "cancel").ok()
-    world.advance(5 * SECOND + 500)
+    world.advance(jobs.INDEXED_WITHIN_MS + 500)
     assert world.api("POST", f"/v1/jobs/{started['id']}/cancel").ok()["state"] == "cancelled"
     world.settle()
     assert [world.outcomes(one)["a"] for one in runs] == [CANCELLED] * 2 + [ACCEPTED] * 4

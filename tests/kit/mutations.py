@@ -43,6 +43,7 @@ from hookledger.operations import (
     subscribers,
 )
 from tests.kit.backlog_mutations import BACKLOG_FAULTS
+from tests.kit.job_mutations import JOB_FAULTS
 from tests.kit.series_mutations import R14, SERIES_FAULTS
 from tests.kit.tenant_mutations import LEAKS, LEFTOVERS, PORTAL_FAULTS
 
@@ -423,7 +424,7 @@ MISORDERINGS = {
     ),
 }
 ALL = MUTATIONS | MISDELIVERIES | MISPACINGS | MISFILINGS | MISORDERINGS | LEAKS | LEFTOVERS | PORTAL_FAULTS
-ALL |= SERIES_FAULTS | BACKLOG_FAULTS
+ALL |= JOB_FAULTS | SERIES_FAULTS | BACKLOG_FAULTS
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from tests.shapes import (
     costs,
     finding,
     infrai_down,
+    jobs,
     lists,
     mixed,
     outages,
@@ -48,6 +49,7 @@ RECEIVERS = {
     ],
     "prompt-run": [partial(wide.prompt_run, 100_000, 8)],
     "million": [partial(wide.prompt_run, 1_000_000, 32)],
+    "jobs": [jobs.cancel_waiting, jobs.cancel_scheduled, jobs.replay],
     "supersede": [overhead.supersede],
     "healthy": [
         partial(overhead.small_events, 1, overhead.EVENTS_FOR_ONE),

@@ -20,7 +20,9 @@ from hookledger.operations.history import moment
 from hookledger.operations.races import tries
 
 COUNT_MS = 2 * SECOND  # a job that would take longer to count in advance is counted as it goes
-INDEXED_WITHIN_MS = 5 * SECOND  # a cancel's sweep waits this long, so that its lists have the latest runs
+# A cancel's sweep waits this long, so that the lists have every run. One that moves later is being sent, and
+# so its worker cancels it.
+INDEXED_WITHIN_MS = 15 * SECOND
 
 
 class JobDraft(Struct, frozen=True, kw_only=True):
