@@ -24,6 +24,7 @@ def test_an_entry_says_when_who_from_where_and_what_and_holds_no_value(world):
     assert log[0] == {
         "at": world.in_(0),
         "key": made["id"],
+        "key_name": "VALUE",  # read from the key, and not stored in the entry
         "tenant": "acme",
         "address": "127.0.0.1",
         "action": "get_secret",

@@ -9,6 +9,7 @@ from hookledger.ledger import logs
 from hookledger.model import limits
 from hookledger.model.times import HOUR, MINUTE, SECOND, from_datetime, rfc3339
 from hookledger.operations import attempts
+from tests.kit.receivers import Answer
 from tests.kit.tenants import erase, key, tenant
 from tests.kit.world import names
 
@@ -182,3 +183,29 @@ def test_a_record_of_an_earlier_format_is_found_without_its_tag(make_world, monk
     for run in runs:
         webhook_id = world.deliveries(run)["a"]["webhook_id"]
         assert [one["run"] for one in found(world, webhook_id, subscriber="a")] == [run]
+
+
+def test_the_attempts_behind_a_bar_are_those_that_it_counts(make_world):
+    world = make_world(retry_schedule=[50])
+    world.start_feed()
+    tenant(world, "acme", max_subscribers=100)
+    world.subscribe("failing", "gone", *names(12), tenant="acme")
+    world.receivers.script("failing", Answer(500, takes_ms=5 * SECOND))
+    since = world.in_(0)
+    for version in range(4):
+        world.advance(29 * SECOND)  # so that some attempts begin in one minute and end in the next
+        world.send(tenant="acme", version=version)
+        world.send(broadcast=True, version=version)
+    world.advance(SECOND)
+    world.api("DELETE", "/v1/subscribers/gone").ok()
+    world.advance(5 * MINUTE)
+    for whose in ({"tenant": "acme"}, {"subscriber": "failing"}, {"subscriber": "s00001"}):
+        stats = world.api("GET", "/v1/stats", since=since, step="minute", **whose).ok()
+        assert stats["total"]["attempts"] >= 8
+        for bar in stats["items"]:
+            period = {"since": bar["at"], "until": rfc3339(at_of(bar) + MINUTE)}
+            accepted, failed = (
+                len(world.listed("/v1/attempts", outcome=one, **period, **whose))
+                for one in ("accepted", "failed")
+            )
+            assert (accepted, accepted + failed) == (bar["accepted"], bar["attempts"]), (whose, bar)

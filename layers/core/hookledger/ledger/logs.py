@@ -290,9 +290,8 @@ def _bound_of(cursor: str) -> str:
 
 
 def _newest_first(entries: list[LogEntry]) -> list[LogEntry]:
-    """A worker that stalled can have given a packed acceptance an item too. It is shown once."""
-    acceptances = {
-        (one.mailing, one.record.subscriber): one for one in entries if one.record.kind == "accepted"
-    }
+    """A stalled worker can have given a packed acceptance an item too. That comes first, and is shown."""
+    accepted = (entry for entry in reversed(entries) if entry.record.kind == "accepted")
+    acceptances = {(entry.mailing, entry.record.subscriber): entry for entry in accepted}
     others = [entry for entry in entries if entry.record.kind != "accepted"]
     return sorted([*acceptances.values(), *others], key=attrgetter("position"), reverse=True)
