@@ -213,6 +213,7 @@ Globals:
         HOOKLEDGER_API_TIMEOUT_SECONDS: "60"
         HOOKLEDGER_ALLOWED_NETWORKS: !Ref AllowedNetworks
         HOOKLEDGER_PORTAL_ORIGINS: !Ref PortalOrigins
+        HOOKLEDGER_EXPORT_BUCKET: !Ref ExportBucket
         # Empty in AWS. `sam local invoke` can only set variables that the template names.
         HOOKLEDGER_AWS_ENDPOINT: ""
         HOOKLEDGER_INFRAI_URL: ""
@@ -468,7 +469,6 @@ Resources:
         Variables:
           # Its few messages go through SQS, so that it needs no secret.
           HOOKLEDGER_QUEUE: sqs
-          HOOKLEDGER_EXPORT_BUCKET: !Ref ExportBucket
 
   FeedStream:
     Type: AWS::Lambda::EventSourceMapping

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from hookledger.ledger.appending import NewRecord
 from hookledger.local import stream
 from hookledger.model.memberships import Membership
+from hookledger.model.tenant import id_of
 from hookledger.model.times import DAY, HOUR, MINUTE, to_datetime
 from tests.kit import dynamo
 from tests.kit.calls import resend, send_test
@@ -100,6 +101,21 @@ def test_a_broadcasts_attempts_have_their_subscribers_tenants(world, feed, count
     attempts = news(world).attempts
     assert {(one.record.subscriber, one.tenant.id) for one in attempts} == {
         (n, f"of-{n}") for n in names(count)
+    }
+
+
+def test_without_an_export_a_broadcasts_packs_do_not_pay_for_its_tenants(make_world):
+    world = make_world()
+    world.start_feed()
+    tenant(world, "acme")
+    world.subscribe(*names(12), tenant="acme")
+    world.receivers.script("s00001", 500, 200)
+    world.send(broadcast=True)
+    world.advance(HOUR)
+
+    assert Counter((one.is_packed, id_of(one.tenant)) for one in news(world).attempts) == {
+        (True, None): 11,
+        (False, "acme"): 2,
     }
 
 

@@ -21,7 +21,7 @@ from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker
 from hookledger.adapters.clock import SystemClock
 from hookledger.handlers import feed, tick, worker
 from hookledger.handlers.api import app
-from hookledger.handlers.environment import bucket_from, services_from
+from hookledger.handlers.environment import bucket_of, services_from
 from hookledger.local.infrai import InfraiStandIn
 from hookledger.local.lambdas import LocalContext, Workers, function_url
 from hookledger.local.server import serving
@@ -186,8 +186,8 @@ class Deployed:
 
     def feed(self, event=None):
         """Gives the Feed function this event, or else the whole stream."""
-        services, environment = self.start("Feed", {})
-        bucket = bucket_from(environment, functools.partial(self.as_role, "Feed"))
+        services, _ = self.start("Feed", {})
+        bucket = bucket_of(replace(services, stack=self.name), functools.partial(self.as_role, "Feed"))
         return feed.handle(services, bucket, event or {"Records": self._stream()}, LocalContext(60))
 
     def _stream(self):

@@ -59,9 +59,9 @@ def _checked(field: str, kind: Any, value: Any) -> Any:
     if read := _LISTS.get(field):
         parts = filter(None, map(str.strip, value.split(","))) if isinstance(value, str) else value
         value = tuple(map(read, parts))
-    elif field != "queue":
+    elif field not in ("queue", "export_bucket"):
         value = _number(value)
-    elif value not in get_args(kind):
+    elif field == "queue" and value not in get_args(kind):
         raise ValueError(f"must be {' or '.join(get_args(kind))}")
     return value if field == "allowed_networks" else msgspec.convert(value, kind, strict=False)
 
@@ -85,6 +85,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     in_flight_per_host: Annotated[int, Meta(ge=1, le=500)] = 64
     queue: Literal["infrai", "sqs"] = "infrai"
     infrai_timeout_seconds: Annotated[float, Meta(gt=0, le=5)] = 0.3
+    export_bucket: str = ""
     tick_seconds: Annotated[float, Meta(gt=0)] = 60
     api_timeout_seconds: Annotated[float, Meta(ge=0)] = 0  # the template gives it. The local stack has none.
 

@@ -77,13 +77,13 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
 
 @functools.cache
 def bucket() -> Bucket | None:
-    return bucket_from(os.environ, _client)
+    return bucket_of(services(), _client)
 
 
-def bucket_from(environment: Mapping[str, str], client: Callable[[str], Any]) -> Bucket | None:
+def bucket_of(made: Services, client: Callable[[str], Any]) -> Bucket | None:
     """S3's client is slow to load, so only a stack that exports does."""
-    name = environment.get("HOOKLEDGER_EXPORT_BUCKET")
-    return S3Bucket(client("s3"), name, environment["HOOKLEDGER_STACK"]) if name else None
+    name = made.settings.export_bucket
+    return S3Bucket(client("s3"), name, made.stack) if name and made.stack else None
 
 
 def invoker() -> Invoker:

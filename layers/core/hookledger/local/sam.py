@@ -104,7 +104,6 @@ def serving_containers(
             "infrai_queue": NAME,
             "sqs_url": f"{seen_from_container}/{NAME}",
             "worker": "Worker",
-            "export_bucket": "",
             "aws_endpoint": seen_from_container,
             "infrai_url": f"{seen_from_container}/infrai/v1",
             **{f"{name}_secret": name for name in KEYS},

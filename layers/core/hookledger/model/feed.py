@@ -39,7 +39,8 @@ class Attempted(Struct, frozen=True, kw_only=True):
     mailing: MailingRef
     record: Record  # without its excerpt and error
     subscriber_uid: str
-    tenant: TenantRef | None  # the subscriber's, so a broadcast's attempts have many
+    # The subscriber's, so a broadcast's attempts have many. Its packed ones have it only for the export.
+    tenant: TenantRef | None
     topic: str | None  # None for a reminder
     type: str
     due_at: int

@@ -13,7 +13,7 @@ KEPT_UNRESERVED = 100
 
 def check_environment(verdict: Verdict, stack: str, parameters: Mapping[str, str]) -> None:
     room = ENVIRONMENT_BYTES - OTHER_BYTES - NAMING_THE_STACK * len(stack)
-    room -= len(parameters.get("ExistingTable", ""))
+    room -= len(parameters.get("ExistingTable", "")) + len(parameters.get("ExportBucket", ""))
     used = sum(len(parameters.get(name, "").encode()) for name in LISTS)
     if used > room:
         verdict.refuse(

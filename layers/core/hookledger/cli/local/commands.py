@@ -94,6 +94,7 @@ def dev(
                 **os.environ,
                 "HOOKLEDGER_TICK_SECONDS": str(tick_seconds),
                 "HOOKLEDGER_QUEUE": queue,
+                "HOOKLEDGER_EXPORT_BUCKET": str(export or ""),
             }
         )
     except SettingsError as error:

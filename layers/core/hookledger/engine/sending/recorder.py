@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from hookledger.engine.context import Context
 from hookledger.engine.sending.mailing import AnyMailing, Recipient
 from hookledger.ledger.appending import Mark, NewRecord
@@ -57,7 +59,12 @@ class Recorder:
         """For a reply that has just been collected. The time that it waited for that counts."""
         is_first_try_acceptance = record.kind == "accepted" and record.attempt == 1
         is_packed = is_first_try_acceptance and not recipient.delivery.in_backlog
-        self.add(recipient, record, recipient.mailing.packs_under(subscriber) if is_packed else None)
+        packed_under = recipient.mailing.packs_under(subscriber) if is_packed else None
+        if packed_under and record.tenant and not self._ctx.settings.export_bucket:
+            record = replace(
+                record, tenant=None
+            )  # it would be most of the pack, and only the export needs it
+        self.add(recipient, record, packed_under)
         self._unwritten[-1].is_commit = is_packed and recipient.mailing.ends_with(subscriber, record)
         if record.duration_ms is not None:
             self._oldest_at = min(self._oldest_at, record.ended_at)
