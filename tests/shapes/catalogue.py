@@ -22,6 +22,7 @@ from tests.shapes import (
     refusals,
     reminders,
     small_events,
+    statistics,
     subscribers,
     tenants,
     wide,
@@ -99,6 +100,7 @@ COSTS = {
     "attempt-log": [lists.attempt_log],
     "finding": [finding.long_log, finding.traced_and_described],
     "owed": [owed.flat_lists, owed.backlog_count, owed.packed_attempts],
+    "statistics": [statistics.steady, statistics.wide_run, statistics.broadcast, statistics.chart],
     "tenants": [tenants.many_tenants, tenants.wide_broadcast, tenants.many_follows, tenants.erasure],
 }
 SHAPES = RECEIVERS | BACKLOGS | COSTS

@@ -18,6 +18,7 @@ from tests.simulation.check_order import CheckerOfSkips, OrderChecks
 from tests.simulation.check_pace import check_pace
 from tests.simulation.check_retries import RetryChecks
 from tests.simulation.check_series import check_series
+from tests.simulation.check_statistics import check_statistics
 from tests.simulation.check_workers import WorkerChecks
 from tests.simulation.checker import Checker
 from tests.simulation.crowds import Crowds
@@ -70,6 +71,11 @@ def has_portal(seed):
     return has_tenants(seed) and seed // BACKLOG_EVERY % 2 == 1
 
 
+def has_feed(seed):
+    """Five shares no factor with the other kinds' periods, so each kind has some."""
+    return seed % 5 == 4
+
+
 def scenario_of(seed):
     if has_tenants(seed):
         return Portal(seed) if has_portal(seed) else Tenancy(seed)
@@ -115,7 +121,7 @@ def _checks_of(scenario):
 
 def judge(scenario):
     world, reached, faults = scenario.world, Counter(), []
-    for check in _checks_of(scenario):
+    for check in _checks_of(scenario) + [partial(check_statistics, scenario)] * bool(world.feed):
         try:
             reached += check()
         except Broken as fault:  # one fault often breaks several promises, and each says more about it
@@ -137,6 +143,8 @@ def simulate(seed):
     """Raises if a promise is broken. Gives the faults, outcomes and routes reached, and every attempt."""
     logging.disable(logging.CRITICAL)
     scenario = scenario_of(seed)
+    if has_feed(seed):
+        scenario.world.start_feed()
     try:
         with one_page_a_step() if seed % 3 == 2 else contextlib.nullcontext():
             scenario.play()

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hookledger.ledger import packs
 from hookledger.ledger.deliveries import Deliveries, Packed
 from hookledger.ledger.logs import Logs
 from hookledger.ledger.runs import Runs
@@ -19,7 +18,12 @@ class Sharer(NamedTuple):
     spans: Sequence[Span]
 
 
-Leads = dict[packs.Pointer, list[Sharer]]  # each run that may have packed acceptances, and whose
+class _Run(NamedTuple):
+    id: str
+    uid: str
+
+
+Leads = dict[_Run, list[Sharer]]  # each run that may have packed acceptances, and whose
 
 
 class Shares:
@@ -35,7 +39,7 @@ class Shares:
             for pointer in logs.pointers(sharer.spans, sortable(until)):
                 if pointer.second_at < since:
                     break
-                runs.add(pointer._replace(second_at=0))
+                runs.add(_Run(pointer.run_id, pointer.run_uid))
                 if pairs + len(runs) > most:
                     return None
             pairs += len(runs)
@@ -45,20 +49,20 @@ class Shares:
 
     def acceptances(self, leads: Leads) -> Iterator[tuple[Record, int]]:
         """Each with the time at which its run was due."""
-        runs = Runs(self._table).get_many([one.run_id for one in leads])
+        runs = Runs(self._table).get_many([one.id for one in leads])
         due_at = {one.doc.uid: one.doc.policy.due_at for one in runs}
-        kept = [one for one in leads if one.run_uid in due_at]
+        kept = [one for one in leads if one.uid in due_at]
         found = self._table.each(lambda run: list(self._packed(run, leads[run])), kept)
         for run, records in zip(kept, found, strict=True):
-            yield from ((record, due_at[run.run_uid]) for record in records)
+            yield from ((record, due_at[run.uid]) for record in records)
 
-    def _packed(self, run: packs.Pointer, sharers: Sequence[Sharer]) -> Iterator[Record]:
+    def _packed(self, run: _Run, sharers: Sequence[Sharer]) -> Iterator[Record]:
         deliveries, chunk, packed = Deliveries(self._table), MailingRef(""), Packed()
         for sharer in sharers:  # in order of id, so those of one chunk come together
             if sharer.id not in packed.uids:
-                chunk_id = deliveries.chunk_reaching(run.run_uid, sharer.id)
+                chunk_id = deliveries.chunk_reaching(run.uid, sharer.id)
                 if chunk_id and chunk_id != chunk.id:
-                    chunk = MailingRef(chunk_id, run=run.run_id)
+                    chunk = MailingRef(chunk_id, run=run.id)
                     packed = deliveries.packed(chunk)
             # A worker that stalled can have given the acceptance an item too, and that one is tallied.
             record = packed.by(sharer.id, sharer.uid)

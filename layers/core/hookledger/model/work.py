@@ -22,7 +22,9 @@ class WorkRef(Struct, frozen=True, order=True):
     @property
     def goes_on_in_a_pause(self) -> bool:
         """It sends nothing."""
-        return self.kind == "erasure" or (self.kind == "redrive" and self.id.startswith("job_cancel_"))
+        return self.kind in ("erasure", "stats") or (
+            self.kind == "redrive" and self.id.startswith("job_cancel_")
+        )
 
 
 class Schedule(Struct, frozen=True):

@@ -6,9 +6,6 @@ from hookledger.engine.scheduling.instructions import wake_or_create
 from hookledger.ledger.work import ItemContent
 from hookledger.model.feed import News
 from hookledger.model.statistics import Rest, Tallier, TallierItem, observations_in
-from hookledger.model.times import SECOND
-
-GATHER_MS = 2 * SECOND  # for the batches of the stream's other shards
 
 
 def note(ctx: Context, news: News) -> None:
@@ -16,7 +13,7 @@ def note(ctx: Context, news: News) -> None:
     store.add(observed)
 
     def wake(shard: int) -> TallierItem | None:
-        content, soon = ItemContent(Tallier(shard), Rest(), purge_at=None), ctx.now() + GATHER_MS
-        return wake_or_create(ctx, store, str(shard), content, lambda rest: max(soon, rest.until))
+        content = ItemContent(Tallier(shard), Rest(), purge_at=None)
+        return wake_or_create(ctx, store, str(shard), content, lambda rest: max(ctx.now(), rest.until))
 
     enqueue(ctx, ctx.ledger.each(wake, sorted({one.shard for one in observed})))

@@ -21,7 +21,7 @@ from hookledger.model.statistics import (
     tallies_of,
 )
 from hookledger.model.tally import Tally
-from hookledger.model.times import HOUR, MINUTE
+from hookledger.model.times import HOUR, MINUTE, SECOND
 
 REST_MS = MINUTE  # from the start of one round to the next. It sets both the cost and the lag
 ROUND_MINUTES = 5
@@ -42,7 +42,12 @@ def advance(ctx: Context, item: TallierItem) -> Step[Rest]:
             store.unmark_if_unchanged(minute, changed[minute])
     if len(changed) == ROUND_MINUTES:
         return Step(item.progress, due_at=ctx.now())
-    return Step(Rest(began + REST_MS) if changed else item.progress, due_at=None)
+    return Step(Rest(began + _rest_ms(ctx)) if changed else item.progress, due_at=None)
+
+
+def _rest_ms(ctx: Context) -> int:
+    """A local stack ticks more often, and is as prompt with its figures. A test does not wait for them."""
+    return min(REST_MS, round(ctx.settings.tick_seconds * SECOND)) if ctx.may_idle else 0
 
 
 def _tally(ctx: Context, minutes: Sequence[ShardMinute]) -> bool:
