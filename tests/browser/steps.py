@@ -30,6 +30,11 @@ def rows(page, name):
     return page.get_by_role("region", name=name, exact=True).locator("tbody tr")
 
 
+def search(page, text):
+    page.get_by_label("Search for any id").fill(text)
+    page.keyboard.press("Enter")
+
+
 def confirm(page, opener, verb):
     button(page, opener).click()
     button(dialog(page), verb).click()

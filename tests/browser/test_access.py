@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from hookledger import ApiError, Client
 from tests.browser.steps import button, close, confirm, dialog, link, rows, staged, subscribe, title, tried
 
-EVERYDAY = ["Overview", "Runs", "Subscribers", "Reminders"]
+EVERYDAY = ["Overview", "Runs", "Subscribers", "Reminders", "Attempts", "Jobs"]
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +87,16 @@ def test_a_key_is_made_shown_once_revoked_and_audited(visit, stack):
             "operate",
             "acme",
             ["Event types"],
-            {"Redrive", "Skip", "Send test event", "Disable", "Show secret", "Rotate secret"},
+            {
+                "Redrive",
+                "Skip",
+                "Send history",
+                "Send test event",
+                "Describe",
+                "Disable",
+                "Show secret",
+                "Rotate secret",
+            },
         ),
         (
             "operate",
@@ -100,6 +109,8 @@ def test_a_key_is_made_shown_once_revoked_and_audited(visit, stack):
                 "Disable",
                 "Show secret",
                 "Rotate secret",
+                "Send history",
+                "Describe",
                 "Pause",
                 "Cancel run",
                 "Move",

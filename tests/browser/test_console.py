@@ -8,14 +8,13 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from tests.browser.conftest import HOSTILE_ID, SCRIPT
-from tests.browser.steps import button, close, confirm, title
+from tests.browser.steps import button, close, confirm, search, title
 from tests.kit.commands import hookledger
 
 
 def test_find_a_failed_delivery_read_why_redrive_it_and_see_it_accepted(visit, stack):
     page = visit()
-    page.get_by_label("Find a run by its key").fill("SHP-20481")
-    page.keyboard.press("Enter")
+    search(page, "SHP-20481")
     expect(title(page)).to_have_text("Runs")
     page.get_by_role("link", name="SHP-20481 v7").click()
     expect(page.get_by_role("row", name="The receiver answered 503 failed 3", exact=True)).to_be_visible()

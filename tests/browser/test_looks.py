@@ -81,6 +81,10 @@ def test_the_console_fits_the_screen_and_passes_the_accessibility_rules(
         "tenant": ["tenants/acme", "Edit"],
         "keys": ["keys", "Make key"],
         "audit": ["audit"],
+        "whose-attempts": ["attempts"],
+        "attempts": ["attempts?tenant=acme&since=2026-01-01T00:00:00Z"],
+        "jobs": ["jobs", "Cancel events", "Redrive events"],
+        "search": [f"search?q=msg_{'0' * 32}&customer=acme"],
     }
     page = visit(viewport={"width": width, "height": 800}, color_scheme=scheme, bypass_csp=True)  # for axe
     look_at(page, views, "console", width, scheme)
@@ -89,8 +93,9 @@ def test_the_console_fits_the_screen_and_passes_the_accessibility_rules(
 def test_the_portal_does_too(new_tab, stack, customers_run, width, scheme):
     views = {
         "endpoints": ["", "Add endpoint"],
-        "endpoint": ["endpoints/acme-2", "Edit", "Recover", "Send test event", "Delete"],
+        "endpoint": ["endpoints/acme-2", "Edit", "Recover", "Send history", "Send test event", "Delete"],
         "event": [f"endpoints/acme-2/events/{customers_run}"],
+        "attempts": ["attempts"],
         "event-types": ["event-types"],
         "verifying": ["verifying"],
     }

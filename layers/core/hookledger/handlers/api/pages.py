@@ -26,6 +26,8 @@ RULES = {
     "RIGHTS": RIGHTS,
     "TESTS_AN_HOUR": limits.TESTS_AN_HOUR,
     "RESENDS_AN_HOUR": limits.RESENDS_AN_HOUR,
+    "REPLAYS_AN_HOUR": limits.REPLAYS_AN_HOUR,
+    "TENANTS_REPLAY": limits.TENANTS_REPLAY,
     "RATE_LIMITS": (limits.LOWEST_RATE_LIMIT, limits.HIGHEST_RATE_LIMIT),
 }
 _REDIRECTS = {"/": "/console/", "/console": "/console/", "/portal": "/portal/"}

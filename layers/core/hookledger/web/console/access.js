@@ -4,7 +4,7 @@ import { call, path, withQuery } from "../parts/api.js";
 import { time, ZONE } from "../parts/format.js";
 import { html, useState } from "../parts/html.js";
 import { Badge, Choice, Copyable, Notice, Title } from "../parts/layout.js";
-import { Chips, List, Tabs } from "../parts/lists.js";
+import { Chips, Find, List, Tabs, TIMES } from "../parts/lists.js";
 import { site } from "../parts/site.js";
 import { tenantLink } from "./links.js";
 
@@ -77,16 +77,35 @@ export function Keys({ query }) {
   `;
 }
 
-export const Audit = ({ query }) => html`
-  <${Title}>Audit log<//>
-  <${List} label="Entries" route="/audit" size=${50} at="#/audit" query=${query} empty="Nothing has been changed yet."
-    columns=${{
-      At: (one) => time(one.at),
-      Action: (one) =>
-        html`<span>${one.action.replaceAll("_", " ")}${one.outcome !== "done" && html` <${Badge} state="unknown" label="outcome unknown" />`}</span>`,
-      Target: (one) => one.target,
-      Key: (one) => html`<code>${one.key}</code>`,
-      "Key's tenant": (one) => tenantLink(one.tenant),
-      Address: (one) => one.address,
-    }} />
-`;
+const AUDIT_FIELDS = {
+  action: { label: "Action" },
+  target: { label: "Target" },
+  key: { label: "Key id" },
+  ...TIMES,
+};
+
+export function Audit({ query }) {
+  const { action, target, key, since, until } = query;
+  const filters = { action, target, key, since, until };
+  const link = (change) => withQuery("#/audit", { ...filters, ...change });
+  const inWords = (action) => action?.replaceAll("_", " ");
+  return html`
+    <${Title}>Audit log<//>
+    <${List} label="Entries" route="/audit" filters=${filters} size=${50} at="#/audit" query=${query}
+      empty=${Object.values(filters).some(Boolean) ? "No entry passes these filters. Each must match exactly." : "Nothing has been changed yet."}
+      columns=${{
+        At: (one) => time(one.at),
+        Action: (one) =>
+          html`<span>${inWords(one.action)}${one.outcome !== "done" && html` <${Badge} state="unknown" label="outcome unknown" />`}</span>`,
+        Target: (one) => one.target,
+        Key: (one) =>
+          html`<span><a href=${link({ key: one.key })}>${one.key_name ?? one.key}</a>${one.key_name && one.key_name !== one.key && html`<small class="quiet">${one.key}</small>`}</span>`,
+        "Key's tenant": (one) => tenantLink(one.tenant),
+        Address: (one) => one.address,
+      }}>
+      <${Find} fields=${AUDIT_FIELDS} values=${{ ...filters, action: inWords(action) }} verb="Filter"
+        link=${(found) => link({ ...found, action: found.action.toLowerCase().replaceAll(" ", "_") })} />
+      <${Chips} of=${filters} labels=${{ action: inWords(action) }} link=${link} />
+    <//>
+  `;
+}

@@ -2,6 +2,7 @@
 import { call } from "../parts/api.js";
 import { Catalogue } from "../parts/catalogue.js";
 import { explain } from "../parts/errors.js";
+import { unquoted } from "../parts/format.js";
 import { html, render, useState } from "../parts/html.js";
 import { Notice, Title } from "../parts/layout.js";
 import { Frame } from "../parts/navigation.js";
@@ -9,12 +10,16 @@ import { RIGHTS } from "../parts/rules.js";
 import { operatorMay, site } from "../parts/site.js";
 import { askForKey } from "../parts/tabs.js";
 import { Audit, Keys } from "./access.js";
+import { Attempts } from "./attempts.js";
 import { Delivery } from "./delivery.js";
+import { Erasure } from "./erasures.js";
 import { ExportStatus } from "./export.js";
+import { Job, Jobs } from "./jobs.js";
 import { Overview } from "./overview.js";
 import { Reminder, Reminders } from "./reminders.js";
 import { Run } from "./run.js";
 import { Runs } from "./runs.js";
+import { Search, SearchBox } from "./search.js";
 import { Subscriber, Subscribers } from "./subscribers.js";
 import { Tenant, Tenants } from "./tenants.js";
 import { words } from "./words.js";
@@ -25,11 +30,13 @@ const EventTypes = () => html`<${Catalogue} empty="The catalogue is empty. hookl
 
 // Each has its address, its name, its views, and the right that it needs if it is not for a tenant's key.
 const SECTIONS = [
-  ["", "Overview", { "": Overview }],
+  ["", "Overview", { "": Overview, search: Search }],
   ["runs", "Runs", { runs: Runs, "runs/*": Run, "runs/*/*": Delivery }],
   ["subscribers", "Subscribers", { subscribers: Subscribers, "subscribers/*": Subscriber }],
   ["reminders", "Reminders", { reminders: Reminders, "reminders/*": Reminder, "reminders/*/*": Reminder }],
-  ["tenants", "Tenants", { tenants: Tenants, "tenants/*": Tenant }, "read"],
+  ["attempts", "Attempts", { attempts: Attempts }],
+  ["jobs", "Jobs", { jobs: Jobs, "jobs/*": Job }],
+  ["tenants", "Tenants", { tenants: Tenants, "tenants/*": Tenant, "erasures/*": Erasure }, "read"],
   ["event-types", "Event types", { "event-types": EventTypes }],
   ["keys", "Keys", { keys: Keys }, "admin"],
   ["audit", "Audit", { audit: Audit }, "admin"],
@@ -54,7 +61,7 @@ function parts() {
     sections: SECTIONS.filter(isAllowed),
     views: Object.fromEntries(SECTIONS.flatMap(viewsOf)),
     banner: html`<${ExportStatus} />`,
-    header: html`<div class="actions">
+    header: html`<${SearchBox} /><div class="actions">
       <span class="quiet">${role}${tenant && `, for ${tenant.id}`}</span>
       <button onClick=${() => show(null)}>Sign out</button>
     </div>`,
@@ -77,10 +84,7 @@ function SignIn({ reason }) {
   async function submit(event) {
     event.preventDefault();
     if (busy) return;
-    // A chat or an e-mail can put quotes and invisible characters round a key.
-    const key = event.target
-      .querySelector("input")
-      .value.replace(/^[\s"'`\p{Pi}\p{Pf}\p{Cf}„]+|[\s"'`\p{Pi}\p{Pf}\p{Cf}]+$/gu, "");
+    const key = unquoted(event.target.querySelector("input").value);
     setState({ busy: true });
     const refusal = await refusalOf(key);
     if (refusal) setState({ refusal });

@@ -1,8 +1,8 @@
 // An erasure outlasts what it has erased, so it is all that is left to show of a tenant or a subscriber.
-import { screenOf, useLoad } from "../parts/api.js";
+import { get, path, screenOf, useLoad } from "../parts/api.js";
 import { time } from "../parts/format.js";
 import { html } from "../parts/html.js";
-import { Badge, Loaded, Notice, Table } from "../parts/layout.js";
+import { Badge, Facts, Loaded, Notice, Table, Title } from "../parts/layout.js";
 import { operatorMay } from "../parts/site.js";
 
 /** As `Loaded`, for the tenant or the subscriber of this id, and with the erasures that the id has had. */
@@ -29,3 +29,16 @@ export function LoadedOrErased({ of, kind, id, children }) {
     }
   `;
 }
+
+export const Erasure = ({ ids: [id] }) => html`
+  <${Title}>Erasure<//>
+  <${Loaded} of=${useLoad(id, () => get(path`/erasures/${id}`), 5000)}>${(one) => html`
+    <section><${Facts} of=${{
+      "Of the": one.kind,
+      "With the id": one.target,
+      Tenant: one.tenant,
+      State: html`<${Badge} state=${one.state} />`,
+      Began: time(one.created_at),
+      Finished: time(one.finished_at),
+    }} /></section>`}<//>
+`;

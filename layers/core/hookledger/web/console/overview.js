@@ -5,9 +5,11 @@ import { html } from "../parts/html.js";
 import { Loaded, Table, Title } from "../parts/layout.js";
 import { whyEmpty } from "../parts/lists.js";
 import { operatorMay } from "../parts/site.js";
+import { rangeIn, Statistics } from "../parts/statistics.js";
+import { Worst } from "./attempts.js";
 import { reminderAddress, runAddress, subscriberAddress } from "./links.js";
 import { REMINDER_COLUMNS } from "./reminders.js";
-import { FindRun, RUN_COLUMNS } from "./runs.js";
+import { RUN_COLUMNS } from "./runs.js";
 import { IN_TROUBLE, SUBSCRIBER_COLUMNS } from "./subscribers.js";
 
 const TROUBLE_SECONDS = 300; // as the alarms have it
@@ -72,9 +74,11 @@ function Excerpt({ name, list, filters = {}, order, size, columns, empty }) {
   </section>`;
 }
 
-export const Overview = () => html`
-  <div class="heading"><${Title}>Overview<//><${FindRun} /></div>
+export const Overview = ({ query }) => html`
+  <${Title}>Overview<//>
   ${operatorMay("read") && html`<${Health} />`}
+  <${Statistics} at="#/" query=${query} />
+  <${Worst} range=${rangeIn(query)} at="#/" query=${query} />
   <${Excerpt} name="Subscribers in trouble" list="subscribers" filters=${{ status: "active" }} order=${IN_TROUBLE} size=${5}
     columns=${SUBSCRIBER_COLUMNS} empty="No active subscriber is failing or held." />
   <${Excerpt} name="Recent runs" list="runs" size=${8} columns=${RUN_COLUMNS} empty="No event has been published yet." />

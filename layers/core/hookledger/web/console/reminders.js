@@ -141,6 +141,7 @@ export function Reminder({ ids: [id, occurrence], query }) {
         Type: one.type,
         Guarantee: one.guarantee.replaceAll("_", " "),
         "webhook-id": !one.repeat && html`<code>${one.webhook_id}</code>`,
+        traceparent: one.traceparent && html`<code>${one.traceparent}</code>`,
       }} /></section>
       <${Upcoming} of=${one} />
       ${one.repeat ? html`<${Occurrences} of=${one} query=${query} />` : html`<section><h2>Attempts</h2><${History} entries=${one.history} /></section>`}

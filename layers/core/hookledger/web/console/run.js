@@ -70,6 +70,8 @@ const Summary = ({ run }) => html`<section>
     Due: time(run.due_at),
     Expires: time(run.expires_at),
     Guarantee: run.guarantee.replaceAll("_", " "),
+    Published: run.created_at !== run.due_at && time(run.created_at),
+    traceparent: run.traceparent && html`<code>${run.traceparent}</code>`,
     Cohort: run.cohort && `${run.cohort.percent}% and ${number(run.cohort.subscribers.length)} named`,
   }} />
   ${

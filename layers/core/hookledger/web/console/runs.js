@@ -4,8 +4,9 @@ import { Marks } from "../parts/deliveries.js";
 import { number, time } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { Badge, Title } from "../parts/layout.js";
-import { Chips, Find, List, Tabs } from "../parts/lists.js";
+import { Chips, Find, List, Tabs, TIMES } from "../parts/lists.js";
 import { operatorMay } from "../parts/site.js";
+import { CancelEvents, RedriveEvents } from "./jobs.js";
 import { runAddress, runName, tenantField, tenantLink } from "./links.js";
 
 export const STATES = ["accepted", "pending", "failed", "unknown", "skipped"];
@@ -15,16 +16,6 @@ export const RunBadges = ({ run }) => html`<span>
   ${["shadow", "cancelled", "broadcast"].map((mark) => run[mark] && html` <${Badge} state="skipped" label=${mark} />`)}
   <${Marks} of=${run} />
 </span>`;
-
-const KEY = { label: "Find a run by its key", hint: "Key or run id" };
-
-/** The id of a run or of a chunk, as a log has it, may be given in place of a key. */
-const found = (filters) =>
-  /^(run_[0-9a-f]{24,32}_\d|[0-9a-f]{20}\.\d{7}$)/.test(filters.key)
-    ? runAddress(filters.key)
-    : withQuery("#/runs", filters);
-
-export const FindRun = () => html`<${Find} fields=${{ key: KEY }} link=${found} />`;
 
 export function Bar({ counts }) {
   const present = STATES.filter((state) => counts[state]);
@@ -47,7 +38,7 @@ function Progress({ run: { counts, counts_behind, planned, cancelled } }) {
 
 export const RUN_COLUMNS = {
   Event: (run) => html`<a href=${runAddress(run.id)}>${runName(run)}</a>`,
-  Topic: (run) => run.topic,
+  Topic: (run) => html`<span>${run.topic}<small class="quiet">${run.type}</small></span>`,
   Tenant: (run) => tenantLink(run.tenant),
   State: (run) => html`<${RunBadges} run=${run} />`,
   Deliveries: (run) => html`<${Progress} run=${run} />`,
@@ -62,23 +53,31 @@ function whyNone({ key, state, ...others }) {
 }
 
 export function Runs({ query }) {
-  const { key, topic, tenant, subscriber, state } = query;
-  const filters = { key, topic, tenant, subscriber, state };
+  const { key, topic, type, tenant, subscriber, since, until, state, has_failures } = query;
+  const typed = { key, topic, type, tenant, subscriber, since, until };
+  const filters = { ...typed, state, has_failures };
   const link = (change) => withQuery("#/runs", { ...filters, ...change });
   const choices = { "": "All", running: "Running", scheduled: "Scheduled", finished: "Finished" };
+  const outcomes = { "": "Any outcome", true: "With failures", false: "Without failures" };
   const fields = {
-    key: KEY,
+    key: { label: "Key" },
     topic: { label: "Topic" },
+    type: { label: "Event type" },
     ...tenantField(),
     ...(operatorMay("read") && { subscriber: { label: "Subscriber" } }),
+    ...TIMES,
   };
   const broadcasts = (tenant && operatorMay("read")) || null;
   return html`
-    <${Title}>Runs<//>
+    <div class="heading">
+      <${Title}>Runs<//>
+      <div class="actions"><${CancelEvents} given=${typed} /><${RedriveEvents} given=${typed} /></div>
+    </div>
     <${List} label="Runs" route="/runs" filters=${{ ...filters, broadcasts }} size=${20} at="#/runs" query=${query} columns=${RUN_COLUMNS} empty=${whyNone(filters)}>
       <${Tabs} label="State" choices=${choices} chosen=${state} link=${(state) => link({ state })} />
-      <${Find} fields=${fields} values=${filters} link=${found} />
-      <${Chips} of=${{ key, topic, tenant, subscriber }} link=${link} />
+      <${Tabs} label="Failures" choices=${outcomes} chosen=${has_failures} link=${(has_failures) => link({ has_failures })} />
+      <${Find} fields=${fields} values=${filters} link=${link} />
+      <${Chips} of=${typed} link=${link} />
     <//>
   `;
 }

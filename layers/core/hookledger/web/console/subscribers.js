@@ -1,7 +1,8 @@
 import { get, path, useLoad, withQuery } from "../parts/api.js";
-import { Marks, meaning, Outcomes } from "../parts/deliveries.js";
+import { meaning, Outcomes } from "../parts/deliveries.js";
 import { time } from "../parts/format.js";
 import { html } from "../parts/html.js";
+import { Replays, SendHistory } from "../parts/jobs.js";
 import { Badge, Facts, Notice, Title } from "../parts/layout.js";
 import { Chips, Find, List, Tabs } from "../parts/lists.js";
 import { Back } from "../parts/navigation.js";
@@ -9,6 +10,7 @@ import { HeldKeys } from "../parts/order.js";
 import { RedriveSubscriber } from "../parts/redrive.js";
 import { SendTest } from "../parts/sending.js";
 import { may, operatorMay } from "../parts/site.js";
+import { Statistics } from "../parts/statistics.js";
 import {
   Attempts,
   DisableOrEnable,
@@ -18,13 +20,14 @@ import {
   Secret,
   useLastFailure,
 } from "../parts/subscriber.js";
+import { Describe, metadataLines } from "./describing.js";
 import { LoadedOrErased } from "./erasures.js";
+import { EVENT_FIELDS } from "./jobs.js";
 import {
   addressedRun,
   deliveryAddress,
-  reminderAddress,
-  reminderName,
-  runName,
+  jobAddress,
+  sourceLink,
   subscriberAddress,
   subscriberLink,
   tenantField,
@@ -45,7 +48,8 @@ export const IN_TROUBLE = [{ health: "held" }, { health: "failing" }];
 export const TROUBLE_FIRST = [...IN_TROUBLE, { health: "ok" }];
 
 export const SUBSCRIBER_COLUMNS = {
-  Subscriber: (one) => subscriberLink(one.id),
+  Subscriber: (one) =>
+    html`<span>${subscriberLink(one.id)}${one.description && html`<small class="quiet brief">${one.description}</small>`}</span>`,
   Tenant: (one) => tenantLink(one.tenant),
   State: (one) =>
     html`<span><${Badge} state=${one.health} />${one.status === "disabled" && html` <${Badge} state="disabled" />`}</span>`,
@@ -71,12 +75,6 @@ export function Subscribers({ query }) {
   `;
 }
 
-function sourceLink(one, subscriber) {
-  if (!one.run)
-    return html`<a href=${withQuery(reminderAddress(one.reminder, one.occurrence), { webhook: one.webhook_id })}>Reminder ${reminderName(one.reminder, one.occurrence)}</a>`;
-  return html`<span><a href=${deliveryAddress(one.run, subscriber)}>${one.key ? runName(one) : one.run}</a><${Marks} of=${one} /></span>`;
-}
-
 function Trouble({ of }) {
   const failure = useLastFailure(of);
   const cause = failure && ` The last failure: ${meaning(failure.reason)}.`;
@@ -96,7 +94,9 @@ export function Subscriber({ ids: [id], query }) {
         loaded.data &&
         html`<div class="actions">
           <${RedriveSubscriber} of=${loaded} label="Redrive" title="Redrive what ${id} missed" />
+          <${SendHistory} of=${loaded} title="Send ${id} its history" fields=${EVENT_FIELDS} link=${jobAddress} />
           <${SendTest} of=${loaded} link=${addressedRun} />
+          <${Describe} of=${loaded} />
           <${DisableOrEnable} of=${loaded} name=${id} ifDisabled="It is sent nothing until it is enabled. What it misses can be redriven."
             ifEnabled="It gets new events again. Redrive to send what it missed." />
         </div>`
@@ -104,8 +104,10 @@ export function Subscriber({ ids: [id], query }) {
     </div>
     <${LoadedOrErased} of=${loaded} kind="subscriber" id=${id}>${(one) => html`
       <${Trouble} of=${one} />
+      <${Replays} subscriber=${id} />
       <${HeldKeys} subscriber=${one} link=${(run) => deliveryAddress(run, id)} />
       <section><${Facts} of=${{
+        Description: one.description,
         URL: one.url,
         Tenant: tenantLink(one.tenant),
         Topics: (one.topics.join(", ") || "none") + (one.all_topics ? ", and any that its tenant is given" : ""),
@@ -120,12 +122,14 @@ export function Subscriber({ ids: [id], query }) {
         "Failing since": time(one.failing_since),
         "Disabled since": time(one.disabled_at),
         Created: time(one.created_at),
+        Metadata: metadataLines(one),
       }} /></section>
       <div class="pair">
         <section><h2>Recent outcomes</h2><${Outcomes} subscriber=${id} /></section>
         <${Secret} of=${one}><p class="quiet">Showing it is recorded in the audit log.</p><//>
       </div>
       <${Outstanding} label="Outstanding deliveries" ...${list} columns=${{ Attempts: (one) => one.attempts }} />
-      <${Attempts} label="Attempts" ...${list}><span class="links">${operatorMay("read") && its("runs")}${its("reminders")}</span><//>`}<//>
+      <${Statistics} whose=${{ subscriber: id }} at=${list.at} query=${query} />
+      <${Attempts} label="Attempts" ...${list}><span class="links"><a href=${withQuery("#/attempts", { subscriber: id })}>Search them</a>${operatorMay("read") && its("runs")}${its("reminders")}</span><//>`}<//>
   `;
 }

@@ -7,6 +7,8 @@ import { Badge, Choice, Copyable, Facts, Notice, Title } from "../parts/layout.j
 import { Find, List } from "../parts/lists.js";
 import { Back } from "../parts/navigation.js";
 import { may } from "../parts/site.js";
+import { rangeIn, Statistics } from "../parts/statistics.js";
+import { Worst } from "./attempts.js";
 import { LoadedOrErased } from "./erasures.js";
 import { tenantAddress, tenantLink } from "./links.js";
 import { TROUBLE_FIRST, SUBSCRIBER_COLUMNS } from "./subscribers.js";
@@ -98,8 +100,10 @@ export function Tenant({ ids: [id], query }) {
           "Most subscribers": number(tenant.max_subscribers),
           Created: time(tenant.created_at),
         }} />
-        <p class="links">${its("runs")}${its("reminders")}${may("admin") && its("keys")}</p>
+        <p class="links">${its("runs")}${its("attempts")}${its("reminders")}${may("admin") && its("keys")}</p>
       </section>
+      <${Statistics} whose=${{ tenant: id }} at=${tenantAddress(id)} query=${query} />
+      <${Worst} range=${rangeIn(query)} tenant=${id} query=${query} />
       <${List} label="Subscribers" route="/subscribers" filters=${{ tenant: id }} order=${TROUBLE_FIRST} at=${tenantAddress(id)} query=${query}
         columns=${{ ...SUBSCRIBER_COLUMNS, Tenant: () => null }} empty="It has no subscribers."><h2>Subscribers</h2><//>`}<//>
   `;

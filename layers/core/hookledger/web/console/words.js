@@ -3,6 +3,7 @@ export const words = {
   name: "hookledger",
   api: "The API",
   subscriber: "subscriber",
+  job: "job",
   receiver: "The receiver",
   whilePaused: "Nothing is sent or redriven until it is resumed.",
   newLegacySecret: "The API and the command line can replace that one.",
@@ -43,6 +44,15 @@ export const words = {
     [/^subscriber: is not in/, () => "That subscriber is not in this run's audience."],
     [/^subscriber: no subscriber/, () => "No subscriber has that id."],
     [/^tenant: no tenant/, () => "No tenant has that id."],
+    [/^tenant: has (had )?over/, () => "This tenant has too many subscribers for that. Choose one of them."],
+    [
+      /^since: the days since/,
+      () => "Too many subscribers have failed in that time to rank them. Choose a shorter one.",
+    ],
+    [
+      /^since: the range has over/,
+      () => "That time has too many deliveries of wide runs to chart. Choose a shorter one.",
+    ],
     [/^if_pending:/, () => "Nothing is pending any more, so the run was not cancelled."],
     [
       /^topics: are still being/,

@@ -64,9 +64,9 @@ export async function* pagesOf(route, query, options) {
   }
 }
 
-export async function allOf(route, options) {
+export async function allOf(route, options, query) {
   const items = [];
-  for await (const page of pagesOf(route, {}, options)) items.push(...page);
+  for await (const page of pagesOf(route, query, options)) items.push(...page);
   return items;
 }
 

@@ -15,6 +15,7 @@ const FIELDS = {
   "repeat.cron": "The cron expression",
   "repeat.count": "The number of times",
   "repeat.until": "The end",
+  webhook_id: "The webhook-id",
   headers: "The headers",
   event_types: "The event types",
   max_subscribers: "The limit on subscribers",
@@ -32,6 +33,11 @@ function subjectOf(field) {
 // Each pattern is tried on "field: cause".
 const REFUSALS = [
   [/^cursor:/, () => "This page of the list is out of date. Go to the first page."],
+  [/^until: must be after since/, () => "The end must be after the start."],
+  [
+    /^since: takes in over ([\d,]+) events/,
+    ([, most]) => `At most ${most} events can be sent at once. Choose a shorter time.`,
+  ],
   [/^since: takes in too many/, () => "There are too many to count."],
   [
     /^overlap_seconds: (\d+) previous/,

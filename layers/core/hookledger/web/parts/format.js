@@ -39,3 +39,19 @@ export function span(seconds) {
 /** The value of a datetime-local input for this instant. Swedish writes dates as that input does. */
 export const localInput = (at, timeZone) =>
   new Date(at).toLocaleString("sv-SE", { timeZone, dateStyle: "short", timeStyle: "short" }).replace(" ", "T");
+
+/** The instant that a datetime-local input means, if it has a value. */
+export const instant = (local) => (Date.parse(local) ? new Date(local).toISOString() : undefined);
+
+export function duration(ms) {
+  const [size, unit] = [
+    [86_400_000, "d"],
+    [3_600_000, "h"],
+    [60_000, "min"],
+    [1000, "s"],
+  ].find(([size]) => ms >= size) ?? [1, "ms"];
+  return `${(ms / size).toLocaleString(undefined, { maximumFractionDigits: size > 1 ? 1 : 0 })}\u00a0${unit}`;
+}
+
+/** A chat or an e-mail can put quotes and invisible characters round what is copied from it. */
+export const unquoted = (text) => text.replace(/^[\s"'`\p{Pi}\p{Pf}\p{Cf}„]+|[\s"'`\p{Pi}\p{Pf}\p{Cf}]+$/gu, "");

@@ -1,5 +1,6 @@
 // A list with its filters and its pages. They are all in the address, so that it can be shared.
 import { screenOf, useLoad, withQuery } from "./api.js";
+import { instant, localInput } from "./format.js";
 import { html, useEffect, useLayoutEffect, useRef } from "./html.js";
 import { Loaded, Table } from "./layout.js";
 
@@ -65,34 +66,52 @@ export const Tabs = ({ label, choices, chosen, link }) => html`
   </nav>
 `;
 
+/** For `Find`. An address has them as instants, so that it means the same in any zone. */
+export const TIMES = { since: { label: "Since", isTime: true }, until: { label: "Until", isTime: true } };
+
+const shortTime = (at) => new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
 /** Shows each of these filters that is set, as a link that clears it. `labels` has words for any value that is a code. */
 export function Chips({ of, labels = {}, link }) {
-  const set = Object.entries({ ...of, ...labels }).filter(([name]) => of[name]);
+  const set = Object.entries({ ...of, ...labels })
+    .filter(([name]) => of[name])
+    .map(([name, value]) => [name, name.replace("_", "-"), TIMES[name] ? shortTime(value) : value]);
   return (
     set.length > 0 &&
     html`<p class="chips">
-    ${set.map(([name, value]) => html`<a key=${name} href=${link({ [name]: null })} aria-label="Clear the ${name} ${value}">Only ${name} <strong>${value}</strong> ✕</a>`)}
+    ${set.map(([name, word, value]) => html`<a key=${name} href=${link({ [name]: null })} aria-label="Clear the ${word} ${value}">Only ${word} <strong>${value}</strong> ✕</a>`)}
   </p>`
   );
 }
 
-/** `fields` has the `label` and any `hint` of each box, by name. `link(texts)` gives the address to go to. */
+/** `fields` has the `label` of each box, by name, and `isTime` if it takes a time. `link(texts)` gives the address to go to. */
 export function Find({ fields, values = {}, link, verb = "Find", required }) {
   const form = useRef();
   const names = Object.keys(fields);
+  const shown = (name) => (values[name] && fields[name].isTime ? localInput(values[name]) : (values[name] ?? ""));
+  function typed(name) {
+    const text = form.current.elements[name].value.trim();
+    if (!fields[name].isTime) return text;
+    return text === shown(name) ? values[name] : instant(text); // an hour can come twice, as the clocks change
+  }
   useLayoutEffect(
-    () => names.forEach((name) => (form.current.elements[name].value = values[name] ?? "")),
+    () => names.forEach((name) => (form.current.elements[name].value = shown(name))),
     names.map((name) => values[name]),
   );
   function find(event) {
     event.preventDefault();
-    location.hash = link(Object.fromEntries(names.map((name) => [name, form.current.elements[name].value.trim()])));
+    location.hash = link(Object.fromEntries(names.map((name) => [name, typed(name)])));
   }
+  const times = names.filter((name) => fields[name].isTime);
+  const timeBox = (name) =>
+    html`<label key=${name}><span>${fields[name].label}</span><input name=${name} type="datetime-local" /></label>`;
+  function box(name) {
+    const { label } = fields[name];
+    return html`<input key=${name} name=${name} type="search" aria-label=${label} placeholder=${label} required=${required} autocapitalize="off" />`;
+  }
+  const button = html`<button>${verb}</button>`;
   return html`<form ref=${form} class=${names.length > 1 ? "find several" : "find"} role="search" aria-label=${verb} onSubmit=${find}>
-    ${Object.entries(fields).map(
-      ([name, { label, hint = label }]) =>
-        html`<input key=${name} name=${name} type="search" aria-label=${label} placeholder=${hint} required=${required} autocapitalize="off" />`,
-    )}
-    <button>${verb}</button>
+    ${names.filter((name) => !fields[name].isTime).map(box)}
+    ${times.length ? html`<div class="times">${times.map(timeBox)}${button}</div>` : button}
   </form>`;
 }

@@ -24,7 +24,7 @@ export function statesWithin({ state, reason }) {
 }
 
 /** The `states` and `reasons` of a redrive. Nothing that has expired is sent unless `reasons` has "expired". */
-function selection(ticked, withExpired, only) {
+export function selection(ticked, withExpired, only) {
   const skips = ticked.includes("skipped") ? REDRIVABLE_SKIPS : [];
   const reasons = (only.reason ? [only.reason] : skips).filter((one) => one !== "expired");
   if (!withExpired) return { states: ticked, reasons };

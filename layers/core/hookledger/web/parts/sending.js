@@ -110,9 +110,12 @@ function Watching({ run, link }) {
     <p><a href=${link(run)}>See its payload</a></p>`}<//>`;
 }
 
+/** Headers that make a request safe to repeat. */
+export const onceOnly = () => ({ "idempotency-key": crypto.getRandomValues(new Uint32Array(4)).join("-") });
+
 /** One key for as long as the dialog is open, so that trying again after a lost answer sends nothing twice. */
 function SendOnce({ verb, route, body, link, limit, children }) {
-  const [headers] = useState({ "idempotency-key": crypto.getRandomValues(new Uint32Array(4)).join("-") });
+  const [headers] = useState(onceOnly);
   const act = async (form) =>
     html`<${Watching} run=${await call("POST", route, body?.(form), { headers })} link=${link} />`;
   return html`<${Confirm} verb=${verb} act=${act}>

@@ -6,6 +6,7 @@ import { Title } from "../parts/layout.js";
 import { Frame } from "../parts/navigation.js";
 import { may, site } from "../parts/site.js";
 import { askForKey } from "../parts/tabs.js";
+import { Attempts } from "./attempts.js";
 import { Endpoint } from "./endpoint.js";
 import { Endpoints } from "./endpoints.js";
 import { Event, Reminder } from "./event.js";
@@ -15,6 +16,7 @@ import { words } from "./words.js";
 
 const SECTIONS = [
   ["", "Endpoints"],
+  ["attempts", "Attempts"],
   ["event-types", "Event types"],
   ["verifying", "Verifying"],
 ];
@@ -23,6 +25,7 @@ const VIEWS = {
   "endpoints/*": Endpoint,
   "endpoints/*/events/*": Event,
   "endpoints/*/reminders/*": Reminder,
+  attempts: Attempts,
   "event-types": () => html`<${Catalogue} empty="No event types have been described yet." />`,
   verifying: Verifying,
 };

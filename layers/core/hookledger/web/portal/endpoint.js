@@ -4,12 +4,14 @@ import { call, get, path, useLoad, withQuery } from "../parts/api.js";
 import { Marks, meaning, Outcomes } from "../parts/deliveries.js";
 import { counted, time } from "../parts/format.js";
 import { html } from "../parts/html.js";
+import { Replays, SendHistory } from "../parts/jobs.js";
 import { Facts, Loaded, Notice, Title } from "../parts/layout.js";
 import { Back } from "../parts/navigation.js";
 import { HeldKeys } from "../parts/order.js";
 import { RedriveSubscriber } from "../parts/redrive.js";
 import { SendTest } from "../parts/sending.js";
 import { may, site } from "../parts/site.js";
+import { Statistics } from "../parts/statistics.js";
 import {
   Attempts,
   DisableOrEnable,
@@ -34,7 +36,7 @@ const DISABLED_BECAUSE = {
 
 export const addressedEvent = (run) => eventAddress(run.addressee, run.id);
 
-function eventLink({ id, ordered }, one) {
+export function eventLink({ id, ordered }, one) {
   const address = one.run
     ? eventAddress(id, one.run)
     : withQuery(path`#/endpoints/${id}/reminders/${one.reminder}`, {
@@ -46,6 +48,8 @@ function eventLink({ id, ordered }, one) {
     ${!one.test && html`<small class="quiet">${one.key ?? one.reminder}${ordered && one.key && `, version ${one.version}`}</small>`}
   </span>`;
 }
+
+const isNew = ({ status, created_at }) => status === "active" && Date.now() - Date.parse(created_at) < 86_400_000;
 
 function Trouble({ of }) {
   const { disabled_reason, disabled_at, failing_since, held_for, held_until } = of;
@@ -90,6 +94,7 @@ function Actions({ of }) {
   return html`<div class="actions">
     <${SendTest} of=${of} link=${addressedEvent} look="primary" />
     <${RedriveSubscriber} of=${of} label="Recover" title="Recover what this endpoint missed" />
+    <${SendHistory} of=${of} title="Send this endpoint earlier events" fields=${{ type: "Event type, or blank for all that it takes" }} />
     <${Action} label="Edit" title="Edit the endpoint" wide of=${of} same=${sameUrl}><${EndpointForm} endpoint=${of.data} /><//>
     <${DisableOrEnable} of=${of} name="the endpoint" ifDisabled="It is sent nothing until you enable it. You can then recover what it missed."
       ifEnabled="It gets new events again. Use Recover to get what it missed." />
@@ -107,9 +112,12 @@ export function Endpoint({ ids: [id], query }) {
     ${found && may("operate") && html`<${Actions} of=${loaded} />`}
     <${Loaded} of=${loaded}>${(one) => html`
       <${Trouble} of=${one} />
+      ${isNew(one) && may("operate") && html`<p class="quiet">This endpoint is new. To give it the events from before it was added, use Send history.</p>`}
+      <${Replays} subscriber=${id} />
       <${HeldKeys} subscriber=${one} link=${(run) => eventAddress(id, run)} />
       <div class="pair">
         <section><h2>Settings</h2><${Facts} of=${{
+          Description: one.description,
           "Event types": takenTypes(one),
           Topics: one.all_topics ? "All, including new ones" : one.topics.join(", ") || "None",
           Headers: Object.keys(one.headers).join(", ") || "None",
@@ -121,6 +129,7 @@ export function Endpoint({ ids: [id], query }) {
         <${Secret} of=${one}><p class="quiet">Use it to <a href="#/verifying">verify that a webhook is genuine</a>.</p><//>
       </div>
       <${Outstanding} label="Waiting or failed" ...${list} columns=${{ "What to do": site.words.advice }} />
+      <${Statistics} whose=${{ subscriber: id }} at=${list.at} query=${query} />
       <section><h2>Recent attempts</h2><${Outcomes} subscriber=${id} /></section>
       <${Attempts} label="What was sent" ...${list} />`}<//>
   `;

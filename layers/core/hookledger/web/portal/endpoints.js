@@ -6,6 +6,7 @@ import { html } from "../parts/html.js";
 import { Badge, Copyable, Title } from "../parts/layout.js";
 import { List } from "../parts/lists.js";
 import { site } from "../parts/site.js";
+import { Statistics } from "../parts/statistics.js";
 import { backlogCount, useBacklog } from "../parts/subscriber.js";
 import { EndpointForm } from "./form.js";
 
@@ -35,7 +36,7 @@ function Missed({ id }) {
 const added = (endpoint) => html`
   <p>The endpoint was added. Your code needs this secret to <a href="#/verifying">verify what it is sent</a>.</p>
   <${Copyable} text=${endpoint.secret} name="secret" />
-  <p><a href=${endpointAddress(endpoint.id)}>Open the endpoint</a> to send it a test event.</p>
+  <p><a href=${endpointAddress(endpoint.id)}>Open the endpoint</a> to send it a test event, or its history: the events from before it was added.</p>
 `;
 
 export function Endpoints({ query }) {
@@ -59,11 +60,13 @@ export function Endpoints({ query }) {
     <${List} label="Your endpoints" route="/subscribers" size=${20} at="#/" query=${query}
       empty="You have no endpoints yet. An endpoint is a URL of yours, to which events are sent as they happen."
       columns=${{
-        URL: (one) => html`<a href=${endpointAddress(one.id)}>${one.url}</a>`,
+        URL: (one) =>
+          html`<span><a href=${endpointAddress(one.id)}>${one.url}</a>${one.description && html`<small class="quiet brief">${one.description}</small>`}</span>`,
         Status: (one) => html`<${Status} of=${one} />`,
         "Event types": takenTypes,
         "Waiting or failed": (one) => html`<${Missed} id=${one.id} />`,
       }} />
     ${most > 0 && all.data && !all.data.next && html`<p class="quiet">You have ${number(all.data.items.length)} of at most ${counted(most, "endpoint")}.</p>`}
+    ${all.data?.items.length > 0 && html`<${Statistics} at="#/" query=${query} />`}
   `;
 }

@@ -111,6 +111,7 @@ export function EndpointForm({ endpoint, saved }) {
     if (meantTwice !== url && isTwice((await all.refresh?.())?.data)) throw refusal("url", "Nothing was saved.");
     const wanted = {
       url,
+      description: form.get("description").trim() || null,
       ...(ticked ? { topics } : { all_topics: true }),
       event_types: types,
       rate_limit: Number(form.get("rate_limit")) || null,
@@ -137,6 +138,7 @@ export function EndpointForm({ endpoint, saved }) {
       html`<${Notice}>You have an endpoint with this URL already. An event that both take arrives twice, with different secrets.<//>
         <${Choice} checked=${meantTwice === url} onChange=${(event) => setMeantTwice(event.target.checked && url)}>Use it for both<//>`
     }
+    <label>Description, or blank<textarea name="description" rows="1" defaultValue=${endpoint?.description ?? ""} /></label>
     ${
       (offered.length > 1 || (endpoint && !endpoint.all_topics)) &&
       html`<fieldset><legend>Topics</legend>
