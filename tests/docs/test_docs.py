@@ -259,7 +259,7 @@ def test_the_pages_promise_no_more_than_the_product_does():
         assert ("twice" in opening, "nothing else" in opening) == (True, False)
     (cost,) = [sentence for sentence in readme.split(". ") if "million deliveries cost" in sentence]
     assert ("wide runs" in cost, "storage" in cost) == (True, True)
-    assert runbook.startswith("# Runbook These alarms mean that work is late.")
+    assert "[The alarms](#alarms) mean that work is late." in runbook.partition("## ")[0]
 
 
 def test_the_readmes_first_steps_work_with_one_subscriber(tmp_path):

@@ -67,6 +67,22 @@ def test_a_count_that_takes_too_long_is_refused_for_a_dry_run_and_made_as_it_goe
     }
 
 
+def test_what_a_job_holds_does_not_grow_with_its_size(make_platform, monkeypatch):
+    monkeypatch.setattr(sweep, "MOST_IN_HAND", 10)
+
+    def most_in_hand(count):
+        world, sizes = make_platform(), []
+        world.api("POST", "/v1/events/batch", {"events": [event(key=f"K{n}") for n in range(count)]}).ok()
+        world.subscribe("a")
+        started = ask(world, "replay", subscriber="a").ok()["id"]
+        while job(world, started)["state"] == "running":
+            world.advance(200)
+            sizes.append(world.ledger.jobs.get(started).progress.in_hand)
+        return max(sizes)
+
+    assert most_in_hand(200) == most_in_hand(20) == 10
+
+
 def test_a_repeat_with_the_same_key_is_the_same_job(world):
     headers = {"idempotency-key": "one"}
     first = ask(world, "cancel", type="bad", headers=headers)
