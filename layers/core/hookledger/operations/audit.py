@@ -65,7 +65,7 @@ def page(ctx: Context, after: str, limit: int, *, wanted: Wanted) -> views.Page[
     """Newest first, one for each target. A cursor is the number of a target, and its entry's position."""
     found, cursor = _sifted(ctx, after, limit, wanted)
     # A key that is revoked or has expired is kept for as long as its entries are.
-    keys = ctx.ledger.api_keys.get_many({entry.key_id for entry, _ in found} - {STACK})
+    keys = ctx.ledger.api_keys.get_many(entry.key_id for entry, _ in found if entry.key_id != STACK)
     names = {STACK: STACK} | {one.id: one.name for one in keys.values()}
     return views.Page([_view(entry, target, names.get(entry.key_id)) for entry, target in found], cursor)
 
