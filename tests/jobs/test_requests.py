@@ -73,6 +73,7 @@ def test_what_a_job_holds_does_not_grow_with_its_size(make_platform, monkeypatch
     def most_in_hand(count):
         world, sizes = make_platform(), []
         world.api("POST", "/v1/events/batch", {"events": [event(key=f"K{n}") for n in range(count)]}).ok()
+        world.advance(SECOND)
         world.subscribe("a")
         started = ask(world, "replay", subscriber="a").ok()["id"]
         while job(world, started)["state"] == "running":
