@@ -146,6 +146,7 @@ def test_a_stalled_workers_second_acceptance_counts_once_where_its_run_shows_it(
     shown = (one for run_id in (first, run.id) for one in world.deliveries(run_id).values())
     minutes = Counter(datetime.fromisoformat(one["last_attempt_at"][:16] + "Z") for one in shown)
     assert {at: one["accepted"] for at, one in counted(world).items()} == minutes
+    assert counted(world) == logged(world, names(12))
 
 
 def test_what_takes_several_items_pages_and_rounds_is_counted_whole(make_world, monkeypatch):

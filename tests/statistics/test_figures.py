@@ -267,3 +267,11 @@ def test_what_is_too_much_to_read_is_refused_and_never_cut_short(
     response = busy.api("GET", f"/v1/stats{path}", **query)
     assert (response.status, cause in response.text) == (422, True), response.text
     assert busy.api("GET", f"/v1/stats{path}", since=busy.in_(-HOUR), **query).status == 200
+
+
+def test_an_event_that_is_cancelled_before_it_is_due_is_not_one_to_nobody(world):
+    world.subscribe("a")
+    world.api("POST", f"/v1/runs/{world.send(deliver_at=world.in_(HOUR))}/cancel").ok()
+    world.advance(2 * HOUR)
+    total = stats(world)["total"]
+    assert (total["events"], total["events_to_nobody"]) == (1, 0)
