@@ -189,3 +189,18 @@ def test_a_stack_is_deployed_with_sqs_and_no_infrai_key(operator):
     operator.run_activated(block("hookledger rotate api tick").splitlines()[0])
     send_a_webhook(operator)
     assert operator.infrai_requests == []
+
+
+def test_a_stack_exports_and_goes_on_reading_the_stream_of_a_restored_table(operator):
+    fit_template_to_ministack(operator)
+    operator.aws("s3").create_bucket(
+        Bucket="exports", CreateBucketConfiguration={"LocationConstraint": "eu-west-1"}
+    )
+    printed = operator.run('make deploy PARAMETERS="Queue=sqs ExportBucket=exports"')
+    assert "The Feed function wrote to the export's bucket" in printed
+
+    steps = operator.run_activated('hookledger table restore --to "$(date -u +%Y-%m-%dT%H:%M:%SZ)"')
+    printed = operator.run(re.search(r"make deploy .*", steps)[0])
+    assert "The Feed function reads the table's stream" in printed
+    (stack,) = operator.aws("cloudformation").describe_stacks(StackName="hookledger")["Stacks"]
+    assert {one["ParameterKey"]: one["ParameterValue"] for one in stack["Parameters"]}["ExistingTableStream"]
