@@ -30,7 +30,7 @@ def stack():
             stack.client.put_tenant(name, topics=["orders"])
             subscribe(stack, f"{name}-hook", status, tenant=name, topics=["orders"])
         stack.missed = tried(stack, "orders", "A-1", tenant="acme", guarantee="at_most_once")
-        tried(stack, "orders", "B-1", tenant="bolt", traceparent=TRACE)
+        tried(stack, "orders", "B-1", tenant="bolt")
         tried(stack, "orders", "B-2", tenant="bolt")
         eventually(lambda: stack.client.stats().total.attempts == 3)
         yield stack
@@ -94,6 +94,8 @@ def test_we_published_bad_events(visit, stack):
         expect(rows(page, "Runs")).to_have_count(3)
         button(page, "Cancel events").click()
         expect(dialog(page)).to_contain_text("This takes 3 events")
+        dialog(page).get_by_label("Topic").press("Enter")
+        expect(button(page, "Cancel 3 events")).to_be_enabled()
         assert not any(client.run(one).cancelled for one in runs)
 
         def lose_the_answer(route):
@@ -111,6 +113,18 @@ def test_we_published_bad_events(visit, stack):
         expect(rows(page, "Jobs").filter(has_text="price.wrong")).to_have_count(1)
     client.wait(good, timeout=20, interval=0.05)
     assert len(stack.received["prices"]) == 1
+
+
+def test_a_job_too_large_to_count_starts_only_if_that_is_ticked(visit):
+    page = visit("#/runs?topic=vast")
+    refusal = {"errors": [{"field": "since", "cause": "takes in too many runs to count in one request"}]}
+    page.route("**/v1/jobs", lambda route: route.fulfill(status=422, json=refusal), times=1)
+    button(page, "Cancel events").click()
+    expect(dialog(page)).to_contain_text("There are too many to count.")
+    expect(button(page, "Cancel")).to_be_disabled()
+    page.get_by_label("Cancel them all, without a count").check()
+    button(page, "Cancel").click()
+    expect(link(page, "Open the job")).to_be_visible()
 
 
 def test_send_a_new_endpoint_its_history(visit, stack):
@@ -216,6 +230,5 @@ def test_a_description_and_metadata_are_edited_and_the_audit_log_finds_who_did_i
     expect(rows(page, "Entries")).to_have_text([re.compile("put subscriberbolt-hookSupport desk")])
     assert "since=2025-12-31T23%3A00" in page.url
 
-    search(page, "B-1")
-    link(page, "B-1 v1").click()
+    search(page, stack.client.publish("traced", "T-1", 1, "t", {}, traceparent=TRACE).id)
     expect(page.locator("dl")).to_contain_text(TRACE)

@@ -84,6 +84,9 @@ function useDryRun(body) {
   return { ...(answer.name === name && answer), again: () => setRound(round + 1) };
 }
 
+/** One who types a filter and presses Enter expects its count, and a cancel cannot be undone. */
+const keepEnterFromStarting = (event) => void (event.key === "Enter" && event.preventDefault());
+
 function RedriveChoices({ ticked, setTicked }) {
   const toggle = (one) => setTicked(ticked.includes(one) ? ticked.filter((other) => other !== one) : [...ticked, one]);
   const labels = { ...site.words.redriveStates, expired: "Also those that have expired" };
@@ -143,7 +146,7 @@ export function JobForm({ action, fields, given = {}, link, children }) {
   </label>`;
   return html`<${Confirm} verb=${job && !notYet ? `${verb} ${size(job)}` : verb} notYet=${notYet} act=${start}>
     ${children}
-    <div class="fields">
+    <div class="fields" onKeyDown=${keepEnterFromStarting}>
       ${input("since", `Published since (${ZONE})`, "datetime-local")}
       ${input("until", "Until, or blank for now", "datetime-local")}
       ${Object.entries(fields).map(([name, label]) => input(name, label))}
@@ -156,6 +159,7 @@ export function JobForm({ action, fields, given = {}, link, children }) {
     }
     ${action === "replay" && site.caller.tenant && html`<p class="quiet">You can do this ${REPLAYS_AN_HOUR} times an hour, with up to ${events(TENANTS_REPLAY)} each time.</p>`}
     <${Failure} error=${error}>${error?.status !== 422 && html` <button type="button" onClick=${again}>Count again</button>`}<//>
+    ${action === "cancel" && !Object.keys(fields).some((name) => body[name]) && html`<${Notice}>With no filter, this takes every tenant's events on every topic.<//>`}
     ${action === "cancel" && given.subscriber && html`<${Notice}>This is not held to ${given.subscriber}, as the list is. An event is cancelled for everyone.<//>`}
     ${isTooMany && html`<${Choice} checked=${agreed === error} onChange=${({ target }) => setAgreed(target.checked && error)}>${verb} them all, without a count<//>`}
     ${job && !notYet && html`<p aria-live="polite">This takes <strong>${size(job)}</strong>. Nothing has been done yet.</p>`}

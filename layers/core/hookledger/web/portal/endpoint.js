@@ -94,7 +94,7 @@ function Actions({ of }) {
   return html`<div class="actions">
     <${SendTest} of=${of} link=${addressedEvent} look="primary" />
     <${RedriveSubscriber} of=${of} label="Recover" title="Recover what this endpoint missed" />
-    <${SendHistory} of=${of} title="Send this endpoint earlier events" fields=${{ type: "Event type, or blank for all that it takes" }} />
+    <${SendHistory} of=${of} title="Send this endpoint earlier events" fields=${{ type: "Event type, or blank for any" }} />
     <${Action} label="Edit" title="Edit the endpoint" wide of=${of} same=${sameUrl}><${EndpointForm} endpoint=${of.data} /><//>
     <${DisableOrEnable} of=${of} name="the endpoint" ifDisabled="It is sent nothing until you enable it. You can then recover what it missed."
       ifEnabled="It gets new events again. Use Recover to get what it missed." />
