@@ -521,12 +521,16 @@ Resources:
               - !If
                 - HasStream
                 - Effect: Allow
-                  Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator, dynamodb:ListStreams]
+                  Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
                   Resource: !If
                     - OwnsTable
                     - !GetAtt Table.StreamArn
                     - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/stream/${ExistingTableStream}
                 - !Ref AWS::NoValue
+              # Lambda asks for this, which gives only names and cannot be granted for one stream.
+              - Effect: Allow
+                Action: dynamodb:ListStreams
+                Resource: "*"
               # The whole stream has signing secrets. Lambda's poller, which filters it, does not carry this key.
               - Effect: Deny
                 Action: [dynamodb:GetRecords, dynamodb:GetShardIterator]

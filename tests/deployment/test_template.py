@@ -77,6 +77,8 @@ def test_no_role_has_a_wildcard_or_a_managed_policy():
     for role in resources("IAM::Role", resolved(KmsKeyArn=KEY_ARN)).values():
         assert "ManagedPolicyArns" not in role
         for statement in role["Policies"][0]["PolicyDocument"]["Statement"]:
+            if statement["Action"] == "dynamodb:ListStreams":
+                continue  # IAM has no resource for it
             granted = [statement["Action"], statement["Resource"]] if statement["Effect"] == "Allow" else []
             assert "*" not in json.dumps(granted)
 
@@ -262,7 +264,7 @@ def test_the_feeds_trigger_is_the_one_that_tests_and_the_local_stack_stand_in_fo
 
 def test_the_feeds_code_reaches_no_secret_by_the_table_or_its_stream():
     assert statements(resolved(), "secretsmanager:")["FeedRole"] == []
-    poller, deny, *on_table = statements(resolved(), "dynamodb:")["FeedRole"]
+    poller, _, deny, *on_table = statements(resolved(), "dynamodb:")["FeedRole"]
     assert poller["Resource"] == "<Table.StreamArn>"
     assert (deny["Effect"], "dynamodb:GetRecords" in deny["Action"]) == ("Deny", True)
     assert list(deny["Condition"]["ArnLike"]) == ["lambda:SourceFunctionArn"]

@@ -243,3 +243,16 @@ def test_a_table_keeps_no_stream_records_in_ministack(world, feed):
     world.send()
 
     assert not stream.engine.stream_live_records(world.table)
+
+
+@pytest.mark.parametrize("edit", [{"by_hand": {"BOOL": True}}, {"doc": {"S": "{"}}])
+def test_a_record_that_cannot_be_decoded_is_reported_and_holds_up_no_other(world, feed, edit, caplog):
+    world.subscribe("a")
+    world.send()
+    world.drain()
+    change = feed.records[0]["dynamodb"]
+    edited = {"dynamodb": change | {"NewImage": change["NewImage"] | edit}}
+
+    counts = feed.invoke([edited, *feed.records])
+    assert (counts["LedgerErrors"], counts["Exported"]) == (1, 1)
+    assert "stream records passed over" in caplog.text

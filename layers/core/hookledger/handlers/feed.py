@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from hookledger.engine.export import export, write_probe
 from hookledger.engine.statistics.noting import note
 from hookledger.handlers.http import LambdaEvent
-from hookledger.handlers.services import LambdaContext, Services
+from hookledger.handlers.services import LambdaContext, Services, log
 from hookledger.model.feed import PROBE, TIMEOUT_MS, Bucket, ExportError
 
 
@@ -16,6 +16,9 @@ def handle(
         return _probe(bucket)
     with services.invocation(context, "feed", TIMEOUT_MS, records=len(event["Records"])) as ctx:
         news = ctx.ledger.stream.news(event["Records"])
+        if news.unreadable:
+            log.error("stream records passed over", extra={"items": news.unreadable[:100]})
+            ctx.counts["LedgerErrors"] += len(news.unreadable)  # which raises an alarm
         note(ctx, news)
         if bucket:
             export(ctx, bucket, news.attempts)

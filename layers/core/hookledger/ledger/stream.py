@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from msgspec import DecodeError
 from msgspec.structs import replace
 
 from hookledger.ledger import packs, records
@@ -75,12 +76,11 @@ class Stream:
         """Takes records as Lambda gives them. It passes over those that `FILTERS` would have left out."""
         reading = _Reading(self._table, Runs(self._table))
         for change in (one["dynamodb"] for one in batch):
-            partition = change["Keys"]["pk"]["S"]
-            if "NewImage" in change and partition.startswith(("run#", "records#")):
-                new = row_of_image(change["NewImage"])
-                old = row_of_image(change["OldImage"]) if "OldImage" in change else None
-                if new["fmt"] >= FIRST_FORMAT:
-                    (reading.take_run if partition.startswith("run#") else reading.take_record)(old, new)
+            try:
+                reading.take(change)
+            except (LookupError, ValueError, TypeError, DecodeError):
+                # The stream keeps the image even if the item is mended, so to raise would stop it for a day.
+                reading.unreadable.append(" ".join(change["Keys"][name]["S"] for name in ("pk", "sk")))
         return reading.news()
 
 
@@ -90,6 +90,7 @@ class _Reading:
 
     _table: Table
     _store: Runs
+    unreadable: list[str] = field(default_factory=list)
     _runs: dict[str, RunItem] = field(default_factory=dict)  # by uid
     _events: dict[str, Published] = field(default_factory=dict)
     _to_nobody: dict[str, Published] = field(default_factory=dict)
@@ -99,7 +100,15 @@ class _Reading:
     _new_packs: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
     _in_wide_chunks: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))  # and the others
 
-    def take_run(self, old: Row | None, new: Row) -> None:
+    def take(self, change: Row) -> None:
+        partition = change["Keys"]["pk"]["S"]
+        if "NewImage" in change and partition.startswith(("run#", "records#")):
+            new = row_of_image(change["NewImage"])
+            old = row_of_image(change["OldImage"]) if "OldImage" in change else None
+            if new["fmt"] >= FIRST_FORMAT:
+                (self._take_run if partition.startswith("run#") else self._take_record)(old, new)
+
+    def _take_run(self, old: Row | None, new: Row) -> None:
         item, before = self._store._item(new), self._store._item(old) if old else None
         run = item.doc
         if before and before.doc.uid != run.uid:
@@ -121,7 +130,7 @@ class _Reading:
             self._runs[run.uid] = item
             self._added.append(held)
 
-    def take_record(self, old: Row | None, new: Row) -> None:
+    def _take_record(self, old: Row | None, new: Row) -> None:
         if packs.is_pack(new):
             if old is None:  # only an erasure changes one
                 self._new_packs[records.mailing_id(new)].append(new)
@@ -152,6 +161,7 @@ class _Reading:
             withdrawn=self._described(withdrawn.values()),
             events=list(self._events.values()),
             events_to_nobody=list(self._to_nobody.values()),
+            unreadable=self.unreadable,
         )
 
     def _read_wide_chunks(self) -> None:

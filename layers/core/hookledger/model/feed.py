@@ -71,3 +71,4 @@ class News(Struct, frozen=True, kw_only=True):
     events: list[Published] = []
     # A wide or scheduled run learns this when it is planned, which can be long after it was in `events`.
     events_to_nobody: list[Published] = []
+    unreadable: list[str] = []  # the keys of items that no release wrote so, as after an edit by hand
