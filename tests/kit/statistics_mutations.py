@@ -14,11 +14,11 @@ MISCOUNTS = {
     ),
     "a mark is taken off before the tally": (
         tallying.advance,
-        {"list(of_one_hour)": "[store.unmark_if_unchanged(one, changed[one]) or one for one in of_one_hour]"},
+        {"list(of_one_hour)": "[store.unmark({one: changed[one]}) or one for one in of_one_hour]"},
     ),
     "a newer mark is taken off": (
-        Talliers.unmark_if_unchanged,
-        {'"doc = :token"': '"doc = :token OR attribute_exists(doc)"'},
+        Talliers.add,
+        {"_mark_key(one, self._table.token())": "_mark_key(one, 'same')"},
     ),
     "a stalled tallier reads on": (tallying._write, {"not ctx.has_time()": "False"}),
     "a stalled tallier writes over another": (

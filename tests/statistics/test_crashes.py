@@ -125,6 +125,22 @@ def test_a_sweep_notices_if_r18_is_broken(fault):
         SWEEPS[fault]()
 
 
+def test_a_mark_that_is_written_again_late_hides_no_newer_one():
+    with two_failures() as world:
+        world.feed.deliver()
+        marking = [one for one in world.requests if one[0] == "batch_write_item" and "changed#" in str(one)]
+        send(world, 3)
+
+        def interfere():
+            world.feed.deliver()
+            world.dynamodb(*marking[-1])
+
+        with world.before_effect(1, interfere, lambda name, _: name == "put_item") as happened:
+            tally(world)
+        assert happened
+        check(world, 3)
+
+
 @pytest.mark.parametrize("packed_under", [None, Membership("shipments")])
 @pytest.mark.parametrize("offset_ms", [-2 * MINUTE, 2 * MINUTE])
 def test_a_stalled_workers_second_acceptance_counts_once_where_its_run_shows_it(
@@ -153,6 +169,7 @@ def test_what_takes_several_items_pages_and_rounds_is_counted_whole(make_world, 
     monkeypatch.setattr(observations, "ITEM_OBSERVATIONS", 3)
     monkeypatch.setattr(sheets, "PAGE_SHEETS", 2)
     monkeypatch.setattr("hookledger.engine.statistics.tallying.PAGE_ACCOUNTS", 2)
+    monkeypatch.setattr("hookledger.engine.statistics.tallying.ROUND_MARKS", 7)
     world = make_world(retry_schedule=[])
     world.start_feed().is_held = True
     tenant(world, "acme")

@@ -1,19 +1,23 @@
 """The talliers, and the observations that the feed leaves for them.
 
-pk                      sk        holds
-stats#SHARD             stats     the tallier
-observed#SHARD#MINUTE   HASH      some of what one batch said of that minute
-changed#SHARD           MINUTE    a random token, while the minute is still to be tallied
+pk                      sk              holds
+stats#SHARD             stats           the tallier
+observed#SHARD#MINUTE   HASH            some of what one batch said of that minute
+changed#SHARD           MINUTE␟TOKEN    a mark, until the minute has been tallied
+
+Each mark has a key of its own, so that a write which is repeated late cannot hide a newer one.
 """
 
 import hashlib
 import itertools
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
+from hookledger.ledger.schema import SEPARATOR
 from hookledger.ledger.table import Row, expiry, sortable
 from hookledger.ledger.work import Store
 from hookledger.model.statistics import KEPT_MS, Observations, Rest, ShardMinute, Tallier
@@ -31,28 +35,32 @@ class Talliers(Store[Tallier, Rest]):
         """R18: a minute is marked as changed only once its observations are stored."""
         rows = (_row(minute, part) for minute, seen in observed.items() for part in _parts(seen))
         self._table.write_many(list(rows))
-        marks = [_mark_key(one) | {"doc": self._table.token()} for one in observed]
+        marks = [_mark_key(one, self._table.token()) for one in observed]
         self._table.write_many(marks)
 
-    def changed(self, shard: int, limit: int) -> dict[ShardMinute, str]:
-        """The earliest, each with its token."""
-        rows = self._table.query("pk = :pk", {"pk": f"changed#{shard}"}, limit=limit)
-        return {ShardMinute(shard, int(row["sk"])): row["doc"] for row in rows}
+    def changed(self, shard: int, limit: int) -> dict[ShardMinute, list[str]]:
+        """The tokens of the earliest marks, by minute."""
+        tokens = defaultdict(list)
+        for row in self._table.query("pk = :pk", {"pk": f"changed#{shard}"}, limit=limit):
+            at, _, token = row["sk"].partition(SEPARATOR)
+            tokens[ShardMinute(shard, int(at))].append(token)
+        return tokens
 
     def observed(self, minute: ShardMinute) -> list[Observations]:
         rows = self._table.query("pk = :pk", {"pk": _partition(minute)})
         return [seen for row in rows for seen in _decode(zlib.decompress(row["body"]))]
 
-    def unmark_if_unchanged(self, minute: ShardMinute, token: str) -> None:
-        self._table.delete(_mark_key(minute), "doc = :token", {"token": token})
+    def unmark(self, marks: Mapping[ShardMinute, Sequence[str]]) -> None:
+        keys = [_mark_key(minute, token) for minute, tokens in marks.items() for token in tokens]
+        self._table.write_many([], keys)
 
 
 def _partition(minute: ShardMinute) -> str:
     return f"observed#{minute.shard}#{minute.at}"
 
 
-def _mark_key(minute: ShardMinute) -> Row:
-    return {"pk": f"changed#{minute.shard}", "sk": sortable(minute.at)}
+def _mark_key(minute: ShardMinute, token: str) -> Row:
+    return {"pk": f"changed#{minute.shard}", "sk": sortable(minute.at) + SEPARATOR + token}
 
 
 def _row(minute: ShardMinute, part: list[Observations]) -> Row:

@@ -24,7 +24,7 @@ from hookledger.model.tally import Tally
 from hookledger.model.times import HOUR, MINUTE, SECOND
 
 REST_MS = MINUTE  # from the start of one round to the next. It sets both the cost and the lag
-ROUND_MINUTES = 5
+ROUND_MINUTES, ROUND_MARKS = 5, 2000
 PAGE_ACCOUNTS = 400
 
 
@@ -32,15 +32,16 @@ def advance(ctx: Context, item: TallierItem) -> Step[Rest]:
     began, store = ctx.now(), ctx.ledger.talliers
     if began < item.progress.until:
         return Step(item.progress, due_at=item.progress.until)
-    changed = store.changed(item.doc.shard, ROUND_MINUTES)
-    for _, of_one_hour in itertools.groupby(changed, lambda minute: start_of(minute.at, HOUR)):
+    changed = store.changed(item.doc.shard, ROUND_MARKS)
+    for _, of_one_hour in itertools.groupby(
+        list(changed)[:ROUND_MINUTES], lambda minute: start_of(minute.at, HOUR)
+    ):
         minutes = list(of_one_hour)
         # TTL may have deleted some of an older minute's observations.
         if not _tally(ctx, [one for one in minutes if one.at >= began - KEPT_MS["minute"]]):
             return Step(item.progress, due_at=ctx.now())
-        for minute in minutes:  # R18: last, and not if more has been observed since the mark was read
-            store.unmark_if_unchanged(minute, changed[minute])
-    if len(changed) == ROUND_MINUTES:
+        store.unmark({one: changed[one] for one in minutes})  # R18: last, and only the marks that were read
+    if len(changed) > ROUND_MINUTES or sum(map(len, changed.values())) == ROUND_MARKS:
         return Step(item.progress, due_at=ctx.now())
     return Step(Rest(began + _rest_ms(ctx)) if changed else item.progress, due_at=None)
 
