@@ -100,6 +100,65 @@ def test_a_copy_that_is_pending_is_not_made_again_and_one_that_failed_is(make_wo
     assert carried_out(world, "replay", subscriber="a") == 1
 
 
+@pytest.mark.parametrize("end", ["expires", "is erased"])
+def test_a_version_stays_superseded_when_the_newer_one_ends(make_world, end):
+    world = make_world(retry_schedule=[3600])
+    world.subscribe("a")
+    world.receivers.script("a", 500, 200)
+    history(world, 1)
+    newer = world.send(key="K0", version=2, supersede=True, expires_at=world.in_(5 * MINUTE))
+    world.advance(10 * MINUTE if end == "expires" else MINUTE)
+    if end == "is erased":
+        erase(world, f"/v1/runs/{newer}/body")
+    assert carried_out(world, "replay", subscriber="a") == 0
+
+
+@pytest.mark.parametrize(
+    "change", ["superseded", "cancelled", "cancelled by a job", "unsubscribed", "given up"]
+)
+def test_a_copy_that_waits_for_a_retry_is_called_off_for_good(make_world, change):
+    world = make_world(retry_schedule=[3600])
+    world.subscribe("old")
+    world.receivers.script("old", 500)
+    world.receivers.script("a", 500, 200)
+    run = world.send()
+    world.advance(MINUTE)
+    until = world.in_(0)
+    world.subscribe("a")
+    carried_out(world, "replay", subscriber="a")
+    (copy,) = (one["id"] for one in world.listed("/v1/runs") if one["copy_of"])
+    {
+        "superseded": lambda: world.send(version=2, supersede=True),
+        "cancelled": lambda: world.api("POST", f"/v1/runs/{run}/cancel").ok(),
+        "cancelled by a job": lambda: ask(world, "cancel", until=until).ok(),
+        "unsubscribed": lambda: world.subscribe("a", topics=["other"]),
+        "given up": lambda: world.api("POST", f"/v1/runs/{copy}/deliveries/a/skip").ok(),
+    }[change]()
+    world.advance(2 * HOUR)
+    assert carried_out(world, "replay", subscriber="a") == 0
+    assert [one.body["version"] for one in world.receivers.to("a")].count(1) == 1
+
+
+def test_a_replay_sends_nothing_that_a_job_is_about_to_cancel(make_world):
+    world = make_world(retry_schedule=[3600])
+    world.subscribe("old")
+    world.receivers.script("old", 500)
+    history(world, 1)
+    world.subscribe("a")
+    ask(world, "cancel").ok()
+    ask(world, "replay", subscriber="a").ok()
+    world.advance(2 * MINUTE)
+    assert keys_sent(world, "a") == []
+
+
+def test_it_takes_the_broadcasts_that_a_tenants_subscriber_follows_by_key(world):
+    tenant(world, "acme")
+    world.subscribe("a", tenant="acme")
+    history(world, 2, topic="prices", broadcast=True)
+    follow(world, "a", "K1", topic="prices")
+    assert (carried_out(world, "replay", subscriber="a"), keys_sent(world, "a")) == (1, ["K1"])
+
+
 def test_two_at_once_send_each_event_once(world):
     history(world, 5)
     world.subscribe("a")

@@ -91,6 +91,13 @@ def test_a_repeat_with_the_same_key_is_the_same_job(world):
     again = ask(world, "cancel", type="bad", headers=headers)
     assert (first.status, again.status, again.json["id"]) == (202, 200, first.json["id"])
     assert ask(world, "cancel", type="other", headers=headers).status == 409
+    tenant(world, "acme")
+    for action, first, other in [
+        ("cancel", {"tenant": "acme"}, {}),
+        ("redrive", {}, {"reasons": ["timeout"]}),
+    ]:
+        answers = [ask(world, action, headers={"idempotency-key": "two"}, **one) for one in (first, other)]
+        assert [one.status for one in answers] == [202, 409]
 
 
 def test_a_tenants_key_has_only_its_own_jobs_and_cancels_no_events(world):

@@ -24,7 +24,7 @@ _FAULTS = {
     ),
     "a replay ignores earlier copies": (
         "P14: replayed, though it was sent already",
-        (replay._allow_another, {"return all(": "return True or all("}),
+        (replay._allow_a_copy, {"return all(": "return True or all("}),
     ),
     "a job ignores its Idempotency-Key": (
         "P14: one request, two jobs",

@@ -31,6 +31,8 @@ from hookledger.model.work import Schedule, WorkRef
 
 _ACCEPTED = ChunkSummary({"accepted": {"": 1}})
 
+CHUNKS_FOR_A_LOOKUP = 16  # one query reads this many for the price of looking one up
+
 
 class Chunks(Store[Chunk, ChunkSummary]):
     kind, doc_type, progress_type = "chunk", Chunk, ChunkSummary
@@ -182,6 +184,17 @@ class Chunks(Store[Chunk, ChunkSummary]):
         by_run = {one.doc.run_uid: [one] for one in only if one.doc.first <= last and first <= one.doc.last}
         by_run |= {run.doc.uid: self.covering(run, first, last) for run in runs if run.progress.chunks > 1}
         return [(run, chunk) for run in runs for chunk in by_run.get(run.doc.uid, ())]
+
+    def covering_any(self, run: RunItem, ids: Sequence[str]) -> list[ChunkItem]:
+        """Takes ids in order, and gives chunks in order. A few are looked up, whatever the run's size."""
+        if len(ids) * CHUNKS_FOR_A_LOOKUP < run.progress.chunks:
+            found = self._table.each(lambda one: self.covering(run, one, one), ids)
+            return list({chunk.ref: chunk for of_one in found for chunk in of_one}.values())
+        return [
+            chunk
+            for chunk in (self.of(run) if ids else ())
+            if bisect.bisect_left(ids, chunk.doc.first) < bisect.bisect_right(ids, chunk.doc.last)
+        ]
 
     def covering(self, run: RunItem, first: str, last: str) -> list[ChunkItem]:
         """The chunks whose id ranges meet this one. Rosters are disjoint ranges, in order."""

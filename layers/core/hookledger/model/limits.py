@@ -31,6 +31,7 @@ LINK_SECONDS = 86_400
 # these it could have the operator send any amount to anyone.
 TESTS_AN_HOUR, RESENDS_AN_HOUR = 60, 300
 REPLAYS_AN_HOUR, TENANTS_REPLAY = 5, 10_000  # jobs, and the events in each
+REDRIVES_AN_HOUR = 60  # by a filter
 CANCELLING_JOBS = 5  # at once, as every worker reads their filters
 CHART_STEPS = 1500
 CHART_SHARES = 2000  # deliveries of wide runs that one chart reads for a tenant or a subscriber

@@ -3,6 +3,7 @@
 from hookledger.engine.context import Context
 from hookledger.model import limits
 from hookledger.model.errors import OverLimit
+from hookledger.model.job import Action
 from hookledger.model.times import HOUR, rfc3339, seconds_up
 
 
@@ -14,8 +15,8 @@ def use_resend(ctx: Context) -> None:
     _use(ctx, "resends", limits.RESENDS_AN_HOUR)
 
 
-def use_replay(ctx: Context) -> None:
-    _use(ctx, "replays", limits.REPLAYS_AN_HOUR)
+def use_job(ctx: Context, action: Action) -> None:
+    _use(ctx, f"jobs to {action}", limits.REPLAYS_AN_HOUR if action == "replay" else limits.REDRIVES_AN_HOUR)
 
 
 def _use(ctx: Context, what: str, most: int) -> None:

@@ -82,7 +82,7 @@ class Share:
         """In order of id. Only the chunks that may hold one of the tenant's subscribers are read."""
         ctx, ledger = self.ctx, self.ctx.ledger
         uids = ledger.subscribers.members(self.tenant, after)
-        for chunk in run_reports.chunks_covering_any(ctx, self.run, list(uids)):
+        for chunk in ledger.chunks.covering_any(self.run, list(uids)):
             if not ctx.has_time():
                 raise Unavailable("ledger", "was too slow to read these deliveries")
             for member in ledger.deliveries.of_chunk(chunk.doc):

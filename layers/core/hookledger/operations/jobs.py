@@ -47,7 +47,7 @@ def start(
     assert ctx.caller is not None
     job_id = f"job_{draft.action}_{identity.digest(ctx.caller.key_id, idempotency_key or ctx.token())[:20]}"
     if idempotency_key and not dry_run and (repeated := ctx.ledger.jobs.get(job_id)):
-        return _view_of_repeat(repeated, draft), False
+        return _view_of_repeat(ctx, repeated, draft), False
 
     job = _new_job(ctx, job_id, draft)
     most = limits.TENANTS_REPLAY if ctx.tenant and job.action == "replay" else None
@@ -62,8 +62,7 @@ def start(
     job = replace(job, expected=count)
     if dry_run:
         return replace(_view_with(job, count or 0), id=None), False
-    if job.action == "replay":
-        allowances.use_replay(ctx)
+    allowances.use_job(ctx, job.action)
     item = _start_cancelling(ctx, job) if job.action == "cancel" else sweep.store(ctx, job)
     enqueue(ctx, [item])
     return view(item), True
@@ -78,14 +77,11 @@ def _new_job(ctx: Context, job_id: str, draft: JobDraft) -> Job:
         raise Invalid("since", "is in the future; it is a time of publishing, whenever the event is due")
     subscriber = _subscriber(ctx, draft)
     tenant = _tenant(ctx, draft, subscriber)
-    shared = {*tenant.topics, *(subscriber.topics if subscriber else ())} if tenant else set()
-    if draft.topic and tenant:
-        shared = {draft.topic}
     runs = RunFilter(
         since=draft.since,
-        until=min(draft.until or now, now),
+        until=now if draft.until is None else min(draft.until, now),
         tenant=tenant.ref if tenant else None,
-        shared_topics=() if draft.action == "cancel" else tuple(sorted(shared)),
+        shared_topics=_shared_topics(ctx, draft, tenant, subscriber),
         topic=draft.topic,
         type=draft.type,
         key=draft.key,
@@ -101,6 +97,18 @@ def _new_job(ctx: Context, job_id: str, draft: JobDraft) -> Job:
         include_accepted=draft.include_accepted,
         tenant=ctx.tenant.ref if ctx.tenant else None,
     )
+
+
+def _shared_topics(
+    ctx: Context, draft: JobDraft, tenant: Tenant | None, subscriber: Subscriber | None
+) -> tuple[str, ...]:
+    """A cancel for one tenant takes no broadcast, as that would stop it for all."""
+    if tenant is None or draft.action == "cancel":
+        return ()
+    if draft.topic:
+        return (draft.topic,)
+    own = (*subscriber.topics, *ctx.ledger.follows.topics(subscriber.uid)) if subscriber else ()
+    return tuple(sorted({*tenant.topics, *own}))
 
 
 def _subscriber(ctx: Context, draft: JobDraft) -> Subscriber | None:
@@ -139,12 +147,13 @@ def _start_cancelling(ctx: Context, job: Job) -> JobItem:
     return item
 
 
-def _view_of_repeat(item: JobItem, draft: JobDraft) -> views.Job:
+def _view_of_repeat(ctx: Context, item: JobItem, draft: JobDraft) -> views.Job:
     """The times may differ, as a script that asks for the last hour gives others each time."""
-    found = view(item)
-    names = ("topic", "type", "key", "subscriber", "include_accepted")
+    found, stored = view(item), item.doc.instruction
+    names = ["topic", "type", "key", "subscriber", "include_accepted"]
+    names += ["tenant"] if draft.tenant or not (ctx.tenant or draft.subscriber) else []  # or it is implied
     is_same = all(getattr(found, one) == getattr(draft, one) for one in names)
-    if not is_same or draft.tenant not in (None, found.tenant) or tuple(found.states) != draft.redrive.states:
+    if not is_same or (stored.states, stored.reasons) != (draft.redrive.states, draft.redrive.reasons):
         raise Conflict("Idempotency-Key", f"was used for {found.id}, which has another filter")
     return found
 

@@ -1,6 +1,5 @@
 """Reading runs: who has accepted the event, who has not, and why."""
 
-import bisect
 import functools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -30,7 +29,6 @@ from hookledger.views import RunState
 CHUNKS_READ = 10
 CHUNKS_SEEN = 1000
 RUN_PAGES, SIFTED_PAGES = 4, 7  # each of the latter is twice as long as the last, up to the largest page
-CHUNKS_FOR_A_LOOKUP = 16  # one query reads this many for the price of looking one up
 
 
 class Wanted(NamedTuple):
@@ -187,21 +185,8 @@ def runs(
 
 def _has_any_of(ctx: Context, run: RunItem, ids: Collection[str]) -> bool:
     """Whether the run's audience includes any of these subscribers."""
-    likely = chunks_covering_any(ctx, run, sorted(ids))
+    likely = ctx.ledger.chunks.covering_any(run, sorted(ids))
     return any(one in ids for chunk in likely for one in ctx.ledger.deliveries.uids(chunk.doc))
-
-
-def chunks_covering_any(ctx: Context, run: RunItem, ids: Sequence[str]) -> list[ChunkItem]:
-    """Takes ids in order, and gives chunks in order. A few are looked up, so the run's size costs nothing."""
-    store = ctx.ledger.chunks
-    if len(ids) * CHUNKS_FOR_A_LOOKUP < run.progress.chunks:
-        found = ctx.ledger.each(lambda one: store.covering(run, one, one), ids)
-        return list({chunk.ref: chunk for of_one in found for chunk in of_one}.values())
-    return [
-        chunk
-        for chunk in (store.of(run) if ids else ())
-        if bisect.bisect_left(ids, chunk.doc.first) < bisect.bisect_right(ids, chunk.doc.last)
-    ]
 
 
 def body(ctx: Context, run: Run) -> views.RunBody:

@@ -1,5 +1,6 @@
 """The job that cancels runs. Until it has come to one, any worker that is about to send it cancels it."""
 
+import itertools
 from collections.abc import Sequence
 
 from hookledger.engine.context import Context
@@ -13,18 +14,16 @@ from hookledger.model.run import RunItem
 def select(ctx: Context, job: Job, position: str, limit: int) -> Page:
     runs, cursor = page_of_runs(ctx, job, position, limit)
     live = [one for one in runs if not one.doc.cancelled]
-    chunks = ctx.ledger.chunks.of_each(live)
 
     def has_pending(run: RunItem) -> bool:
         """An instruction, such as a redrive, may be about to make some."""
         if not run.progress.complete or run.instructions:
             return True
-        return any(one.instructions or one.progress.count("pending") for one in chunks[run.doc.id])
+        return any(one.instructions or one.progress.count("pending") for one in ctx.ledger.chunks.of(run))
 
-    wanted = (
-        one for one in runs if (one.doc.cancelled_by == job.id if one.doc.cancelled else has_pending(one))
-    )
-    return Page(cursor, list(map(name_of, wanted)))
+    pending = itertools.compress(live, ctx.ledger.each(has_pending, live))
+    cancelled_ahead = (one for one in runs if one.doc.cancelled_by == job.id)
+    return Page(cursor, list(map(name_of, [*cancelled_ahead, *pending])))
 
 
 def carry_out(

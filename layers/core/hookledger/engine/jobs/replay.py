@@ -6,6 +6,7 @@ therefore found without a list, and two workers or two jobs that make the next o
 
 import itertools
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from hookledger.model.run import Run, RunItem
 from hookledger.model.states import State
 from hookledger.model.subscriber import Subscriber
 
+MOST_RUNS = 200  # in a page, as each takes reads of its own
 FEWEST_IN_HAND, SECONDS_IN_HAND = 10, 10
 
 
@@ -35,8 +37,9 @@ def select(ctx: Context, job: Job, position: str, limit: int) -> Page:
     subscriber = ctx.ledger.subscribers.get(job.subscriber)
     if subscriber is None or subscriber.uid != job.subscriber_uid:
         return Page(None)
-    runs, cursor = page_of_runs(ctx, job, position, limit)
-    runs = [one for one in runs if _is_for(one.doc, subscriber, ctx.now())]
+    now = ctx.now()
+    runs, cursor = page_of_runs(ctx, job, position, min(limit, MOST_RUNS))
+    runs = [one for one in runs if _is_for(one.doc, subscriber, now) and _may_be_sent(one.doc, now)]
     unplanned = [one for one in runs if not one.progress.complete]
     if unplanned and ctx.caller is None:
         # Only its planner can say whether the subscriber is in it, so the job waits there.
@@ -48,28 +51,31 @@ def select(ctx: Context, job: Job, position: str, limit: int) -> Page:
     copies = _copies(ctx, subscriber, runs)
 
     def is_wanted(run: RunItem) -> bool:
-        state, reason = _state(ctx, run, subscriber)
-        if reason == "cancelled" or not _allows_a_copy(job, state):
-            return False
-        return _allow_another(ctx, job, subscriber, copies[run.doc.id]) and not _is_superseded(
-            ctx, run.doc, subscriber
-        )
+        is_missing = _allow_a_copy(ctx, job, subscriber, [run, *copies[run.doc.id]])
+        return is_missing and not _is_superseded(ctx, run.doc, subscriber)
 
     return Page(cursor, list(map(name_of, itertools.compress(runs, ctx.ledger.each(is_wanted, runs)))))
 
 
 def _is_for(run: Run, subscriber: Subscriber, now: int) -> bool:
-    policy = run.policy
-    is_current = policy.due_at <= now < (policy.expires_at or policy.closes_at)
     is_in_cohort = run.cohort is None or run.cohort.admits(subscriber.id)
-    # The erasure of a body cancels its run.
-    is_sent = not (run.cancelled or run.shadow or run.addressee)
-    return is_current and is_in_cohort and is_sent and subscriber.would_take(run.subject)
+    is_due = run.policy.due_at <= now and not (run.shadow or run.addressee)
+    return is_due and is_in_cohort and subscriber.would_take(run.subject)
+
+
+def _may_be_sent(run: Run, now: int) -> bool:
+    """The erasure of a body cancels its run."""
+    return not run.cancelled and now < (run.policy.expires_at or run.policy.closes_at)
 
 
 def _is_superseded(ctx: Context, run: Run, subscriber: Subscriber) -> bool:
+    """A newer version that was cancelled still counts if the subscriber has it."""
     newer = ctx.ledger.runs.other_versions(run, newer=True, limit=VERSIONS)
-    return any(one.doc.supersede and _is_for(one.doc, subscriber, ctx.now()) for one in newer)
+    newer = [one for one in newer if one.doc.supersede and _is_for(one.doc, subscriber, ctx.now())]
+    if any(not one.doc.cancelled for one in newer):
+        return True
+    sent = itertools.chain(newer, *_copies(ctx, subscriber, newer).values())
+    return any(_state(ctx, one, subscriber) == "accepted" for one in sent)
 
 
 def _readable(ctx: Context, job: Job, runs: Sequence[RunItem]) -> list[RunItem]:
@@ -86,32 +92,30 @@ def _readable(ctx: Context, job: Job, runs: Sequence[RunItem]) -> list[RunItem]:
         if not run.broadcast and run.cohort is None:
             return item.progress.chunks > 0 or run.topic in tenant.topics
         admitted = [one for one in uids if run.cohort is None or run.cohort.admits(one)]
-        chunks = (chunk for one in admitted for chunk in ctx.ledger.chunks.covering(item, one, one))
-        rosters = (ctx.ledger.deliveries.uids(chunk.doc) for chunk in chunks)
+        rosters = (
+            ctx.ledger.deliveries.uids(one.doc) for one in ctx.ledger.chunks.covering_any(item, admitted)
+        )
         return any(roster.get(one) == uids[one] for roster in rosters for one in admitted)
 
     return list(itertools.compress(runs, ctx.ledger.each(is_readable, runs)))
 
 
-def _state(ctx: Context, run: RunItem, subscriber: Subscriber) -> tuple[State | None, str | None]:
-    """With its reason. None if the run is not for the subscriber."""
+def _state(ctx: Context, run: RunItem, subscriber: Subscriber) -> State | Literal["given_up"] | None:
+    """None if the run is not for the subscriber."""
     for chunk in ctx.ledger.chunks.covering(run, subscriber.id, subscriber.id):
         if ctx.ledger.deliveries.uids(chunk.doc).get(subscriber.id) == subscriber.uid:
             delivery = ctx.ledger.deliveries.get(chunk.doc, subscriber.id)
             if subscriber.id in chunk.doc.given_up and delivery.state != "accepted":
-                return "skipped", "cancelled"
+                return "given_up"
             is_redriven = reopening(subscriber.id, delivery, (*chunk.instructions, *run.instructions))
             is_let_in = delivery.reason == "cohort"  # by a wider cohort, which a worker is yet to apply
-            return ("pending", None) if is_redriven or is_let_in else (delivery.state, delivery.reason)
-    return None, None
+            return "pending" if is_redriven or is_let_in else delivery.state
+    return None
 
 
-def _allows_a_copy(job: Job, state: State | None) -> bool:
-    return state in (None, "failed", "skipped") or (state == "accepted" and job.include_accepted)
-
-
-def _allow_another(ctx: Context, job: Job, subscriber: Subscriber, copies: Sequence[RunItem]) -> bool:
-    return all(_allows_a_copy(job, _state(ctx, one, subscriber)[0]) for one in copies)
+def _allow_a_copy(ctx: Context, job: Job, subscriber: Subscriber, runs: Sequence[RunItem]) -> bool:
+    allowing = (None, "failed", "skipped", *["accepted"] * job.include_accepted)
+    return all(_state(ctx, one, subscriber) in allowing for one in runs)
 
 
 def _request(run: Run, subscriber: Subscriber, number: int) -> str:
@@ -148,7 +152,7 @@ def carry_out(
         earlier = copies[run.doc.id]
         if own := [one for one in earlier if one.doc.replayed_by == job.id]:
             made += own
-        elif _allow_another(ctx, job, subscriber, earlier):
+        elif _allow_a_copy(ctx, job, subscriber, earlier):
             copy = copying.new_copy(ctx, run.doc, subscriber, _request(run.doc, subscriber, len(earlier)))
             policy = replace(copy.policy, expires_at=run.doc.policy.expires_at)
             new[name_of(run)] = replace(copy, policy=policy, replayed_by=job.id)

@@ -71,7 +71,8 @@ def sweep(ctx: Context, item: JobItem) -> Step[JobProgress] | None:
     """None if the lease was lost."""
     job, steps, stop_at = item.doc, _steps(item.doc), ctx.now() + STEP_MS
     subscriber = ctx.ledger.subscribers.get(job.subscriber) if job.subscriber else None
-    if job.subscriber and (subscriber is None or subscriber.uid != job.subscriber_uid):
+    is_deleted = job.subscriber and (subscriber is None or subscriber.uid != job.subscriber_uid)
+    if is_deleted or (job.action == "replay" and ctx.now() >= job.instruction.at + ctx.settings.retention_ms):
         ended = replace(item.progress, position=None, selected=(), instructed=(), to_skip=())
         deleted = [Delivery("skipped", "deleted")] * item.progress.to_do
         return Step(subscriber_redrive.counting(ended, deleted), due_at=None)

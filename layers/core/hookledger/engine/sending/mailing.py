@@ -149,7 +149,7 @@ class ChunkMailing(Mailing[Chunk, ChunkSummary]):
         self.slots_missed = 0
         self.is_addressed = run.doc.addressee is not None and run.doc.replayed_by is None
         self.is_test_event = run.doc.is_test
-        self.subject = None if run.doc.addressee else run.doc.subject
+        self.subject = None if self.is_addressed else run.doc.subject
         self._memberships = frozenset(matching(run.doc.subject) if chunk.doc.uses_packs else ())
 
     @property

@@ -4,6 +4,8 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from hookledger.engine.context import JUST_READ_MS, Context
 from hookledger.engine.runs.cancelling import cancel_ahead_of_jobs
 from hookledger.engine.sending import supersede
@@ -12,7 +14,7 @@ from hookledger.engine.sending.recorder import Recorder
 from hookledger.model.delivery import Record
 from hookledger.model.instructions import Redrive, giving_up, reopening
 from hookledger.model.reminder import ReminderItem
-from hookledger.model.run import RunItem
+from hookledger.model.run import Run, RunItem
 from hookledger.model.subscriber import Subscriber
 
 # An attempt starts within this long of the reads that allowed it. A cancel must take effect within a second:
@@ -145,7 +147,8 @@ def _skip_record(recipient: Recipient, subscriber: Subscriber | None, reason: st
 def _superseded(ctx: Context, group: tuple[AnyMailing, Sequence[Recipient]]) -> list[Recipient]:
     mailing, recipients = group
     assert isinstance(mailing, ChunkMailing)
-    found = supersede.superseded(ctx, mailing.run, {one.id: one.uid for one in recipients})
+    run = replace(mailing.run, id=mailing.run.original.id) if mailing.run.replayed_by else mailing.run
+    found = supersede.superseded(ctx, run, {one.id: one.uid for one in recipients})
     return [one for one in recipients if one.id in found]
 
 
@@ -154,9 +157,7 @@ def called_off(ctx: Context, recipients: Sequence[Recipient]) -> set[Recipient]:
     mailings = list(by_mailing(recipients))
     cancelled, given_up = {mailing for mailing in mailings if not mailing.body}, {}
     if chunks := [mailing for mailing in mailings if isinstance(mailing, ChunkMailing)]:
-        runs = [run for run in _current_runs(ctx, chunks) if not run.doc.cancelled]
-        stopped = cancel_ahead_of_jobs(ctx, runs)
-        live = {run.doc.id: run.doc for run in runs if run.doc.id not in stopped}
+        live = _live(ctx, _current_runs(ctx, chunks))
         cancelled.update(mailing for mailing in chunks if mailing.run.id not in live)
         cancelled.update(erased_copies(ctx, chunks))
         with_skips = [one.ref for one in chunks if one not in cancelled and live[one.run.id].has_skips]
@@ -171,6 +172,15 @@ def called_off(ctx: Context, recipients: Sequence[Recipient]) -> set[Recipient]:
         for one in recipients
         if one.mailing in cancelled or (given_up and one.id in given_up.get(one.mailing.ref, ()))
     }
+
+
+def _live(ctx: Context, items: Sequence[RunItem]) -> dict[str, Run]:
+    """Those that are not cancelled, by id. A replay's copy lives only as long as its original."""
+    originals = ctx.ledger.runs.get_many([one.doc.original.id for one in items if one.doc.replayed_by])
+    runs = [one for one in (*items, *originals) if not one.doc.cancelled]
+    stopped = cancel_ahead_of_jobs(ctx, runs)
+    live = {one.doc.id: one.doc for one in runs if one.doc.id not in stopped}
+    return {run.id: run for run in live.values() if not run.replayed_by or run.original.id in live}
 
 
 def _is_just_read(ctx: Context, mailings: Sequence[AnyMailing]) -> bool:
