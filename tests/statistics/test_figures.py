@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hookledger.model import limits
+from hookledger.model import limits, notices
 from hookledger.model.tally import bucket_of, percentile
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.kit.receivers import REFUSED, Answer
@@ -110,6 +110,16 @@ def test_events_are_counted_once_and_a_scheduled_one_reaches_nobody_when_it_is_d
     days = [(one["events"], one["events_to_nobody"], one["attempts"]) for one in found["items"]]
     assert [one for one in days if any(one)] == [(3, 1, 2), (0, 1, 0)]
     assert stats(world, subscriber="a")["total"]["events"] is None
+
+
+def test_a_notice_is_not_an_event_but_its_attempts_count(world):
+    world.subscribe("a")
+    world.api("PUT", "/v1/subscribers/ops", {"url": "https://o.test/ops", "topics": [notices.TOPIC]}).ok()
+    world.receivers.script("a", 410)
+    world.send()
+    world.advance(20 * MINUTE)
+    total = stats(world)["total"]
+    assert (total["events"], total["events_to_nobody"], total["attempts"], total["accepted"]) == (1, 0, 3, 2)
 
 
 def test_figures_are_at_most_two_minutes_behind(make_platform):

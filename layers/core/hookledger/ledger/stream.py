@@ -18,6 +18,7 @@ from hookledger.ledger import packs, records
 from hookledger.ledger.chunks import Chunks
 from hookledger.ledger.runs import Runs
 from hookledger.ledger.table import Row, Table, row_of_image
+from hookledger.model import notices
 from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.feed import Attempted, News, Published
 from hookledger.model.identity import digest
@@ -113,7 +114,7 @@ class _Reading:
         run = item.doc
         if before and before.doc.uid != run.uid:
             before = None  # a purged run had the key
-        if run.addressee is None:
+        if run.addressee is None and run.topic != notices.TOPIC:
             published = Published(
                 id=run.id,
                 uid=run.uid,

@@ -51,7 +51,7 @@ class Attempted(Struct, frozen=True, kw_only=True):
 
 
 class Published(Struct, frozen=True, kw_only=True):
-    """An event. A test event and a resent copy are not events."""
+    """An event that a caller published, and so not a test event, a resent copy or a notice."""
 
     id: str
     uid: str
