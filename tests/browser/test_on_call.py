@@ -68,6 +68,29 @@ def test_a_click_on_a_bar_leads_to_its_attempts_and_only_a_chart_loads_the_libra
     expect(page.locator(".empty")).to_have_text("No attempt passes these filters.")
 
 
+def test_a_range_with_too_much_to_count_gives_way_to_a_shorter_one(portal):
+    page, steps = portal("bolt"), []
+    expect(page.locator("canvas").first).to_be_visible()
+    cause = "the range has over 2,000 deliveries of wide runs, which are read one by one; shorten it"
+
+    def refuse_hours(route):
+        steps.append(route.request.url.rpartition("step=")[2])
+        if steps[-1] == "minute":
+            return route.fallback()
+        return route.fulfill(status=422, json={"errors": [{"field": "since", "cause": cause}]})
+
+    page.route("**/v1/stats?*", refuse_hours)
+    link(page, "7 days").click()
+    expect(page.locator(".notice")).to_have_text(
+        "The last 7 days have too much to count, so this shows the last 6 hours."
+    )
+    expect(link(page, "6 hours")).to_have_attribute("aria-current", "true")
+    expect(page.locator(".totals")).to_contain_text("100% of attempts delivered")
+    with page.expect_response("**/v1/stats?*"):
+        page.evaluate("dispatchEvent(new Event('changed'))")
+    assert steps == ["hour", "hour", "minute", "minute"]
+
+
 def test_a_customer_never_got_this_webhook(visit, stack):
     page = visit("#/jobs")
     search(page, f' "webhook-id: {stack.client.delivery(stack.missed, "acme-hook").webhook_id}" ')

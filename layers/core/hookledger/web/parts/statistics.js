@@ -4,7 +4,7 @@ import { Chart, stepName } from "./chart.js";
 import { meaning } from "./deliveries.js";
 import { capital, duration, number, time } from "./format.js";
 import { html, useState } from "./html.js";
-import { Loaded, Table } from "./layout.js";
+import { Loaded, Notice, Table } from "./layout.js";
 import { Tabs } from "./lists.js";
 import { STEP_SECONDS } from "./plot.js";
 import { site } from "./site.js";
@@ -107,11 +107,31 @@ function Charts({ of, whose }) {
   `;
 }
 
+/**
+ * A customer's share of wide runs is counted on reading, up to a limit. Past that, this loads the next shorter range.
+ * It then keeps to that one, as a refusal costs as many reads as an answer.
+ */
+function longestCountable(whose, query) {
+  const ids = Object.keys(RANGES);
+  let range = rangeIn(query);
+  return async function load() {
+    const tried = range;
+    try {
+      return { ...(await get("/stats", { ...whose, since: tried.since(), step: tried.step })), range: tried };
+    } catch (error) {
+      const shorter = ids[ids.indexOf(tried.id) - 1];
+      if (error.status !== 422 || !shorter) throw error;
+      range = rangeIn({ ...query, range: shorter });
+      return load();
+    }
+  };
+}
+
 /** `whose` has a `tenant` or a `subscriber`, or neither for all that the key can see. The view's address is `at` with `query`. */
 export function Statistics({ whose = {}, at, query }) {
-  const { id, name, steps, step, since } = rangeIn(query);
-  const load = () => get("/stats", { ...whose, since: since(), step });
-  const loaded = useLoad(JSON.stringify([whose, id, step]), load, REFRESH_MS);
+  const asked = rangeIn(query);
+  const loaded = useLoad(JSON.stringify([whose, asked.id, asked.step]), longestCountable(whose, query), REFRESH_MS);
+  const { id, name, steps, step } = loaded.data?.range ?? asked;
   const link = (change) => withQuery(at, { ...query, ...change });
   const ranges = Object.fromEntries(Object.entries(RANGES).map(([id, { name }]) => [id, name]));
   const stepNames = Object.keys(STEP_SECONDS).flatMap((one) => (steps.includes(one) ? [[one, `By ${one}`]] : []));
@@ -119,9 +139,10 @@ export function Statistics({ whose = {}, at, query }) {
     <div class="controls">
       <h2>Statistics</h2>
       <${Tabs} label="Range" choices=${ranges} chosen=${id} link=${(range) => link({ range, step: null })} />
-      <${Tabs} label="Step" choices=${Object.fromEntries(stepNames)} chosen=${step} link=${(step) => link({ step })} />
+      <${Tabs} label="Step" choices=${Object.fromEntries(stepNames)} chosen=${step} link=${(step) => link({ range: id, step })} />
     </div>
     <${Loaded} of=${loaded}>${(stats) => html`
+      ${id !== asked.id && html`<${Notice}>The last ${asked.name} have too much to count, so this shows the last ${name.replace(/^1 /, "")}.<//>`}
       ${(stats.total.attempts > 0 || stats.total.events > 0 || stats.total.failed > 0) && html`<${Totals} of=${stats.total} />`}
       ${
         stats.total.attempts
