@@ -2,6 +2,8 @@ AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: hookledger - webhook fan-out and far-future reminders, with a ledger of every delivery
 
+# SAM expands the YAML aliases in this file. CloudFormation would refuse them.
+
 Parameters:
   Queue:
     Type: String
@@ -171,6 +173,7 @@ Conditions:
     - !Equals [!Ref ExistingTable, ""]
     - !Not [!Equals [!Ref ExistingTableStream, ""]]
   Exports: !Not [!Equals [!Ref ExportBucket, ""]]
+  ExportsStream: !And [!Condition Exports, !Condition HasStream]
   InVpc: !And
     - !Not [!Equals [!Ref SubnetIds, ""]]
     - !Not [!Equals [!Ref SecurityGroupIds, ""]]
@@ -396,7 +399,7 @@ Resources:
   TickRole:
     Type: AWS::IAM::Role
     Properties:
-      AssumeRolePolicyDocument:
+      AssumeRolePolicyDocument: &assumed-by-lambda
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
@@ -461,7 +464,7 @@ Resources:
   Feed:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Reads the table's stream, for statistics and the export
+      Description: Reads the table's stream, for statistics
       CodeUri: functions/feed
       Role: !GetAtt FeedRole.Arn
       LoggingConfig: {LogGroup: !Ref FeedLogs}
@@ -475,7 +478,7 @@ Resources:
     Condition: HasStream
     Properties:
       FunctionName: !Ref Feed
-      EventSourceArn: !If
+      EventSourceArn: &stream !If
         - OwnsTable
         - !GetAtt Table.StreamArn
         - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/stream/${ExistingTableStream}
@@ -488,7 +491,7 @@ Resources:
       MaximumRecordAgeInSeconds: -1
       BisectBatchOnFunctionError: true
       # ledger/stream.py says what each is for. No subscriber or body passes.
-      FilterCriteria:
+      FilterCriteria: &runs-and-attempts
         Filters:
           - Pattern: '{"dynamodb": {"Keys": {"pk": {"S": [{"prefix": "records#"}]}}, "NewImage": {"listing_pk": {"S": [{"prefix": "log#"}]}}}}'
           - Pattern: '{"dynamodb": {"Keys": {"pk": {"S": [{"prefix": "records#"}]}}, "NewImage": {"sk": {"S": [{"prefix": "\u001fpack."}]}}, "OldImage": {"sk": {"S": [{"exists": false}]}}}}'
@@ -504,12 +507,7 @@ Resources:
   FeedRole:
     Type: AWS::IAM::Role
     Properties:
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
+      AssumeRolePolicyDocument: *assumed-by-lambda
       Policies:
         - PolicyName: feed
           PolicyDocument:
@@ -518,27 +516,27 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt FeedLogs.Arn
-              - !If
+              - &poll-the-stream !If
                 - HasStream
                 - Effect: Allow
                   Action: [dynamodb:DescribeStream, dynamodb:GetRecords, dynamodb:GetShardIterator]
-                  Resource: !If
-                    - OwnsTable
-                    - !GetAtt Table.StreamArn
-                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${ExistingTable}/stream/${ExistingTableStream}
+                  Resource: *stream
                 - !Ref AWS::NoValue
               # Lambda asks for this, which gives only names and cannot be granted for one stream.
-              - Effect: Allow
+              - &list-streams
+                Effect: Allow
                 Action: dynamodb:ListStreams
                 Resource: "*"
               # The whole stream has signing secrets. Lambda's poller, which filters it, does not carry this key.
-              - Effect: Deny
+              - &deny-the-stream-to-code
+                Effect: Deny
                 Action: [dynamodb:GetRecords, dynamodb:GetShardIterator]
                 Resource: "*"
                 Condition:
                   ArnLike:
                     lambda:SourceFunctionArn: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:*
-              - Effect: Allow
+              - &read-runs-and-attempts
+                Effect: Allow
                 Action: [dynamodb:BatchGetItem, dynamodb:Query]
                 Resource: !If
                   - OwnsTable
@@ -559,13 +557,7 @@ Resources:
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt Messages.Arn
-              - !If
-                - Exports
-                - Effect: Allow
-                  Action: s3:PutObject
-                  Resource: !Sub arn:${AWS::Partition}:s3:::${ExportBucket}/${AWS::StackName}/*
-                - !Ref AWS::NoValue
-              - !If
+              - &decrypt-the-table !If
                 - HasKmsKey
                 - Effect: Allow
                   Action: kms:Decrypt
@@ -574,6 +566,62 @@ Resources:
                     StringEquals:
                       kms:ViaService: !Sub dynamodb.${AWS::Region}.amazonaws.com
                 - !Ref AWS::NoValue
+
+  # A reader of its own, so that a bucket that refuses writes does not hold up statistics.
+  Export:
+    Type: AWS::Serverless::Function
+    Condition: Exports
+    Properties:
+      Description: Reads the table's stream, and writes each attempt to the export's bucket
+      CodeUri: functions/export
+      Role: !GetAtt ExportRole.Arn
+      LoggingConfig: {LogGroup: !Ref ExportLogs}
+      Environment:
+        Variables:
+          # It sends no message. This spares it the making of a client for Infrai.
+          HOOKLEDGER_QUEUE: sqs
+
+  ExportStream:
+    Type: AWS::Lambda::EventSourceMapping
+    Condition: ExportsStream
+    Properties:
+      FunctionName: !Ref Export
+      EventSourceArn: *stream
+      StartingPosition: TRIM_HORIZON
+      BatchSize: 5000
+      MaximumBatchingWindowInSeconds: 30
+      MaximumRetryAttempts: -1
+      MaximumRecordAgeInSeconds: -1
+      BisectBatchOnFunctionError: true
+      FilterCriteria: *runs-and-attempts
+
+  ExportLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: Exports
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  ExportRole:
+    Type: AWS::IAM::Role
+    Condition: Exports
+    Properties:
+      AssumeRolePolicyDocument: *assumed-by-lambda
+      Policies:
+        - PolicyName: export
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt ExportLogs.Arn
+              - *poll-the-stream
+              - *list-streams
+              - *deny-the-stream-to-code
+              - *read-runs-and-attempts
+              - *decrypt-the-table
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub arn:${AWS::Partition}:s3:::${ExportBucket}/${AWS::StackName}/*
 
   # A failed update rolls back, and old code refuses what new code has stored. So the functions change as late as
   # they can: the worker after all that needs no function, then the tick, which names it, and the API last.
@@ -599,6 +647,8 @@ Resources:
       After:
         - !If [HasAlarmEmail, !Ref AlarmMail, ""]
         - !If [HasStream, !Ref FeedStream, ""]
+        - !If [ExportsStream, !Ref ExportStream, ""]
+        - !If [Exports, !Ref ExportBehind, ""]
         - !If [UsesInfrai, !Sub "${NoInfraiTick} ${InfraiErrors} ${InfraiBypassed}", ""]
     Properties:
       Description: Plans a run, or sends one chunk or one group of reminders
@@ -628,12 +678,7 @@ Resources:
   WorkerRole:
     Type: AWS::IAM::Role
     Properties:
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
+      AssumeRolePolicyDocument: *assumed-by-lambda
       Policies:
         - PolicyName: worker
           PolicyDocument:
@@ -712,7 +757,7 @@ Resources:
 
   Api:
     Type: AWS::Serverless::Function
-    # What SAM makes for the other two functions.
+    # What SAM makes for the worker and the tick function.
     DependsOn:
       - WorkerEventInvokeConfig
       - TickMessages
@@ -754,12 +799,7 @@ Resources:
   ApiRole:
     Type: AWS::IAM::Role
     Properties:
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement:
-          - Effect: Allow
-            Principal: {Service: lambda.amazonaws.com}
-            Action: sts:AssumeRole
+      AssumeRolePolicyDocument: *assumed-by-lambda
       Policies:
         - PolicyName: api
           PolicyDocument:
@@ -1073,13 +1113,31 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-FeedBehind
-      AlarmDescription: Statistics and the export are five minutes behind. See FeedBehind in docs/runbook.md.
+      AlarmDescription: Statistics are five minutes behind. See FeedBehind in docs/runbook.md.
       AlarmActions: [!Ref Alarms]
       OKActions: [!Ref Alarms]
       TreatMissingData: notBreaching
       Namespace: AWS/Lambda
       MetricName: IteratorAge
       Dimensions: [{Name: FunctionName, Value: !Ref Feed}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 300000
+
+  ExportBehind:
+    Type: AWS::CloudWatch::Alarm
+    Condition: Exports
+    Properties:
+      AlarmName: !Sub ${AWS::StackName}-ExportBehind
+      AlarmDescription: The export is five minutes behind. See ExportBehind in docs/runbook.md.
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+      TreatMissingData: notBreaching
+      Namespace: AWS/Lambda
+      MetricName: IteratorAge
+      Dimensions: [{Name: FunctionName, Value: !Ref Export}]
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1
@@ -1099,7 +1157,7 @@ Resources:
       Threshold: 1
       Metrics:
         - Id: total
-          Expression: tick + worker + api + feed + ledger
+          Expression: !If [Exports, tick + worker + api + feed + export + ledger, tick + worker + api + feed + ledger]
         - Id: tick
           ReturnData: false
           MetricStat:
@@ -1136,6 +1194,18 @@ Resources:
               Namespace: AWS/Lambda
               MetricName: Errors
               Dimensions: [{Name: FunctionName, Value: !Ref Feed}]
+        - !If
+          - Exports
+          - Id: export
+            ReturnData: false
+            MetricStat:
+              Period: 300
+              Stat: Sum
+              Metric:
+                Namespace: AWS/Lambda
+                MetricName: Errors
+                Dimensions: [{Name: FunctionName, Value: !Ref Export}]
+          - !Ref AWS::NoValue
         - Id: ledger
           ReturnData: false
           MetricStat:
@@ -1159,7 +1229,7 @@ Resources:
       Threshold: 5
       Metrics:
         - Id: total
-          Expression: tick + worker + api + feed
+          Expression: !If [Exports, tick + worker + api + feed + export, tick + worker + api + feed]
         - Id: tick
           ReturnData: false
           MetricStat:
@@ -1196,6 +1266,18 @@ Resources:
               Namespace: AWS/Lambda
               MetricName: Throttles
               Dimensions: [{Name: FunctionName, Value: !Ref Feed}]
+        - !If
+          - Exports
+          - Id: export
+            ReturnData: false
+            MetricStat:
+              Period: 300
+              Stat: Sum
+              Metric:
+                Namespace: AWS/Lambda
+                MetricName: Throttles
+                Dimensions: [{Name: FunctionName, Value: !Ref Export}]
+          - !Ref AWS::NoValue
 
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
@@ -1205,7 +1287,7 @@ Resources:
         - |
           {"widgets": [
             {"type": "alarm", "width": 24, "height": 3, "properties": {"title": "Alarms", "alarms": [
-              ${InfraiAlarms}
+              ${InfraiAlarms} ${ExportAlarm}
               "${NoBackstopTick.Arn}", "${WorkOverdue.Arn}", "${WorkNotAdvancing.Arn}",
               "${WorkerKeepsDying.Arn}", "${MessagesRescued.Arn}", "${SqsErrors.Arn}", "${SqsNotDraining.Arn}",
               "${FailureRate.Arn}", "${FeedBehind.Arn}", "${FunctionErrors.Arn}", "${FunctionThrottles.Arn}"]}},
@@ -1273,6 +1355,7 @@ Resources:
               "title": "How far the feed is behind (ms)", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
               ["AWS/Lambda", "IteratorAge", "FunctionName", "${Feed}"],
               ["hookledger", "FeedElapsed", "service", "${AWS::StackName}"]]}},
+            ${ExportWidget}
             {"type": "metric", "width": 12, "height": 6, "properties": {
               "title": "Concurrency", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
               ["AWS/Lambda", "ConcurrentExecutions", "FunctionName", "${Tick}"],
@@ -1307,6 +1390,17 @@ Resources:
               ["AWS/DynamoDB", "ReadThrottleEvents", "TableName", "${TableName}", "GlobalSecondaryIndexName", "subject"]]}}
           ]}
         - TableName: !If [OwnsTable, !Ref Table, !Ref ExistingTable]
+          ExportAlarm: !If [Exports, !Sub '"${ExportBehind.Arn}",', ""]
+          ExportWidget: !If
+            - Exports
+            - !Sub |
+              {"type": "metric", "width": 12, "height": 6, "properties": {
+                "title": "How far the export is behind (ms), and its errors and throttles", "stat": "Maximum", "period": 60, "region": "${AWS::Region}", "metrics": [
+                ["AWS/Lambda", "IteratorAge", "FunctionName", "${Export}"],
+                ["hookledger", "ExportElapsed", "service", "${AWS::StackName}"],
+                ["AWS/Lambda", "Errors", "FunctionName", "${Export}", {"stat": "Sum", "yAxis": "right"}],
+                ["AWS/Lambda", "Throttles", "FunctionName", "${Export}", {"stat": "Sum", "yAxis": "right"}]]}},
+            - ""
           InfraiAlarms: !If
             - UsesInfrai
             - !Sub '"${NoInfraiTick.Arn}", "${InfraiErrors.Arn}", "${InfraiBypassed.Arn}",'
@@ -1336,11 +1430,16 @@ Outputs:
     Description: The ledger. It is kept when the stack is deleted
     Value: !If [OwnsTable, !Ref Table, !Ref ExistingTable]
   FeedFunction:
-    Description: Reads the table's stream
+    Description: Reads the table's stream, for statistics
     Value: !Ref Feed
-  FeedRole:
+  ExportFunction:
+    Condition: Exports
+    Description: Reads the table's stream, for the export
+    Value: !Ref Export
+  ExportRole:
+    Condition: Exports
     Description: Writes the export, so a bucket's or a key's policy may need to name it
-    Value: !GetAtt FeedRole.Arn
+    Value: !GetAtt ExportRole.Arn
   SqsUrl:
     Description: The queue in this account
     Value: !Ref Messages

@@ -6,5 +6,5 @@ from hookledger.handlers.http import LambdaEvent
 from hookledger.handlers.services import LambdaContext
 
 
-def handler(event: LambdaEvent, context: LambdaContext) -> Mapping[str, int | str]:
-    return feed.handle(environment.services(), environment.bucket(), event, context)
+def handler(event: LambdaEvent, context: LambdaContext) -> Mapping[str, int]:
+    return feed.handle(environment.services(), event, context)

@@ -83,8 +83,10 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer, queue):
             "HOOKLEDGER_AWS_ENDPOINT": parts.enter_context(serving(s3)),
         }
         urls = {
-            name: parts.enter_context(emulated(name, layer, exporting if name == "Feed" else overrides, log))
-            for name in ("Api", "Tick", "Worker", "Feed")
+            name: parts.enter_context(
+                emulated(name, layer, exporting if name == "Export" else overrides, log)
+            )
+            for name in ("Api", "Tick", "Worker", "Feed", "Export")
         }
 
         def invoke(function, path):
@@ -116,7 +118,8 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer, queue):
         assert [sample(name)["statusCode"] for name in ticks] == [200] * 5
         assert sample("worker-plan") == {"Unclaimed": 1}
         sample("feed-stream")
-        assert invoke("Feed", folder / "inbox/Feed.json")["Exported"] == len(exported) == 11
+        assert "Exported" not in invoke("Feed", folder / "inbox/Feed.json")
+        assert invoke("Export", folder / "inbox/Feed.json")["Exported"] == len(exported) == 11
         assert all(stack.client.status().last_ticks.values())
 
     assert steps == ["Worker"] + ["Tick", "Worker"] * 3

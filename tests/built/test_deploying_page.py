@@ -197,10 +197,11 @@ def test_a_stack_exports_and_goes_on_reading_the_stream_of_a_restored_table(oper
         Bucket="exports", CreateBucketConfiguration={"LocationConstraint": "eu-west-1"}
     )
     printed = operator.run('make deploy PARAMETERS="Queue=sqs ExportBucket=exports"')
-    assert "The Feed function wrote to the export's bucket" in printed
+    assert "The Export function wrote to the export's bucket" in printed
 
     steps = operator.run_activated('hookledger table restore --to "$(date -u +%Y-%m-%dT%H:%M:%SZ)"')
     printed = operator.run(re.search(r"make deploy .*", steps)[0])
-    assert "The Feed function reads the table's stream" in printed
+    for reader in ("Feed", "Export"):
+        assert f"The {reader} function reads the table's stream" in printed
     (stack,) = operator.aws("cloudformation").describe_stacks(StackName="hookledger")["Stacks"]
     assert {one["ParameterKey"]: one["ParameterValue"] for one in stack["Parameters"]}["ExistingTableStream"]

@@ -18,7 +18,7 @@ from tests.kit.world import event, is_send, names
 
 ALARMS = resources("CloudWatch::Alarm")
 ABOUT_INFRAI = {"NoInfraiTick", "InfraiErrors", "InfraiBypassed"}
-FROM_AWS_METRICS = {"FunctionThrottles", "SqsNotDraining", "FeedBehind"}
+FROM_AWS_METRICS = {"FunctionThrottles", "SqsNotDraining", "FeedBehind", "ExportBehind"}
 
 
 def healthy(world):
@@ -223,12 +223,24 @@ def test_every_alarm_pages_and_has_a_runbook_entry():
 
 
 @pytest.mark.parametrize(("queue", "left_out"), [("infrai", set()), ("sqs", ABOUT_INFRAI)])
-def test_each_queue_has_its_own_alarms_and_the_dashboard_shows_them(queue, left_out):
-    alarms = set(resources("CloudWatch::Alarm", resolved(Queue=queue)))
-    assert alarms == set(ALARMS) - left_out
-    widgets = json.loads(dashboard(Queue=queue))["widgets"]
+@pytest.mark.parametrize("bucket", ["", "exports"])
+def test_each_queue_has_its_own_alarms_and_the_dashboard_shows_them(queue, left_out, bucket):
+    alarms = set(resources("CloudWatch::Alarm", resolved(Queue=queue, ExportBucket=bucket)))
+    assert alarms == set(ALARMS) - left_out - (set() if bucket else {"ExportBehind"})
+    widgets = json.loads(dashboard(Queue=queue, ExportBucket=bucket))["widgets"]
     assert set(widgets[0]["properties"]["alarms"]) == {f"<{name}.Arn>" for name in alarms}
     assert ("Infrai" in dashboard(Queue=queue)) == (queue == "infrai")
+
+
+@pytest.mark.parametrize("bucket", ["", "exports"])
+@pytest.mark.parametrize("metric", ["Errors", "Throttles"])
+def test_the_errors_and_throttles_of_every_function_are_added_up(metric, bucket):
+    template = resolved(ExportBucket=bucket)
+    total, *parts = resources("CloudWatch::Alarm", template)[f"Function{metric}"]["Metrics"]
+    assert total["Expression"].split(" + ") == [one["Id"] for one in parts]
+    series = [one["MetricStat"]["Metric"] for one in parts]
+    watched = {one["Dimensions"][0]["Value"] for one in series if one["MetricName"] == metric}
+    assert watched == {f"<{name}>" for name in resources("Lambda::Function", template)}
 
 
 def test_the_queues_metrics_are_emitted_under_their_documented_names(make_world, capsys):
@@ -259,8 +271,10 @@ def test_the_dashboard_shows_each_index_beside_the_table():
     ]
 
 
-def test_an_alarms_expression_fills_no_gaps_and_uses_each_of_its_metrics():
-    for alarm in (alarm for alarm in ALARMS.values() if "Metrics" in alarm):
+@pytest.mark.parametrize("bucket", ["", "exports"])
+def test_an_alarms_expression_fills_no_gaps_and_uses_each_of_its_metrics(bucket):
+    alarms = resources("CloudWatch::Alarm", resolved(ExportBucket=bucket))
+    for alarm in (alarm for alarm in alarms.values() if "Metrics" in alarm):
         total, *metrics = alarm["Metrics"]
         assert set(re.findall(r"[A-Za-z]+", total["Expression"])) - {"IF"} == {one["Id"] for one in metrics}
 

@@ -1,4 +1,4 @@
-"""The Feed function under its own role, and what `doctor` says of the stream and the export."""
+"""The Feed and Export functions under their own roles, and what `doctor` says of them."""
 
 import fnmatch
 import gzip
@@ -8,6 +8,7 @@ import threading
 from datetime import UTC, datetime
 
 import pytest
+from botocore.exceptions import ClientError
 
 from hookledger.local.server import HttpResponse, serving
 from hookledger.model.feed import PROBE, ExportError
@@ -29,10 +30,11 @@ def files(stack):
     return [one["Key"] for one in listed.get("Contents", ())]
 
 
-def refused_keys(calls):
+def refused_keys(stack, function):
     """ministack does not evaluate dynamodb:LeadingKeys, so the requests are held against it here."""
-    statements = resources("IAM::Role", resolved())["FeedRole"]["Policies"][0]["PolicyDocument"]["Statement"]
-    for name, request in calls:
+    role = resources("IAM::Role", resolved(ExportBucket="exports"))[f"{function}Role"]
+    statements = role["Policies"][0]["PolicyDocument"]["Statement"]
+    for name, request in stack.calls[function]:
         patterns = [
             pattern
             for one in statements
@@ -47,18 +49,30 @@ def refused_keys(calls):
         yield from ((name, key) for key in keys if not any(fnmatch.fnmatch(key, one) for one in patterns))
 
 
-def test_the_feed_does_all_its_work_under_its_own_role(stack):
+def test_each_reader_does_all_its_work_under_its_own_role_and_cannot_do_the_others(stack):
     with serving(lambda _: HttpResponse(200)) as url, stack.client() as client:
         client.put_subscribers({"id": f"s{n}", "url": url, "topics": ["t"]} for n in range(12))
         client.put_reminder("r", datetime.now(UTC), "x", {}, subscriber="s0")
         client.wait(client.publish("t", "k", 1, "x", {}).id, timeout=60, interval=0.05)
         eventually(lambda: client.reminder("r").state == "accepted")
-    assert stack.feed()["Exported"] == 13
+    stack.feed()
+    assert files(stack) == []
+    assert stack.export()["Exported"] == 13
 
     bodies = [stack.aws("s3").get_object(Bucket="exports", Key=key)["Body"].read() for key in files(stack)]
     assert sum(len(gzip.decompress(body).splitlines()) for body in bodies) == 13
-    assert {"BatchGetItem", "Query", "PutObject"} <= {name for name, _ in stack.calls["Feed"]}
-    assert list(refused_keys(stack.calls["Feed"])) == []
+    assert {"BatchGetItem", "Query", "SendMessage"} <= {name for name, _ in stack.calls["Feed"]}
+    assert {name for name, _ in stack.calls["Export"]} == {"BatchGetItem", "Query", "PutObject"}
+    assert [*refused_keys(stack, "Feed"), *refused_keys(stack, "Export")] == []
+
+    item = {"pk": {"S": "stats#0"}, "sk": {"S": "x"}}
+    for function, service, call, request in [
+        ("Feed", "s3", "put_object", {"Bucket": "exports", "Key": f"{stack.name}/x"}),
+        ("Export", "dynamodb", "put_item", {"TableName": stack.outputs["TableName"], "Item": item}),
+        ("Export", "sqs", "send_message", {"QueueUrl": stack.outputs["SqsUrl"], "MessageBody": "x"}),
+    ]:
+        with pytest.raises(ClientError, match="AccessDenied"):
+            getattr(stack.as_role(function, service), call)(**request)
 
 
 def doctor(stack, *, asks_the_function=True, trigger=None):
@@ -69,7 +83,7 @@ def doctor(stack, *, asks_the_function=True, trigger=None):
         if threading.current_thread() is not own_thread:
             return call()
         if operation == "Invoke" and asks_the_function:
-            return {"Payload": io.BytesIO(json.dumps(stack.feed(PROBE)).encode())}
+            return {"Payload": io.BytesIO(json.dumps(stack.export(PROBE)).encode())}
         answer = call()
         for one in answer["EventSourceMappings"] if operation == "ListEventSourceMappings" else ():
             one |= trigger or {}
@@ -82,9 +96,10 @@ def doctor(stack, *, asks_the_function=True, trigger=None):
 def test_doctor_has_the_function_write_to_the_bucket(stack):
     report = doctor(stack).ok()
     assert "The Feed function reads the table's stream" in report
-    assert "The Feed function wrote to the export's bucket" in report
+    assert "The Export function reads the table's stream" in report
+    assert "The Export function wrote to the export's bucket" in report
     assert files(stack) == [f"{stack.name}/doctor.txt"]
-    assert "the Feed function could not be asked" in doctor(stack, asks_the_function=False).ok()
+    assert "the Export function could not be asked" in doctor(stack, asks_the_function=False).ok()
 
 
 def test_a_bucket_that_is_missing_is_found_before_and_after_a_deploy(deploy):
@@ -99,17 +114,21 @@ def test_a_bucket_that_is_missing_is_found_before_and_after_a_deploy(deploy):
         client.put_subscriber("a", url=url, topics=["t"])
         client.wait(client.publish("t", "k", 1, "x", {}).id, timeout=60, interval=0.05)
     with pytest.raises(ExportError, match="NoSuchBucket"):  # so that Lambda gives the batch again
-        stack.feed()
+        stack.export()
+    stack.feed()
+    with stack.client() as client:
+        eventually(lambda: client.stats().total.accepted == 1)
 
 
 def test_doctor_names_each_way_in_which_the_stream_is_not_read(stack):
     for trigger, finding in [
-        ({"State": "Disabled"}, "trigger is disabled"),
-        ({"LastProcessingResult": "PROBLEM: Function call failed"}, "ended with PROBLEM"),
-        ({"EventSourceArn": "an earlier stream"}, "does not read the table's stream"),
+        ({"State": "Disabled"}, "'s trigger is disabled"),
+        ({"LastProcessingResult": "PROBLEM: Function call failed"}, "'s last batch ended with PROBLEM"),
+        ({"EventSourceArn": "an earlier stream"}, " does not read the table's stream"),
     ]:
         ran = doctor(stack, trigger=trigger)
-        assert (ran.code, finding in ran.out) == (1, True), ran.out
+        found = [f"The {reader} function{finding}" in ran.out for reader in ("Feed", "Export")]
+        assert (ran.code, found) == (1, [True, True]), ran.out
     off = {"StreamEnabled": False}
     stack.aws("dynamodb").update_table(TableName=stack.outputs["TableName"], StreamSpecification=off)
     assert "The table has no stream" in doctor(stack).out

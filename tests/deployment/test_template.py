@@ -74,13 +74,13 @@ def test_only_tick_and_api_have_a_url_and_each_has_both_permissions():
 
 
 def test_no_role_has_a_wildcard_or_a_managed_policy():
-    for role in resources("IAM::Role", resolved(KmsKeyArn=KEY_ARN)).values():
+    for role in resources("IAM::Role", resolved(KmsKeyArn=KEY_ARN, ExportBucket="mine")).values():
         assert "ManagedPolicyArns" not in role
         for statement in role["Policies"][0]["PolicyDocument"]["Statement"]:
             if statement["Action"] == "dynamodb:ListStreams":
                 continue  # IAM has no resource for it
             granted = [statement["Action"], statement["Resource"]] if statement["Effect"] == "Allow" else []
-            assert "*" not in json.dumps(granted)
+            assert "*" not in json.dumps(granted).replace("arn:aws:s3:::mine/hooks/*", "")
 
 
 def test_logs_expire_and_a_dead_worker_is_left_to_the_scanner():
@@ -243,8 +243,8 @@ def test_an_existing_table_takes_the_place_of_the_stacks_own_everywhere():
     assert json.loads(expected)["Outputs"]["TableName"]["Value"] == "restored"
 
 
-def test_an_existing_table_without_its_stream_leaves_only_the_feed_unconnected():
-    template = resolved(ExistingTable="restored")
+def test_an_existing_table_without_its_stream_leaves_only_its_readers_unconnected():
+    template = resolved(ExistingTable="restored", ExportBucket="mine")
     assert list(resources("Lambda::EventSourceMapping", template)) == ["TickMessages"]
     assert "/stream/" not in json.dumps(template)
 
@@ -260,6 +260,23 @@ def test_the_feeds_trigger_is_the_one_that_tests_and_the_local_stack_stand_in_fo
     ) == (feed.BATCH_RECORDS, feed.WINDOW_MS, feed.TIMEOUT_MS)
     assert (mapping["MaximumRetryAttempts"], mapping["MaximumRecordAgeInSeconds"]) == (-1, -1)
     assert (mapping["StartingPosition"], "ParallelizationFactor" in mapping) == ("TRIM_HORIZON", False)
+
+
+def test_the_export_reads_the_stream_as_the_feed_does_and_may_write_only_to_the_bucket():
+    template = resolved(ExportBucket="mine", KmsKeyArn=KEY_ARN)
+    triggers, made = (resources(f"Lambda::{kind}", template) for kind in ("EventSourceMapping", "Function"))
+    assert triggers["ExportStream"] == triggers["FeedStream"] | {"FunctionName": "<Export>"}
+    assert made["Export"]["Timeout"] == made["Feed"]["Timeout"]
+    on_table, on_key = (statements(template, service) for service in ("dynamodb:", "kms:"))
+    assert on_table["ExportRole"] == on_table["FeedRole"][:4]
+    assert on_table["ExportRole"][-1]["Action"] == ["dynamodb:BatchGetItem", "dynamodb:Query"]
+    assert on_key["ExportRole"] == on_key["FeedRole"]
+    services = re.findall(r"(\w+):", str([one["Action"] for one in statements(template, "")["ExportRole"]]))
+    assert set(services) == {"logs", "dynamodb", "kms", "s3"}
+
+
+def test_without_a_bucket_nothing_of_the_export_is_made():
+    assert re.findall(r"\bExport", json.dumps(resolved())) == []
 
 
 def test_the_feeds_code_reaches_no_secret_by_the_table_or_its_stream():
@@ -279,4 +296,4 @@ def test_only_with_a_bucket_does_a_role_get_a_right_in_s3_and_only_to_write_the_
         name: found for name, found in statements(resolved(ExportBucket="mine"), "s3:").items() if found
     }
     put = {"Effect": "Allow", "Action": "s3:PutObject", "Resource": "arn:aws:s3:::mine/hooks/*"}
-    assert rights == {"FeedRole": [put]}
+    assert rights == {"ExportRole": [put]}

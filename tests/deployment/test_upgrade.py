@@ -117,11 +117,12 @@ def test_of_what_that_update_changes_only_what_names_a_function_is_left_when_a_f
     assert "TickRole" in before["Tick"]  # or its scan would be refused the backlogs
 
 
-def test_the_feed_is_reading_the_stream_before_the_worker_changes():
+def test_the_feed_and_the_export_are_reading_the_stream_before_the_worker_changes():
     """If any of it fails, the rollback then comes before anything is stored in the new format."""
     before = prerequisites(translated())
     assert {"Table", "FeedRole", "Feed"} <= before["FeedStream"]
-    assert {"FeedStream", "FeedBehind"} <= before["Worker"]
+    assert {"Table", "ExportRole", "Export"} <= before["ExportStream"]
+    assert {"FeedStream", "FeedBehind", "ExportStream", "ExportBehind"} <= before["Worker"]
 
 
 def test_every_new_parameter_is_tried_and_every_old_one_is_still_taken():

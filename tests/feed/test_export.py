@@ -18,6 +18,7 @@ from tests.kit.commands import hookledger
 from tests.kit.processes import ROOT, dev, ministack
 from tests.kit.receivers import Answer
 from tests.kit.sockets import eventually
+from tests.kit.statistics import stats
 from tests.kit.tenants import tenant
 from tests.kit.world import names
 
@@ -121,6 +122,19 @@ def test_a_batch_that_cannot_be_written_comes_again(world, tmp_path):
     assert len(rows_in(tmp_path)) == 1
 
 
+def test_statistics_stay_current_while_the_bucket_refuses_and_the_export_then_catches_up(world, feed):
+    world.subscribe("a")
+    for sent in range(1, 6):
+        world.send(version=sent)
+        world.advance(2 * MINUTE)
+        assert (stats(world)["total"]["accepted"], len(feed.bucket.rows())) == (sent, 1)
+        feed.bucket.refuses = True
+    feed.bucket.refuses = False
+    world.advance(MINUTE)
+
+    assert len({row["id"] for row in feed.bucket.rows()}) == stats(world)["total"]["accepted"] == 5
+
+
 def send_through(stack, version):
     with serving(lambda _: HttpResponse(200)) as url:
         stack.client.put_subscribers({"id": one, "url": url, "topics": ["t"]} for one in names(12))
@@ -139,6 +153,16 @@ def test_dev_exports_as_it_goes_and_the_rest_as_it_stops(tmp_path):
         send_through(stack, 2)
         stop(stack)
     assert answer(QUERY, tmp_path / "new/export") == [(None, 24, 100.0)]
+
+
+def test_dev_goes_on_counting_while_its_folder_refuses_and_then_exports_it_all(tmp_path):
+    (tmp_path / "attempts").touch()
+    with dev("--export", str(tmp_path)) as stack:
+        for version in (1, 2):
+            send_through(stack, version)
+            eventually(lambda version=version: stack.client.stats().total.accepted == 12 * version)
+        (tmp_path / "attempts").unlink()
+        eventually(lambda: len(rows_in(tmp_path)) == 24)
 
 
 def test_dev_reads_the_stream_of_a_ledger_that_outlasts_it(tmp_path):

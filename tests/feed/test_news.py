@@ -253,6 +253,7 @@ def test_a_record_that_cannot_be_decoded_is_reported_and_holds_up_no_other(world
     change = feed.records[0]["dynamodb"]
     edited = {"dynamodb": change | {"NewImage": change["NewImage"] | edit}}
 
-    counts = feed.invoke([edited, *feed.records])
+    assert feed.invoke([edited, *feed.records])["LedgerErrors"] == 1
+    counts = feed.invoke([edited, *feed.records], "export")
     assert (counts["LedgerErrors"], counts["Exported"]) == (1, 1)
     assert "stream records passed over" in caplog.text

@@ -20,6 +20,7 @@ def test_each_shard_is_read_once_in_a_window_whatever_the_traffic_and_is_billed(
         assert feed.bucket.rows() == []
         world.advance(5 * SECOND)
         assert len(feed.bucket.rows()) == events
+        assert world.usage.invocations["export"] == world.usage.invocations["feed"]
         return world.usage.invocations["feed"], world.usage.feed_ms
 
     (few, few_ms), (many, many_ms) = used(20), used(200)

@@ -19,7 +19,7 @@ import boto3
 from hookledger import Client
 from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker
 from hookledger.adapters.clock import SystemClock
-from hookledger.handlers import feed, tick, worker
+from hookledger.handlers import export, feed, tick, worker
 from hookledger.handlers.api import app
 from hookledger.handlers.environment import bucket_of, services_from
 from hookledger.local.infrai import InfraiStandIn
@@ -184,16 +184,22 @@ class Deployed:
     def ledger(self):
         return self.services["Api"].ledger
 
-    def feed(self, event=None):
-        """Gives the Feed function this event, or else the whole stream."""
+    def feed(self):
+        """Gives the Feed function the whole stream."""
         services, _ = self.start("Feed", {})
-        bucket = bucket_of(replace(services, stack=self.name), functools.partial(self.as_role, "Feed"))
-        return feed.handle(services, bucket, event or {"Records": self._stream()}, LocalContext(60))
+        return feed.handle(services, {"Records": self._stream("Feed")}, LocalContext(60))
 
-    def _stream(self):
+    def export(self, event=None):
+        """Gives the Export function this event, or else the whole stream."""
+        self.calls.setdefault("Export", [])
+        services, environment = self.start("Export", {})
+        bucket = bucket_of(environment, functools.partial(self.as_role, "Export"))
+        return export.handle(services, bucket, event or {"Records": self._stream("Export")}, LocalContext(60))
+
+    def _stream(self, function):
         """In the place of Lambda's poller. ministack cannot match a right that names one stream."""
         streams = self.aws("dynamodbstreams")
-        (mapping,) = self.aws("lambda").list_event_source_mappings(FunctionName=self.physical("Feed"))[
+        (mapping,) = self.aws("lambda").list_event_source_mappings(FunctionName=self.physical(function))[
             "EventSourceMappings"
         ]
         arn = {"StreamArn": mapping["EventSourceArn"]}

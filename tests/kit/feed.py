@@ -1,19 +1,23 @@
 """The table's stream in a test's world. `World.start_feed` turns it on."""
 
+import contextlib
 import gzip
 import json
 
-from hookledger.handlers import feed
+from hookledger.handlers import export, feed
 from hookledger.ledger.table import shard
 from hookledger.local.stream import record_of
-from hookledger.model.feed import BATCH_RECORDS, TIMEOUT_MS, WINDOW_MS
+from hookledger.model.feed import BATCH_RECORDS, TIMEOUT_MS, WINDOW_MS, ExportError
 
 
 class MemoryBucket:
     def __init__(self):
         self.files = {}
+        self.refuses = False
 
     def put(self, path, content):
+        if self.refuses:
+            raise ExportError("AccessDenied")
         self.files[path] = content
 
     def rows(self):
@@ -21,7 +25,10 @@ class MemoryBucket:
 
 
 class Shard:
-    def __init__(self):
+    """As one function reads it."""
+
+    def __init__(self, function):
+        self.function = function
         self.records, self.done = [], 0
         self.is_polled = False
 
@@ -36,35 +43,46 @@ class Feed:
 
     def __init__(self, world, bucket=None):
         self.world, self.bucket = world, bucket
-        self.shards = [Shard() for _ in range(self.SHARDS)]
+        functions = ["feed", "export"] if bucket else ["feed"]
+        self.shards = [Shard(function) for function in functions for _ in range(self.SHARDS)]
         self.is_held = False  # whether the passing of time leaves the stream alone
 
     def note(self, old, new):
         if record := record_of(old, new):
-            own = self.shards[shard(new["pk"]["S"], self.SHARDS)]
-            own.records.append(record)
-            self._noted(own)
+            for own in self.shards[shard(new["pk"]["S"], self.SHARDS) :: self.SHARDS]:
+                own.records.append(record)
+                self._noted(own)
 
     def _noted(self, shard):
         pass
 
     @property
     def records(self):
-        return [record for one in self.shards for record in one.records]
+        return [record for one in self.shards[: self.SHARDS] for record in one.records]
 
     @property
     def waiting(self):
-        return [record for one in self.shards for record in one.records[one.done :]]
+        """For the feed function."""
+        return [record for one in self.shards[: self.SHARDS] for record in one.records[one.done :]]
 
-    def invoke(self, records):
-        return feed.handle(self.world.services, self.bucket, {"Records": records}, _Context())
+    def invoke(self, records, function="feed"):
+        if function == "export":
+            return export.handle(self.world.services, self.bucket, {"Records": records}, _Context())
+        return feed.handle(self.world.services, {"Records": records}, _Context())
 
     def deliver(self, size=BATCH_RECORDS):
         """All that is waiting, in batches of this size. One that raises is still waiting afterwards."""
         for one in self.shards:
             while batch := one.batch(size):
-                self.invoke(batch)
+                self.invoke(batch, one.function)
                 one.done += len(batch)
+
+    def catch_up(self):
+        """Whether the feed function had anything waiting. What the bucket refuses waits for the next time."""
+        had_any = bool(self.waiting)
+        with contextlib.suppress(ExportError):
+            self.deliver()
+        return had_any
 
     def rewind(self, count=None):
         """The last so many records of each shard, or all of them, are waiting again."""

@@ -116,6 +116,8 @@ def resolved(template=None, /, **given):
                 return value(one) == value(other)
             case {"Fn::Contains": [items, item]}:
                 return value(item) in value(items)
+            case {"Condition": str(name)} if len(node) == 1:
+                return holds(name)
             case {"Fn::Not": [condition]}:
                 return not value(condition)
             case {"Fn::And": conditions}:

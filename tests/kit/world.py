@@ -288,8 +288,7 @@ class World:
 
     def _catch_up(self):
         self.drain()
-        while self.feed and not self.feed.is_held and self.feed.waiting:
-            self.feed.deliver()
+        while self.feed and not self.feed.is_held and self.feed.catch_up():
             self.drain()
 
     def settle(self):

@@ -41,4 +41,4 @@ def test_replayed_in_order_they_deliver_a_run(make_world):
 
 def test_the_streams_sample_tells_of_an_event(world):
     assert len(world.ledger.stream.news(EVENTS["feed-stream"]["Records"]).events_to_nobody) == 1
-    feed.handle(world.services, None, EVENTS["feed-stream"], Context())
+    feed.handle(world.services, EVENTS["feed-stream"], Context())

@@ -208,8 +208,8 @@ class SteadyPlatform(Platform):
 
     def feed_once(self, shard):
         began, batch, done = self.time, shard.batch(), shard.done
-        with self._invocation_of("feed", TIMEOUT_MS):
-            self.feed.invoke(batch)
+        with self._invocation_of(shard.function, TIMEOUT_MS):
+            self.feed.invoke(batch, shard.function)
             shard.done += len(batch)
         greenlet.getcurrent().killed_at = math.inf  # the poller outlives the invocation
         self.usage.feed_ms += self.time - began + len(batch) * RECORD_CPU_MS + _packed(batch) * PACKED_CPU_MS

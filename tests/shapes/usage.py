@@ -18,12 +18,12 @@ class Usage:
     read_units: float = 0
     messages: int = 0
     worker_ms: int = 0
-    feed_ms: float = 0  # with its CPU
+    feed_ms: float = 0  # with its CPU, and with the export function's
     ledger_requests: int = 0
     # Each by partition: the table or the name of an index, and then the partition key.
     writes_by_partition: Counter = field(default_factory=Counter)
     reads_by_partition: Counter = field(default_factory=Counter)
-    # Each by function: api, tick, worker or feed.
+    # Each by function: api, tick, worker, feed or export.
     invocations: Counter = field(default_factory=Counter)
     errors: Counter = field(default_factory=Counter)
     timeouts: Counter = field(default_factory=Counter)

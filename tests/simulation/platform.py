@@ -301,7 +301,7 @@ class Platform(World):
         batch = shard.batch(self.random.randint(1, len(shard.batch())) if is_faulty else BATCH_RECORDS)
         with self.invocation(TIMEOUT_MS):
             running = self.running
-            self.feed.invoke(batch)
+            self.feed.invoke(batch, shard.function)
         if running.has_returned:
             shard.done += len(batch)
             if is_faulty and self.random.random() < 0.5:

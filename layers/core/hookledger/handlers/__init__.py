@@ -1,1 +1,1 @@
-"""The four functions: events in, use cases called, answers out."""
+"""The functions: events in, use cases called, answers out."""

@@ -76,14 +76,12 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
 
 
 @functools.cache
-def bucket() -> Bucket | None:
-    return bucket_of(services(), _client)
+def bucket() -> Bucket:
+    return bucket_of(os.environ, _client)
 
 
-def bucket_of(made: Services, client: Callable[[str], Any]) -> Bucket | None:
-    """S3's client is slow to load, so only a stack that exports does."""
-    name = made.settings.export_bucket
-    return S3Bucket(client("s3"), name, made.stack) if name and made.stack else None
+def bucket_of(environment: Mapping[str, str], client: Callable[[str], Any]) -> Bucket:
+    return S3Bucket(client("s3"), environment["HOOKLEDGER_EXPORT_BUCKET"], environment["HOOKLEDGER_STACK"])
 
 
 def invoker() -> Invoker:

@@ -34,7 +34,7 @@ def _where(partition: str, new: Row, old: Row | None = None) -> Row:
 
 
 _ABSENT = {"S": [{"exists": False}]}
-# All that the feed is given. A test holds `template.yaml` equal to these, and Lambda takes no more than five.
+# All that a reader is given. A test holds `template.yaml` equal to these, and Lambda takes no more than five.
 FILTERS = (
     _where("records#", {"listing_pk": {"S": [{"prefix": "log#"}]}}),  # an attempt's own record
     _where("records#", {"sk": {"S": [{"prefix": packs.PREFIX}]}}, {"sk": _ABSENT}),  # a new pack

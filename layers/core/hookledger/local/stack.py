@@ -18,8 +18,9 @@ from hookledger.adapters.clock import SystemClock
 from hookledger.adapters.infrai_setup import Made, Setup
 from hookledger.adapters.sqs import SqsQueue
 from hookledger.engine.scheduling.queues import Queues
-from hookledger.handlers import feed, tick, worker
+from hookledger.handlers import export, feed, tick, worker
 from hookledger.handlers.api import app as api
+from hookledger.handlers.http import LambdaEvent
 from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
@@ -30,7 +31,7 @@ from hookledger.local.lambdas import LocalContext, Workers, function_url
 from hookledger.local.outside_stream import OutsideStream
 from hookledger.local.server import serving
 from hookledger.local.sqs import SqsStandIn
-from hookledger.local.stream import StreamStandIn, tapping
+from hookledger.local.stream import Json, StreamStandIn, tapping
 from hookledger.model.addresses import Guard
 from hookledger.model.feed import Bucket
 from hookledger.model.ports import SecretName, Sender
@@ -120,18 +121,8 @@ def running(settings: Settings, options: Options) -> Iterator[Stack]:
         )
         sqs = SqsStandIn(clock)
         services, table = local_services(settings, options, keys, http, sqs)
-        stream = StreamStandIn()
-        if options.dynamodb_endpoint:
-            stream.fetch = OutsideStream(options.dynamodb_endpoint, table).new_records
-        else:
-            parts.enter_context(tapping(table, stream.note))
         # It ends after the workers, so that the export has their last attempts.
-        parts.enter_context(
-            stream.running(
-                lambda event: feed.handle(services, options.export, event, LocalContext(60)),
-                FEED_WINDOW_SECONDS,
-            )
-        )
+        parts.enter_context(_reading_the_stream(services, table, options))
         sender = options.wrap_sender(worker.http_sender(services))
         workers = Workers(functools.partial(worker.handle, services, sender), settings.worker_timeout_seconds)
         parts.callback(workers.close)
@@ -153,6 +144,33 @@ def running(settings: Settings, options: Options) -> Iterator[Stack]:
             sqs.running(lambda event: tick_function(event, LocalContext(60)), backstop_seconds)
         )
         yield Stack(api_url, keys.keys("api")[0], tick_url, keys.keys("tick")[0], stand_in, workers)
+
+
+@contextlib.contextmanager
+def _reading_the_stream(services: Services, table: str, options: Options) -> Iterator[None]:
+    """As in AWS, each function keeps its own place in it."""
+    functions: list[Callable[..., object]] = [functools.partial(feed.handle, services)]
+    if options.export:
+        functions.append(functools.partial(export.handle, services, options.export))
+    streams = [StreamStandIn() for _ in functions]
+
+    def note(old: Json | None, new: Json) -> None:
+        for stream in streams:
+            stream.note(old, new)
+
+    with contextlib.ExitStack() as parts:
+        if options.dynamodb_endpoint:
+            for stream in streams:
+                stream.fetch = OutsideStream(options.dynamodb_endpoint, table).new_records
+        else:
+            parts.enter_context(tapping(table, note))
+        for stream, function in zip(streams, functions, strict=True):
+            parts.enter_context(stream.running(functools.partial(_invoke, function), FEED_WINDOW_SECONDS))
+        yield
+
+
+def _invoke(function: Callable[..., object], event: LambdaEvent) -> object:
+    return function(event, LocalContext(60))
 
 
 def raise_descriptor_limit() -> None:

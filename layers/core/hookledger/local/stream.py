@@ -1,4 +1,4 @@
-"""What AWS does for the feed function: the table's stream, and the event source that filters and batches it.
+"""What AWS does for a function that reads the table's stream: the event source that filters and batches it.
 
 A table in this process has no stream of ministack's, which would keep every change for a day. Its writes are
 tapped, and only what passes the filters is kept, until it has been delivered.
@@ -85,7 +85,7 @@ def record_of(old: Json | None, new: Json) -> Json | None:
 
 
 class StreamStandIn:
-    """It has one shard."""
+    """The stream as one function reads it. It has one shard."""
 
     def __init__(self) -> None:
         self.records: list[Json] = []
@@ -119,7 +119,7 @@ class StreamStandIn:
                 try:
                     self.deliver(invoke)
                 except Exception:
-                    log.exception("feed error")
+                    log.exception("stream error")
 
         thread = threading.Thread(target=poll, name="hookledger-stream", daemon=True)
         thread.start()

@@ -11,13 +11,13 @@ from hookledger.model.delivery import MailingRef, Record
 from hookledger.model.tenant import TenantRef
 from hookledger.model.times import MINUTE, SECOND
 
-# How Lambda gives the stream to the feed function. A test holds `template.yaml` equal to these.
+# How Lambda gives the stream to the feed and export functions. A test holds `template.yaml` equal to these.
 WINDOW_MS = 30 * SECOND
 BATCH_RECORDS = 5000
 TIMEOUT_MS = MINUTE
 
 
-# The event by which `hookledger doctor` has the function write to its bucket.
+# The event by which `hookledger doctor` has the export function write to its bucket.
 PROBE = {"source": "hookledger.doctor"}
 
 

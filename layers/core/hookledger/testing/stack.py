@@ -120,14 +120,14 @@ class Stack:
                 if not messages:
                     return
                 for message in messages:
-                    self._invoke(worker.handle, self.receivers, msgspec.to_builtins(message))
+                    self._invoke(worker.handle, msgspec.to_builtins(message), self.receivers)
         raise RuntimeError("work keeps making more work that is due at once; does a receiver answer itself?")
 
     def _feed(self) -> None:
         """The stream waits until the test reads statistics or moves the clock, which most never do."""
         if not self.receivers.is_forwarding:
             with self._working:
-                self._stream.deliver(lambda event: self._invoke(feed.handle, None, event))
+                self._stream.deliver(lambda event: self._invoke(feed.handle, event))
                 self.settle()
 
     def run_until(self, end: int) -> None:
@@ -141,7 +141,7 @@ class Stack:
                 at = min(one for one in (end, tick_at, self._queue.next_at) if one is not None)
                 self.clock.jump_to(at)
                 if at == tick_at:
-                    self._invoke(tick.handle, self._queue, BACKSTOP)
+                    self._invoke(tick.handle, BACKSTOP, self._queue)
                 self._queue.release_due()
                 self.settle()
                 if at == end:
@@ -169,9 +169,9 @@ class Stack:
         wake, ever = self.services.ledger.wake, sys.maxsize
         return any(wake.awake(shard, ever, ever, in_a_pause=True).work for shard in range(WAKE_SHARDS))
 
-    def _invoke(self, handle: Callable[..., object], port: object, event: LambdaEvent) -> None:
+    def _invoke(self, handle: Callable[..., object], event: LambdaEvent, *ports: object) -> None:
         try:
-            handle(self.services, port, event, _Context())
+            handle(self.services, *ports, event, _Context())
         except Exception as error:
             error.add_note(f"hookledger was handling {event}")
             self._errors.append(error)

@@ -106,7 +106,7 @@ def dev(
     if sam and dynamodb_endpoint:
         raise Failure("--sam serves its own DynamoDB; leave out --dynamodb-endpoint")
     if sam and export:
-        raise Failure("--sam runs no feed function, so it exports nothing; leave out --export")
+        raise Failure("--sam runs no export function, so it exports nothing; leave out --export")
     try:
         folder = Folder(export) if export else None
         options = stack.Options(port, given_key, dynamodb_endpoint, allow_public, folder)
