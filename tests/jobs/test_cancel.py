@@ -48,7 +48,6 @@ def test_it_takes_what_is_waiting_retrying_or_scheduled_and_not_what_has_ended(m
         ({"tenant": "acme", "key": "acme's"}, {"acme's"}),
         ({"type": "bad", "topic": "prices"}, set()),
     ],
-    ids=str,
 )
 def test_only_what_matches_is_cancelled(world, wanted, keys):
     tenant(world, "acme")
