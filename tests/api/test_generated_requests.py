@@ -33,6 +33,7 @@ def test_no_request_gets_a_server_error(world, operation):
     known = {"subscribers": "a", "reminders": world.remind("r", 0)["id"], "runs": world.send()}
     world.advance(DAY)
     known["redrives"] = world.api("POST", "/v1/subscribers/a/redrive").ok()["id"]
+    known["jobs"] = known["redrives"]
     known["tenants"] = world.api("PUT", "/v1/tenants/t").ok()["id"]
     known["keys"] = world.api("POST", "/v1/keys", {"name": "k", "role": "read"}).ok()["id"]
     known["erasures"] = world.api("DELETE", f"/v1/runs/{world.send(version=2)}/body").ok()["erasure"]

@@ -145,7 +145,18 @@ def test_importing_the_client_brings_in_nothing_of_the_server():
     }
     shared = ["aio", "arguments", "decoding", "encoding", "errors", "fields", "pools", "retries", "sync"]
     shared += ["threads", "transports", "values"]
-    groups = ["access", "calls", "connection", "event_types", "reminders", "runs", "subscribers", "tenants"]
+    groups = [
+        "access",
+        "calls",
+        "connection",
+        "event_types",
+        "jobs",
+        "statistics",
+        "reminders",
+        "runs",
+        "subscribers",
+        "tenants",
+    ]
     assert {name for name in loaded if name.startswith("hookledger.")} == {
         "hookledger.client",
         *(f"hookledger.client.{name}" for name in shared),

@@ -42,11 +42,11 @@ def test_aws_region_wins_in_the_commands(tmp_path, line, env, region):
 def test_aws_region_wins_in_every_step_of_make_deploy(tmp_path, env, region):
     """SAM and boto3 read AWS_DEFAULT_REGION, so that is what each step must be given."""
     stub = tmp_path / "hookledger"
-    stub.write_text('#!/bin/sh\necho "$1 $AWS_DEFAULT_REGION"\n')
+    stub.write_text('#!/bin/sh\necho "$1 $AWS_DEFAULT_REGION" >&2\n')
     stub.chmod(0o755)
     env = {name: value for name, value in os.environ.items() if not re.match("MAKE|AWS_.*REGION", name)} | env
     command = ["make", "-s", "-o", "install", "-o", "build", "deploy", f"SAM={stub}", f"BIN={tmp_path}"]
-    printed = subprocess.check_output(command, cwd=ROOT, env=env, text=True)
+    printed = subprocess.check_output(command, cwd=ROOT, env=env, text=True, stderr=subprocess.STDOUT)
     assert printed.splitlines() == [
         f"{step} {region}" for step in ("check-parameters", "deploy", "infrai", "doctor")
     ]
@@ -54,7 +54,7 @@ def test_aws_region_wins_in_every_step_of_make_deploy(tmp_path, env, region):
 
 def test_make_deploy_spells_a_cleared_parameter_as_sam_needs_it(tmp_path):
     stub = tmp_path / "hookledger"
-    stub.write_text('#!/bin/sh\necho "$@"\n')
+    stub.write_text('#!/bin/sh\n[ "$1" = check-parameters ] || echo "$@"\n')
     stub.chmod(0o755)
     command = ["make", "-s", "-o", "install", "-o", "build", "deploy", f"SAM={stub}", f"BIN={tmp_path}"]
     printed = subprocess.check_output([*command, "PARAMETERS=SubnetIds= Lanes=4"], cwd=ROOT, text=True)

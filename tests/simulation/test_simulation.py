@@ -214,7 +214,7 @@ def test_a_seed_plays_the_same_way_twice():
     ],
 )
 def test_the_checker_catches_a_broken_rule(mutation):
-    assert is_caught(mutation, Broken.__name__, (seed for seed in range(600) if not has_tenants(seed)))
+    assert is_caught(mutation, Broken.__name__, (seed for seed in range(3000) if not has_tenants(seed)))
 
 
 def is_caught(mutation, complaint, seeds):

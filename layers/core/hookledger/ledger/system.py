@@ -46,17 +46,20 @@ class System:
             self._table.get(self._table.random.choice(_PAUSE_COPIES)) or self._table.get(_PAUSE)
         )
 
+    def switch_to_change(self) -> Switch:
+        return _switch_in(self._table.get(_PAUSE))
+
     def paused_at(self) -> int | None:
         return self.switch().paused_at
 
     def set_pause(self, paused_at: int | None) -> bool:
         """None resumes. False if another writer got in the way."""
-        old = self.switch()
+        old = self.switch_to_change()
         return self.switch_if_unchanged(old, replace(old, paused_at=paused_at))
 
     def stop_cancelling(self, job_id: str) -> bool:
         """False if another writer got in the way."""
-        old = self.switch()
+        old = self.switch_to_change()
         others = {one: runs for one, runs in old.cancelling.items() if one != job_id}
         return others == old.cancelling or self.switch_if_unchanged(old, replace(old, cancelling=others))
 
@@ -71,7 +74,7 @@ class System:
     def copy_pause_if_absent(self) -> None:
         """For a table that has never been paused or resumed by this release."""
         if self._table.get(_PAUSE_COPIES[-1]) is None:
-            switch = _switch_in(self._table.get(_PAUSE))
+            switch = self.switch_to_change()
             for key in _PAUSE_COPIES:
                 self._table.put(_switch_row(key, switch), "attribute_not_exists(pk)")
 

@@ -135,7 +135,8 @@ def _tenant(ctx: Context, draft: JobDraft, subscriber: Subscriber | None) -> Ten
 
 def _start_cancelling(ctx: Context, job: Job) -> JobItem:
     for _ in tries(ctx, "action"):
-        switch, schedule = ctx.ledger.system.switch(), ctx.schedule(job.instruction.at + INDEXED_WITHIN_MS)
+        switch = ctx.ledger.system.switch_to_change()
+        schedule = ctx.schedule(job.instruction.at + INDEXED_WITHIN_MS)
         if len(switch.cancelling) >= limits.CANCELLING_JOBS and job.id not in switch.cancelling:
             raise Busy(
                 "action", f"{limits.CANCELLING_JOBS} jobs are cancelling, which is the limit; wait for one"
