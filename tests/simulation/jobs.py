@@ -131,6 +131,13 @@ def _has_lagged(scenario):
     return scenario.world.observed.faults["index lag"] > 0
 
 
+def _had_failed(scenario, run_id):
+    """Whether a redrive may have reopened it."""
+    records = (one for stored in scenario.world.observed.records.values() for one in stored)
+    has_redrive = any(one.request["action"] == "redrive" for one in scenario.jobs)
+    return has_redrive and any(one.source == run_id and one.kind == "failed" for one in records)
+
+
 def _check_cancel(scenario, started, ended, runs):
     cancelled = [run for run in runs.values() if run["cancelled"]]
     until = instant(started[0].call.answer["until"]) if started else 0
@@ -140,7 +147,12 @@ def _check_cancel(scenario, started, ended, runs):
     for one in (one for one in started if not one.cancelled_by):
         count = ended[one.call.answer["id"]]["count"]
         # A publish that had begun may be stored after the sweep has passed, and still be stopped.
-        known = [run for run in cancelled if scenario.runs[run["id"]].call.ended < one.call.began]
+        # So may a run that had nothing pending then, if a redrive reopens it.
+        known = [
+            run
+            for run in cancelled
+            if scenario.runs[run["id"]].call.ended < one.call.began and not _had_failed(scenario, run["id"])
+        ]
         fewest = 0 if _has_lagged(scenario) else len(known)
         require(fewest <= count <= len(cancelled), "P14: a cancel's count is wrong", count, cancelled)
         bad = {

@@ -52,7 +52,7 @@ COMPLAINTS = {
 
 
 def test_no_seed_with_the_portal_breaks_a_promise_and_every_situation_is_reached():
-    reached = reached_by(filter(has_portal, range(900)))
+    reached = reached_by(filter(has_portal, range(1800)))
     assert [name for name in SITUATIONS if not reached[name]] == []
 
 
