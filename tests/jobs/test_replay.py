@@ -100,6 +100,51 @@ def test_a_copy_that_is_pending_is_not_made_again_and_one_that_failed_is(make_wo
     assert carried_out(world, "replay", subscriber="a") == 1
 
 
+@pytest.mark.parametrize("others", [0, 20])
+@pytest.mark.parametrize("scope", [{}, {"subscriber": "a"}])
+@pytest.mark.parametrize("failed_copies", [0, 2])
+def test_a_redrive_does_not_send_what_a_replay_has_delivered_since(make_world, others, scope, failed_copies):
+    world = make_world(retry_schedule=[])
+    for name in ["a", *names(others)]:
+        world.subscribe(name)
+    world.receivers.script("a", *[500] * (1 + failed_copies), 200)
+    run = world.send(key="K")
+    for _ in range(1 + failed_copies):
+        world.advance(MINUTE)
+        assert carried_out(world, "replay", subscriber="a") == 1
+    sent = len(keys_sent(world, "a"))
+
+    assert ask(world, "redrive", dry_run=True, **scope).ok()["count"] == 0
+    assert carried_out(world, "redrive", **scope) == 0
+    world.api("POST", "/v1/subscribers/a/redrive", {}).ok()
+    world.advance(MINUTE)
+
+    assert len(keys_sent(world, "a")) == sent == 2 + failed_copies
+    delivery = world.api("GET", f"/v1/runs/{run}/deliveries/a").ok()
+    assert (delivery["state"], delivery["reason"]) == ("skipped", "superseded")
+    assert world.api("GET", "/v1/subscribers/a/deliveries").ok()["items"] == []
+
+
+@pytest.mark.parametrize(("copy", "is_sent"), [("waits", False), ("failed", True), ("is cancelled", True)])
+def test_a_redriven_delivery_gives_way_only_to_a_copy_that_may_still_arrive(make_world, copy, is_sent):
+    world = make_world(retry_schedule=[3600])
+    world.subscribe("a")
+    world.receivers.script("a", 500)
+    run = world.send(key="K")
+    world.advance(2 * HOUR)
+    assert carried_out(world, "replay", subscriber="a") == 1
+    if copy == "failed":
+        world.advance(2 * HOUR)
+    if copy == "is cancelled":
+        (made,) = (one for one in world.api("GET", "/v1/runs").ok()["items"] if one["copy_of"])
+        world.api("POST", f"/v1/runs/{made['id']}/cancel").ok()
+
+    assert world.api("POST", f"/v1/runs/{run}/redrive", {}).ok()["count"] == is_sent
+    world.advance(MINUTE)
+
+    assert world.api("GET", f"/v1/runs/{run}/deliveries/a").ok()["attempts"] == 2 + is_sent
+
+
 @pytest.mark.parametrize("end", ["expires", "is erased"])
 def test_a_version_stays_superseded_when_the_newer_one_ends(make_world, end):
     world = make_world(retry_schedule=[3600])

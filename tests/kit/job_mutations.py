@@ -2,6 +2,7 @@
 
 from hookledger.engine.jobs import replay, sweep
 from hookledger.engine.runs import cancelling
+from hookledger.engine.sending import triage
 from hookledger.model.job import RunFilter
 from hookledger.operations import jobs
 
@@ -25,6 +26,10 @@ _FAULTS = {
     "a replay ignores earlier copies": (
         "P14: replayed, though it was sent already",
         (replay._allow_a_copy, {"return all(": "return True or all("}),
+    ),
+    "a redrive ignores a replay's copies": (
+        "P14: sent after its copy was accepted",
+        (triage._replayed_since, {"if one.delivery.redriven_at and": "if False and"}),
     ),
     "a job ignores its Idempotency-Key": (
         "P14: one request, two jobs",

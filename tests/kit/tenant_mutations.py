@@ -3,7 +3,7 @@
 from hookledger.engine import notices, worker
 from hookledger.engine.context import Context
 from hookledger.engine.erasure import erasing, erasure_tasks
-from hookledger.engine.runs import copying, publishing
+from hookledger.engine.runs import copying, publishing, visibility
 from hookledger.engine.scheduling import scan
 from hookledger.engine.sending import recorder, triage
 from hookledger.engine.sending.attempts import Attempts
@@ -32,7 +32,7 @@ LEAKS = {
     "tenants share a URL's subscriber": (identity.url_subscriber_id, {"if tenant_id else": "if False else"}),
     "the ledger is not bound": (Context.act_for, {"self.ledger.bound_to(caller.tenant.ref)": "self.ledger"}),
     "a tenant's key may call any route": (_authorize, {"caller.tenant and not for_tenants": "False"}),
-    "a share has all of its chunks": (Share.own, {"uids.get(member.id) == member.uid": "member.id > after"}),
+    "a share has all of its chunks": (visibility.shown_in, {"uids.get(one.id) == one.uid": "True"}),
     "a share has the run's counts": (
         Share.view,
         {"views.Counts(total=found.total(), **by_state)": "run_reports.run_view(self.ctx, self.run).counts"},
@@ -117,7 +117,7 @@ PORTAL_FAULTS = {
         triage._unsubscribed,
         {"one.mailing.subject": "(hasattr(one.mailing, 'run') and one.mailing.run.subject)"},
     ),
-    "a test event is not marked": (publishing._body, {"if run.is_test": "if False"}),
+    "a test event is not marked": (publishing.body_of, {"if run.is_test": "if False"}),
     "a test event is retried": (
         Attempts._record_of,
         {"if candidate.recipient.mailing.is_test_event": "if False"},

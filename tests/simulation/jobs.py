@@ -41,10 +41,11 @@ class Jobs(Scenario):
         self.receivers.tempers["new"] = lambda now, body: Answer()
         self.outage_ms = random.choice([0, 0, 2 * HOUR])
         self.began, self.jobs = world.now(), []
+        self.receivers.tempers["d"] = lambda now, body: Answer(500 if now < self.began + MINUTE else 200)
 
     def play(self):
         world, random = self.world, self.random
-        for name in ("a", "b", "c"):
+        for name in "abcd":
             fields = {"rate_limit": 0.2} if random.random() < 0.3 else {}
             self._subscribe(name, **fields)
         for version in range(random.randint(3, 10)):
@@ -85,6 +86,9 @@ class Jobs(Scenario):
                 self.call("PUT", "/v1/subscribers/new", body)
                 replays = [lambda: self._start("replay", subscriber="new", type="good") for _ in range(2)]
                 self.at_once(*replays[: random.randint(1, 2)])
+                self._start(
+                    "replay", subscriber="d", type="good"
+                )  # what has failed, which a redrive takes too
             self.wait()
 
     def _start(self, action, **fields):
@@ -116,8 +120,10 @@ def check_jobs(scenario):
         require(run["state"] == "finished", "P1: a run never finished", run)
     by_action = grouped(scenario.jobs, lambda one: one.request["action"])
     _check_cancel(scenario, by_action["cancel"], ended, runs)
-    _check_redrive(scenario, by_action["redrive"], runs)
-    _check_replays(scenario, by_action["replay"], ended, runs)
+    copies = [one for one in world.listed("/v1/runs") if one["copy_of"]]
+    _check_redrive(scenario, by_action["redrive"], runs, copies)
+    _check_replays(scenario, by_action["replay"], ended, runs, copies)
+    _check_not_sent_after_a_copy(scenario, copies)
     return reached
 
 
@@ -168,9 +174,10 @@ def _check_cancel(scenario, started, ended, runs):
             require(not is_late or _has_stalled(scenario), "P14: sent after a job was to cancel it", attempt)
 
 
-def _check_redrive(scenario, started, runs):
+def _check_redrive(scenario, started, runs, copies):
+    copied = {(one["copy_of"], one["addressee"]) for one in copies}
     for run_id, run in runs.items():
-        for name in "abc":
+        for name in "abcd":
             delivery = scenario.world.api("GET", f"/v1/runs/{run_id}/deliveries/{name}").ok()
             history = delivery["history"]
             reopened = sum(entry["kind"] == "reopened" for entry in history)
@@ -180,6 +187,8 @@ def _check_redrive(scenario, started, runs):
                 if one.request.get("type", run["type"]) == run["type"]
                 and one.request.get("subscriber", name) == name
             ]
+            is_replaced = delivery["reason"] == "superseded"
+            require(not is_replaced or (run_id, name) in copied, "P14: gave way to no copy", run_id, name)
             require(reopened <= len(taking), "P14: redriven twice, or by no job", run_id, name, history)
             for one in (one for one in taking if not one.cancelled_by and not run["cancelled"]):
                 had_failed = any(
@@ -189,6 +198,7 @@ def _check_redrive(scenario, started, runs):
                     if (stored.source, stored.subscriber) == (run_id, name)
                 )
                 is_excused = delivery["state"] == "accepted" or delivery["subscriber_status"] == "disabled"
+                is_excused |= (run_id, name) in copied
                 require(
                     reopened or is_excused or not had_failed or _has_lagged(scenario),
                     "P14: not redriven",
@@ -198,11 +208,10 @@ def _check_redrive(scenario, started, runs):
                 )
 
 
-def _check_replays(scenario, started, ended, runs):
+def _check_replays(scenario, started, ended, runs, copies):
     tries = grouped(
         (one for one in scenario.receivers.tries if one.subscriber == "new"), lambda a: a.body["version"]
     )
-    copies = [one for one in scenario.world.listed("/v1/runs") if one["copy_of"]]
     counted = sum(ended[one.call.answer["id"]]["count"] for one in started)
     require(counted == len(copies), "P14: a replay's count is wrong", counted, copies)
     for run_id, run in runs.items():
@@ -210,12 +219,26 @@ def _check_replays(scenario, started, ended, runs):
         own = scenario.world.api("GET", f"/v1/runs/{run_id}/deliveries/new")
         has_failed = own.status == 200 and own.json["state"] != "accepted"
         made = [one for one in copies if one["copy_of"] == run_id]
-        is_once = len(ids) <= 1 or has_failed or any(one["counts"]["failed"] for one in made)
+        has_failed |= any(one["counts"]["failed"] for one in made if one["addressee"] == "new")
+        is_once = len(ids) <= 1 or has_failed
         require(is_once, "P14: replayed, though it was sent already", run, ids)
         require(not made or run["type"] == "good", "P14: replayed, though it does not match", run)
         sent = scenario.runs[run_id]
         is_owed = run["type"] == "good" and any(
             not one.cancelled_by and max(sent.call.ended, instant(run["due_at"])) < one.call.began
             for one in started
+            if one.request["subscriber"] == "new"
         )
         require(ids or not is_owed or _has_lagged(scenario), "P14: not replayed", run)
+
+
+def _check_not_sent_after_a_copy(scenario, copies):
+    world = scenario.world
+    records = [one for stored in world.observed.records.values() for one in stored if one.kind == "accepted"]
+    accepted_at = {one.source: one.at for one in records}
+    for copy in (one for one in copies if one["id"] in accepted_at):
+        first = world.api("GET", f"/v1/runs/{copy['copy_of']}/deliveries/{copy['addressee']}")
+        for attempt in scenario.receivers.tries:
+            is_first = first.status == 200 and attempt.webhook_id == first.json["webhook_id"]
+            is_late = is_first and attempt.at > accepted_at[copy["id"]] + SECOND
+            require(not is_late or _has_stalled(scenario), "P14: sent after its copy was accepted", attempt)

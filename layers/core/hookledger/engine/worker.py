@@ -40,14 +40,14 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
         ledger.system.note_probe(message.ids[0], ctx.now())
     elif message.kind == "scan":
         scan(ctx, message)
-    elif message.kind == "erasure":  # it sends nothing, so a pause does not hold it
-        _take_step(ctx, ledger.erasures, message.ids, erasing.advance)
-    elif message.kind == "stats":
-        _take_step(ctx, ledger.talliers, message.ids, tallying.advance)
     elif message.kind == "backlog":
         owner.drain(ctx, sender, message.ids)
     elif not WorkRef(message.kind, message.ids[0]).goes_on_in_a_pause and ctx.is_paused():
         leave_to_scanner(ctx, ledger.wake.get_many([WorkRef(message.kind, one) for one in message.ids]))
+    elif message.kind == "erasure":
+        _take_step(ctx, ledger.erasures, message.ids, erasing.advance)
+    elif message.kind == "stats":
+        _take_step(ctx, ledger.talliers, message.ids, tallying.advance)
     elif message.kind == "run":
         _take_step(ctx, ledger.runs, message.ids, functools.partial(_plan_or_deliver, sender=sender))
     elif message.kind == "redrive":  # every job is stored as that kind

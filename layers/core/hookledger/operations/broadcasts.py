@@ -14,6 +14,7 @@ from msgspec.structs import asdict, replace
 from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.engine.redrives import forecast
+from hookledger.engine.runs import visibility
 from hookledger.engine.scheduling.instructions import place
 from hookledger.model.delivery import Delivery
 from hookledger.model.errors import Unavailable
@@ -85,11 +86,8 @@ class Share:
         for chunk in ledger.chunks.covering_any(self.run, list(uids)):
             if not ctx.has_time():
                 raise Unavailable("ledger", "was too slow to read these deliveries")
-            for member in ledger.deliveries.of_chunk(chunk.doc):
-                if uids.get(member.id) == member.uid:
-                    current = run_counts.current(ctx, self.run, chunk, member)
-                    if self.run.doc.lets_through(member.id, current.delivery):
-                        yield Placed(chunk, current)
+            for member in visibility.shown_in(ctx, self.run.doc, chunk, uids):
+                yield Placed(chunk, run_counts.current(ctx, self.run, chunk, member))
 
 
 def _is_redriven_already(delivery: Delivery) -> bool:

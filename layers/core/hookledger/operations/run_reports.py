@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from hookledger import views
 from hookledger.engine.backlogs import order
 from hookledger.engine.context import Context
+from hookledger.engine.runs import visibility
 from hookledger.ledger import run_places
 from hookledger.ledger.deliveries import Member
 from hookledger.model import identity, limits
@@ -53,19 +54,7 @@ class Placed(NamedTuple):
 
 
 def is_shown(ctx: Context, item: RunItem) -> bool:
-    """P10: a tenant's key sees its own runs once they are due, if it was or may be subscribed to them."""
-    run, tenant = item.doc, ctx.tenant
-    if tenant is None:
-        return True
-    is_granted = item.progress.chunks > 0 or run.topic in tenant.topics
-    if run.tenant != tenant.ref or not is_granted or run.shadow or run.policy.due_at > ctx.now():
-        return False
-    if not run.cancelled and run.cohort is None:
-        return True
-    stored = (
-        one for chunk in ctx.ledger.chunks.of(item) for one in ctx.ledger.deliveries.of_chunk(chunk.doc)
-    )
-    return any(run.lets_through(one.id, one.delivery) for one in stored)
+    return ctx.tenant is None or visibility.is_shown_as_own(ctx, ctx.tenant, item)
 
 
 def run_view(ctx: Context, item: RunItem) -> views.Run:

@@ -1,6 +1,5 @@
 """The job that cancels runs. Until it has come to one, any worker that is about to send it cancels it."""
 
-import itertools
 from collections.abc import Sequence
 
 from hookledger.engine.context import Context
@@ -8,22 +7,23 @@ from hookledger.engine.jobs.matching import name_of, page_of_runs, runs_named
 from hookledger.engine.runs.cancelling import cancel_for_job
 from hookledger.model.delivery import MailingRef
 from hookledger.model.job import Job, JobProgress, Page
-from hookledger.model.run import RunItem
+from hookledger.model.run import ChunkItem, RunItem
 
 
 def select(ctx: Context, job: Job, position: str, limit: int) -> Page:
     runs, cursor = page_of_runs(ctx, job, position, limit)
     live = [one for one in runs if not one.doc.cancelled]
-
-    def has_pending(run: RunItem) -> bool:
-        """An instruction, such as a redrive, may be about to make some."""
-        if not run.progress.complete or run.instructions:
-            return True
-        return any(one.instructions or one.progress.count("pending") for one in ctx.ledger.chunks.of(run))
-
-    pending = itertools.compress(live, ctx.ledger.each(has_pending, live))
+    chunks = ctx.ledger.chunks.of_each(live)
+    pending = [one for one in live if _has_pending(one, chunks[one.doc.id])]
     cancelled_ahead = (one for one in runs if one.doc.cancelled_by == job.id)
     return Page(cursor, list(map(name_of, [*cancelled_ahead, *pending])))
+
+
+def _has_pending(run: RunItem, chunks: Sequence[ChunkItem]) -> bool:
+    """An instruction, such as a redrive, may be about to make some."""
+    if not run.progress.complete or run.instructions:
+        return True
+    return any(one.instructions or one.progress.count("pending") for one in chunks)
 
 
 def carry_out(

@@ -1,25 +1,18 @@
-"""The job that sends one subscriber a copy of each event that it follows now, and has not had.
-
-The copies of one run for one subscriber are numbered, and a copy's id comes from its number. They are
-therefore found without a list, and two workers or two jobs that make the next one make the same.
-"""
+"""The job that sends one subscriber a copy of each event that it follows now, and has not had."""
 
 import itertools
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.engine.jobs.matching import name_of, page_of_runs, runs_named
-from hookledger.engine.runs import copying
+from hookledger.engine.runs import copying, replayed, visibility
 from hookledger.engine.sending.supersede import VERSIONS
-from hookledger.model import identity, limits
+from hookledger.model import limits
 from hookledger.model.delivery import MailingRef
-from hookledger.model.instructions import reopening
 from hookledger.model.job import Job, JobProgress, Page
 from hookledger.model.run import Run, RunItem
-from hookledger.model.states import State
 from hookledger.model.subscriber import Subscriber
 
 MOST_RUNS = 200  # in a page, as each takes reads of its own
@@ -75,7 +68,7 @@ def _is_superseded(ctx: Context, run: Run, subscriber: Subscriber) -> bool:
     if any(not one.doc.cancelled for one in newer):
         return True
     sent = itertools.chain(newer, *_copies(ctx, subscriber, newer).values())
-    return any(_state(ctx, one, subscriber) == "accepted" for one in sent)
+    return any(replayed.state(ctx, one, subscriber) == "accepted" for one in sent)
 
 
 def _readable(ctx: Context, job: Job, runs: Sequence[RunItem]) -> list[RunItem]:
@@ -88,54 +81,23 @@ def _readable(ctx: Context, job: Job, runs: Sequence[RunItem]) -> list[RunItem]:
     uids = ctx.ledger.subscribers.members(job.tenant)
 
     def is_readable(item: RunItem) -> bool:
-        run = item.doc
-        if not run.broadcast and run.cohort is None:
-            return item.progress.chunks > 0 or run.topic in tenant.topics
-        admitted = [one for one in uids if run.cohort is None or run.cohort.admits(one)]
-        rosters = (
-            ctx.ledger.deliveries.uids(one.doc) for one in ctx.ledger.chunks.covering_any(item, admitted)
-        )
-        return any(roster.get(one) == uids[one] for roster in rosters for one in admitted)
+        if not item.doc.broadcast:
+            return visibility.is_shown_as_own(ctx, tenant, item)
+        chunks = ctx.ledger.chunks.covering_any(item, list(uids))
+        return any(visibility.shown_in(ctx, item.doc, one, uids) for one in chunks)
 
     return list(itertools.compress(runs, ctx.ledger.each(is_readable, runs)))
 
 
-def _state(ctx: Context, run: RunItem, subscriber: Subscriber) -> State | Literal["given_up"] | None:
-    """None if the run is not for the subscriber."""
-    for chunk in ctx.ledger.chunks.covering(run, subscriber.id, subscriber.id):
-        if ctx.ledger.deliveries.uids(chunk.doc).get(subscriber.id) == subscriber.uid:
-            delivery = ctx.ledger.deliveries.get(chunk.doc, subscriber.id)
-            if subscriber.id in chunk.doc.given_up and delivery.state != "accepted":
-                return "given_up"
-            is_redriven = reopening(subscriber.id, delivery, (*chunk.instructions, *run.instructions))
-            is_let_in = delivery.reason == "cohort"  # by a wider cohort, which a worker is yet to apply
-            return "pending" if is_redriven or is_let_in else delivery.state
-    return None
-
-
 def _allow_a_copy(ctx: Context, job: Job, subscriber: Subscriber, runs: Sequence[RunItem]) -> bool:
     allowing = (None, "failed", "skipped", *["accepted"] * job.include_accepted)
-    return all(_state(ctx, one, subscriber) in allowing for one in runs)
+    return all(replayed.state(ctx, one, subscriber) in allowing for one in runs)
 
 
-def _request(run: Run, subscriber: Subscriber, number: int) -> str:
-    return identity.digest("replay", subscriber.uid, run.uid, number)
-
-
-def _copies(ctx: Context, subscriber: Subscriber, runs: Sequence[RunItem]) -> Mapping[str, list[RunItem]]:
-    """Those that replays have made, by the id of their original."""
-    found: dict[str, list[RunItem]] = {one.doc.id: [] for one in runs}
-    left = [one.doc for one in runs]
-    while left:
-        ids = {
-            copying.id_for(one, subscriber, _request(one, subscriber, len(found[one.id]))): one
-            for one in left
-        }
-        stored = ctx.ledger.runs.get_many(list(ids))
-        for copy in stored:
-            found[ids[copy.doc.id].id].append(copy)
-        left = [ids[copy.doc.id] for copy in stored]
-    return found
+def _copies(ctx: Context, subscriber: Subscriber, runs: Sequence[RunItem]) -> dict[str, list[RunItem]]:
+    """By the id of their original."""
+    found = replayed.copies(ctx, [(one.doc, subscriber) for one in runs])
+    return {run.doc.id: copies for run, copies in zip(runs, found, strict=True)}
 
 
 def carry_out(
@@ -153,7 +115,7 @@ def carry_out(
         if own := [one for one in earlier if one.doc.replayed_by == job.id]:
             made += own
         elif _allow_a_copy(ctx, job, subscriber, earlier):
-            copy = copying.new_copy(ctx, run.doc, subscriber, _request(run.doc, subscriber, len(earlier)))
+            copy = replayed.new_copy(ctx, run.doc, subscriber, len(earlier))
             policy = replace(copy.policy, expires_at=run.doc.policy.expires_at)
             new[name_of(run)] = replace(copy, policy=policy, replayed_by=job.id)
     stored = copying.store_copies(ctx, list(new.values()), subscriber) if new else {}

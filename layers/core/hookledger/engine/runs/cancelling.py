@@ -33,6 +33,8 @@ def cancel_for_job(ctx: Context, job_id: str, runs: Sequence[RunItem]) -> list[R
     """Gives those that other writers kept changing."""
     left = [one for one in runs if not one.doc.cancelled]
     for _ in range(TRIES):
+        if not left:
+            break
         written = ctx.ledger.each(lambda one: cancel_run(ctx, one, job_id), left)
         woken = (work_of(one) for one in written if one)
         enqueue(ctx, [one for one in woken if not one.leased(ctx.now())])  # or its worker does

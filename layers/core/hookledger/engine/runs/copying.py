@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.engine.runs.creating import create_all
-from hookledger.engine.runs.publishing import Event, new_run
+from hookledger.engine.runs.publishing import Event, body_of, new_run
 from hookledger.model import identity
 from hookledger.model.run import Run, RunItem
 from hookledger.model.subscriber import Subscriber
@@ -37,5 +37,15 @@ def new_copy(ctx: Context, first: Run, subscriber: Subscriber, request: str) -> 
 def store_copies(ctx: Context, copies: Sequence[Run], addressee: Subscriber) -> dict[str, RunItem]:
     """Gives the run that now has each id. If time ran out, some are left out."""
     ctx.ledger.runs.note_copies(copies)  # first, or an erasure of the original could miss the replies
-    ctx.ledger.runs.file_by_topic(copies)
-    return create_all(ctx, copies, {one.id: {addressee.id: addressee.uid} for one in copies})
+    return _store(ctx, copies, addressee)
+
+
+def store_test_event(ctx: Context, run: Run, addressee: Subscriber, data: bytes) -> RunItem | None:
+    """Gives the run that now has its id."""
+    ctx.ledger.payloads.put([(run, body_of(run, data))])
+    return _store(ctx, [run], addressee).get(run.id)
+
+
+def _store(ctx: Context, runs: Sequence[Run], addressee: Subscriber) -> dict[str, RunItem]:
+    ctx.ledger.runs.file_by_topic(runs)
+    return create_all(ctx, runs, {one.id: {addressee.id: addressee.uid} for one in runs})

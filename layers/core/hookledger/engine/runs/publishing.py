@@ -10,7 +10,6 @@ from hookledger.model import identity
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.run import Cohort, Run, RunItem
 from hookledger.model.states import Guarantee
-from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import TenantRef
 
 
@@ -100,7 +99,7 @@ def store(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> dict[str, RunItem]:
     steps: list[Callable[[], None]] = [
         lambda: audiences.update(small_audiences(ctx, due)),
         # Before the runs, as a run must never exist without its payload.
-        lambda: ctx.ledger.payloads.put([(run, _body(run, data)) for run, data in new]),
+        lambda: ctx.ledger.payloads.put([(run, body_of(run, data)) for run, data in new]),
     ]
     if any(run.tenant or run.broadcast for run, _ in new):
         steps.append(lambda: ctx.ledger.runs.file_by_topic([run for run, _ in new]))
@@ -108,14 +107,7 @@ def store(ctx: Context, new: Sequence[tuple[Run, bytes]]) -> dict[str, RunItem]:
     return create_all(ctx, [run for run, _ in new], audiences)
 
 
-def store_addressed(ctx: Context, run: Run, addressee: Subscriber, data: bytes) -> RunItem | None:
-    """For a test event. Gives the run that now has its id."""
-    ctx.ledger.payloads.put([(run, _body(run, data))])
-    ctx.ledger.runs.file_by_topic([run])
-    return create_all(ctx, [run], {run.id: {addressee.id: addressee.uid}}).get(run.id)
-
-
-def _body(run: Run, data: bytes) -> bytes:
+def body_of(run: Run, data: bytes) -> bytes:
     marks = {"test": True} if run.is_test else {}
     return identity.webhook_body(
         run.type, run.created_at, data, topic=run.topic, key=run.key, version=run.version, **marks

@@ -1,5 +1,6 @@
 """Decides whether a recipient should be sent to at all."""
 
+import itertools
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hookledger.engine.context import JUST_READ_MS, Context
+from hookledger.engine.runs import replayed
 from hookledger.engine.runs.cancelling import cancel_ahead_of_jobs
 from hookledger.engine.sending import supersede
 from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipient, ReminderMailing, by_mailing
@@ -76,6 +78,7 @@ def judge(
     # What a caller can change is read last, so that it is as fresh as can be when sending starts.
     superseded = {one for found in ctx.ledger.each(partial(_superseded, ctx), of_runs) for one in found}
     subscribers = ctx.ledger.subscribers.to_send_to(one.id for one in pending if one in due)
+    superseded |= _replayed_since(ctx, [one for one in pending if one in due], subscribers)
     unsubscribed = _unsubscribed(ctx, [one for one in pending if one in due], subscribers)
     cancelled = find_cancelled(ctx, pending)
 
@@ -93,6 +96,18 @@ def judge(
             reason = _skip_reason(recipient, subscriber, now, is_unsubscribed=recipient in unsubscribed)
         verdicts.append(Verdict(recipient, subscriber, reason))
     return verdicts
+
+
+def _replayed_since(
+    ctx: Context, due: Sequence[Recipient], subscribers: Mapping[str, Subscriber]
+) -> set[Recipient]:
+    """A replay copies only a delivery that is over, so only one that was redriven can have a copy."""
+    pairs = {
+        one: (one.mailing.run, subscribers[one.id])
+        for one in due
+        if one.delivery.redriven_at and isinstance(one.mailing, ChunkMailing) and one.id in subscribers
+    }
+    return set(itertools.compress(pairs, replayed.are_replaced(ctx, list(pairs.values()))))
 
 
 def _unsubscribed(
