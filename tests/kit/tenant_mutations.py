@@ -135,7 +135,7 @@ PORTAL_FAULTS = {
                 "replace(copying.new_copy(ctx, first, subscriber, request), copy_of=None)"
             ),
             "copying.store_copies(ctx, [run], subscriber).get(run.id)": (
-                "publishing.store_addressed(ctx, run, subscriber, stored.data_body.encode())"
+                "copying.store_test_event(ctx, run, subscriber, stored.data_body.encode())"
             ),
             "run_reports.body(ctx, first)": "stored = run_reports.body(ctx, first)",
         },
