@@ -101,6 +101,7 @@ COSTS = {
     "finding": [finding.long_log, finding.traced_and_described],
     "owed": [owed.flat_lists, owed.backlog_count, owed.packed_attempts],
     "statistics": [statistics.steady, statistics.wide_run, statistics.broadcast, statistics.chart],
+    "export": [statistics.export],
     "tenants": [tenants.many_tenants, tenants.wide_broadcast, tenants.many_follows, tenants.erasure],
 }
 SHAPES = RECEIVERS | BACKLOGS | COSTS

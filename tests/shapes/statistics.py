@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import partial
 from random import Random
 from statistics import NormalDist
 
@@ -9,6 +10,7 @@ from hookledger.ledger.sheets import Sheet, SheetRef
 from hookledger.model.statistics import INSTALLATION, SHARDS, Account, start_of
 from hookledger.model.tally import Tally, bucket_of
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND, rfc3339
+from tests.kit.feed import MemoryBucket
 from tests.kit.statistics import stats
 from tests.kit.world import START
 from tests.shapes.metered import MeteredPlatform
@@ -17,6 +19,7 @@ from tests.shapes.tenants import MANY_TENANTS, _new_tenants
 from tests.shapes.usage import WORKER_SECOND
 
 TENANTS, EVENTS_A_SECOND, MINUTES = 100, 50, 3
+S3_PUT = 5e-6  # dollars
 # The tallier's CPU, which the virtual clock does not have. These are assumptions.
 OBSERVATION_CPU_MS, SHEET_WRITE_UNIT_CPU_MS = 0.02, 1
 # Of earlier traffic: the share of spans in each bucket, around a median of 150 ms, and of failed attempts.
@@ -67,15 +70,16 @@ def _added(traffic):
     return dollars, without.faults + bill.faults + miscount, worlds
 
 
-def steady(tenants=TENANTS, a_second=EVENTS_A_SECOND):
-    def traffic(world):
-        subscribers, random = _new_tenants(world, tenants), Random("tenants")
-        fill_sheets(world, subscribers, a_second, since=start_of(world.time, DAY))
-        owners = random.choices(list(subscribers), k=a_second * 60 * MINUTES)
-        events = [world.new_event(tenant=one) for one in owners]
-        return world.measure(events, lambda one: [subscribers[one["tenant"]]], gap_ms=SECOND // a_second)
+def _steady_traffic(tenants, a_second, world):
+    subscribers, random = _new_tenants(world, tenants), Random("tenants")
+    fill_sheets(world, subscribers, a_second, since=start_of(world.time, DAY))
+    owners = random.choices(list(subscribers), k=a_second * 60 * MINUTES)
+    events = [world.new_event(tenant=one) for one in owners]
+    return world.measure(events, lambda one: [subscribers[one["tenant"]]], gap_ms=SECOND // a_second)
 
-    dollars, faults, worlds = _added(traffic)
+
+def steady(tenants=TENANTS, a_second=EVENTS_A_SECOND):
+    dollars, faults, worlds = _added(partial(_steady_traffic, tenants, a_second))
     without, sent = ({post.body["key"]: post.at for post in one.receivers.posts} for one in worlds)
     later_ms = max(at - without[key] for key, at in sent.items())
     yield Measure(
@@ -83,6 +87,23 @@ def steady(tenants=TENANTS, a_second=EVENTS_A_SECOND):
         "at most $0.50 a million, and nothing to any delivery's delay",
         f"${dollars:.2f}; {duration(later_ms)}{faults}",
         dollars <= 0.5 and later_ms <= 0 and not faults,
+    )
+
+
+def export():
+    bucket, bills = MemoryBucket(), []
+    for one in (None, bucket):
+        world = MeteredPlatform()
+        world.start_feed(one)
+        bills.append(_steady_traffic(TENANTS, EVENTS_A_SECOND, world))
+    without, bill = bills
+    dollars = bill.dollars - without.dollars + bill.per_million(len(bucket.files) * S3_PUT)
+    yield Measure(
+        "What the export adds to the first row, with S3's requests and without its storage",
+        "none",
+        f"${dollars:.2f} a million; {len(bucket.rows()):,} rows for {bill.deliveries:,} attempts"
+        + bill.faults,
+        None,
     )
 
 
