@@ -28,6 +28,10 @@ def check_cancels(scenario):
             for delivery in world.listed(f"/v1/runs/{target.id}/deliveries"):
                 records = world.observed.records[delivery["webhook_id"]]
                 had_ended = any(one.kind in ENDINGS and one.at <= call.ended for one in records)
+                # R9: a dead worker's intent is `unknown` already, before the next worker records that.
+                had_ended |= delivery["reason"] == "interrupted" and any(
+                    one.kind == "intent" and one.at + world.settings.lease_ms <= call.ended for one in records
+                )
                 require(had_ended, "a cancel was refused with a delivery pending", call, delivery)
         else:
             require(call.status == 200 and is_cancelled, "P1: a cancel was lost", call)
