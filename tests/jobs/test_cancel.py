@@ -3,9 +3,9 @@
 import pytest
 
 from hookledger.engine.jobs import sweep
+from hookledger.ledger.run_lists import RunLists
 from hookledger.model import limits
 from hookledger.model.times import HOUR, MINUTE, SECOND
-from hookledger.operations import jobs
 from tests.jobs.calls import ask, carried_out, job, keys_sent
 from tests.kit.calls import ACCEPTED
 from tests.kit.tenants import tenant
@@ -88,14 +88,31 @@ def test_workers_stop_before_the_sweep_has_come_and_the_count_is_still_true(worl
     if fields:
         world.step()
         world.step()
+    world.copies = 0  # the job's message is lost, so that only the scanner starts it
     started = ask(world, "cancel").ok()
+    world.copies = 1
     world.advance(2 * SECOND)
     assert (job(world, started["id"])["done"], world.posts()) == (0, {})
     assert world.run(runs[0])["cancelled"]
-    world.advance(MINUTE)
+    world.advance(5 * MINUTE)
     assert job(world, started["id"]) == started | {"state": "finished", "done": 120, "count": 120}
     assert {world.outcomes(one)["a"] for one in runs} == {CANCELLED}
     assert world.ledger.system.switch().cancelling == {}
+
+
+@pytest.mark.parametrize("lacks_it_from", [0, 10 * SECOND, 15 * SECOND])
+def test_it_takes_a_run_that_the_lists_lack_for_a_while(world, monkeypatch, lacks_it_from):
+    world.subscribe("a")
+    run = world.send(deliver_at=world.in_(HOUR))
+    since, newest = world.time + lacks_it_from, RunLists.newest
+
+    def lagging(*arguments, **options):
+        return ([], None) if since <= world.time < since + 14 * SECOND else newest(*arguments, **options)
+
+    monkeypatch.setattr(RunLists, "newest", lagging)
+    started = ask(world, "cancel").ok()
+    world.settle()
+    assert (world.outcomes(run)["a"], job(world, started["id"])["count"]) == (CANCELLED, 1)
 
 
 def test_it_goes_on_in_a_pause_even_if_its_message_is_lost_and_the_pause_stays(world):
@@ -133,7 +150,7 @@ def test_a_job_that_is_cancelled_leaves_the_rest_to_be_sent(world, monkeypatch):
         runs.append(world.send(key=f"K{number}", deliver_at=world.in_(HOUR)))
         world.sleep(1)
     started = ask(world, "cancel").ok()
-    world.advance(jobs.INDEXED_WITHIN_MS + 500)
+    world.advance(500)
     assert world.api("POST", f"/v1/jobs/{started['id']}/cancel").ok()["state"] == "cancelled"
     world.settle()
     assert [world.outcomes(one)["a"] for one in runs] == [CANCELLED] * 2 + [ACCEPTED] * 4

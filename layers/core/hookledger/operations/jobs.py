@@ -20,9 +20,6 @@ from hookledger.operations.history import moment
 from hookledger.operations.races import tries
 
 COUNT_MS = 2 * SECOND  # a job that would take longer to count in advance is counted as it goes
-# A cancel's sweep waits this long, so that the lists have every run. One that moves later is being sent, and
-# so its worker cancels it.
-INDEXED_WITHIN_MS = 15 * SECOND
 
 
 class JobDraft(Struct, frozen=True, kw_only=True):
@@ -136,7 +133,7 @@ def _tenant(ctx: Context, draft: JobDraft, subscriber: Subscriber | None) -> Ten
 def _start_cancelling(ctx: Context, job: Job) -> JobItem:
     for _ in tries(ctx, "action"):
         switch = ctx.ledger.system.switch_to_change()
-        schedule = ctx.schedule(job.instruction.at + INDEXED_WITHIN_MS)
+        schedule = ctx.schedule(job.instruction.at)
         if len(switch.cancelling) >= limits.CANCELLING_JOBS and job.id not in switch.cancelling:
             raise Busy(
                 "action", f"{limits.CANCELLING_JOBS} jobs are cancelling, which is the limit; wait for one"
