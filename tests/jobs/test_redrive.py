@@ -116,3 +116,19 @@ def test_a_subscribers_redrive_is_a_job_that_can_be_cancelled(world):
     world.advance(MINUTE)
     listed = [(one["id"], one["state"], one["subscriber"], one["done"]) for one in world.listed("/v1/jobs")]
     assert listed == [(second, "finished", "a", 1), (first, "cancelled", "a", 0)]
+
+
+def test_it_takes_a_failure_that_a_dead_owner_recorded_and_did_not_count(world):
+    world.subscribe("a", rate_limit=5)
+    world.receivers.script("a", 500, 200)
+    run = world.send()
+
+    def is_recount(name, request):
+        return name == "update_item" and ":started" in request["ExpressionAttributeValues"]
+
+    with world.before_effect(1, world.die, is_recount) as died:
+        world.drain()
+    world.sleep(1)
+    assert (len(died), ask(world, "redrive").ok()["count"]) == (1, 1)
+    world.settle()
+    assert world.outcomes(run) == {"a": ACCEPTED}

@@ -65,8 +65,8 @@ def _is_shared(job: Job, run: RunItem) -> bool:
 
 
 def _may_have_any(redrive: Redrive, chunk: ChunkItem) -> bool:
-    """The counts of a chunk that has work to do may be out of date."""
-    is_in_doubt = chunk.lease is not None or bool(chunk.instructions)
+    """The counts of a chunk that has work to do, or has given some to a backlog, may be out of date."""
+    is_in_doubt = chunk.lease is not None or bool(chunk.instructions or chunk.progress.in_backlogs)
     return not chunk.dormant and (is_in_doubt or bool(chunk.progress.where(redrive.takes)))
 
 
