@@ -56,3 +56,10 @@ def test_a_redrive_reopens_once_and_keeps_the_count_of_attempts(records):
         assert (after.state, after.attempts, after.steps_used) == ("pending", before.attempts, 0)
         failed_again = fold([*records, *reopened, Record("a", "failed", 9, after.round, after.attempts + 1)])
         assert reopening("a", failed_again, [order]) == []
+
+
+def test_a_late_skip_for_the_cohort_does_not_end_a_delivery_that_a_wider_cohort_has_let_in():
+    skip = Record("a", "skipped", at=1, reason="cohort")
+    retry = Record("a", "retry", at=2, attempt=1, reason="http_500", next_attempt_at=9)
+    assert fold([skip]).state == "skipped"
+    assert (fold([retry, skip]).state, fold([retry, skip]).next_attempt_at) == ("pending", 9)

@@ -227,6 +227,9 @@ def fold(records: Sequence[Record]) -> Delivery:
     latest_round = max(r.round for r in records)
     this_round = [r for r in records if r.round == latest_round]
     retries = [r for r in this_round if r.kind == "retry"]
+    if any(r.kind in ("retry", "handed_over", "waiting") for r in this_round):
+        # A cohort only widens, so this skip is from a writer that had read it earlier.
+        this_round = [r for r in this_round if r.reason != "cohort"]
     steps = [r for r in retries if r.uses_step]
     redriven = [r for r in records if r.redrive]
     handed_over = [r for r in this_round if r.kind == "handed_over"]
