@@ -56,7 +56,8 @@ def _outstanding(scenario, survey, name):
         )
         is_owed = own["subscriber"] == name and (own["state"] in ("failed", "unknown") or is_retrying)
         if is_owed and is_settled(own) and _is_its_own(scenario, name, own):
-            require(own["webhook_id"] in ids, "missing from the outstanding list", own)
+            is_listed = own["webhook_id"] in ids or _has_a_late_intent(scenario, own)
+            require(is_listed, "missing from the outstanding list", own)
     for state in (state for state in STATES if (name, state) in survey.outstanding):
         filtered, expected = survey.outstanding[name, state], [one for one in listed if one["state"] == state]
         require(
@@ -68,6 +69,14 @@ def _outstanding(scenario, survey, name):
         for one in filter(is_settled, expected):
             require(one in filtered, "missing from the outstanding list of its state", one)
     return Counter(f"outstanding: {one['waiting_for'] or one['state']}" for one in listed)
+
+
+def _has_a_late_intent(scenario, delivery):
+    """A stalled worker stored it after its own lease, when another had skipped the delivery."""
+    world = scenario.world
+    *earlier, last = world.observed.records[delivery["webhook_id"]]
+    is_late = last.kind == "intent" and last.at - last.attempt_at > world.settings.lease_ms
+    return is_late and any(one.kind == "skipped" for one in earlier)
 
 
 def _is_its_own(scenario, name, delivery):

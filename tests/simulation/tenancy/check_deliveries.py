@@ -24,13 +24,18 @@ from tests.simulation.tenancy.timelines import (
 )
 
 
-def receivers_of(scenario):
-    """Each attempt that is not a notice, with the subscriber that got it."""
+def receivers_of(scenario, *, is_over=True):
+    """Each attempt that is not a notice, with the subscriber that got it.
+
+    Until the seed is over, a reminder can be sent whose PUT is still being repeated, and is not yet noted.
+    """
     by_token = {one.token: one for one in scenario.made_endpoints()}
     contents = {one.marker: one for one in scenario.contents}
     found = []
     for attempt in (one for one in scenario.receivers.tries if not one.is_notice):
         endpoint, content = by_token.get(attempt.headers.get("X-Token")), contents.get(data_of(attempt))
+        if endpoint is None and content is None and not is_over:
+            continue
         if endpoint is None:  # a reminder to a URL, which only its signature tells from another tenant's
             require(content and content.to.token is None, "P10: sent to a stranger", attempt)
             given = set(attempt.headers["webhook-signature"].split(" "))

@@ -48,7 +48,7 @@ class Portal(Tenancy):
     def _resend_anything(self):
         """Mostly what was sent to the subscriber, which may itself be a test event or a copy."""
         sent = [(one, one.to) for one in self.addressed if one.id]
-        for attempt, endpoint in receivers_of(self):
+        for attempt, endpoint in receivers_of(self, is_over=False):
             sent += [(one, endpoint) for one in self.published() if data_of(attempt) in one.markers]
         if self.random.random() < 0.7:
             sent = [(original, to) for original, to in sent if not original.ending and not to.deleting]
