@@ -88,13 +88,14 @@ def test_workers_stop_before_the_sweep_has_come_and_the_count_is_still_true(worl
     if fields:
         world.step()
         world.step()
-    world.copies = 0  # the job's message is lost, so that only the scanner starts it
+    world.copies = 0  # the job's message is held back until the workers have come
     started = ask(world, "cancel").ok()
-    world.copies = 1
+    world.copies, held = 1, len(world.published) - 1
     world.advance(2 * SECOND)
     assert (job(world, started["id"])["done"], world.posts()) == (0, {})
     assert world.run(runs[0])["cancelled"]
-    world.advance(5 * MINUTE)
+    world.queue.append(world.published[held])
+    world.advance(MINUTE)
     assert job(world, started["id"]) == started | {"state": "finished", "done": 120, "count": 120}
     assert {world.outcomes(one)["a"] for one in runs} == {CANCELLED}
     assert world.ledger.system.switch().cancelling == {}

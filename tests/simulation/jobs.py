@@ -86,9 +86,8 @@ class Jobs(Scenario):
                 self.call("PUT", "/v1/subscribers/new", body)
                 replays = [lambda: self._start("replay", subscriber="new", type="good") for _ in range(2)]
                 self.at_once(*replays[: random.randint(1, 2)])
-                self._start(
-                    "replay", subscriber="d", type="good"
-                )  # what has failed, which a redrive takes too
+                # What has failed, which a redrive takes too.
+                self._start("replay", subscriber="d", type="good")
             self.wait()
 
     def _start(self, action, **fields):

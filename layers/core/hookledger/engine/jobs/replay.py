@@ -78,7 +78,7 @@ def _readable(ctx: Context, job: Job, runs: Sequence[RunItem]) -> list[RunItem]:
     tenant = ctx.ledger.tenants.get(job.tenant.id)
     if tenant is None or tenant.ref != job.tenant:
         return []
-    uids = ctx.ledger.subscribers.members(job.tenant)
+    uids = ctx.ledger.subscribers.members(job.tenant) if any(one.doc.broadcast for one in runs) else {}
 
     def is_readable(item: RunItem) -> bool:
         if not item.doc.broadcast:

@@ -55,15 +55,23 @@ def are_replaced(ctx: Context, pairs: Sequence[tuple[Run, Subscriber]]) -> list[
 
     Only the earlier of two gives way, so they never both do.
     """
+    later = [_after(run, made) for (run, _), made in zip(pairs, copies(ctx, pairs), strict=True)]
 
-    def is_replaced(one: tuple[tuple[Run, Subscriber], list[RunItem]]) -> bool:
-        (run, subscriber), made = one
-        ids = [copy.doc.id for copy in made]
-        later = made[ids.index(run.id) + 1 :] if run.id in ids else [] if run.addressee else made
-        return any(
-            state(ctx, copy, subscriber) in ("accepted", *["pending"] * (not copy.doc.cancelled))
-            for copy in later
-        )
+    def is_replaced(number: int) -> bool:
+        _, subscriber = pairs[number]
+        return any(_has_or_may_arrive(ctx, copy, subscriber) for copy in later[number])
 
-    found = list(zip(pairs, copies(ctx, pairs), strict=True))
-    return ctx.ledger.each(is_replaced, found) if any(made for _, made in found) else [False] * len(pairs)
+    return ctx.ledger.each(is_replaced, range(len(pairs))) if any(later) else [False] * len(pairs)
+
+
+def _after(run: Run, made: list[RunItem]) -> list[RunItem]:
+    """A resend or a test event is not among a replay's copies, so none comes after it."""
+    if run.addressee is None:
+        return made
+    ids = [copy.doc.id for copy in made]
+    return made[ids.index(run.id) + 1 :] if run.id in ids else []
+
+
+def _has_or_may_arrive(ctx: Context, copy: RunItem, subscriber: Subscriber) -> bool:
+    found = state(ctx, copy, subscriber)
+    return found == "accepted" or (found == "pending" and not copy.doc.cancelled)

@@ -77,9 +77,10 @@ def judge(
     of_runs = [group for group in by_mailing(pending).items() if isinstance(group[0], ChunkMailing)]
     # What a caller can change is read last, so that it is as fresh as can be when sending starts.
     superseded = {one for found in ctx.ledger.each(partial(_superseded, ctx), of_runs) for one in found}
-    subscribers = ctx.ledger.subscribers.to_send_to(one.id for one in pending if one in due)
-    superseded |= _replayed_since(ctx, [one for one in pending if one in due], subscribers)
-    unsubscribed = _unsubscribed(ctx, [one for one in pending if one in due], subscribers)
+    due_now = [one for one in pending if one in due]
+    subscribers = ctx.ledger.subscribers.to_send_to(one.id for one in due_now)
+    superseded |= _replayed_since(ctx, due_now, subscribers)
+    unsubscribed = _unsubscribed(ctx, due_now, subscribers)
     cancelled = find_cancelled(ctx, pending)
 
     verdicts = []
