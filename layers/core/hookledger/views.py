@@ -17,6 +17,7 @@ SubscriberStatus = Literal["active", "disabled"]
 SubscriberHealth = Literal["ok", "failing", "held"]
 BodyFormat = Literal["envelope", "data"]
 SignatureScheme = Literal["hex", "sha256=hex", "base64", "timestamped"]
+OAuth2Method = Literal["basic", "post"]
 JobAction = Literal["cancel", "redrive", "replay"]
 RunState = Literal["scheduled", "running", "finished"]
 ChunkState = Literal["dormant", "queued", "sending", "waiting", "finished"]
@@ -55,10 +56,35 @@ class LegacySignature(Struct, frozen=True):
     secret: str  # always the mask
 
 
+class Destination(Struct, frozen=True, omit_defaults=True):
+    type: Literal["sqs", "eventbridge", "poll"]
+    queue_arn: str | None = None
+    bus_arn: str | None = None
+    role_arn: str | None = None
+
+
+class OAuth2(Struct, frozen=True):
+    token_url: str
+    client_id: str
+    client_secret: str | None  # whichever of these two it has is the mask
+    private_key: str | None
+    scope: str | None
+    audience: str | None
+    key_id: str | None
+    method: OAuth2Method
+
+
+class Tls(Struct, frozen=True):
+    certificate: str | None
+    private_key: str | None  # always the mask
+    ca: str | None
+    expires_at: Instant | None
+
+
 class Subscriber(Struct, frozen=True):
     id: str
     tenant: str | None
-    url: str
+    url: str  # with a `destination`, its ARN or `poll:`
     topics: list[str]
     keys: list[str] | None
     event_types: list[str] | None
@@ -80,6 +106,11 @@ class Subscriber(Struct, frozen=True):
     ordered: bool = False  # each key's versions are sent in order, one at a time
     description: str | None = None
     metadata: dict[str, str] = {}  # the operator's, so empty for a tenant's key
+    destination: Destination | None = None
+    oauth2: OAuth2 | None = None
+    tls: Tls | None = None
+    asymmetric_signature: bool = False
+    endpoint_id: str | None = None  # which its asymmetric signatures cover
 
 
 class NewSubscriber(Subscriber, frozen=True, kw_only=True):
@@ -90,6 +121,34 @@ class Secret(Struct, frozen=True):
     secret: str
     previous_expires_at: Instant | None
     legacy_secret: str | None  # a rotation does not change it, and answers with the mask
+
+
+class SigningKey(Struct, frozen=True):
+    public_key: str
+
+
+class SigningKeys(Struct, frozen=True):
+    """Those that sign now, the newest first."""
+
+    items: list[SigningKey]
+
+
+class Offer(Struct, frozen=True):
+    """One webhook, as a POST would have had it."""
+
+    webhook_id: str
+    headers: dict[str, str]
+    body: str
+
+
+class Polled(Struct, frozen=True):
+    items: list[Offer]
+    lease_ends_at: Instant | None  # those that are not acknowledged by then are offered again
+
+
+class Acknowledged(Struct, frozen=True):
+    accepted: list[str]
+    ignored: list[str]  # they are not on offer, as they never were, have ended or were acknowledged before
 
 
 class Follow(Struct, frozen=True):
@@ -379,6 +438,7 @@ class Tenant(Struct, frozen=True):
     max_subscribers: int
     erasure: str | None  # set while it is being erased
     created_at: Instant
+    external_id: str | None = None  # which a role in its AWS account must ask for
 
 
 class Key(Struct, frozen=True):
@@ -503,6 +563,7 @@ class Status(Struct, frozen=True):
     infrai_bypassed_at: Instant | None  # since when its messages have not arrived, so that SQS takes all
     last_ticks: dict[str, Instant | None]
     oldest_overdue: Overdue | None
+    external_id: str | None = None  # which a role must ask for, if its subscriber has no tenant
 
 
 class Health(Struct, frozen=True):

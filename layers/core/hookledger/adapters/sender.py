@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from pyreqwest.client import ClientBuilder
 
 from hookledger.adapters.connections import Connections
+from hookledger.adapters.destinations import Ways
 from hookledger.adapters.lookups import Resolver, system_resolver
 from hookledger.adapters.pinned_clients import LastingClients
 from hookledger.adapters.pins import Pins
@@ -102,6 +103,7 @@ class HttpSession:
             self._loop, sender.guard, sender.resolver, sender.client_builder, sender.lasting_clients
         )
         self._connections = Connections(self._pins, sender.guard, sender.timeout_ms / SECOND)
+        self._ways = Ways(self._connections)
         self._tasks: set[asyncio.Task[None]] = set()
         self._arrived = threading.Condition()
         self._replies: list[Reply] = []
@@ -136,7 +138,7 @@ class HttpSession:
 
     async def _answer(self, request: Request, began: float) -> None:
         try:
-            outcome = await self._connections.attempt(request, began)
+            outcome = await self._ways.of(request).attempt(request, began)
         except Exception as error:  # its text is left out, as it may quote the URL or a header
             outcome = Outcome(failure="broken_reply", error=type(error).__name__)
         reply = replace(

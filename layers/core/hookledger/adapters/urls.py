@@ -38,8 +38,11 @@ def parse(text: str) -> Target:
 
 
 def same_origin(first: str, second: str) -> bool:
-    """Whether scheme, host and port are the same, however each is spelled."""
-    return parse(first).url.origin_ascii == parse(second).url.origin_ascii
+    """Whether scheme, host and port are the same, however each is spelled. Only a URL has an origin."""
+    try:
+        return parse(first).url.origin_ascii == parse(second).url.origin_ascii
+    except BadUrl:
+        return False
 
 
 def check(text: str, guard: Guard) -> None:

@@ -11,7 +11,9 @@ from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import TenantRef
 from hookledger.model.times import SECOND
 
-Failure = Literal["forbidden_address", "invalid_url", "dns", "connect", "tls", "timeout", "broken_reply"]
+Failure = Literal[
+    "forbidden_address", "invalid_url", "dns", "connect", "tls", "timeout", "broken_reply", "oauth2"
+]
 
 BARE_429_MS = SECOND  # the pause that a 429 is taken to ask for, if it names none
 
@@ -23,7 +25,7 @@ class Request(Struct, frozen=True):
     body: bytes | None  # None: vet the address and send nothing
     at_most_once: bool = False
     is_for_tenant: bool = False
-    subscriber: Subscriber | None = None  # whom it was signed for, if it was signed
+    subscriber: Subscriber | None = None
 
 
 class Reply(Struct, frozen=True):

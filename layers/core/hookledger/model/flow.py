@@ -59,12 +59,11 @@ class Flow:
         )
 
     def use(self, subscriber: Subscriber) -> None:
-        if subscriber.url != self.subscriber.url:
+        if subscriber.route != self.subscriber.route:
             self.start_afresh()
         self.subscriber = subscriber
 
     def start_afresh(self) -> None:
-        """What the old URL did says nothing of the new one."""
         self.outage = self._rate = None
         self._held_until = self._pauses = self._absences = 0
 

@@ -6,6 +6,8 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from hookledger.model.credentials import OAuth2, Tls
+from hookledger.model.destination import Destination, Poll
 from hookledger.model.instructions import Redrive
 from hookledger.model.legacy import BodyFormat, LegacySignature
 from hookledger.model.memberships import FEW, Membership, Span, Subject, scopes_of
@@ -48,7 +50,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     id: str
     # Random at creation. It tells this subscriber from an earlier or later one with the same id.
     uid: str = field(name="incarnation")
-    url: str
+    url: str  # or its destination's address
     secret: str
     created_at: int
     tenant: TenantRef | None = None
@@ -61,6 +63,10 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     body: BodyFormat = "envelope"
     body_changed_at: int | None = None  # no record says which format its attempt had
     legacy_signature: LegacySignature | None = None
+    asymmetric_signature: bool = False
+    destination: Destination | None = None
+    oauth2: OAuth2 | None = None
+    tls: Tls | None = None
     disabled_reason: str | None = None
     disabled_at: int | None = None  # the first release did not keep it
     failing_since: int | None = None
@@ -75,7 +81,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     ordered: bool = False
     description: str = ""
     metadata: dict[str, str] = {}  # the operator's, which its tenant is not shown
-    moved_at: int | None = None  # when its URL last changed
+    moved_at: int | None = None  # when its route last changed
     retry_after_at: int | None = None  # it asked for nothing to be sent before this
     outage: Outage | None = field(default=None, name="breaker")
     # The last that a caller's change asked for. If that request died after its write, its repeat finds this.
@@ -92,6 +98,20 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     backfill_cursor: str | None = ""  # how far that log has been read; None when there is no more to read
     # What fell due before this may have been marked by an older format, and so not be filed by state.
     unfiled_until: int = 0
+
+    @property
+    def route(self) -> tuple[object, ...]:
+        """How it is reached. What happened on one route says nothing of another."""
+        return self.url, self.destination, self.oauth2, self.tls
+
+    @property
+    def is_polled(self) -> bool:
+        return isinstance(self.destination, Poll)
+
+    @property
+    def endpoint_id(self) -> str:
+        """An asymmetric signature covers it, so that one subscriber's webhook does not verify at another."""
+        return f"ep_{self.uid}"
 
     @property
     def widest_types(self) -> tuple[str, ...]:

@@ -88,7 +88,7 @@ def _made_for_urls(
 
 def _subscriber_for(draft: ReminderDraft) -> SubscriberDraft:
     assert draft.url is not None
-    return SubscriberDraft(draft.subscriber, draft.url, topics=(), tenant=draft.tenant, create_only=True)
+    return SubscriberDraft(draft.subscriber, url=draft.url, topics=(), tenant=draft.tenant, create_only=True)
 
 
 def _finish(ctx: Context, written: Sequence[EntryItem]) -> None:

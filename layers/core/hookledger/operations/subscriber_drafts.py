@@ -9,6 +9,8 @@ from hookledger.adapters import urls
 from hookledger.engine.context import Context
 from hookledger.ledger.subscribers import Change
 from hookledger.model import limits
+from hookledger.model.credentials import OAuth2, Tls
+from hookledger.model.destination import Destination
 from hookledger.model.errors import Conflict, Forbidden, Invalid, NotFound, PreconditionFailed
 from hookledger.model.identity import URL_SUBSCRIBER_ID, url_subscriber_id
 from hookledger.model.legacy import BodyFormat, LegacySignature
@@ -17,7 +19,7 @@ from hookledger.model.policy import FINDABLE_MS, PURGE_MARGIN_MS
 from hookledger.model.signing import new_secret
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.tenant import Tenant, id_of
-from hookledger.operations import grants, tenants
+from hookledger.operations import credentials, grants, roles, tenants
 
 NO_SUCH_SUBSCRIBER = "no subscriber has this id"
 
@@ -26,14 +28,19 @@ class SubscriberDraft(Struct, frozen=True):
     """What a PUT asks for. A field that is None keeps what an existing subscriber has."""
 
     id: str
-    url: str | None = None
+    url: str | None = None  # or the destination's address
+    destination: Destination | None = None
     topics: tuple[str, ...] | None = None
     all_topics: bool | None = None
     keys: tuple[str, ...] | None = None
     event_types: tuple[str, ...] | None = None
     headers: dict[str, str] | None = None
     body: BodyFormat | None = None
-    legacy_signature: LegacySignature | UnsetType | None = UNSET  # here None clears it, and UNSET keeps it
+    # In these three, None clears it, and UNSET keeps it.
+    legacy_signature: LegacySignature | UnsetType | None = UNSET
+    oauth2: OAuth2 | UnsetType | None = UNSET
+    tls: Tls | UnsetType | None = UNSET
+    asymmetric_signature: bool | None = None
     rate_limit: float | None = None  # 0 clears it
     ordered: bool | None = None
     description: str | None = None
@@ -123,6 +130,12 @@ def _merged(
     new = replace(
         old,
         url=draft.url or old.url,
+        destination=draft.destination if draft.url else old.destination,
+        oauth2=old.oauth2 if draft.oauth2 is UNSET else draft.oauth2,
+        tls=old.tls if draft.tls is UNSET else draft.tls,
+        asymmetric_signature=(
+            old.asymmetric_signature if draft.asymmetric_signature is None else draft.asymmetric_signature
+        ),
         topics=topics,
         all_topics=all_topics,
         keys=old.keys if draft.keys is None else draft.keys,
@@ -136,13 +149,16 @@ def _merged(
         metadata=old.metadata if draft.metadata is None else draft.metadata,
     )
     _check_header_is_free(new, draft)
+    if new.destination and (new.oauth2 or new.tls):
+        raise Invalid("oauth2" if new.oauth2 else "tls", "is only for a subscriber with a url")
+    new = roles.checked(ctx, old, credentials.checked(ctx, old, new))
     if new.body != old.body and not is_new:
         new = replace(new, body_changed_at=ctx.now())
     if new.legacy_signature != old.legacy_signature and not is_new:
         new = replace(new, secret_changed_at=ctx.now())
     if draft.event_types is not None:
         new = replace(new, granted_types=old.widest_types if ctx.tenant else None)
-    if new.url != old.url:  # what the old URL did says nothing of the new one
+    if new.route != old.route and not is_new:
         new = replace(new.with_clean_record(), retry_after_at=None, strain=None, moved_at=ctx.now())
     if new.all_topics and len(new.keys) > limits.KEYS_WITH_ALL_TOPICS:
         raise Invalid(
@@ -169,7 +185,7 @@ def _check_header_is_free(new: Subscriber, draft: SubscriberDraft) -> None:
 
 
 def _check_new_url(ctx: Context, old: Subscriber, draft: SubscriberDraft, url: str) -> None:
-    if old.tenant:
+    if old.tenant and not draft.destination:
         try:
             urls.check(url, ctx.guard.for_tenants())
         except urls.BadUrl as error:
@@ -180,11 +196,16 @@ def _check_new_url(ctx: Context, old: Subscriber, draft: SubscriberDraft, url: s
             "an id of this form belongs to the reminders that are put with one URL, and this is another. Put"
             " them again with the new URL, which has a subscriber and a secret of its own",
         )
-    if old.headers and draft.headers is None and not urls.same_origin(old.url, url):
+    kept = {
+        "headers": old.headers and draft.headers is None,
+        "oauth2": old.oauth2 and draft.oauth2 is UNSET,
+        "tls": old.tls and draft.tls is UNSET,
+    }
+    if (field := next(filter(kept.get, kept), None)) and not urls.same_origin(old.url, url):
         raise Invalid(
-            "headers",
-            "must be given with a URL on another origin, as the stored ones may hold the old one's"
-            " credentials; give them again, or give {} for none",
+            field,
+            "must be given with a URL on another origin, as what is stored may be the old one's"
+            " credentials; give it again, or give null for none",
         )
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache, partial
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
@@ -19,7 +20,7 @@ from hookledger.model.signing import new_secret
 from hookledger.model.subscriber import Health, PreviousSecret, Subscriber
 from hookledger.model.tenant import TenantRef, id_of
 from hookledger.model.times import HOUR, SECOND, to_datetime
-from hookledger.operations import grants
+from hookledger.operations import credentials, grants
 from hookledger.operations.history import moment
 from hookledger.operations.races import TRIES, back_off, busy, tries
 from hookledger.operations.subscriber_drafts import (
@@ -90,8 +91,8 @@ def _freed_by(old: Subscriber, new: Subscriber, now: int) -> Cause | None:
     if new.disabled_reason:
         return None
     was_in_trouble = old.failing_since is not None or old.held_until(now) is not None
-    if old.disabled_reason or (was_in_trouble and new.url != old.url):
-        return "new_url" if new.url != old.url else "enabled"
+    if old.disabled_reason or (was_in_trouble and new.route != old.route):
+        return "new_url" if new.route != old.route else "enabled"
     if old.ordered and not new.ordered:
         return "unordered"
     return "new_rate_limit" if old.rate_limit and new.rate_limit != old.rate_limit else None
@@ -209,6 +210,11 @@ def view(ctx: Context, subscriber: Subscriber) -> views.Subscriber:
         body=subscriber.body,
         body_changed_at=moment(subscriber.body_changed_at),
         legacy_signature=views.LegacySignature(legacy.header, legacy.scheme, views.MASK) if legacy else None,
+        asymmetric_signature=subscriber.asymmetric_signature,
+        endpoint_id=subscriber.endpoint_id if subscriber.asymmetric_signature else None,
+        destination=msgspec.convert(msgspec.to_builtins(subscriber.destination), views.Destination | None),
+        oauth2=credentials.oauth2_view(subscriber.oauth2) if subscriber.oauth2 else None,
+        tls=credentials.tls_view(subscriber.tls) if subscriber.tls else None,
         rate_limit=subscriber.rate_limit,
         ordered=subscriber.ordered,
         description=subscriber.description or None,

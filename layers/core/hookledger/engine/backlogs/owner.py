@@ -189,7 +189,7 @@ class Owner:
         self._body_bytes -= len(candidate.recipient.mailing.body)
         taken.needs_recount = True
         self._put_down(taken)
-        if record and subscriber.url == flow.subscriber.url:
+        if record and subscriber.route == flow.subscriber.route:
             flow.replied(attempt, reply, record.retry_after_at, self._ctx.now())
             if flow.strain:
                 self._health.note_strain(subscriber, flow.strain)

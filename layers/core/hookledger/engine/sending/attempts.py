@@ -190,7 +190,7 @@ def _request(ticket: int, candidate: Candidate, attempt: Attempt, now: int) -> R
     mailing, subscriber = candidate.recipient.mailing, candidate.subscriber
     is_for_tenant = subscriber.tenant is not None
     if attempt.mode == "shadow":
-        return Request(ticket, subscriber.url, headers={}, body=None, is_for_tenant=is_for_tenant)
+        return Request(ticket, subscriber.url, {}, None, is_for_tenant=is_for_tenant, subscriber=subscriber)
     webhook_id = mailing.ref.webhook_id(subscriber.id)
     body = mailing.data if subscriber.body == "data" else mailing.body
     headers = headers_for(subscriber, webhook_id, body, now=now, signed_at=now)

@@ -45,7 +45,7 @@ class Health:
 
     def _findings(self, subscriber: Subscriber) -> Findings:
         seen, findings = self._unstored.get(subscriber.id) or (subscriber, Findings())
-        if seen.url != subscriber.url or seen.uid != subscriber.uid:
+        if seen.route != subscriber.route or seen.uid != subscriber.uid:
             findings = Findings()
         self._unstored[subscriber.id] = subscriber, findings
         return findings
@@ -92,7 +92,7 @@ class Health:
     def _is_current(self, subscriber: Subscriber, record: Record) -> bool:
         """Whether an earlier outcome still says something. One that hid a recovery has that caught up now."""
         if record.at < (subscriber.moved_at or 0):
-            return False  # it is of a URL that the subscriber no longer has
+            return False  # it is of a route that the subscriber no longer has
         if (record.retry_after_at or 0) > self._ctx.now():
             return True
         if subscriber.failing_since is not None:
@@ -168,8 +168,8 @@ class Health:
     def _try_storing(self, old: Subscriber, seen: Subscriber, findings: Findings) -> bool:
         """False if another writer changed the subscriber first, or the table is throttled."""
         ctx = self._ctx
-        if (old.uid, old.url) != (seen.uid, seen.url):
-            return True  # the reply came from a URL that the subscriber no longer has
+        if (old.uid, old.route) != (seen.uid, seen.route):
+            return True  # the reply came by a route that the subscriber no longer has
         try:
             credit = (
                 self._credit(old) if FAILED in findings.outcomes and not old.recent and ctx.has_time() else ""

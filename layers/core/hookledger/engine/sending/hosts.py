@@ -17,9 +17,8 @@ from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 
 STRUGGLING_FAILURES = 8
-_HOST_AND_PORT = re.compile(
-    r"[^/]*/*([^/?#]*)"
-)  # of a URL that has been checked. `urlsplit` takes far longer.
+# Of a URL that has been checked. `urlsplit` takes far longer. A queue or a bus is a host by itself.
+_HOST_AND_PORT = re.compile(r"https?:/*([^/?#]*)", re.IGNORECASE)
 
 
 @dataclass(eq=False, slots=True)

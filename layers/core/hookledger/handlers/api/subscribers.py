@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from pydantic import AfterValidator, Field, SkipValidation
 
 from hookledger import views
-from hookledger.handlers.api import batches
+from hookledger.handlers.api import batches, destinations
+from hookledger.handlers.api.credentials import OAuth2Body, TlsBody
 from hookledger.handlers.api.fields import (
     Description,
     FollowedKey,
@@ -46,6 +47,8 @@ from hookledger.operations.subscribers import SavedSubscriber
 
 routes = Routes()
 
+_REPLACED_WHOLE = "It is replaced as a whole, and null removes it. Needed when `url` moves to another origin."
+
 Keys = Annotated[list[FollowedKey], Field(max_length=limits.FOLLOWS), AfterValidator(not_empty("every key"))]
 EventTypes = Annotated[
     list[FollowedType], Field(max_length=limits.EVENT_TYPES), AfterValidator(not_empty("every type"))
@@ -65,9 +68,15 @@ class LegacySignatureBody(Body):
 
 
 class SubscriberBody(Body):
-    """A new subscriber needs `url`, and `topics` or `tenant`. Later, a field left out keeps its value."""
+    """A new subscriber needs `url` or `destination`, and `topics` or `tenant`.
+
+    Later, a field left out keeps its value.
+    """
 
     url: Url | None = None
+    destination: destinations.DestinationBody | None = Field(
+        None, description="A queue, a bus or polling, in place of `url`. Giving either replaces the other."
+    )
     topics: Topics | None = None
     all_topics: bool | None = Field(
         None,
@@ -87,6 +96,11 @@ class SubscriberBody(Body):
     )
     legacy_signature: LegacySignatureBody | None = Field(
         None, description="It is replaced as a whole. Null removes it."
+    )
+    oauth2: OAuth2Body | None = Field(None, description=_REPLACED_WHOLE)
+    tls: TlsBody | None = Field(None, description=_REPLACED_WHOLE)
+    asymmetric_signature: bool | None = Field(
+        None, description="Sign with the installation's key too (`v2a`). Null is false, as a new one has."
     )
     rate_limit: RateLimit | None = Field(
         None, description="Requests a second, across all runs and reminders. Null clears it."
@@ -110,9 +124,17 @@ class SubscriberBody(Body):
         # A null that was given clears a field, and one that was left out keeps it.
         given = self.model_fields_set
         legacy_signature = self.legacy_signature.stored() if self.legacy_signature else None
+        oauth2, tls = self.oauth2.stored() if self.oauth2 else None, self.tls.stored() if self.tls else None
+        destination = destinations.stored(self.destination) if self.destination else None
+        if destination and self.url not in (None, destination.address):  # a read has both
+            raise Invalid("destination", "takes the place of url; give only one of them")
         return SubscriberDraft(
             id=subscriber_id,
-            url=request.url(self.url),
+            url=destination.address if destination else request.url(self.url),
+            destination=destination,
+            oauth2=oauth2 if "oauth2" in given else UNSET,
+            tls=tls if "tls" in given else UNSET,
+            asymmetric_signature=bool(self.asymmetric_signature) if "asymmetric_signature" in given else None,
             topics=None if self.topics is None else distinct(self.topics),
             all_topics=self.all_topics,
             keys=distinct(self.keys or ()) if "keys" in given else None,

@@ -1,0 +1,24 @@
+"""The ways to make an attempt. Everything else treats them alike, by the `Outcome` that each gives.
+
+A kind's module is imported when a subscriber first needs it, so a plain webhook loads nothing of it.
+"""
+
+from typing import Protocol
+
+from hookledger.adapters.replies import Outcome
+from hookledger.model.attempt import Request
+
+
+class Way(Protocol):
+    async def attempt(self, request: Request, began: float) -> Outcome:
+        """It ends within the attempt timeout. With no body, it makes its checks and sends nothing."""
+
+
+class Ways:
+    """Those of one session. Used on its event loop only."""
+
+    def __init__(self, plain: Way) -> None:
+        self._plain = plain
+
+    def of(self, request: Request) -> Way:
+        return self._plain
