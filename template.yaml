@@ -308,6 +308,20 @@ Resources:
         PasswordLength: 48
         ExcludePunctuation: true
 
+  SigningKey:
+    Type: AWS::SecretsManager::Secret
+    # It outlasts the stack as the table does, because receivers hold its public key.
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: Makes the asymmetric signatures of webhooks
+      KmsKeyId: !If [HasKmsKey, !Ref KmsKeyArn, !Ref AWS::NoValue]
+      GenerateSecretString:
+        SecretStringTemplate: "{}"
+        GenerateStringKey: current
+        PasswordLength: 48
+        ExcludePunctuation: true
+
   TickKey:
     Type: AWS::SecretsManager::Secret
     Properties:
@@ -659,6 +673,9 @@ Resources:
       MemorySize: !Ref WorkerMemoryMb
       Timeout: !Ref WorkerTimeoutSeconds
       ReservedConcurrentExecutions: !If [CapWorkers, !Ref WorkerConcurrency, !Ref AWS::NoValue]
+      Environment:
+        Variables:
+          HOOKLEDGER_SIGNING_SECRET: !Ref SigningKey
       VpcConfig: !If
         - InVpc
         - SubnetIds: !Split [",", !Ref SubnetIds]
@@ -715,6 +732,7 @@ Resources:
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource:
+                  - !Ref SigningKey
                   - !Ref MessageKey
                   - !Ref InfraiKey
               - Effect: Allow
@@ -776,6 +794,7 @@ Resources:
         Variables:
           HOOKLEDGER_API_SECRET: !Ref ApiKey
           HOOKLEDGER_MAC_SECRET: !Ref MacKey
+          HOOKLEDGER_SIGNING_SECRET: !Ref SigningKey
           HOOKLEDGER_WORKER: !Ref Worker
 
   ApiLogs:
@@ -838,6 +857,7 @@ Resources:
                 Resource:
                   - !Ref ApiKey
                   - !Ref MacKey
+                  - !Ref SigningKey
                   - !Ref MessageKey
                   - !Ref InfraiKey
               - Effect: Allow
@@ -1452,6 +1472,9 @@ Outputs:
   MacSecret:
     Description: Marks the keys that the API makes. It is kept when the stack is deleted
     Value: !Ref MacKey
+  SigningSecret:
+    Description: Makes asymmetric signatures. It is kept when the stack is deleted
+    Value: !Ref SigningKey
   TickSecret:
     Description: Signs ticks
     Value: !Ref TickKey

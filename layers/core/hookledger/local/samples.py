@@ -28,6 +28,7 @@ KEYS: Mapping[SecretName, str] = {
     "cron": "sampleCronTokenForLocalUseOnly00",
     "mac": "sampleMacKeyForLocalUseOnly00000",
     "message": "sampleMessageKeyForLocalUseOnly0",
+    "signing": "sampleSigningKeyForLocalUseOnly0",
     "infrai": "sampleInfraiKeyForLocalUseOnly00",
 }
 RECEIVER_URL = "http://127.0.0.1:8787/hooks"

@@ -8,7 +8,7 @@ from hookledger.model.attempt import Reply, Request
 from hookledger.model.message import Message
 
 QueueName = Literal["infrai", "sqs"]
-SecretName = Literal["api", "mac", "tick", "cron", "message", "infrai"]
+SecretName = Literal["api", "mac", "signing", "tick", "cron", "message", "infrai"]
 # Like `map`, but the calls may overlap. All have ended when it returns.
 AtOnce = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
