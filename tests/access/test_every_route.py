@@ -45,7 +45,7 @@ TENANTS_READ = {
     ),
     *("list_runs", "get_run", "get_run_body", "list_deliveries", "get_delivery"),
     *("list_reminders", "get_reminder", "list_occurrences", "get_occurrence", "get_tenant"),
-    *("get_backlog", "list_event_types", "get_event_type", "whoami"),
+    *("get_backlog", "list_event_types", "get_event_type", "whoami", "list_signing_keys"),
     *("get_stats", "get_worst"),
     *("search_attempts", "find_delivery"),
     *("list_jobs", "get_job"),
@@ -65,7 +65,7 @@ ADMIN = {
     *("erase_tenant", "erase_subscriber", "erase_run_body", "erase_reminder"),
 }
 MAY = {
-    ("publish", None): PUBLISH | {"get_run", "whoami"},
+    ("publish", None): PUBLISH | {"get_run", "whoami", "list_signing_keys"},
     ("read", None): READ,
     ("operate", None): PUBLISH | READ | OPERATE,
     ("admin", None): PUBLISH | READ | OPERATE | ADMIN,

@@ -51,7 +51,7 @@ from tests.kit.tenant_mutations import LEAKS, LEFTOVERS, PORTAL_FAULTS
 # Name: a function, and each piece of its source with what replaces it. A second such pair may follow.
 # Replaces the standard headers, or the others, by those that the envelope would have.
 _SIGNED_AGAIN = """\
-    wrong = headers_for(subscriber, webhook_id, mailing.body, now=now, signed_at=now)
+    wrong = headers_for(subscriber, webhook_id, mailing.body, ctx.signing_keys, now=now, signed_at=now)
     headers.update(one for one in wrong.items() if {keep} one[0].startswith("webhook-"))
 """
 MUTATIONS = {

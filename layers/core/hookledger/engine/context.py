@@ -1,6 +1,8 @@
 """What the operations and the engine are given as `ctx`."""
 
+import contextlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
 
@@ -8,9 +10,10 @@ from hookledger.engine.scheduling.queues import Queues
 from hookledger.ledger import Ledger
 from hookledger.model.access import Caller
 from hookledger.model.addresses import Guard
+from hookledger.model.errors import Unavailable
 from hookledger.model.identity import token
 from hookledger.model.job import Switch
-from hookledger.model.ports import QueueName
+from hookledger.model.ports import QueueName, Secrets
 from hookledger.model.tenant import Tenant
 from hookledger.model.times import Clock
 from hookledger.model.work import Schedule, WorkHeader, WorkRef
@@ -29,6 +32,7 @@ class Context:
     clock: Clock
     random: Random
     queues: Queues
+    secrets: Secrets
     guard: Guard
     deadline: int
     may_idle: bool = True  # not in the pytest fixture, where a worker's wait would move the test's clock
@@ -41,6 +45,8 @@ class Context:
     logged: dict[str, object] = field(default_factory=dict)  # what its log line has besides
     _switch: Switch | None = None
     _switch_read_at: int = 0
+    _signing_keys: Sequence[str] = field(default=(), repr=False)
+    _lacks_signing_keys: bool = False
 
     def act_for(self, caller: Caller) -> None:
         self.caller = caller
@@ -83,6 +89,20 @@ class Context:
             self._switch = self.ledger.system.switch()
             self._switch_read_at = self.now()
         return self._switch
+
+    def read_signing_keys(self, *, fresh: bool = False) -> Sequence[str]:
+        """Raises `Unavailable`. A failure can be slow, so it stands for the rest of the invocation."""
+        if not self._lacks_signing_keys:
+            with contextlib.suppress(Unavailable):
+                if keys := self.secrets.keys("signing", fresh=fresh):
+                    self._signing_keys = keys
+                    return keys
+        self._lacks_signing_keys = True
+        raise Unavailable("signing_keys", "cannot be read just now; try again later")
+
+    def signing_keys(self) -> Sequence[str]:
+        """As last read, so that an attempt which triage has allowed cannot lack them."""
+        return self._signing_keys or self.read_signing_keys()
 
     def report_longest(self, name: str, span_ms: int) -> None:
         self.spans_ms[name] = max(self.spans_ms.get(name, 0), span_ms)

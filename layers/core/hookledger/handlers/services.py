@@ -71,6 +71,7 @@ class Services:
             clock=self.clock,
             random=self.random,
             queues=self.queues,
+            secrets=self.secrets,
             guard=self.guard,
             deadline=deadline,
             may_idle=self.may_idle,

@@ -35,6 +35,7 @@ from hookledger.local.stream import Json, StreamStandIn, tapping
 from hookledger.model.addresses import Guard
 from hookledger.model.feed import Bucket
 from hookledger.model.ports import SecretName, Sender
+from hookledger.model.signing import seal
 from hookledger.model.times import SECOND, Clock
 from hookledger.model.watch import WATCH_SECONDS
 from hookledger.settings import Settings
@@ -113,6 +114,7 @@ def running(settings: Settings, options: Options) -> Iterator[Stack]:
     keys = LocalSecrets(clock)
     if options.api_key:
         keys.rings["api"] = Keyring(options.api_key)
+        keys.rings["signing"] = Keyring(seal(options.api_key, "signing", ""))  # so it too outlasts a restart
     stand_in = InfraiStandIn(clock, keys.keys("infrai")[0], round(settings.tick_seconds * SECOND))
 
     with contextlib.ExitStack() as parts:

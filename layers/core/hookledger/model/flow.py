@@ -2,7 +2,7 @@
 
 window      bounds the requests in flight, and grows with each acceptance
 rate        spaces their starts: the subscriber's limit, or less if it has answered 429
-hold        starts nothing: the receiver asked for a pause
+hold        starts nothing: the receiver asked for a pause, or nothing can be signed
 outage      starts one now and then: many different deliveries have found nobody there
 """
 
@@ -67,6 +67,9 @@ class Flow:
         self.outage = self._rate = None
         self._held_until = self._pauses = self._absences = 0
 
+    def hold(self, until: int) -> None:
+        self._held_until = max(self._held_until, until)
+
     def rest(self, now: int) -> None:
         """The last owner died, and may have just used up the rate limit."""
         interval_ms, leeway_ms = self._spacing()
@@ -116,7 +119,7 @@ class Flow:
             self.outage = Outage(self.outage.since, now + round(gap_ms))
 
     def replied(self, attempt: Attempt, reply: Reply, retry_after_at: int | None, now: int) -> None:
-        self._held_until = max(self._held_until, retry_after_at or 0)
+        self.hold(retry_after_at or 0)
         is_absent = reply.reason in ABSENCES
         is_busy = is_absent or reply.status == 429
         self.strain = "slow" if reply.duration_ms >= SLOW_MS else "busy" if is_busy else None
@@ -152,5 +155,5 @@ class Flow:
             self._rate, self._is_first_cut = max(SLOWEST, CUT * self._rate), False
         if self._pauses:
             pause_ms = min(SECOND * 2 ** min(self._pauses, 6), LONGEST_PAUSE_MS)
-            self._held_until = max(self._held_until, now + pause_ms)
+            self.hold(now + pause_ms)
         self._cut_at, self._pauses = now, self._pauses + 1

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Self
 
@@ -12,6 +13,7 @@ from hookledger.adapters.replies import Outcome
 from hookledger.adapters.sender import DEFAULT_HEADERS
 from hookledger.engine.sending.attempts import headers_for
 from hookledger.model.attempt import Reply, Request
+from hookledger.model.ports import Secrets
 from hookledger.model.times import Clock, to_datetime
 from hookledger.testing.forwarding import Receiver
 from hookledger.testing.webhook import Webhook
@@ -31,12 +33,13 @@ class Fault:
 class Receivers:
     """It is its own session, as one worker runs at a time."""
 
-    def __init__(self, clock: Clock, on_error: Callable[[BaseException], None]) -> None:
+    def __init__(self, clock: Clock, secrets: Secrets, on_error: Callable[[BaseException], None]) -> None:
         self.attempts: list[Webhook] = []
         self.faults: list[Fault] = []
         self.forwards: list[tuple[str | None, Receiver]] = []
         self.is_forwarding = False  # whether the application's code is running
         self._clock = clock
+        self._signing_keys = functools.partial(secrets.keys, "signing")
         self._on_error = on_error
         self._replies: list[Reply] = []
 
@@ -63,7 +66,12 @@ class Receivers:
         now, webhook_id = self._clock.now(), request.headers["webhook-id"]
         # A verifier refuses a signature whose time is minutes from its own clock, which did not jump.
         signed = headers_for(
-            request.subscriber, webhook_id, request.body, now=now, signed_at=SystemClock().now()
+            request.subscriber,
+            webhook_id,
+            request.body,
+            self._signing_keys,
+            now=now,
+            signed_at=SystemClock().now(),
         )
         webhook = Webhook(
             subscriber=request.subscriber.id,

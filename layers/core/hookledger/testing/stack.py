@@ -62,14 +62,14 @@ class Stack:
         checked, random = Settings(**{**settings, "queue": "sqs"}), Random(seed)
         self.clock = JumpingClock()
         self._errors: list[BaseException] = []
-        self.receivers = Receivers(self.clock, self._errors.append)
+        keys = LocalSecrets(self.clock)
+        self.receivers = Receivers(self.clock, keys, self._errors.append)
         self._queue = MemoryQueue(self.clock)
         self._working = threading.RLock()
         self._table = Table(DirectClient(), f"test-{uuid.uuid4().hex}", self.clock, random)
         self._table.client.create_table(TableName=self._table.name, **table_definition())
         self._stream, self._parts = StreamStandIn(), contextlib.ExitStack()
         self._parts.enter_context(tapping(self._table.name, self._stream.note))
-        keys = LocalSecrets(self.clock)
         keys.rings["api"] = Keyring(api_key)
         self.services = Services(
             settings=checked,

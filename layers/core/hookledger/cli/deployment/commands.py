@@ -14,7 +14,7 @@ from hookledger.cli.connecting import Stack, deployment, with_deployment
 from hookledger.cli.output import Exit, Failure, end, say, state
 from hookledger.model import limits, signing
 from hookledger.model.ports import SecretName
-from hookledger.model.times import DAY, HOUR, SECOND
+from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 
 if TYPE_CHECKING:
     from hookledger.cli.deployment.stack import Deployment
@@ -23,6 +23,8 @@ infrai = typer.Typer(no_args_is_help=True, help="Set up and control the queue an
 
 # A message can wait as long as the longest delay, and a function keeps sealing with a cached key for a while.
 MESSAGE_OVERLAP_MS = limits.QUEUE_DELAY_SECONDS * SECOND + HOUR
+# By then every worker signs with a new key too. Until then, receivers must be given the old one.
+SIGNING_SPREAD_MS = 6 * MINUTE
 USES_SQS = "this stack has Queue=sqs"
 
 
@@ -31,6 +33,7 @@ class Key(StrEnum):
     tick = "tick"
     cron = "cron"
     message = "message"
+    signing = "signing"
     infrai = "infrai"
 
 
@@ -114,6 +117,16 @@ _cron_command("pause", "paused", "Pause the cron job. Sending goes on; `hookledg
 _cron_command("resume", "resumed", "Resume the cron job.")
 
 
+def _refuse_while_signing_key_spreads(deployed: "Deployment") -> None:
+    """Only one old key is kept, so another rotation would unlist the only key that some worker has."""
+    wait_ms = deployed.changed_at("signing") + SIGNING_SPREAD_MS - deployed.clock.now()
+    if wait_ms > 0 and len(deployed.keys("signing")) > 1:
+        raise Failure(
+            f"some workers may not have the last signing key yet. Rotate it in {wait_ms // SECOND + 1} s."
+            " Nothing was changed"
+        )
+
+
 @with_deployment
 def rotate(
     deployed: "Deployment",
@@ -134,6 +147,8 @@ def rotate(
             f"rotating {', '.join(overlapping)} again would end an overlap that is still on. To finish an"
             " interrupted rotation, run `hookledger infrai connect`; to rotate anyway, give --overlap-seconds"
         )
+    if "signing" in ours:
+        _refuse_while_signing_key_spreads(deployed)
     has_infrai_key = bool(deployed.ring("infrai").current)
     if Key.infrai in keys:
         # A key that is left from before a switch can be replaced, as `disconnect` needs one that works.
@@ -150,10 +165,14 @@ def rotate(
     for name in ours:
         usual_ms = MESSAGE_OVERLAP_MS if name == "message" else DAY
         overlap_ms = usual_ms if overlap_seconds is None else overlap_seconds * SECOND
+        if name == "signing":
+            overlap_ms = max(overlap_ms, SIGNING_SPREAD_MS)
         deployed.rotate(name, overlap_ms)
         say(
             f"rotated the {name} key; the old one works for {max(overlap_ms // SECOND, 300):,} s more at most"
         )
+    if "signing" in ours:
+        say("Receivers that verify with a public key must take the new one from /v1/signing-keys by then.")
     for step in deployed.setup().connect() if connected else ():
         say(step)
     if not deployed.uses_infrai and {Key.cron, Key.message} & set(keys):

@@ -17,6 +17,7 @@ from hookledger.cli.deployment.tables import key_of
 from hookledger.cli.output import plain
 from hookledger.client import HookledgerError
 from hookledger.ledger.table import LedgerBusy, NewerFormat
+from hookledger.model.asymmetric import public_key
 from hookledger.model.errors import PublishError
 from hookledger.model.times import SECOND
 
@@ -28,6 +29,7 @@ def examine(deployed: Deployment, wait_ms: int, receiver: Receiver | None) -> It
     yield from _stack(deployed)
     yield from _guarded(_table(deployed))
     yield from _guarded(_api(deployed))
+    yield from _guarded(_signing_key(deployed))
     yield from _guarded(_concurrency(deployed))
     yield from _guarded(_paging(deployed))
     yield from _guarded(doctor_feed.check_stream(deployed))
@@ -116,6 +118,14 @@ def _api(deployed: Deployment) -> Iterator[Finding]:
             " arrive. SQS carries the work.",
             "The bypass ends by itself when they arrive again. The checks of Infrai below may say why not.",
         )
+
+
+def _signing_key(deployed: Deployment) -> Iterator[Finding]:
+    if keys := deployed.keys("signing"):
+        yield Finding("ok", f"Asymmetric signatures verify with {public_key(keys[0])}.")
+    else:
+        what = "The secret SigningKey holds no key, so webhooks that need an asymmetric signature wait."
+        yield Finding("failed", what, "Put back its earlier version, or run `hookledger rotate signing`.")
 
 
 def _concurrency(deployed: Deployment) -> Iterator[Finding]:

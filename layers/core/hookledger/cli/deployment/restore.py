@@ -15,13 +15,17 @@ from hookledger.cli.connecting import DEFAULT_STACK, Stack, aws_errors, with_dep
 from hookledger.cli.deployment.parameters import KEY_ARN, TABLE_NAME
 from hookledger.cli.output import Exit, Failure, print_table, say, warn
 from hookledger.model.audit import AuditEntry
+from hookledger.model.ports import SecretName
 from hookledger.model.times import MINUTE, SECOND, from_datetime, rfc3339, to_datetime
 
 if TYPE_CHECKING:
+    from hookledger.adapters.aws import Keyring
     from hookledger.cli.deployment.account import Account
     from hookledger.cli.deployment.stack import Deployment
     from hookledger.cli.deployment.tables import ExistingTable, Origin
     from hookledger.ledger import Ledger
+
+KEPT_SECRETS: dict[SecretName, str] = {"mac": "keys and portal links work", "signing": "signing key signs"}
 
 app = typer.Typer(no_args_is_help=True, help="Restore the ledger's table, and prepare a restored one.")
 
@@ -112,15 +116,29 @@ def changes(name: TableName, stack: Stack = None) -> None:
 @with_deployment
 def keep_keys(
     deployed: "Deployment",
-    secret: Annotated[str, typer.Argument(metavar="ARN", help="The old stack's MacKey secret.")],
+    secrets: Annotated[
+        list[str], typer.Argument(metavar="ARN...", help="The old stack's MacKey and SigningKey secrets.")
+    ],
 ) -> None:
-    """Copy an old stack's MacKey into this one, so that the keys in its table work here."""
+    """Copy an old stack's secrets into this one, so that its API keys and its public key still work."""
+    for name, ring in [_old_ring(deployed, one) for one in secrets]:
+        if deployed.ring(name) != ring:
+            deployed.store(name, ring)
+        say(f"The old stack's {KEPT_SECRETS[name]} in {deployed.name} within five minutes.")
+
+
+def _old_ring(deployed: "Deployment", secret: str) -> tuple[SecretName, "Keyring"]:
     from hookledger.adapters.aws import Keyring
 
     arn = re.fullmatch(r"arn:[\w-]+:secretsmanager:([a-z0-9-]+):\d{12}:secret:\S+", secret)
-    if arn is None or "MacKey" not in secret:
-        raise Failure("give the ARN of the old stack's MacKey secret, which its output MacSecret has")
-    if secret == deployed.outputs["MacSecret"]:
+    # The last, as a secret's name may begin with its stack's.
+    name = max(KEPT_SECRETS, key=lambda one: secret.rfind(f"{one.title()}Key"))
+    if arn is None or f"{name.title()}Key" not in secret:
+        raise Failure(
+            "give the ARN of the old stack's MacKey secret or its SigningKey secret, which its outputs"
+            " MacSecret and SigningSecret have"
+        )
+    if secret == deployed.outputs[f"{name.title()}Secret"]:
         raise Failure(f"that is the secret of {deployed.name} itself. Name the new stack with --stack")
     if not deployed.parameters.get("ExistingTable"):
         raise Failure(f"{deployed.name} has a table of its own, whose keys this would stop. Check --stack")
@@ -130,9 +148,7 @@ def keep_keys(
         ring = msgspec.json.decode(text.get("SecretString", ""), type=Keyring)
     if not ring.current:
         raise Failure("that secret holds no key")
-    if deployed.ring("mac") != ring:
-        deployed.store("mac", ring)
-    say(f"The old stack's keys and portal links work in {deployed.name} within five minutes.")
+    return name, ring
 
 
 @contextlib.contextmanager
@@ -268,7 +284,8 @@ def _say_next_steps(account: "Account", table: "ExistingTable", key_arn: str, *,
     else:
         steps.append(f"Create the stack, with your other parameters too: {deploy}")
         steps.append(
-            f"Let the stored keys work in it: hookledger table keep-keys OLD_MAC_SECRET_ARN {option}"
+            f"Let the stored keys work in it: hookledger table keep-keys OLD_MAC_SECRET_ARN"
+            f" OLD_SIGNING_SECRET_ARN {option}"
         )
     again = f": hookledger table changes {table.name} {option}" if has_origin else "."
     steps.append(f"Do again what was undone, revoked keys first{again}")

@@ -19,6 +19,7 @@ from hookledger.client import Client
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
 from hookledger.model.ports import SecretName
+from hookledger.model.times import SECOND
 
 
 def clients() -> Any:
@@ -87,6 +88,10 @@ class Deployment:
     def rotate(self, name: SecretName, overlap_ms: int) -> None:
         previous = (self.ring(name).current, self.clock.now() + overlap_ms) if overlap_ms else ("", 0)
         self.store(name, Keyring(secrets.token_hex(24), *previous))
+
+    def changed_at(self, name: SecretName) -> int:
+        version = self.aws("secretsmanager").get_secret_value(SecretId=self._arn(name))
+        return round(float(version["CreatedDate"].timestamp()) * SECOND)
 
     def _arn(self, name: SecretName) -> str:
         return self.outputs[f"{name.title()}Secret"]

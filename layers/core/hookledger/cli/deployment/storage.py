@@ -99,6 +99,6 @@ def _check_existing_table(
                 report(f"the table {name} is not prepared: {', '.join(lacks)}. Run {prepare}")
     if account.deployed is None:
         verdict.warn(
-            "a new stack has a new MacKey, so the keys and portal links in the table will not work until you"
-            " run `hookledger table keep-keys`"
+            "a new stack has a new MacKey and SigningKey, so the keys and portal links in the table, and the"
+            " public key that receivers hold, will not work until you run `hookledger table keep-keys`"
         )

@@ -50,6 +50,9 @@ def choose(
         if pending
         else []
     )
+    for recipient, one in pending.items():
+        if recipient.not_before and one.turn.flow:
+            one.turn.flow.hold(recipient.not_before)
     going, busy = [], _KeysInFlight()
     for one, subscriber in sorted(due, key=lambda pair: _version(pair[0])):
         assert one.recipient is not None

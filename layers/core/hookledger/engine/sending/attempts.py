@@ -5,7 +5,7 @@ The sender runs the requests on a thread of its own. This thread decides, and wr
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -101,7 +101,7 @@ class Attempts:
         self.in_flight[ticket] = candidate, attempt
         self._numbers_at_host[ticket] = candidate.host.started = candidate.host.started + 1
         self._starter.started(candidate)
-        return _request(ticket, candidate, attempt, self._ctx.now())
+        return _request(self._ctx, ticket, candidate, attempt)
 
     def collect(self, count: int, timeout_ms: int) -> None:
         replies = self._session.collect(count, timeout_ms)
@@ -186,14 +186,14 @@ def finish_for_dead_worker(
         health.store()
 
 
-def _request(ticket: int, candidate: Candidate, attempt: Attempt, now: int) -> Request:
-    mailing, subscriber = candidate.recipient.mailing, candidate.subscriber
+def _request(ctx: Context, ticket: int, candidate: Candidate, attempt: Attempt) -> Request:
+    mailing, subscriber, now = candidate.recipient.mailing, candidate.subscriber, ctx.now()
     is_for_tenant = subscriber.tenant is not None
     if attempt.mode == "shadow":
         return Request(ticket, subscriber.url, {}, None, is_for_tenant=is_for_tenant, subscriber=subscriber)
     webhook_id = mailing.ref.webhook_id(subscriber.id)
     body = mailing.data if subscriber.body == "data" else mailing.body
-    headers = headers_for(subscriber, webhook_id, body, now=now, signed_at=now)
+    headers = headers_for(subscriber, webhook_id, body, ctx.signing_keys, now=now, signed_at=now)
     if mailing.traceparent and not is_for_tenant:  # a customer is no part of the publisher's traces
         headers = _traced(headers, subscriber, mailing.traceparent)
     if mailing.is_test_event:
@@ -211,11 +211,22 @@ def _traced(headers: dict[str, str], subscriber: Subscriber, traceparent: str) -
 
 
 def headers_for(
-    subscriber: Subscriber, webhook_id: str, body: bytes, *, now: int, signed_at: int
+    subscriber: Subscriber,
+    webhook_id: str,
+    body: bytes,
+    signing_keys: Callable[[], Sequence[str]],
+    *,
+    now: int,
+    signed_at: int,
 ) -> dict[str, str]:
     """`now` decides which secrets sign, and `signed_at` is the time that the signatures state."""
     secrets = subscriber.signing_secrets(now)
     headers = subscriber.headers | signed_headers(secrets, webhook_id, signed_at, body)
+    if subscriber.asymmetric_signature:
+        from hookledger.model.asymmetric import signature
+
+        signed = subscriber.endpoint_id, webhook_id, headers["webhook-timestamp"], body
+        headers["webhook-signature"] += "".join(f" {signature(key, *signed)}" for key in signing_keys())
     if legacy := subscriber.legacy_signature:
         headers[legacy.header] = legacy.of(body, headers["webhook-timestamp"])
     return headers

@@ -14,14 +14,17 @@ from hookledger.engine.sending import supersede
 from hookledger.engine.sending.mailing import AnyMailing, ChunkMailing, Recipient, ReminderMailing, by_mailing
 from hookledger.engine.sending.recorder import Recorder
 from hookledger.model.delivery import Record
+from hookledger.model.errors import Unavailable
 from hookledger.model.instructions import Redrive, giving_up, reopening
 from hookledger.model.reminder import ReminderItem
 from hookledger.model.run import Run, RunItem
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.times import SECOND
 
 # An attempt starts within this long of the reads that allowed it. A cancel must take effect within a second:
 # 500 ms here, 200 ms for `JUST_READ_MS`, and the rest for the reads themselves.
 FRESH_MS = 500
+NO_KEY_WAIT_MS = 30 * SECOND
 _WHY_NOT_REDRIVEN = {
     "disabled": "not redriven, as the subscriber was disabled; enable it, and redrive again",
     "unsubscribed": "not redriven, as the subscriber no longer followed it",
@@ -53,7 +56,29 @@ class Verdict(NamedTuple):
 def triage(
     ctx: Context, recorder: Recorder, pending: Sequence[Recipient]
 ) -> list[tuple[Recipient, Subscriber]]:
-    """Gives those who are due an attempt, and records a skip for each who is not to get one."""
+    """Gives those who are due an attempt, and records a skip for each who is not to get one.
+
+    One that cannot be signed gets neither, and its `not_before` says when to try again.
+    """
+    to_attempt = _not_skipped(ctx, recorder, pending)
+    to_sign = {one for one, its in to_attempt if its.asymmetric_signature and not one.mailing.shadow}
+    if not to_sign:
+        return to_attempt
+    read_at = ctx.now()
+    try:
+        ctx.read_signing_keys()
+    except Unavailable:  # the fault is the stack's, so it costs no attempt and says nothing of their health
+        ctx.counts["Stalled"] += 1
+        for recipient in to_sign:
+            recipient.not_before = ctx.now() + NO_KEY_WAIT_MS
+        return triage(ctx, recorder, [one for one, _ in to_attempt if one not in to_sign])
+    is_stale = ctx.now() - read_at >= JUST_READ_MS  # as the key was slow to come
+    return _not_skipped(ctx, recorder, [one for one, _ in to_attempt]) if is_stale else to_attempt
+
+
+def _not_skipped(
+    ctx: Context, recorder: Recorder, pending: Sequence[Recipient]
+) -> list[tuple[Recipient, Subscriber]]:
     now = ctx.now()  # taken before the reads, so that a redrive made after this instant finds these skips
     due, to_attempt = {one for one in pending if one.due_at <= now}, []
     for recipient, subscriber, reason in judge(ctx, pending, now, due=due, find_cancelled=called_off):

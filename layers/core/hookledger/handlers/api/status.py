@@ -3,7 +3,7 @@
 from hookledger import views
 from hookledger.handlers.api.requests import ApiRequest
 from hookledger.handlers.api.routing import Routes
-from hookledger.operations import status
+from hookledger.operations import signing_keys, status
 
 routes = Routes()
 
@@ -12,6 +12,12 @@ routes = Routes()
 def get_status(request: ApiRequest) -> views.Status:
     """Read the last tick from each source and the oldest overdue work"""
     return status.status(request.ctx)
+
+
+@routes.add("GET", "/v1/signing-keys", needs="watch", for_tenants=True)
+def list_signing_keys(request: ApiRequest) -> views.SigningKeys:
+    """List the public keys that verify asymmetric signatures"""
+    return signing_keys.listed(request.ctx)
 
 
 @routes.add("POST", "/v1/pause", needs="operate")
