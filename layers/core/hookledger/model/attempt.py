@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from hookledger.model.credentials import Token
 from hookledger.model.delivery import Delivery, Record, RecordKind
 from hookledger.model.retry import RetryPolicy, retry_after_ms
 from hookledger.model.states import Guarantee
@@ -26,6 +27,8 @@ class Request(Struct, frozen=True):
     at_most_once: bool = False
     is_for_tenant: bool = False
     subscriber: Subscriber | None = None
+    at: int = 0  # when it starts
+    answer_bytes: int = 0  # if the body of a 2xx is wanted, the most that it may have
 
 
 class Reply(Struct, frozen=True):
@@ -41,6 +44,7 @@ class Reply(Struct, frozen=True):
     # The request met a kept connection that the server was closing, so it does not count as an attempt. A
     # sender reports this at most once for a delivery in one session, and never under at_most_once.
     stale_connection: bool = False
+    token: Token | None = None  # if it is newer than the one that the subscriber had
 
     @property
     def accepted(self) -> bool:

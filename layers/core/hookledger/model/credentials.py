@@ -25,3 +25,15 @@ class Tls(Struct, frozen=True, omit_defaults=True):
     private_key: str | None = None
     ca: str | None = None
     expires_at: int | None = None
+
+
+class Token(Struct, frozen=True, omit_defaults=True):
+    """An access token. It is kept on its subscriber, so that every worker sends the same one."""
+
+    value: str
+    renew_at: int
+    serial: int  # one more than that of the token which it replaces
+    kept_until: int = 0  # a new token did not mend a 401, so until then no 401 drops it
+
+    def is_newer_than(self, other: "Token | None") -> bool:
+        return other is None or (self.serial, self.kept_until) > (other.serial, other.kept_until)

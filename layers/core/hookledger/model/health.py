@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
+from hookledger.model.credentials import Token
 from hookledger.model.delivery import Delivery, Record
 from hookledger.model.recent import ACCEPTED, FAILED, Recent, mostly_fails, with_outcomes
 from hookledger.model.subscriber import Outage, Strain, Subscriber
@@ -18,7 +19,7 @@ DISABLE_AFTER_MS = 5 * DAY
 LULL_MS = 36 * HOUR
 NOTE_FAILURE_EVERY_MS = 6 * HOUR  # as each time costs a write
 # The receiver is not there. Any other failure, such as a 400 or a 500, is an answer.
-ABSENCES = frozenset({"timeout", "connect", "dns", "tls", "http_502", "http_503", "http_504"})
+ABSENCES = frozenset({"timeout", "connect", "dns", "tls", "oauth2", "http_502", "http_503", "http_504"})
 
 
 @dataclass(slots=True)
@@ -36,6 +37,7 @@ class Findings:
     only_tests: bool = True
     strain: Strain | UnsetType | None = UNSET
     outage: Outage | None = None
+    token: Token | None = None
 
     def add(self, record: Record, *, is_of_payload: bool, is_notice: bool, is_test: bool) -> None:
         self.only_notices &= is_notice
@@ -70,6 +72,8 @@ def changed_by(subscriber: Subscriber, findings: Findings, now: int, credit: Rec
         return subscriber
     if findings.gone:
         return replace(subscriber, disabled_reason="gone", disabled_at=now)
+    if findings.token and findings.token.is_newer_than(subscriber.token):
+        subscriber = replace(subscriber, token=findings.token)
     if findings.accepted and not (findings.failed or findings.retry_after_at) and _is_well(subscriber):
         return subscriber if findings.strain is UNSET else replace(subscriber, strain=findings.strain)
 

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from hookledger.model.credentials import OAuth2, Tls
+from hookledger.model.credentials import OAuth2, Tls, Token
 from hookledger.model.destination import Destination, Poll
 from hookledger.model.instructions import Redrive
 from hookledger.model.legacy import BodyFormat, LegacySignature
@@ -66,7 +66,9 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     asymmetric_signature: bool = False
     destination: Destination | None = None
     oauth2: OAuth2 | None = None
+    token: Token | None = None
     tls: Tls | None = None
+    is_reported_expiring: bool = False  # of the certificate that it has now
     disabled_reason: str | None = None
     disabled_at: int | None = None  # the first release did not keep it
     failing_since: int | None = None

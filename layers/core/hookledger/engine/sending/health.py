@@ -11,6 +11,7 @@ from hookledger.engine.context import Context
 from hookledger.engine.redrives.catching_up import catch_up, new_catch_up
 from hookledger.engine.sending.mailing import Recipient
 from hookledger.ledger.table import LedgerBusy
+from hookledger.model.credentials import Token
 from hookledger.model.delivery import Record
 from hookledger.model.health import (
     LONG_SPELL_MS,
@@ -74,6 +75,10 @@ class Health:
 
     def note_outage(self, subscriber: Subscriber, outage: Outage) -> None:
         self._findings(subscriber).outage = outage
+
+    def note_token(self, subscriber: Subscriber, token: Token | None) -> None:
+        if token and token.is_newer_than(self._findings(subscriber).token):
+            self._findings(subscriber).token = token
 
     def observe_earlier(self, recipients: Sequence[Recipient]) -> None:
         """Takes up the outcomes that a dead worker recorded, as it may not have stored what they say."""
