@@ -23,6 +23,7 @@ from hookledger.cli.everyday import (
     follows,
     jobs,
     keys,
+    polling,
     redrives,
     reminders,
     runs,
@@ -55,7 +56,7 @@ runs.app.command()(compare.compare)
 runs.app.command()(addressed.resend)
 runs.app.command()(skipping.skip)
 subscribers.app.command("test")(addressed.send_test)
-for command in (follows.follow, follows.unfollow, follows.follows, import_follows):
+for command in (follows.follow, follows.unfollow, follows.follows, import_follows, polling.poll, polling.ack):
     subscribers.app.command()(command)
 for command in (
     runs.send,
@@ -79,7 +80,7 @@ for name, group in {
     app.add_typer(group, name=name, rich_help_panel="Every day")
 for name, group in {"tenants": tenants.app, "keys": keys.app, "erasures": erasures.app}.items():
     app.add_typer(group, name=name, rich_help_panel="Tenants and access")
-for command in (audit.audit, keys.whoami):
+for command in (audit.audit, keys.whoami, keys.signing_keys):
     app.command(rich_help_panel="Tenants and access")(command)
 app.add_typer(deployment.infrai, name="infrai", rich_help_panel="A deployment")
 app.add_typer(restore.app, name="table", rich_help_panel="A deployment")

@@ -1,16 +1,20 @@
 """Options that several commands take."""
 
+import functools
+import inspect
 import re
 import sys
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import typer
 
 from hookledger import views
+from hookledger.cli.connecting import Command
 from hookledger.cli.output import Failure, plain, warn
 from hookledger.client import Redrivable, Time
 from hookledger.client.arguments import Traced
@@ -60,6 +64,27 @@ Traceparent = Annotated[
     str | None, typer.Option(help="A W3C trace context, for the logs and for subscribers with no tenant.")
 ]
 AtMostOnce = Annotated[bool, typer.Option("--at-most-once", help="Prefer a miss to a duplicate.")]
+
+
+def with_fields(*groups: Callable[..., Mapping[str, Any]]) -> Callable[[Command], Command]:
+    """Gives a command these functions' parameters as options, and what they return as its `fields`."""
+    options = {group: inspect.signature(group).parameters for group in groups}
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def command(*first: Any, **arguments: Any) -> None:
+            fields: dict[str, Any] = {}
+            for group, names in options.items():
+                fields |= group(**{name: arguments.pop(name) for name in names})
+            function(*first, fields=fields, **arguments)
+
+        parameters = list(inspect.signature(function).parameters.values())
+        at = [one.name for one in parameters].index("fields")
+        parameters[at : at + 1] = [one for group in options.values() for one in group.values()]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        return command
+
+    return decorate
 
 
 def states_of(given: list[RedriveState] | None) -> list[Redrivable] | None:

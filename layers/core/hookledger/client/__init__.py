@@ -3,15 +3,18 @@
 from hookledger.client.aio import AsyncClient
 from hookledger.client.arguments import (
     CohortFields,
+    DestinationFields,
     EventOptions,
     LegacySignatureFields,
     Name,
+    OAuth2Fields,
     Redrivable,
     ReminderOptions,
     RepeatRule,
     SubscriberFields,
     TenantFields,
     Time,
+    TlsFields,
     Zone,
 )
 from hookledger.client.errors import ApiError, CancelledRunWarning, HookledgerError, Unreachable
@@ -23,16 +26,19 @@ __all__ = [
     "CancelledRunWarning",
     "Client",
     "CohortFields",
+    "DestinationFields",
     "EventOptions",
     "HookledgerError",
     "LegacySignatureFields",
     "Name",
+    "OAuth2Fields",
     "Redrivable",
     "ReminderOptions",
     "RepeatRule",
     "SubscriberFields",
     "TenantFields",
     "Time",
+    "TlsFields",
     "Unreachable",
     "Zone",
 ]

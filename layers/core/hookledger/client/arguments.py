@@ -4,10 +4,19 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, tzinfo
 from decimal import Decimal
 from enum import Enum
-from typing import Literal, TypedDict
+from typing import Literal, Required, TypedDict
 from uuid import UUID
 
-from hookledger.views import BodyFormat, Guarantee, Repeat, SignatureScheme, SubscriberStatus, Unit
+from hookledger.views import (
+    BodyFormat,
+    Destination,
+    Guarantee,
+    OAuth2Method,
+    Repeat,
+    SignatureScheme,
+    SubscriberStatus,
+    Unit,
+)
 
 Name = str | int | UUID | Enum
 """An id, a key, a topic or a type. It is sent as text, and read back as text."""
@@ -24,8 +33,52 @@ class LegacySignatureFields(TypedDict):
     secret: str
 
 
+class SqsFields(TypedDict):
+    type: Literal["sqs"]
+    queue_arn: str
+    role_arn: str
+
+
+class EventBridgeFields(TypedDict):
+    type: Literal["eventbridge"]
+    bus_arn: str
+    role_arn: str
+
+
+class PollFields(TypedDict):
+    type: Literal["poll"]
+
+
+DestinationFields = SqsFields | EventBridgeFields | PollFields
+
+
+class OAuth2Fields(TypedDict, total=False):
+    """It needs either `client_secret` or `private_key`."""
+
+    token_url: Required[str]
+    client_id: Required[Name]
+    client_secret: str | None
+    private_key: str | None  # PEM
+    scope: str | None
+    audience: str | None
+    key_id: Name | None
+    method: OAuth2Method
+
+
+class TlsFields(TypedDict, total=False):
+    """Each is PEM text. A `certificate` needs its `private_key`."""
+
+    certificate: str | None
+    private_key: str | None
+    ca: str | None
+
+
 class SubscriberFields(TypedDict, total=False):
     url: str
+    destination: DestinationFields | Destination | None  # in place of `url`; either replaces the other
+    oauth2: OAuth2Fields | None  # replaced as a whole; None removes it
+    tls: TlsFields | None  # replaced as a whole; None removes it
+    asymmetric_signature: bool
     topics: Iterable[Name]
     all_topics: bool  # a tenant's subscriber follows the tenant's topics as they change
     keys: Iterable[Name] | None

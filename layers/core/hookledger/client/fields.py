@@ -7,6 +7,7 @@ in a batch refuses only that item.
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
@@ -68,6 +69,12 @@ def _name(value: Any, place: str) -> Any:
     return msgspec.to_builtins(found) if isinstance(found, date | time) else found
 
 
+def _contents(value: Any, place: str) -> Any:
+    if isinstance(value, PurePath):
+        raise HookledgerError(f"{place} is a path; give the file's text")
+    return _name(value, place)
+
+
 def _list(values: Any, place: str) -> Any:
     if not _is_several(values):
         return plain(values, place)
@@ -96,11 +103,13 @@ def _follows_the_wall_clock(repeat: Any) -> bool:
 
 _READERS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(["id", "key", "name", "subscriber", "target", "tenant", "topic", "type"], _name),
+    **dict.fromkeys(["client_id", "key_id"], _name),
+    **dict.fromkeys(["ca", "certificate", "client_secret", "private_key"], _contents),
     **dict.fromkeys(["event_types", "keys", "reasons", "states", "subscribers", "topics"], _list),
     **dict.fromkeys(
         ["chunk", "count", "every", "max_subscribers", "percent", "rate_limit", "version"], _number
     ),
-    **dict.fromkeys(["expires_in_seconds", "overlap_seconds"], _seconds),
-    **dict.fromkeys(["cohort", "legacy_signature", "repeat"], part),
+    **dict.fromkeys(["expires_in_seconds", "lease_seconds", "overlap_seconds"], _seconds),
+    **dict.fromkeys(["cohort", "legacy_signature", "oauth2", "repeat", "tls"], part),
     **dict.fromkeys(["headers", "metadata"], _names),
 }

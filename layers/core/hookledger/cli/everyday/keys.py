@@ -126,3 +126,10 @@ def whoami(client: Client, json: Json = False) -> None:
             ("Sending", f"paused since {plain(caller.paused_at)}" if caller.paused_at else "on"),
         ]
     )
+
+
+@with_client
+def signing_keys(client: Client, json: Json = False) -> None:
+    """Print the public keys that verify an asymmetric signature, the newest first."""
+    for key in client.signing_keys().items:
+        print_json(key) if json else say(key.public_key)

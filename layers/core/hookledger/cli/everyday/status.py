@@ -34,6 +34,7 @@ def _show(found: views.Status, json: bool) -> None:
                 if source != "infrai" or found.queue == "infrai"
             ),
             ("Oldest overdue", f"{_named(late)}, by {late.seconds:,} s" if late else "nothing"),
+            ("External id", found.external_id),
         ]
     )
 

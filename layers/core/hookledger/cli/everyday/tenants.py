@@ -29,6 +29,7 @@ def _show(tenant: views.Tenant, json: bool) -> None:
             ("Name", tenant.name),
             ("Topics", tenant.topics or "none"),
             ("Max subscribers", tenant.max_subscribers),
+            ("External id", tenant.external_id),
             ("Created", tenant.created_at),
             ("Being erased by", tenant.erasure),
         ]

@@ -136,6 +136,11 @@ def json_object(value: Any) -> msgspec.Raw:
     return data(text) if isinstance(text := scalar(value), str) else value
 
 
+def removable_object(value: Any) -> msgspec.Raw | None:
+    """`none` removes what is stored, which a blank cell keeps."""
+    return None if str(scalar(value)).lower() == "none" else json_object(value)
+
+
 def description(value: Any) -> str:
     """Line breaks are kept, and are the same whichever system saved the file."""
     return re.sub(r"\r\n?", "\n", any_text(value))

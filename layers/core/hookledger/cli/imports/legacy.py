@@ -24,10 +24,6 @@ def _secret(value: Any) -> str:
     return cells.name(value)
 
 
-def _signature(value: Any) -> msgspec.Raw | None:
-    return None if str(cells.scalar(value)).lower() == "none" else cells.json_object(value)
-
-
 def _scheme(value: Any) -> str:
     text = re.sub(r"\s", "", str(cells.scalar(value)).lower())
     if text not in SCHEMES:
@@ -37,7 +33,7 @@ def _scheme(value: Any) -> str:
 
 READERS: Readers = {
     "body": cells.word({one: one for one in ("envelope", "data")}),
-    "legacy_signature": _signature,
+    "legacy_signature": cells.removable_object,
     "legacy_header": cells.name,
     "legacy_scheme": _scheme,
     "legacy_secret": _secret,

@@ -3,8 +3,9 @@
 import contextlib
 import functools
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import msgspec
 import typer
 
 from hookledger.cli.connecting import Json, with_client
@@ -29,9 +30,20 @@ from hookledger.cli.output import Failure
 from hookledger.client import ApiError, Client
 from hookledger.views import BodyFormat, Fault, SignatureScheme
 
+
+def _destination(value: Any) -> msgspec.Raw:
+    if str(cells.scalar(value)).lower().startswith(("http://", "https://")):
+        raise BadCell("holds a URL; give --read-column destination=url")
+    return cells.json_object(value)
+
+
 READERS: Readers = {
     "id": cells.name,
     "url": cells.name,
+    "destination": _destination,
+    "oauth2": cells.removable_object,
+    "tls": cells.removable_object,
+    "asymmetric_signature": cells.flag,
     "tenant": cells.name,
     "topics": cells.names,
     "all_topics": cells.flag,

@@ -1,7 +1,8 @@
-"""`hookledger listen`: a receiver that verifies and prints what it gets."""
+"""`hookledger listen`: a receiver that verifies and prints what it gets, or polls for another."""
 
 import contextlib
 import secrets
+import signal
 from typing import Annotated
 
 import msgspec
@@ -9,8 +10,11 @@ import typer
 from rich.text import Text
 
 from hookledger import views
+from hookledger.adapters.clock import SystemClock
 from hookledger.cli.connecting import Json, Stack, client_of, if_found
 from hookledger.cli.local.commands import until_stopped
+from hookledger.cli.local.forwarding import Forwarding
+from hookledger.cli.local.poller import Poller
 from hookledger.cli.output import Failure, say
 from hookledger.client import Client, SubscriberFields
 from hookledger.model import signing
@@ -29,6 +33,13 @@ def listen(
         list[str] | None, typer.Option(envvar="HOOKLEDGER_SECRET", help="Verify with this.")
     ] = None,
     status: Annotated[int, typer.Option(min=200, max=599, help="Answer with this, to drill failures.")] = 200,
+    poll: Annotated[
+        str | None, typer.Option(metavar="ID", help="Poll for this subscriber's webhooks, and open no port.")
+    ] = None,
+    forward: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="With --poll: POST each to your server, whose 2xx acknowledges it."),
+    ] = None,
     json: Json = False,
     stack: Stack = None,
 ) -> None:
@@ -39,8 +50,16 @@ def listen(
     known = list(secret or ())
     if not all(map(signing.is_secret, known)):
         raise Failure("--secret must be whsec_ and then base64")
+    if forward is not None and (poll is None or status != 200):
+        raise Failure("--forward needs --poll, and takes no --status")
+    if poll is not None:
+        if topic or subscriber or tenant is not None:
+            raise Failure("--poll names the subscriber; leave out --topic, --subscriber and --tenant")
+        with client_of(stack) as client:
+            _poll(client, poll, forward, known, status, json)
+        return
     if not (known or topic or subscriber):
-        raise Failure("give --topic, --subscriber or --secret, so that signatures can be verified")
+        raise Failure("give --topic, --subscriber, --secret or --poll, so that signatures can be verified")
     if tenant is not None and not topic:
         raise Failure("--tenant needs --topic")
     with contextlib.ExitStack() as parts:
@@ -56,6 +75,28 @@ def listen(
                 parts.callback(client.delete_subscriber, made.id)
                 known.append(client.secret(made.id).secret)
         until_stopped(f"Listening at {url}", err=True)
+
+
+def _poll(client: Client, id: str, forward: str | None, known: list[str], status: int, json: bool) -> None:
+    from hookledger.local.listener import listener
+    from hookledger.local.server import HttpRequest
+
+    with contextlib.ExitStack() as parts:
+        if forward is not None:
+            server = parts.enter_context(contextlib.closing(Forwarding(forward, json=json)))
+            poller = Poller(client, id, SystemClock(), server.receive, server.check)
+        else:
+            app = listener([*known, client.secret(id).secret], _print_json if json else _print, status)
+
+            def receive(offer: views.Offer, _: float) -> bool:
+                return app(HttpRequest("POST", "/", "", offer.headers, offer.body.encode())).status < 300
+
+            poller = Poller(client, id, SystemClock(), receive)
+        # A poll would say so too, but none is made while the server is down.
+        if client.subscriber(id).destination != views.Destination("poll"):
+            raise Failure(f"{id} is not polled; `hookledger subscribers put ID --poll` makes one that is")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        poller.run()
 
 
 def _subscribe(client: Client, url: str, topics: list[str], tenant: str | None) -> views.Subscriber:

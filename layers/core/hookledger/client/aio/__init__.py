@@ -6,6 +6,7 @@ from typing import Self
 from hookledger import views
 from hookledger.client.aio.access import AccessCalls
 from hookledger.client.aio.connection import Connection
+from hookledger.client.aio.destinations import DestinationCalls
 from hookledger.client.aio.event_types import EventTypeCalls
 from hookledger.client.aio.jobs import JobCalls
 from hookledger.client.aio.reminders import ReminderCalls
@@ -19,6 +20,7 @@ from hookledger.client.transports import AsyncTransport
 
 class AsyncClient(
     SubscriberCalls,
+    DestinationCalls,
     RunCalls,
     JobCalls,
     ReminderCalls,

@@ -8,6 +8,7 @@ from hookledger import views
 from hookledger.client.encoding import path_of
 from hookledger.client.sync.access import AccessCalls
 from hookledger.client.sync.connection import Connection
+from hookledger.client.sync.destinations import DestinationCalls
 from hookledger.client.sync.event_types import EventTypeCalls
 from hookledger.client.sync.jobs import JobCalls
 from hookledger.client.sync.reminders import ReminderCalls
@@ -20,6 +21,7 @@ from hookledger.client.transports import Transport
 
 class Client(
     SubscriberCalls,
+    DestinationCalls,
     RunCalls,
     JobCalls,
     ReminderCalls,

@@ -1,0 +1,32 @@
+"""The client's methods for polling, and for what a receiver needs in order to trust this installation."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from hookledger import views
+from hookledger.client.aio.calls import Calls
+from hookledger.client.arguments import Name
+from hookledger.client.encoding import given, path_of
+from hookledger.client.fields import several
+
+
+class DestinationCalls(Calls):
+    async def poll(
+        self, id: Name, *, limit: int | None = None, lease_seconds: int | timedelta | None = None
+    ) -> views.Polled:
+        """Takes the webhooks that wait for a polled subscriber. It answers at once, even if there are none.
+
+        A lost answer is retried. What it held is offered again when its lease ends, or under `at_most_once`
+        becomes `unknown`, which it would without the retry too.
+        """
+        body = given(limit=limit, lease_seconds=lease_seconds)
+        return await self._api.call(views.Polled, "POST", path_of("subscribers", id, "poll"), body)
+
+    async def ack(self, id: Name, webhook_ids: Iterable[str]) -> views.Acknowledged:
+        """Accepts up to 500. After a lost answer, the retry lists what the first try accepted as ignored."""
+        body = {"webhook_ids": several(webhook_ids, "webhook_ids")}
+        return await self._api.call(views.Acknowledged, "POST", path_of("subscribers", id, "ack"), body)
+
+    async def signing_keys(self) -> views.SigningKeys:
+        """The public keys that verify an asymmetric signature."""
+        return await self._api.call(views.SigningKeys, "GET", path_of("signing-keys"))
