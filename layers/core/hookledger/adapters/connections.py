@@ -16,10 +16,12 @@ import aiohappyeyeballs
 from msgspec.structs import replace
 
 from hookledger.adapters import urls
+from hookledger.adapters.identities import Identities
 from hookledger.adapters.pins import Pins
 from hookledger.adapters.replies import Outcome, post, unsent
 from hookledger.model.addresses import Address, Guard
 from hookledger.model.attempt import Request
+from hookledger.model.credentials import Tls
 
 T = TypeVar("T")
 
@@ -47,12 +49,13 @@ class _Host:
 class Connections:
     """Used on the session's event loop only."""
 
-    def __init__(self, pins: Pins, guard: Guard, timeout_seconds: float) -> None:
+    def __init__(self, pins: Pins, identities: Identities, guard: Guard, timeout_seconds: float) -> None:
+        self._identities = identities
         self._pins = pins
         self._guard = guard
         self._timeout_seconds = timeout_seconds
         self._step_seconds = timeout_seconds / STEPS
-        self._hosts: dict[tuple[str, int | None, bool], _Host] = defaultdict(_Host)
+        self._hosts: dict[tuple[str, int | None, bool, Tls | None], _Host] = defaultdict(_Host)
         self._races = asyncio.Semaphore(RACES_AT_ONCE)
         self._few_left = 0
         self._parse = functools.cache(urls.parse)
@@ -65,11 +68,16 @@ class Connections:
             with contextlib.suppress(urls.BadUrl):
                 self._pins.addresses(self._parse(url))
 
+    def deadline(self, began: float) -> float:
+        return began + self._timeout_seconds
+
     async def attempt(self, request: Request, began: float) -> Outcome:
-        deadline = began + self._timeout_seconds
+        return await self.attempt_by(request, self.deadline(began))
+
+    async def attempt_by(self, request: Request, deadline: float) -> Outcome:
         try:
             target = self._parse(request.url)
-            addresses = await _by(deadline, self._pins.addresses(target))
+            addresses = await by(deadline, self._pins.addresses(target))
         except urls.BadUrl as error:
             return unsent("invalid_url", str(error))
         except TimeoutError:
@@ -85,7 +93,7 @@ class Connections:
         if request.body is None:
             return Outcome(sent=False)
         # A race may be won by a private address, so tenants' requests have races of their own.
-        host = self._hosts[target.host, target.url.port_or_known_default, request.is_for_tenant]
+        host = self._hosts[target.host, target.url.port_or_known_default, request.is_for_tenant, request.tls]
         if len(addresses) == 1:
             return await self._send(request, target, host, addresses[0], deadline)
         return await self._search(request, target, host, addresses, deadline)
@@ -108,7 +116,7 @@ class Connections:
         runners = others[: ADDRESSES_RACED - 1] + ([first] if outcome.connect_timed_out else [])
         host.race = host.race or asyncio.ensure_future(self._race(runners, target))
         with contextlib.suppress(TimeoutError):
-            winner = await _by(deadline, host.race)
+            winner = await by(deadline, host.race)
         if winner is None and not outcome.connect_timed_out:
             return outcome
         second = await self._send(request, target, host, winner or first, deadline)
@@ -148,9 +156,11 @@ class Connections:
         hurry: bool = False,
     ) -> Outcome:
         try:
-            clients = await _by(deadline, self._pins.clients(target, address))
+            clients = await by(deadline, self._pins.clients(target, address))
         except TimeoutError:
             return unsent("connect", "no time was left to connect")
+        if tls := request.tls:
+            await self._identities.wait_for_turn()
         # Connecting gives up before the deadline does, so that we know that nothing was sent.
         began = time.monotonic()
         steps_left = math.ceil((deadline - began) / self._step_seconds - 1.5)
@@ -159,11 +169,17 @@ class Connections:
         # A server may close a kept connection unannounced, and we cannot tell whether it read the request.
         # So what must go at most once always has a new connection.
         reuse = not (request.at_most_once or host.drops_connections or self._few_left > 0)
-        self._few_left -= 1
-        client = clients.client((1 if hurry else steps_left) * self._step_seconds, reuse_connections=reuse)
-        outcome = await post(
-            client, target.url, request.headers, request.body or b"", deadline - time.monotonic()
-        )
+        self._few_left -= not request.answer_bytes  # only webhooks were expected
+        connect_seconds = (1 if hurry else steps_left) * self._step_seconds
+        if tls:
+            keeping = self._identities.keeping(tls, target.host, clients.pins) if reuse else None
+            reuse = keeping is not None
+            client = (keeping or self._identities.lasting(tls, target.host, clients.pins)).client(
+                connect_seconds
+            )
+        else:
+            client = clients.client(connect_seconds, reuse_connections=reuse)
+        outcome = await post(client, target.url, request, deadline - time.monotonic())
         # Some servers say 408 as they close.
         if (outcome.hung_up or outcome.status == 408) and reuse and host.keeps_connections:
             host.drops_connections = True
@@ -172,7 +188,7 @@ class Connections:
         return outcome
 
 
-async def _by(deadline: float, shared: asyncio.Future[T]) -> T:
+async def by(deadline: float, shared: asyncio.Future[T]) -> T:
     if shared.done():
         return shared.result()
     async with asyncio.timeout(deadline - time.monotonic()):

@@ -43,8 +43,12 @@ class LastingClients:
         self._latest = PinnedClients(self._builder, {})
         self._lock = threading.Lock()
 
+    @property
+    def pins(self) -> dict[str, str]:
+        return self._latest.pins
+
     def is_pinned(self, host: str, address: Address) -> bool:
-        return self._latest.pins.get(host) == str(address)
+        return self.pins.get(host) == str(address)
 
     def pinned_to(self, pins: dict[str, str]) -> PinnedClients:
         with self._lock:

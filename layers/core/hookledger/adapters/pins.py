@@ -25,6 +25,7 @@ class Clients:
     def __init__(
         self, builder: Callable[[], ClientBuilder], lasting: LastingClients, pins: dict[str, str]
     ) -> None:
+        self.pins = pins
         self.keeping = PinnedClients(builder, pins)
         self._lasting = functools.cache(lambda: lasting.pinned_to(pins))
 

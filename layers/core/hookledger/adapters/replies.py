@@ -12,7 +12,7 @@ from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
 from pyreqwest.http import Url
 from pyreqwest.response import Response
 
-from hookledger.model.attempt import Failure, Reply
+from hookledger.model.attempt import Failure, Reply, Request
 
 EXCERPT_BYTES = 160  # keeps a record under 1 KB, which is one write unit
 READ_BYTES = 4096  # a shorter body is read to its end, so that the connection can be used again
@@ -21,20 +21,27 @@ BODY_SECONDS = 1  # the status is the outcome, so its record does not wait long 
 _CHARSET = re.compile(r"charset=\W?([\w-]+)", re.IGNORECASE)
 _NO_REPLY = re.compile(r"connection closed|connection reset|broken pipe|close_notify|canceled", re.IGNORECASE)
 _CIPHERS = "offer TLS 1.3, or 1.2 with ECDHE and AES-GCM or ChaCha20, on X25519 or P-256"
+_CLIENT_REFUSED = r"alert: (\w*Certificate\w*|UnknownCA|AccessDenied|DecryptError)"
 # A pattern for rustls's own words, and what the receiver must change. The first that is found counts.
 _TLS_ADVICE = {
+    "alert: CertificateRequired": "the server demands a client certificate; give this endpoint one",
+    "alert: CertificateExpired": "the server says that the client certificate has expired; replace it",
+    _CLIENT_REFUSED: (
+        "the server refused the client certificate; give one that is valid, is for client authentication"
+        " and comes from an authority that it trusts"
+    ),
     "UnknownIssuer|CaUsedAsEndEntity|BadSignature": (
-        "the certificate leads to no trusted root; serve one from a public authority, with its"
-        " intermediate certificates"
+        "the certificate leads to no trusted root; serve one from a public authority or from this"
+        " endpoint's private CA, with its intermediate certificates"
     ),
     "(?i)expired": "the certificate has expired; renew it",
     "(?i)not ?valid ?yet": "the certificate is not valid yet; serve the one that is valid now",
     "(?i)not ?valid ?for ?name": "the certificate is for another name; add this host to its names",
-    "CertificateRequired": "the server demands a client certificate; verify the signature instead",
     "UnrecognisedName": "the server does not know this host name; give it a certificate for that name",
     "corrupt message": "this port does not speak TLS; serve HTTPS on it, or change the URL",
     "HandshakeFailure|InsufficientSecurity|ProtocolVersion|peer is incompatible": (
-        f"no cipher or version in common; {_CIPHERS}, and demand no client certificate"
+        f"the server demands a client certificate that it was not given, or has no cipher or version in"
+        f" common; give this endpoint a certificate, or {_CIPHERS}"
     ),
     "(?i)handshake eof|connection reset": f"the server hung up during the TLS handshake; {_CIPHERS}",
 }
@@ -54,18 +61,22 @@ class Outcome(Reply, frozen=True):
     connect_timed_out: bool = False
     hung_up: bool = False  # the connection was closed with no reply
     keeps_connection: bool = False
+    answer: bytes = b""  # if the request wanted it. It is cut a little past the limit.
 
 
 def unsent(failure: Failure, error: str) -> Outcome:
     return Outcome(failure=failure, error=error, sent=False)
 
 
-async def post(client: Client, url: Url, headers: dict[str, str], body: bytes, seconds: float) -> Outcome:
-    request = client.post(url).headers(headers).body_bytes(body).timeout(timedelta(seconds=seconds))
+async def post(client: Client, url: Url, request: Request, seconds: float) -> Outcome:
+    built = client.post(url).headers(request.headers).body_bytes(request.body or b"")
+    built = built.timeout(timedelta(seconds=seconds))
     outcome = None
     try:
         # With any read-ahead, a 2xx whose body stalls would be reported as a timeout.
-        async with request.streamed_read_buffer_limit(0).build_streamed() as response:
+        async with built.streamed_read_buffer_limit(0).build_streamed() as response:
+            if request.answer_bytes and 200 <= response.status < 300:
+                return Outcome(status=response.status, answer=await _answer(response, request.answer_bytes))
             outcome = Outcome(
                 status=response.status,
                 retry_after=_header(response, "retry-after") if response.status >= 300 else "",
@@ -101,10 +112,22 @@ async def _start_of_body(response: Response) -> bytes:
     return start
 
 
-def _text(response: Response, body: bytes) -> str:
+async def _answer(response: Response, most: int) -> bytes:
+    body, reader = bytearray(), response.body_reader
+    while len(body) <= most and (piece := await reader.read_chunk()) is not None:
+        body += bytes(piece)
+    return _unzipped(response, bytes(body), most + 1)
+
+
+def _unzipped(response: Response, body: bytes, most: int) -> bytes:
     if _header(response, "content-encoding"):  # we never ask for one, but some servers always compress
         with contextlib.suppress(zlib.error):
-            body = zlib.decompressobj(wbits=47).decompress(body, READ_BYTES)  # gzip or zlib
+            return zlib.decompressobj(wbits=47).decompress(body, most)  # gzip or zlib
+    return body
+
+
+def _text(response: Response, body: bytes) -> str:
+    body = _unzipped(response, body, READ_BYTES)
     charset = _CHARSET.search(_header(response, "content-type"))
     try:
         return body.decode(charset[1] if charset else "utf-8", "replace")
@@ -135,8 +158,9 @@ def _failure(error: Exception) -> Outcome:
         return Outcome(failure="timeout", error="no reply within the attempt timeout")
     if "tcp connect error" in causes or "tcp open error" in causes:
         return unsent("connect", _excerpt(detail))
-    # Under TLS 1.3 we hear of a demand for a certificate only after our side of the handshake is done.
-    if connecting or "CertificateRequired" in detail:
+    # Under TLS 1.3 a server judges our certificate after our side of the handshake is done. We have written
+    # the request by then, but the server has not read it.
+    if connecting or re.search(_CLIENT_REFUSED, detail):
         return unsent("tls", _advice(_TLS_ADVICE, detail))
     hung_up = _NO_REPLY.search(detail) is not None
     return Outcome(failure="broken_reply", error=_advice(_REPLY_ADVICE, detail), hung_up=hung_up)

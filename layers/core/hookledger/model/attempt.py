@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hookledger.model.credentials import Token
+from hookledger.model.credentials import Tls, Token
 from hookledger.model.delivery import Delivery, Record, RecordKind
 from hookledger.model.retry import RetryPolicy, retry_after_ms
 from hookledger.model.states import Guarantee
@@ -29,6 +29,10 @@ class Request(Struct, frozen=True):
     subscriber: Subscriber | None = None
     at: int = 0  # when it starts
     answer_bytes: int = 0  # if the body of a 2xx is wanted, the most that it may have
+
+    @property
+    def tls(self) -> Tls | None:
+        return self.subscriber.tls if self.subscriber else None
 
 
 class Reply(Struct, frozen=True):

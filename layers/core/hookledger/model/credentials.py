@@ -1,6 +1,8 @@
 """How a POST proves who sends it, beside its signature and its headers."""
 
+import base64
 from typing import Literal
+from urllib.parse import quote_plus
 
 from msgspec import Struct
 
@@ -17,6 +19,12 @@ class OAuth2(Struct, frozen=True, omit_defaults=True):
     key_id: str | None = None
     method: Literal["basic", "post"] = "basic"
 
+    @property
+    def basic(self) -> str:
+        """RFC 6749, 2.3.1: each part is form-encoded first."""
+        pair = f"{quote_plus(self.client_id)}:{quote_plus(self.client_secret or '')}"
+        return base64.b64encode(pair.encode()).decode()
+
 
 class Tls(Struct, frozen=True, omit_defaults=True):
     """Each is PEM."""
@@ -24,7 +32,7 @@ class Tls(Struct, frozen=True, omit_defaults=True):
     certificate: str | None = None
     private_key: str | None = None
     ca: str | None = None
-    expires_at: int | None = None
+    expires_at: int | None = None  # of the certificate, or of an intermediate one if that is sooner
 
 
 class Token(Struct, frozen=True, omit_defaults=True):

@@ -12,6 +12,8 @@ HEADER_COUNT = 20
 HEADER_VALUE_CHARS = 4096
 HEADERS_CHARS = 8192
 LEGACY_SECRET_BYTES = 1024
+OAUTH2_CHARS = 2048  # in each field but the key
+PEM_CHARS = 16_384
 # Every attempt reads its subscriber. With both of these, a usual one still fits the 4 KB of a read unit.
 SUBSCRIBER_DESCRIPTION_BYTES, METADATA_BYTES = 1000, 2000
 METADATA_KEYS, METADATA_KEY_CHARS = 20, 64

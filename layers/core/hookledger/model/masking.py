@@ -4,7 +4,7 @@ import html
 import json
 import re
 from collections.abc import Iterable, Iterator
-from urllib.parse import quote, unquote, unquote_plus
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from hookledger.model.signing import SECRET_PREFIX
 from hookledger.model.subscriber import Subscriber
@@ -49,9 +49,23 @@ def secrets_of(subscriber: Subscriber, *, with_url: bool) -> set[str]:
         values |= {value, *re.split(r"[ ;,=]", value)[1:]}
     if subscriber.legacy_signature:
         values.add(subscriber.legacy_signature.secret)
+    if (oauth2 := subscriber.oauth2) and oauth2.client_secret:
+        values |= {oauth2.client_secret, quote_plus(oauth2.client_secret), oauth2.basic}
+    if subscriber.token:
+        values.add(subscriber.token.value)
     if with_url:
-        in_url = [subscriber.url[start:end] for start, end in _secret_spans(subscriber.url)]
+        urls = [subscriber.url, oauth2.token_url] if oauth2 else [subscriber.url]
+        in_url = [url[start:end] for url in urls for start, end in _secret_spans(url)]
         values.update(in_url, map(unquote, in_url), map(unquote_plus, in_url))
+    return _as_quoted(values)
+
+
+def without(text: str, secrets: Iterable[str], mask: str) -> str:
+    """For what is made for a request, such as a token, and so is known to no reader."""
+    return masked_text(text, _as_quoted(secrets), mask, with_urls=False)
+
+
+def _as_quoted(values: Iterable[str]) -> set[str]:
     return {spelling for value in values if len(value) >= SHORTEST_QUOTED for spelling in _spellings(value)}
 
 
@@ -78,7 +92,8 @@ def masked_text(text: str, secrets: Iterable[str], mask: str, *, with_urls: bool
 
 def fit_to_record(excerpt: str, subscriber: Subscriber, mask: str) -> str:
     """Once a header or a secret has been replaced, no reader could tell which words it was."""
-    if not subscriber.headers and not subscriber.legacy_signature and SECRET_PREFIX not in excerpt:
+    has_more_secrets = subscriber.headers or subscriber.legacy_signature or subscriber.oauth2
+    if not has_more_secrets and SECRET_PREFIX not in excerpt:
         return excerpt
     secrets = [one for one in secrets_of(subscriber, with_url=False) if len(one) >= SHORTEST_UNRECORDED]
     return masked_text(excerpt, secrets, mask, with_urls=False)
