@@ -60,7 +60,7 @@ class Served:
 
 @contextlib.contextmanager
 def serving(answer=lambda request: (200, {}, b""), context=None):
-    """`answer` gives a status, headers and a body. Connections are kept. With no `context`, it is plain HTTP."""
+    """`answer` gives a status, headers and a body. With no `context`, it is plain HTTP."""
     served = Served("https" if context else "http")
 
     class Handler(http.server.BaseHTTPRequestHandler):

@@ -3,8 +3,10 @@
 A kind's module is imported when a subscriber first needs it, so a plain webhook loads nothing of it.
 """
 
+import functools
 from typing import Protocol
 
+from hookledger.adapters.connections import Connections
 from hookledger.adapters.replies import Outcome
 from hookledger.model.attempt import Request
 
@@ -17,8 +19,16 @@ class Way(Protocol):
 class Ways:
     """Those of one session. Used on its event loop only."""
 
-    def __init__(self, plain: Way) -> None:
+    def __init__(self, plain: Connections) -> None:
         self._plain = plain
 
     def of(self, request: Request) -> Way:
+        if request.subscriber and request.subscriber.oauth2:
+            return self._with_token
         return self._plain
+
+    @functools.cached_property
+    def _with_token(self) -> Way:
+        from hookledger.adapters.oauth2 import WithToken
+
+        return WithToken(self._plain)

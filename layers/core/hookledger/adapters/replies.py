@@ -86,7 +86,7 @@ async def post(client: Client, url: Url, request: Request, seconds: float) -> Ou
                 excerpt = _excerpt(_text(response, await _start_of_body(response)))
                 outcome = replace(outcome, excerpt=excerpt or None)
     except (PyreqwestError, TimeoutError, ValueError) as error:
-        return outcome or _failure(error)
+        return outcome or _failure(error, has_certificate=bool(request.tls and request.tls.certificate))
     return outcome
 
 
@@ -145,7 +145,7 @@ def _excerpt(text: str) -> str:
     return text.encode()[: EXCERPT_BYTES - len("…".encode())].decode(errors="ignore").strip() + "…"
 
 
-def _failure(error: Exception) -> Outcome:
+def _failure(error: Exception, *, has_certificate: bool) -> Outcome:
     found = error.details["causes"] if isinstance(error, DetailedPyreqwestError) else None
     # The first cause quotes the URL, whose query may be a secret.
     causes = [cause["message"] for cause in (found or ())[1:]]
@@ -163,6 +163,8 @@ def _failure(error: Exception) -> Outcome:
     if connecting or re.search(_CLIENT_REFUSED, detail):
         return unsent("tls", _advice(_TLS_ADVICE, detail))
     hung_up = _NO_REPLY.search(detail) is not None
+    if hung_up and has_certificate:  # the alert that would say so is lost if we are still writing
+        detail = "the server hung up with no reply, as it may if it refuses the client certificate"
     return Outcome(failure="broken_reply", error=_advice(_REPLY_ADVICE, detail), hung_up=hung_up)
 
 

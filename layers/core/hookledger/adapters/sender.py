@@ -6,7 +6,7 @@ import functools
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -17,12 +17,14 @@ from pyreqwest.client import ClientBuilder
 
 from hookledger.adapters.connections import Connections
 from hookledger.adapters.destinations import Ways
+from hookledger.adapters.identities import Identities, lasting_by_tls
 from hookledger.adapters.lookups import Resolver, system_resolver
 from hookledger.adapters.pinned_clients import LastingClients
 from hookledger.adapters.pins import Pins
 from hookledger.adapters.replies import Outcome
 from hookledger.model.addresses import Guard
 from hookledger.model.attempt import Reply, Request
+from hookledger.model.credentials import Tls
 from hookledger.model.times import SECOND
 
 if sys.platform == "win32":
@@ -71,6 +73,10 @@ class HttpSender:
     def lasting_clients(self) -> LastingClients:
         return LastingClients(self.client_builder)
 
+    @functools.cached_property
+    def lasting_clients_with(self) -> Callable[[Tls], LastingClients]:
+        return lasting_by_tls(self.client_builder)
+
     @contextlib.contextmanager
     def session(self) -> Iterator["HttpSession"]:
         """Leaves nothing running: Lambda freezes the process between invocations."""
@@ -102,7 +108,10 @@ class HttpSession:
         self._pins = Pins(
             self._loop, sender.guard, sender.resolver, sender.client_builder, sender.lasting_clients
         )
-        self._connections = Connections(self._pins, sender.guard, sender.timeout_ms / SECOND)
+        self._identities = Identities(sender.client_builder, sender.lasting_clients_with)
+        self._connections = Connections(
+            self._pins, self._identities, sender.guard, sender.timeout_ms / SECOND
+        )
         self._ways = Ways(self._connections)
         self._tasks: set[asyncio.Task[None]] = set()
         self._arrived = threading.Condition()
@@ -129,6 +138,7 @@ class HttpSession:
             task.cancel()
         await asyncio.gather(*left, return_exceptions=True)
         await self._pins.close()
+        await self._identities.close()
 
     def _spawn(self, requests: Sequence[Request], began: float) -> None:
         for request in requests:

@@ -12,7 +12,7 @@ from hookledger.operations.history import moment
 
 
 def checked(ctx: Context, old: Subscriber, new: Subscriber) -> Subscriber:
-    """What the request left out is the stored object itself. That is not judged again, as it may have expired."""
+    """What the request left out is the stored object itself, which is not judged again."""
     if new.oauth2 and new.oauth2 is not old.oauth2:
         _check_token_url(ctx, old, new, new.oauth2.token_url)
         if new.oauth2.private_key and new.oauth2 != old.oauth2:
