@@ -147,7 +147,7 @@ _AT_A_DEATH = {
         (
             filing.file,
             {"one.needs_recount or _next_entry(one) is None": "one.recipient.mailing.newly_accepted"},
-            choosing._finish_for_dead_owner,
+            choosing.finish_recorded,
             {"newly_accepted.append": "newly_accepted.count"},
         ),
     ),

@@ -14,7 +14,7 @@ from hookledger.engine.redrives import catching_up
 from hookledger.engine.runs import planning
 from hookledger.engine.scheduling import leases
 from hookledger.engine.scheduling.instructions import wake
-from hookledger.engine.sending import attempts, recorder, triage
+from hookledger.engine.sending import recorder, requests, triage
 from hookledger.engine.sending.health import Health
 from hookledger.ledger import audiences, logs
 from hookledger.ledger.appending import Appender
@@ -196,11 +196,11 @@ MISDELIVERIES = {
         {"if subscriber and before_redrive:": "if False:"},
     ),
     "a legacy signature is of the envelope": (
-        attempts._request,
+        requests.request_for,
         {"    if mailing.is_test": _SIGNED_AGAIN.format(keep="not") + "    if mailing.is_test"},
     ),
     "the standard signature is of the envelope": (
-        attempts._request,
+        requests.request_for,
         {"    if mailing.is_test": _SIGNED_AGAIN.format(keep="") + "    if mailing.is_test"},
     ),
     "a PUT forgets the body's format": (subscriber_drafts._merged, {"or old.body": 'or "envelope"'}),
@@ -263,7 +263,7 @@ MISPACINGS = {
     "an owner's failures are not reported": (filing.file, {"notices.report_failed(": "("}),
     "reminders have no rate limit": (
         HandOvers._take,
-        {"if subscriber.rate_limit or": "if (subscriber.rate_limit and recipient.mailing.ref.run) or"},
+        {"or subscriber.rate_limit or": "or (subscriber.rate_limit and recipient.mailing.ref.run) or"},
     ),
     "a burst is one too large": (
         Flow._spacing,

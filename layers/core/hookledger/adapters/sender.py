@@ -23,7 +23,7 @@ from hookledger.adapters.pinned_clients import LastingClients
 from hookledger.adapters.pins import Pins
 from hookledger.adapters.replies import Outcome
 from hookledger.model.addresses import Guard
-from hookledger.model.attempt import Reply, Request
+from hookledger.model.attempt import DEFAULT_HEADERS, Reply, Request
 from hookledger.model.credentials import Tls
 from hookledger.model.times import SECOND
 
@@ -32,9 +32,6 @@ if sys.platform == "win32":
 else:
     # pyreqwest's thread wakes the loop for every reply. With asyncio's loop, that runs Python code there.
     from uvloop import new_event_loop
-
-# Customers see these, and the product is not named to them. Some firewalls refuse a request with no agent.
-DEFAULT_HEADERS = {"user-agent": "Webhook-Sender/1.0", "content-type": "application/json"}
 
 _idle_loops: list[asyncio.AbstractEventLoop] = []
 

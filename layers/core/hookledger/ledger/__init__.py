@@ -17,6 +17,7 @@ from hookledger.ledger.lanes import Lanes
 from hookledger.ledger.logs import Logs
 from hookledger.ledger.notices import Outboxes
 from hookledger.ledger.observations import Talliers
+from hookledger.ledger.offers import OfferStore
 from hookledger.ledger.pacing import Pacing
 from hookledger.ledger.payloads import Payloads
 from hookledger.ledger.reminders import Reminders
@@ -52,6 +53,7 @@ class Ledger:
         self.lanes = Lanes(table)
         self.replies = Replies(table)
         self.backlogs = Backlogs(table)
+        self.offers = OfferStore(table)
         self.sheets = Sheets(table)
         self.shares = Shares(table)
         # Every tenant may read this.
@@ -77,6 +79,10 @@ class Ledger:
         Only a broadcast is shared, and `operations/broadcasts.py` gives a tenant its own part of that.
         """
         return Ledger(self._table, tenant)
+
+    def unbound(self) -> "Ledger":
+        """For a poll, which does a worker's job on a subscriber that the bound ledger gave."""
+        return Ledger(self._table)
 
     def appender(self, until: int) -> Appender:
         return Appender(self._table, until)

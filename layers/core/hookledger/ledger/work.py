@@ -55,6 +55,7 @@ HEADER = (
 )
 WITHOUT_BODY = (*HEADER, "dormant", "doc", "progress", "orders", "started", "acceptance")
 NO_LEASE = {"lease_token": None, "lease_until": None, "lease_gen": None, "claims": 0}
+_CLAIMING = {"lease_gen": "gen", "claims": "claims + :one", "started": "started + :one"}
 _WAKE_PARTITIONS = tuple(f"wake#{number}" for number in range(WAKE_SHARDS))
 UNLISTED_PARTITIONS, BACKLOG_PARTITIONS = _WAKE_PARTITIONS[8:16], _WAKE_PARTITIONS[16:]
 RUNNING = "runs#running"
@@ -263,9 +264,24 @@ class Store(Generic[Doc, Progress]):
             {"lease_token": token, "lease_until": until, "messages": 1},
             f"{DUE} AND {UNLEASED} AND work_ref = :ref",  # a scheduled run can have become its own chunk
             {"now": now, "one": 1, "ref": f"{self.kind}:{work_id}"},
-            {"lease_gen": "gen", "claims": "claims + :one", "started": "started + :one"},
+            _CLAIMING,
         )
         return self._item(written.row) if written.row and self._holds(written.row) else None
+
+    def claim_if_free(
+        self, work_id: str, token: str, until: int, due_at: int
+    ) -> WorkItem[Doc, Progress] | None:
+        """As `claim_if_due`, for an item that may have no schedule. It gets one, in case this owner dies."""
+        ref = WorkRef(self.kind, work_id)
+        written = self._table.update(
+            key_of(ref),
+            {"lease_token": token, "lease_until": until, TTL_ATTRIBUTE: None}
+            | scheduled(ref, Schedule(due_at, wake_at=until, messages=1)),
+            f"{UNLEASED} AND attribute_exists(pk)",
+            {"now": self._table.clock.now(), "one": 1},
+            _CLAIMING,
+        )
+        return self._item(written.row) if written.row else None
 
     def save_progress_if_leased(self, item: WorkItem[Doc, Progress], progress: Progress) -> bool:
         assert item.lease is not None

@@ -16,6 +16,8 @@ Failure = Literal[
     "forbidden_address", "invalid_url", "dns", "connect", "tls", "timeout", "broken_reply", "oauth2"
 ]
 
+# Customers see these, and the product is not named to them. Some firewalls refuse a request with no agent.
+DEFAULT_HEADERS = {"user-agent": "Webhook-Sender/1.0", "content-type": "application/json"}
 BARE_429_MS = SECOND  # the pause that a 429 is taken to ask for, if it names none
 
 

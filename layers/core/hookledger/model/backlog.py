@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from hookledger.model.delivery import Delivery, MailingRef
 from hookledger.model.policy import DeliveryPolicy
 from hookledger.model.subscriber import Subscriber
+from hookledger.model.times import MINUTE
 from hookledger.model.work import WorkItem
 
 # In the order in which the owner reads them:
@@ -16,6 +17,9 @@ from hookledger.model.work import WorkItem
 #   later    it is looked at again at `at`, mostly for a retry or a redrive of what has failed
 #   behind   it is in its key's line, and the version ahead of it brings it back
 Line = Literal["changed", "first", "later", "behind"]
+
+# A new entry needs no worker if its subscriber polls. One comes this much later, in case that has changed.
+POLLERS_WAKE_MS = MINUTE
 
 
 class Backlog(Struct, frozen=True):

@@ -172,8 +172,12 @@ class Delivery(Struct, frozen=True):
         return fold([record for record in self.records if record is not intent]) if intent else self
 
     def unless_backlog_is_sending(self, now: int, lease_ms: int) -> "Delivery":
-        """To others, an owner's open intent is an attempt in flight for as long as the owner can live."""
-        is_sending = self.in_backlog and self.open_intent and now < self.open_intent.at + lease_ms
+        """To others, an owner's open intent is an attempt in flight for as long as the owner can live.
+
+        That of an offer has the end of its lease in `next_attempt_at`, and an owner closes it after that.
+        """
+        intent = self.open_intent
+        is_sending = self.in_backlog and intent and now < (intent.next_attempt_at or intent.at) + lease_ms
         return self.before_open_intent() if is_sending else self
 
     def before_redrive(self) -> "Delivery | None":

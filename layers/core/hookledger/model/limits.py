@@ -29,6 +29,9 @@ REDRIVEN_OCCURRENCES = 500  # that a redrive of a whole series looks through
 DESCRIPTION_CHARS = 2000
 EXAMPLE_BYTES = 64 * 1024  # and as many for a schema
 LINK_SECONDS = 86_400
+# Of one polling subscriber: the longest lease, how many can be on offer at once, and how long after its lease
+# each can be acknowledged.
+LEASE_SECONDS, ON_OFFER, LATE_ACK_MS = 3600, 2000, 3_600_000
 # What a tenant's own keys may ask for in one hour of the clock. A customer chooses its URLs, so without
 # these it could have the operator send any amount to anyone.
 TESTS_AN_HOUR, RESENDS_AN_HOUR = 60, 300

@@ -13,6 +13,8 @@ class Wait(NamedTuple):
 
 def wait_in_backlog(subscriber: Subscriber, next_attempt_at: int | None, now: int) -> Wait:
     """Nothing is written for each delivery as a backlog's pace changes, so this asks the subscriber."""
+    if subscriber.is_polled:
+        return Wait(None, None)
     held_until = subscriber.held_until(now)
     if next_attempt_at and next_attempt_at > (held_until or now):
         return Wait(None, next_attempt_at)

@@ -2,6 +2,8 @@
 
 from hookledger.engine.context import Context
 from hookledger.engine.notices import SubscriberReports
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.instructions import wake
 from hookledger.model import limits
 from hookledger.model.notices import SOURCES_NAMED, Fact
 from hookledger.model.subscriber import Subscriber
@@ -21,6 +23,8 @@ def delete(ctx: Context, subscriber_id: str) -> Subscriber:
         if reports.delete_if_unchanged(old, fact):
             break
     reports.finish()
+    if old.is_polled and (backlog := ctx.ledger.backlogs.get(old.uid)):  # no poll will come to skip them
+        enqueue(ctx, [wake(ctx, ctx.ledger.backlogs, backlog, ctx.now())])
     return old
 
 

@@ -90,8 +90,8 @@ def _freed_by(old: Subscriber, new: Subscriber, now: int) -> Cause | None:
     """The change that has ended what its deliveries wait for. Each has its own time too."""
     if new.disabled_reason:
         return None
-    was_in_trouble = old.failing_since is not None or old.held_until(now) is not None
-    if old.disabled_reason or (was_in_trouble and new.route != old.route):
+    was_waiting = old.is_polled or old.failing_since is not None or old.held_until(now) is not None
+    if old.disabled_reason or (was_waiting and new.route != old.route):
         return "new_url" if new.route != old.route else "enabled"
     if old.ordered and not new.ordered:
         return "unordered"

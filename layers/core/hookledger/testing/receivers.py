@@ -10,9 +10,8 @@ import msgspec
 
 from hookledger.adapters.clock import SystemClock
 from hookledger.adapters.replies import Outcome
-from hookledger.adapters.sender import DEFAULT_HEADERS
-from hookledger.engine.sending.attempts import headers_for
-from hookledger.model.attempt import Reply, Request
+from hookledger.engine.sending.requests import headers_for
+from hookledger.model.attempt import DEFAULT_HEADERS, Reply, Request
 from hookledger.model.ports import Secrets
 from hookledger.model.times import Clock, to_datetime
 from hookledger.testing.forwarding import Receiver

@@ -29,7 +29,7 @@ def choose(
     ctx: Context, recorder: Recorder, health: Health, taken: Sequence[Taken]
 ) -> list[tuple[Taken, Subscriber]]:
     """Of the others, it records each skip, and says where one that must wait `goes_to`."""
-    _read(ctx, taken)
+    read(ctx, taken)
     by_recipient = {
         one.recipient: one for one in taken if one.recipient and one.recipient.delivery.in_backlog
     }
@@ -54,7 +54,7 @@ def choose(
         if recipient.not_before and one.turn.flow:
             one.turn.flow.hold(recipient.not_before)
     going, busy = [], _KeysInFlight()
-    for one, subscriber in sorted(due, key=lambda pair: _version(pair[0])):
+    for one, subscriber in sorted(due, key=lambda pair: _turn_at_its_key(pair[0])):
         assert one.recipient is not None
         if one.turn.flow is None:
             # The claim found its tenant being erased, which another copy of that list does not yet say.
@@ -88,18 +88,19 @@ def _behind(ctx: Context, taken: Taken, blocker: Blocker) -> Entry:
     )
 
 
-def _read(ctx: Context, taken: Sequence[Taken]) -> None:
+def read(ctx: Context, taken: Sequence[Taken]) -> None:
     mailings = read_unclaimed(ctx, list(dict.fromkeys(one.mailing for one in taken)))
 
-    def read(one: Taken) -> None:
+    def read_one(one: Taken) -> None:
         mailing, backlog = mailings[one.mailing], one.turn.item.doc
         delivery = ctx.ledger.deliveries.get(mailing.item.doc, backlog.subscriber)
         one.recipient = Recipient(backlog.subscriber, backlog.uid, mailing, delivery)
+        one.supersedes = isinstance(mailing, ChunkMailing) and mailing.run.supersede
         if one.entries[0].line == "changed" and delivery.in_backlog:
             entry, retry = one.recipient.entry, delivery.last_retry
             one.waited_at = [replace(entry, at=retry.next_attempt_at or 0) if retry else entry]
 
-    ctx.ledger.each(read, [one for one in taken if one.mailing in mailings])
+    ctx.ledger.each(read_one, [one for one in taken if one.mailing in mailings])
 
 
 def _finish_for_dead_owner(ctx: Context, recorder: Recorder, health: Health, taken: Sequence[Taken]) -> None:
@@ -114,6 +115,11 @@ def _finish_for_dead_owner(ctx: Context, recorder: Recorder, health: Health, tak
         if recipient.delivery.state != "pending" or is_not_due:
             one.needs_recount = True
             left.append(recipient)
+    finish_recorded(ctx, recorder, health, left)
+
+
+def finish_recorded(ctx: Context, recorder: Recorder, health: Health, left: Sequence[Recipient]) -> None:
+    for recipient in left:
         if recipient.delivery.state == "accepted":
             recipient.mailing.newly_accepted.append(recipient)
     if left:
@@ -123,6 +129,12 @@ def _finish_for_dead_owner(ctx: Context, recorder: Recorder, health: Health, tak
 
 def _version(taken: Taken) -> int:
     return key_and_version(taken.mailing.run)[1] if taken.mailing.run else 0
+
+
+def _turn_at_its_key(taken: Taken) -> tuple[int, int]:
+    """Or a version that is always due, and never accepted, would keep out the one that supersedes it."""
+    assert taken.recipient is not None
+    return taken.recipient.delivery.last_attempt_at or 0, _version(taken)
 
 
 def _blockers(ctx: Context, ordered: Sequence[Taken]) -> dict[Taken, Blocker | None]:

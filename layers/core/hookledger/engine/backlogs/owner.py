@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from hookledger.engine import notices
 from hookledger.engine.backlogs.choosing import choose
 from hookledger.engine.backlogs.filing import file
+from hookledger.engine.backlogs.offering import Offerer
 from hookledger.engine.backlogs.turn import PAGE_ENTRIES, Taken, Turn, fitting_a_page
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import enqueue, leave_to_scanner
@@ -83,13 +84,18 @@ class Owner:
 
     def _begin_turns(self, claimed: Sequence[BacklogItem]) -> None:
         subscribers = self._ctx.ledger.subscribers.to_send_to(one.doc.subscriber for one in claimed)
-        self._turns += [Turn(self._ctx, one, subscribers.get(one.doc.subscriber)) for one in claimed]
-        if any(one.claims_since_commit > 1 for one in claimed):
+        turns = [Turn(self._ctx, one, subscribers.get(one.doc.subscriber)) for one in claimed]
+        self._turns += [one for one in turns if not one.is_polled]
+        polled = [(one.item, one.flow.subscriber) for one in turns if one.flow and one.is_polled]
+        self._ctx.ledger.each(lambda one: Offerer(self._ctx, *one).tend(), polled)
+        if any(one.item.claims_since_commit > 1 and not one.is_polled for one in turns):
             notices.wake_for_dead_worker(self._ctx)
 
-    @property
-    def _may_take(self) -> bool:
-        return not self._is_paused and self._ctx.has_time(self._ctx.settings.attempt_timeout_ms)
+    def _may_take(self, turn: Turn) -> bool:
+        """One whose subscriber has just begun to poll is left to its next owner."""
+        return not (self._is_paused or turn.is_polled) and self._ctx.has_time(
+            self._ctx.settings.attempt_timeout_ms
+        )
 
     def _free(self) -> int:
         is_full = self._body_bytes >= MOST_BODY_BYTES
@@ -116,14 +122,16 @@ class Owner:
         return self._hosts.of(turn.flow.subscriber.url) if turn.flow else None
 
     def _next_look_at(self, turn: Turn, share: int) -> int:
-        if self._may_take:
+        if self._may_take(turn):
             return turn.next_look_at(share)
         return self._ctx.deadline if turn.in_flight else turn.look_at
 
     def _look(self) -> list[Taken]:
-        now, shares, may_take = self._ctx.now(), self._shares(), self._may_take
+        now, shares = self._ctx.now(), self._shares()
         looking = [turn for turn in self._turns if self._next_look_at(turn, shares[turn]) <= now]
-        found = self._ctx.ledger.each(lambda turn: turn.look(shares[turn], may_take=may_take), looking)
+        found = self._ctx.ledger.each(
+            lambda turn: turn.look(shares[turn], may_take=self._may_take(turn)), looking
+        )
         return [one for taken in found for one in taken]
 
     def _send(self, taken: Sequence[Taken]) -> None:
@@ -162,7 +170,7 @@ class Owner:
         return (
             has_room
             and self._has_room_for(taken.turn, candidate.host)
-            and self._may_take
+            and self._may_take(taken.turn)
             and now < recipient.expires_at
         )
 
@@ -233,7 +241,7 @@ class Owner:
 
     def _commit_those_that_are_over(self) -> None:
         ctx = self._ctx
-        over = [turn for turn in self._turns if turn.is_over(may_take=self._may_take)]
+        over = [turn for turn in self._turns if turn.is_over(may_take=self._may_take(turn))]
         if not over:
             return
         for turn in over:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.leases import Step
-from hookledger.engine.sending.mailing import ChunkMailing, Recipient
+from hookledger.engine.sending.mailing import Recipient
 from hookledger.ledger.backlogs import position
 from hookledger.model.backlog import BacklogItem, BacklogProgress, Entry
 from hookledger.model.delivery import MailingRef
@@ -35,6 +35,7 @@ class Taken:
     waited_at: Sequence[Entry] = ()  # if it was taken for a change: the entries that it may have as well
     is_early: bool = False  # a catch-up took it before its time
     needs_recount: bool = False
+    supersedes: bool = False
 
     @property
     def mailing(self) -> MailingRef:
@@ -44,13 +45,10 @@ class Taken:
     def key(self) -> str | None:
         return key_and_version(self.mailing.run)[0] if self.mailing.run else None
 
-    @property
-    def supersedes(self) -> bool:
-        mailing = self.recipient and self.recipient.mailing
-        return isinstance(mailing, ChunkMailing) and mailing.run.supersede
-
 
 class Turn:
+    most_at_once = PAGE_ENTRIES
+
     def __init__(self, ctx: Context, item: BacklogItem, subscriber: Subscriber | None) -> None:
         self._ctx = ctx
         self.item = item
@@ -74,6 +72,10 @@ class Turn:
     @property
     def is_ordered(self) -> bool:
         return self.flow is not None and self.flow.subscriber.ordered
+
+    @property
+    def is_polled(self) -> bool:
+        return self.flow is not None and self.flow.subscriber.is_polled
 
     @property
     def is_behind(self) -> bool:
@@ -102,11 +104,13 @@ class Turn:
     def look(self, share: int, *, may_take: bool) -> list[Taken]:
         """First attempts go before retries, which also leave half of the window to them."""
         now, room = self._ctx.now(), self.room(share) if may_take else 0
-        own = sum(len(one.entries) + len(one.waited_at) for one in self.in_flight.values())
-        limit = own + (PAGE_ENTRIES if self._has_changed else room) + 1
+        limit = self._own_entries() + (PAGE_ENTRIES if self._has_changed else room) + 1
         page = self._ctx.ledger.backlogs.head(self.uid, limit)
         entries = [one for one in page if one.mailing not in self.in_flight]
-        room, room_for_retries = min(room, fitting_a_page(entries)), self._room_for_retries()
+        room, room_for_retries = (
+            min(room, fitting_a_page(entries, self.most_at_once)),
+            self._room_for_retries(),
+        )
         taken = self._take_retries_share(entries, min(room, room_for_retries), room)
         room, room_for_retries = room - len(taken), room_for_retries - len(taken)
         self._due_at, self._has_changed = now if len(page) == limit else None, False
@@ -127,6 +131,9 @@ class Turn:
             taken |= self._take_early(min(room, room_for_retries), taken)
         self._plan_next_look(now, has_found=bool(taken))
         return list(taken.values())
+
+    def _own_entries(self) -> int:
+        return sum(len(one.entries) + len(one.waited_at) for one in self.in_flight.values())
 
     def _take_retries_share(self, entries: Sequence[Entry], most: int, room: int) -> dict[MailingRef, Taken]:
         """So that first attempts which never let up cannot keep a retry waiting for ever."""
@@ -208,10 +215,10 @@ class Turn:
         return Step(progress, due_at=ready_at and max(ready_at, now), instructions=instructions)
 
 
-def fitting_a_page(entries: Iterable[Entry]) -> int:
+def fitting_a_page(entries: Iterable[Entry], most: int = PAGE_ENTRIES) -> int:
     """How many deliveries like these can be read at once."""
     largest = max((one.size for one in entries), default=0)
-    return max(1, min(PAGE_ENTRIES, PAGE_BYTES // max(1, largest)))
+    return max(1, min(most, PAGE_BYTES // max(1, largest)))
 
 
 def _flow(ctx: Context, item: BacklogItem, subscriber: Subscriber) -> Flow:

@@ -21,7 +21,7 @@ from hookledger.engine.sending.recorder import Recorder
 from hookledger.engine.sending.triage import called_off, judge
 from hookledger.ledger.work import ItemContent
 from hookledger.model.attempt import Attempt
-from hookledger.model.backlog import Backlog, BacklogItem, BacklogProgress, Entry
+from hookledger.model.backlog import POLLERS_WAKE_MS, Backlog, BacklogItem, BacklogProgress, Entry
 from hookledger.model.delivery import Record
 from hookledger.model.health import ABSENCES, SLOW_MS
 from hookledger.model.subscriber import Subscriber
@@ -46,6 +46,7 @@ class HandOvers:
         self._health = health
         self._entries: list[tuple[Backlog, Entry]] = []
         self._slow: set[str] = set()  # uids
+        self._polled: set[str] = set()  # uids
         self._in_trouble: dict[Host, set[str]] = defaultdict(set)  # ids
         self._all_in_trouble: set[str] = set()
         self._overdue: set[str] = set()
@@ -68,7 +69,7 @@ class HandOvers:
         recipient, subscriber, now = candidate.recipient, candidate.subscriber, self._ctx.now()
         is_ordered = subscriber.ordered and isinstance(recipient.mailing, ChunkMailing)
         is_alone_in_trouble = subscriber.is_in_trouble and not self._is_shared(candidate.host)
-        if subscriber.rate_limit or is_ordered or is_alone_in_trouble:
+        if subscriber.is_polled or subscriber.rate_limit or is_ordered or is_alone_in_trouble:
             self._hand_over(recipient, subscriber)
         elif now < (subscriber.retry_after_at or 0):
             delivery = recipient.delivery
@@ -93,7 +94,7 @@ class HandOvers:
     def _unless_bursting(self, candidate: Candidate) -> Candidate:
         """This is asked only when workers are short, so that nobody pays for it while all is well."""
         subscriber, logs = candidate.subscriber, self._ctx.ledger.logs()
-        if subscriber.is_in_trouble or subscriber.rate_limit or subscriber.ordered:
+        if subscriber.is_in_trouble or subscriber.is_polled or subscriber.rate_limit or subscriber.ordered:
             return candidate
         starts = [at for at, _ in logs.glance(subscriber.uid, BURST_ATTEMPTS)]
         if len(starts) < BURST_ATTEMPTS or starts[-1] < self._ctx.now() - BURST_WITHIN_MS:
@@ -143,6 +144,8 @@ class HandOvers:
             self._add_changed(recipient)
         else:
             self._entries.append((Backlog.of(subscriber), recipient.entry))
+        if subscriber.is_polled:
+            self._polled.add(subscriber.uid)
         if subscriber.strain == "slow" and not is_asked_for and self._ctx.may_idle:
             self._slow.add(subscriber.uid)
 
@@ -189,9 +192,11 @@ class HandOvers:
     def _wake(self, added: tuple[Backlog, list[Entry]]) -> BacklogItem | None:
         ctx, (backlog, entries), now = self._ctx, added, self._ctx.now()
 
+        soonest = now + POLLERS_WAKE_MS if backlog.uid in self._polled else now
+
         def due_at(progress: BacklogProgress) -> int:
             return min(
-                now if one.line == "changed" else max(now, one.at, progress.not_before) for one in entries
+                now if one.line == "changed" else max(soonest, one.at, progress.not_before) for one in entries
             )
 
         content = ItemContent(backlog, BacklogProgress(), purge_at=None)

@@ -82,7 +82,7 @@ def count_done(ctx: Context, job: Job, progress: JobProgress) -> JobProgress:
     tried = [Delivery("accepted")] * len(accepted)
     others = [one for one in to_count if one not in accepted]
     found = sources(ctx, others)
-    is_paced = subscriber.rate_limit or subscriber.held_until(ctx.now())
+    is_paced = subscriber.is_polled or subscriber.rate_limit or subscriber.held_until(ctx.now())
     is_moving = not is_paced and ctx.now() < progress.moved_at + ctx.settings.lease_ms
     for mailing in others:
         source = found.get(mailing)

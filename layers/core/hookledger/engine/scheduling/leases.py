@@ -70,6 +70,15 @@ def claim(ctx: Context, store: Store[Doc, Progress], ids: Sequence[str]) -> list
     return [item for item in take_each(ctx, store.kind, ids, claim_one, wait_until) if item]
 
 
+def claim_if_free(
+    ctx: Context, store: Store[Doc, Progress], work_id: str, due_at: int
+) -> WorkItem[Doc, Progress] | None:
+    """For the API, whether or not the item is due. If the commit fails, it is due at `due_at`."""
+    token = ctx.token()
+    item = store.claim_if_free(work_id, token, ctx.now() + ctx.settings.outwait_ms, due_at)
+    return item if _keeps(ctx, store, item, token) else None
+
+
 def early_until(ctx: Context) -> int:
     """A worker whose message came early waits for work that is due by this time."""
     return ctx.now() + min(EARLY_MS, ctx.settings.reserve_ms)

@@ -5,7 +5,7 @@ The sender runs the requests on a thread of its own. This thread decides, and wr
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from msgspec.structs import replace
@@ -16,15 +16,13 @@ from hookledger.engine.sending.health import Health
 from hookledger.engine.sending.hosts import Candidate, Hosts
 from hookledger.engine.sending.mailing import Recipient
 from hookledger.engine.sending.recorder import Recorder
+from hookledger.engine.sending.requests import next_attempt, request_for
 from hookledger.engine.sending.throttling import Throttling
-from hookledger.model import tracing
 from hookledger.model.attempt import Attempt, Reply, Request, record_of
 from hookledger.model.delivery import Record
 from hookledger.model.masking import fit_to_record
 from hookledger.model.ports import Session
 from hookledger.model.retry import RetryPolicy
-from hookledger.model.signing import signed_headers
-from hookledger.model.subscriber import Subscriber
 from hookledger.views import MASK
 
 
@@ -68,7 +66,7 @@ class Attempts:
     def start(self, candidates: Iterable[Candidate]) -> None:
         requests: list[Request] = []
         for candidate in candidates:
-            attempt = self._next_attempt(candidate)
+            attempt = next_attempt(self._ctx, candidate.recipient, candidate.subscriber)
             if attempt.intent:
                 self._session.start(requests)  # so that they do not wait for the write
                 requests = []
@@ -90,18 +88,12 @@ class Attempts:
         else:
             self._recorder.add(candidate.recipient, attempt.withdrawal())
 
-    def _next_attempt(self, candidate: Candidate) -> Attempt:
-        recipient, mailing = candidate.recipient, candidate.recipient.mailing
-        mode = "shadow" if mailing.shadow else mailing.policy.guarantee
-        tenant = candidate.subscriber.tenant if mailing.is_broadcast else None
-        return Attempt(recipient.id, self._ctx.now(), mode, before=recipient.delivery, tenant=tenant)
-
     def _begin(self, candidate: Candidate, attempt: Attempt) -> Request:
         ticket = next(self._tickets)
         self.in_flight[ticket] = candidate, attempt
         self._numbers_at_host[ticket] = candidate.host.started = candidate.host.started + 1
         self._starter.started(candidate)
-        return _request(self._ctx, ticket, candidate, attempt)
+        return request_for(self._ctx, ticket, candidate.recipient.mailing, candidate.subscriber, attempt)
 
     def collect(self, count: int, timeout_ms: int) -> None:
         replies = self._session.collect(count, timeout_ms)
@@ -184,49 +176,3 @@ def finish_for_dead_worker(
         notices.wake_for_dead_worker(ctx)
         health.observe_earlier(recipients)
         health.store()
-
-
-def _request(ctx: Context, ticket: int, candidate: Candidate, attempt: Attempt) -> Request:
-    mailing, subscriber, now = candidate.recipient.mailing, candidate.subscriber, ctx.now()
-    is_for_tenant = subscriber.tenant is not None
-    if attempt.mode == "shadow":
-        return Request(ticket, subscriber.url, {}, None, is_for_tenant=is_for_tenant, subscriber=subscriber)
-    webhook_id = mailing.ref.webhook_id(subscriber.id)
-    body = mailing.data if subscriber.body == "data" else mailing.body
-    headers = headers_for(subscriber, webhook_id, body, ctx.signing_keys, now=now, signed_at=now)
-    if mailing.traceparent and not is_for_tenant:  # a customer is no part of the publisher's traces
-        headers = _traced(headers, subscriber, mailing.traceparent)
-    if mailing.is_test_event:
-        headers["webhook-test"] = "true"  # the data alone has no place for the envelope's mark
-    at_most_once = attempt.mode == "at_most_once"
-    return Request(ticket, subscriber.url, headers, body, at_most_once, is_for_tenant, subscriber)
-
-
-def _traced(headers: dict[str, str], subscriber: Subscriber, traceparent: str) -> dict[str, str]:
-    """It takes the place of a header of the subscriber's that has its name, but not of a signature."""
-    if subscriber.legacy_signature and subscriber.legacy_signature.header.lower() == tracing.HEADER:
-        return headers
-    others = {name: value for name, value in headers.items() if name.lower() != tracing.HEADER}
-    return others | {tracing.HEADER: traceparent}
-
-
-def headers_for(
-    subscriber: Subscriber,
-    webhook_id: str,
-    body: bytes,
-    signing_keys: Callable[[], Sequence[str]],
-    *,
-    now: int,
-    signed_at: int,
-) -> dict[str, str]:
-    """`now` decides which secrets sign, and `signed_at` is the time that the signatures state."""
-    secrets = subscriber.signing_secrets(now)
-    headers = subscriber.headers | signed_headers(secrets, webhook_id, signed_at, body)
-    if subscriber.asymmetric_signature:
-        from hookledger.model.asymmetric import signature
-
-        signed = subscriber.endpoint_id, webhook_id, headers["webhook-timestamp"], body
-        headers["webhook-signature"] += "".join(f" {signature(key, *signed)}" for key in signing_keys())
-    if legacy := subscriber.legacy_signature:
-        headers[legacy.header] = legacy.of(body, headers["webhook-timestamp"])
-    return headers

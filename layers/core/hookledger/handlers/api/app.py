@@ -8,6 +8,7 @@ from hookledger.handlers.api import (
     event_types,
     jobs,
     pages,
+    polling,
     redrives,
     reminders,
     runs,
@@ -29,6 +30,7 @@ log = logging.getLogger("hookledger")
 
 ROUTES = [
     *subscribers.routes,
+    *polling.routes,
     *attempts.routes,
     *redrives.routes,
     *runs.routes,

@@ -51,6 +51,7 @@ class Route:
     needs: Right | None  # if it declares none, only an admin may call it
     for_tenants: bool  # whether a tenant's key that has the right may call it
     reveals_secret: bool
+    is_traffic: bool  # it comes with every webhook, as publishing does, so it is not audited
 
     @functools.cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -96,7 +97,9 @@ class Route:
 
     @property
     def is_audited(self) -> bool:
-        return self.reveals_secret or (self.method != "GET" and self.needs != "publish")
+        return self.reveals_secret or (
+            self.method != "GET" and self.needs != "publish" and not self.is_traffic
+        )
 
     def _query(self, request: ApiRequest) -> Any:
         """A route that takes no query still checks it, so that an unknown parameter is refused."""
@@ -162,10 +165,13 @@ class Routes(list[Route]):
         needs: Right | None = None,
         for_tenants: bool = False,
         reveals_secret: bool = False,
+        is_traffic: bool = False,
     ) -> Callable[[Function], Function]:
         def register(function: Function) -> Function:
             by_status = answers or {200: function.__annotations__["return"]}
-            self.append(Route(method, path, function, by_status, needs, for_tenants, reveals_secret))
+            self.append(
+                Route(method, path, function, by_status, needs, for_tenants, reveals_secret, is_traffic)
+            )
             return function
 
         return register
