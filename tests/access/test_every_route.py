@@ -8,6 +8,7 @@ from hookledger.handlers.api import app, openapi
 from hookledger.handlers.api.routing import Routes
 from hookledger.model.delivery import MailingRef
 from hookledger.model.times import MINUTE
+from tests.kit.polling import POLL
 from tests.kit.processes import ROOT
 from tests.kit.receivers import Answer
 from tests.kit.tenants import follow, key, tenant, told
@@ -54,6 +55,7 @@ TENANTS_OPERATE = {
     *("create_subscriber", "put_subscriber", "delete_subscriber", "disable_subscriber", "enable_subscriber"),
     *("get_secret", "rotate_secret", "redrive_subscriber", "redrive_run", "redrive_reminder"),
     *("send_test_event", "resend_delivery", "skip_delivery", "redrive_occurrence", "start_job", "cancel_job"),
+    *("poll", "ack"),
 }
 READ = TENANTS_READ | {"list_chunks", "list_tenants", "list_erasures", "get_erasure", "get_status"}
 OPERATE = TENANTS_OPERATE | {
@@ -72,7 +74,7 @@ MAY = {
     ("read", "acme"): TENANTS_READ,
     ("operate", "acme"): TENANTS_READ | TENANTS_OPERATE,
 }
-AUDITED = (OPERATE | ADMIN) - {"list_keys", "list_audit"}
+AUDITED = (OPERATE | ADMIN) - {"list_keys", "list_audit", "poll", "ack"}
 
 
 @pytest.fixture
@@ -105,6 +107,12 @@ def world(make_world, request):
         world.api("PUT", f"/v1/event-types/{name}", {"description": "", "example": {}}).ok()
     world.broadcast = world.send(broadcast=True, cohort=cohort)
     world.advance(5 * MINUTE)
+    if request.node.name.endswith(("[poll]", "[ack]")):
+        for name in ("acme", "bolt"):
+            world.api("PUT", f"/v1/subscribers/1-{name}", {"destination": POLL, "headers": {}}).ok()
+            world.send(tenant=name, version=2, data=name)
+        world.send(broadcast=True, version=2)
+        world.drain()
     return world
 
 
@@ -123,6 +131,7 @@ def call(world, name, bearer, ids, **query):
         "put_subscribers": {"subscribers": [{"id": ids["subscribers"], "rate_limit": 5}]},
         "follow": {"topic": "t", "keys": ["k"]},
         "unfollow": {"topic": "t", "keys": ["k"]},
+        "ack": {"webhook_ids": [MailingRef("", run=ids["runs"]).webhook_id(ids["subscribers"])]},
         "widen_cohort": {"percent": 100},
         "start_job": {"action": "redrive", "since": world.in_(-60 * MINUTE)},
         "create_key": {"name": "n", "role": "read"},

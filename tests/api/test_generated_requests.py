@@ -32,6 +32,10 @@ def test_no_request_gets_a_server_error(world, operation):
     world.receivers.script("a", 500, 200)
     known = {"subscribers": "a", "reminders": world.remind("r", 0)["id"], "runs": world.send()}
     world.advance(DAY)
+    if operation.path.endswith(("/poll", "/ack")):
+        world.api("PUT", "/v1/subscribers/a", {"destination": {"type": "poll"}}).ok()
+        world.send(key="waiting")
+        world.drain()
     known["redrives"] = world.api("POST", "/v1/subscribers/a/redrive").ok()["id"]
     known["jobs"] = known["redrives"]
     known["tenants"] = world.api("PUT", "/v1/tenants/t").ok()["id"]

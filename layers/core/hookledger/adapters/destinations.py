@@ -16,6 +16,14 @@ class Way(Protocol):
         """It ends within the attempt timeout. With no body, it makes its checks and sends nothing."""
 
 
+class _Unaddressed:
+    """A poller's attempts are its polls. Only a shadow run comes here, and has no address to check."""
+
+    async def attempt(self, request: Request, began: float) -> Outcome:
+        assert request.body is None
+        return Outcome(sent=False)
+
+
 class Ways:
     """Those of one session. Used on its event loop only."""
 
@@ -23,6 +31,8 @@ class Ways:
         self._plain = plain
 
     def of(self, request: Request) -> Way:
+        if request.subscriber and request.subscriber.is_polled:
+            return _Unaddressed()
         if request.subscriber and request.subscriber.oauth2:
             return self._with_token
         return self._plain
