@@ -131,6 +131,11 @@ Parameters:
     Type: String
     Default: ""
     Description: Origins whose pages may show the portal in a frame, separated by commas.
+  AwsDestinations:
+    Type: String
+    Default: "false"
+    AllowedValues: ["true", "false"]
+    Description: Whether subscribers may be SQS queues and EventBridge buses, reached through roles in their accounts.
   WorkerMemoryMb:
     Type: Number
     Default: 1024
@@ -178,6 +183,7 @@ Conditions:
     - !Not [!Equals [!Ref SubnetIds, ""]]
     - !Not [!Equals [!Ref SecurityGroupIds, ""]]
   HasKmsKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
+  SendsToAws: !Equals [!Ref AwsDestinations, "true"]
   UsesInfrai: !Equals [!Ref Queue, infrai]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   CapWorkers: !Not [!Equals [!Ref WorkerConcurrency, "0"]]
@@ -661,6 +667,7 @@ Resources:
       After:
         - !If [HasAlarmEmail, !Ref AlarmMail, ""]
         - !If [HasStream, !Ref FeedStream, ""]
+        - !If [SendsToAws, !Ref AssumesPrincipal, ""]
         - !If [ExportsStream, !Ref ExportStream, ""]
         - !If [Exports, !Ref ExportBehind, ""]
         - !If [UsesInfrai, !Sub "${NoInfraiTick} ${InfraiErrors} ${InfraiBypassed}", ""]
@@ -676,6 +683,8 @@ Resources:
       Environment:
         Variables:
           HOOKLEDGER_SIGNING_SECRET: !Ref SigningKey
+          HOOKLEDGER_PRINCIPAL: &principal !If [SendsToAws, !GetAtt PrincipalRole.Arn, ""]
+          HOOKLEDGER_SQS_ARN: &own-queue !If [SendsToAws, !GetAtt Messages.Arn, ""]
       VpcConfig: !If
         - InVpc
         - SubnetIds: !Split [",", !Ref SubnetIds]
@@ -796,6 +805,8 @@ Resources:
           HOOKLEDGER_MAC_SECRET: !Ref MacKey
           HOOKLEDGER_SIGNING_SECRET: !Ref SigningKey
           HOOKLEDGER_WORKER: !Ref Worker
+          HOOKLEDGER_PRINCIPAL: *principal
+          HOOKLEDGER_SQS_ARN: *own-queue
 
   ApiLogs:
     Type: AWS::Logs::LogGroup
@@ -874,6 +885,41 @@ Resources:
                         - !Sub dynamodb.${AWS::Region}.amazonaws.com
                         - !Sub secretsmanager.${AWS::Region}.amazonaws.com
                 - !Ref AWS::NoValue
+
+  # The one role that customers trust. Never rename it: their trust policies would not follow.
+  PrincipalRole:
+    Type: AWS::IAM::Role
+    Condition: SendsToAws
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal:
+              AWS: [!GetAtt ApiRole.Arn, !GetAtt WorkerRole.Arn]
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: principal
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              # A role in this account must name this one, which then needs no right. Trusting the account is not enough.
+              - Effect: Allow
+                Action: sts:AssumeRole
+                NotResource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+
+  AssumesPrincipal:
+    Type: AWS::IAM::Policy
+    Condition: SendsToAws
+    Properties:
+      PolicyName: assume-principal
+      Roles: [!Ref ApiRole, !Ref WorkerRole]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: sts:AssumeRole
+            Resource: !GetAtt PrincipalRole.Arn
 
   Alarms:
     Type: AWS::SNS::Topic
@@ -1460,6 +1506,10 @@ Outputs:
     Condition: Exports
     Description: Writes the export, so a bucket's or a key's policy may need to name it
     Value: !GetAtt ExportRole.Arn
+  PrincipalArn:
+    Condition: SendsToAws
+    Description: What the role of a subscriber's queue or bus must trust
+    Value: !GetAtt PrincipalRole.Arn
   SqsUrl:
     Description: The queue in this account
     Value: !Ref Messages

@@ -49,7 +49,7 @@ TENANTS_READ = {
     *("get_backlog", "list_event_types", "get_event_type", "whoami", "list_signing_keys"),
     *("get_stats", "get_worst"),
     *("search_attempts", "find_delivery"),
-    *("list_jobs", "get_job"),
+    *("list_jobs", "get_job", "get_trust_policy"),
 }
 TENANTS_OPERATE = {
     *("create_subscriber", "put_subscriber", "delete_subscriber", "disable_subscriber", "enable_subscriber"),

@@ -15,6 +15,7 @@ import zipfile
 from dataclasses import replace
 
 import boto3
+from botocore.credentials import ReadOnlyCredentials
 
 from hookledger import Client
 from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker
@@ -131,7 +132,9 @@ class Deployed:
         environment = configuration["Environment"]["Variables"]
         environment |= {"HOOKLEDGER_INFRAI_URL": self.infrai_url, "HOOKLEDGER_TICK_SECONDS": "0.002"}
         environment |= variables
-        services = services_from(environment, functools.partial(self.as_role, function))
+        environment["HOOKLEDGER_AWS_ENDPOINT"] = self.endpoint
+        credentials = functools.partial(ReadOnlyCredentials, *self.keys[function].values())
+        services = services_from(environment, functools.partial(self.as_role, function), credentials)
         # No metrics on the commands' standard output, and no way out of loopback.
         self.services[function] = replace(
             services, stack=None, guard=Guard(services.guard.allowed_networks, allow_public=False)

@@ -17,6 +17,7 @@ from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
 from hookledger.local import stream
+from hookledger.local.emulated_accounts import ApprovedRoles
 from hookledger.local.lambdas import Killed, url_event
 from hookledger.local.server import HttpRequest
 from hookledger.local.stack import LocalSecrets
@@ -131,6 +132,7 @@ class World:
             else Queues(sqs=self, infrai=None, worker=self.lambdas),
             secrets=self.secrets,
             guard=Guard(self.settings.allowed_networks),
+            roles=ApprovedRoles(),
         )
 
     def start_feed(self, bucket=None):

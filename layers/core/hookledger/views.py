@@ -63,6 +63,14 @@ class Destination(Struct, frozen=True, omit_defaults=True):
     role_arn: str | None = None
 
 
+class TrustPolicy(Struct, frozen=True):
+    """What the role of a queue or a bus must trust."""
+
+    external_id: str
+    principal_arn: str
+    policy: dict[str, Any]  # in IAM's JSON
+
+
 class OAuth2(Struct, frozen=True):
     token_url: str
     client_id: str

@@ -7,8 +7,10 @@ import functools
 from typing import Protocol
 
 from hookledger.adapters.connections import Connections
+from hookledger.adapters.customer_accounts import CustomerAccounts
 from hookledger.adapters.replies import Outcome
 from hookledger.model.attempt import Request
+from hookledger.model.destination import EventBus, SqsQueue
 
 
 class Way(Protocol):
@@ -27,14 +29,18 @@ class _Unaddressed:
 class Ways:
     """Those of one session. Used on its event loop only."""
 
-    def __init__(self, plain: Connections) -> None:
+    def __init__(self, plain: Connections, accounts: CustomerAccounts | None, timeout_seconds: float) -> None:
         self._plain = plain
+        self._accounts = accounts
+        self._timeout_seconds = timeout_seconds
 
     def of(self, request: Request) -> Way:
         if request.subscriber and request.subscriber.is_polled:
             return _Unaddressed()
         if request.subscriber and request.subscriber.oauth2:
             return self._with_token
+        if request.subscriber and isinstance(request.subscriber.destination, SqsQueue | EventBus):
+            return self._aws
         return self._plain
 
     @functools.cached_property
@@ -42,3 +48,9 @@ class Ways:
         from hookledger.adapters.oauth2 import WithToken
 
         return WithToken(self._plain)
+
+    @functools.cached_property
+    def _aws(self) -> Way:
+        from hookledger.adapters.aws_sending import AwsWay
+
+        return AwsWay(self._accounts, self._timeout_seconds)

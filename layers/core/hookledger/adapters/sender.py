@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from pyreqwest.client import ClientBuilder
 
 from hookledger.adapters.connections import Connections
+from hookledger.adapters.customer_accounts import CustomerAccounts
 from hookledger.adapters.destinations import Ways
 from hookledger.adapters.identities import Identities, lasting_by_tls
 from hookledger.adapters.lookups import Resolver, system_resolver
@@ -42,6 +43,7 @@ class HttpSender:
     timeout_ms: int  # one deadline over DNS, connect, TLS and reply
     resolver: Resolver = system_resolver
     root_certificate: bytes = b""  # PEM, trusted as well
+    accounts: CustomerAccounts | None = None
 
     def client_builder(self) -> ClientBuilder:
         return (
@@ -109,7 +111,7 @@ class HttpSession:
         self._connections = Connections(
             self._pins, self._identities, sender.guard, sender.timeout_ms / SECOND
         )
-        self._ways = Ways(self._connections)
+        self._ways = Ways(self._connections, sender.accounts, sender.timeout_ms / SECOND)
         self._tasks: set[asyncio.Task[None]] = set()
         self._arrived = threading.Condition()
         self._replies: list[Reply] = []

@@ -13,7 +13,8 @@ from hookledger.model.addresses import Guard
 from hookledger.model.errors import Unavailable
 from hookledger.model.identity import token
 from hookledger.model.job import Switch
-from hookledger.model.ports import QueueName, Secrets
+from hookledger.model.ports import QueueName, Roles, Secrets
+from hookledger.model.roles import Finding, RoleUse
 from hookledger.model.tenant import Tenant
 from hookledger.model.times import Clock
 from hookledger.model.work import Schedule, WorkHeader, WorkRef
@@ -35,6 +36,7 @@ class Context:
     secrets: Secrets
     guard: Guard
     deadline: int
+    roles: Roles | None = None  # None if sending to customers' AWS accounts is turned off
     may_idle: bool = True  # not in the pytest fixture, where a worker's wait would move the test's clock
     caller: Caller | None = None  # only in the API
     counts: Counter[str] = field(default_factory=Counter)
@@ -43,6 +45,7 @@ class Context:
     uncommitted: dict[WorkRef, WorkHeader] = field(default_factory=dict)  # what it has claimed
     issued: list[WorkRef] = field(default_factory=list)  # the occurrences that it stored to send itself
     logged: dict[str, object] = field(default_factory=dict)  # what its log line has besides
+    role_findings: dict[RoleUse, Finding] = field(default_factory=dict)
     _switch: Switch | None = None
     _switch_read_at: int = 0
     _signing_keys: Sequence[str] = field(default=(), repr=False)

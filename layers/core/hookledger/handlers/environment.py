@@ -15,6 +15,7 @@ from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker, SecretsManager
 from hookledger.adapters.aws_calls import DynamoDb, Lambda
 from hookledger.adapters.aws_http import Endpoint
 from hookledger.adapters.clock import SystemClock
+from hookledger.adapters.customer_accounts import CustomerAccounts, endpoints_in
 from hookledger.adapters.s3 import S3Bucket
 from hookledger.adapters.threads import in_threads
 from hookledger.engine.scheduling.queues import Queues
@@ -22,8 +23,10 @@ from hookledger.handlers.services import Services
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
 from hookledger.model.addresses import Guard
+from hookledger.model.arns import Arn
 from hookledger.model.feed import Bucket
 from hookledger.model.ports import Invoker, SecretName
+from hookledger.model.times import Clock
 from hookledger.settings import Settings
 
 
@@ -48,7 +51,32 @@ def services() -> Services:
     return made
 
 
-def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) -> Services:
+def _credentials() -> Any:
+    return boto3.DEFAULT_SESSION.get_credentials().get_frozen_credentials()
+
+
+def _customer_accounts(
+    environment: Mapping[str, str], credentials: Callable[[], Any], clock: Clock
+) -> CustomerAccounts | None:
+    principal_arn = environment.get("HOOKLEDGER_PRINCIPAL")
+    if not principal_arn:
+        return None
+    own_queue_arn = environment["HOOKLEDGER_SQS_ARN"]
+    return CustomerAccounts(
+        principal_arn=principal_arn,
+        own_queue_arn=own_queue_arn,
+        region=Arn.of(own_queue_arn).region,
+        credentials=credentials,
+        endpoints=endpoints_in(environment),
+        clock=clock,
+    )
+
+
+def services_from(
+    environment: Mapping[str, str],
+    client: Callable[[str], Any],
+    credentials: Callable[[], Any] = _credentials,
+) -> Services:
     clock, random = SystemClock(), SystemRandom()
     settings = Settings.from_environment(environment)
     variables = {name: f"HOOKLEDGER_{name.upper()}_SECRET" for name in get_args(SecretName)}
@@ -71,6 +99,7 @@ def services_from(environment: Mapping[str, str], client: Callable[[str], Any]) 
         queues=queues,
         secrets=secrets,
         guard=Guard(settings.allowed_networks),
+        roles=_customer_accounts(environment, credentials, clock),
         stack=environment["HOOKLEDGER_STACK"],
     )
 

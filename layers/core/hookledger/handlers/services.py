@@ -15,7 +15,7 @@ from hookledger.handlers.http import problem
 from hookledger.ledger import Ledger
 from hookledger.ledger.table import FAILURES, LedgerBusy, LedgerRefused
 from hookledger.model.addresses import Guard
-from hookledger.model.ports import SecretName, Secrets
+from hookledger.model.ports import Roles, SecretName, Secrets
 from hookledger.model.times import Clock
 from hookledger.settings import Settings
 from hookledger.views import Fault, Problem
@@ -51,6 +51,7 @@ class Services:
     queues: Queues
     secrets: Secrets
     guard: Guard
+    roles: Roles | None = None
     may_idle: bool = True
     stack: str | None = None  # the dimension of every metric; without one, none is emitted
 
@@ -73,6 +74,7 @@ class Services:
             queues=self.queues,
             secrets=self.secrets,
             guard=self.guard,
+            roles=self.roles,
             deadline=deadline,
             may_idle=self.may_idle,
         )

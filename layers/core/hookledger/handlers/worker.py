@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from hookledger.adapters.customer_accounts import CustomerAccounts
 from hookledger.adapters.sender import HttpSender
 from hookledger.engine.scheduling.leases import coming_back_if_throttled
 from hookledger.engine.worker import work
@@ -16,7 +17,8 @@ from hookledger.model.work import WorkRef
 
 
 def http_sender(services: Services) -> HttpSender:
-    return HttpSender(services.guard, services.settings.attempt_timeout_ms)
+    accounts = services.roles if isinstance(services.roles, CustomerAccounts) else None
+    return HttpSender(services.guard, services.settings.attempt_timeout_ms, accounts=accounts)
 
 
 def _subjects(message: Message, issued: Sequence[WorkRef]) -> dict[str, object]:

@@ -26,6 +26,7 @@ from hookledger.ledger import Ledger
 from hookledger.ledger.table import Table
 from hookledger.local import dynamodb
 from hookledger.local.direct import DirectClient
+from hookledger.local.emulated_accounts import emulated_at
 from hookledger.local.infrai import InfraiStandIn
 from hookledger.local.lambdas import LocalContext, Workers, function_url
 from hookledger.local.outside_stream import OutsideStream
@@ -63,6 +64,7 @@ class Options:
     dynamodb_endpoint: str | None = None
     allow_public: bool = False
     export: Bucket | None = None
+    aws_endpoint: str | None = None  # an emulator that has customers' queues and buses
     wrap_sender: Callable[[Sender], Sender] = lambda sender: sender  # for faults
 
 
@@ -100,6 +102,7 @@ def local_services(
         queues=queues,
         secrets=keys,
         guard=guard,
+        roles=emulated_at(options.aws_endpoint, clock) if options.aws_endpoint else None,
     )
     return services, table
 

@@ -13,7 +13,15 @@ from hookledger.model.tenant import TenantRef
 from hookledger.model.times import SECOND
 
 Failure = Literal[
-    "forbidden_address", "invalid_url", "dns", "connect", "tls", "timeout", "broken_reply", "oauth2"
+    "forbidden_address",
+    "invalid_url",
+    "dns",
+    "connect",
+    "tls",
+    "timeout",
+    "broken_reply",
+    "oauth2",
+    "aws_role",
 ]
 
 # Customers see these, and the product is not named to them. Some firewalls refuse a request with no agent.
@@ -31,6 +39,8 @@ class Request(Struct, frozen=True):
     subscriber: Subscriber | None = None
     at: int = 0  # when it starts
     answer_bytes: int = 0  # if the body of a 2xx is wanted, the most that it may have
+    envelope: bytes = b""  # even if the body is its data alone
+    round: int = 0  # each redrive begins another
 
     @property
     def tls(self) -> Tls | None:

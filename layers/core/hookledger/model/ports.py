@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 from hookledger.model.attempt import Reply, Request
 from hookledger.model.message import Message
+from hookledger.model.roles import Finding, RoleUse
 
 QueueName = Literal["infrai", "sqs"]
 SecretName = Literal["api", "mac", "signing", "tick", "cron", "message", "infrai"]
@@ -29,6 +30,18 @@ class Secrets(Protocol):
 
         Raises `Unavailable` if that cannot be found out.
         """
+
+
+class Roles(Protocol):
+    """Those in customers' AWS accounts."""
+
+    principal_arn: str  # which they must trust
+    own_queue_arn: str
+
+    def are_enforced(self) -> bool:
+        """False only of an emulator."""
+
+    def check(self, uses: Sequence[RoleUse], within_ms: int) -> list[Finding]: ...
 
 
 class Session(Protocol):

@@ -15,6 +15,10 @@ def use_resend(ctx: Context) -> None:
     _use(ctx, "resends", limits.RESENDS_AN_HOUR)
 
 
+def use_role_check(ctx: Context) -> None:
+    _use(ctx, "checks of a role", limits.ROLE_CHECKS_AN_HOUR)
+
+
 def use_job(ctx: Context, action: Action) -> None:
     _use(ctx, f"jobs to {action}", limits.REPLAYS_AN_HOUR if action == "replay" else limits.REDRIVES_AN_HOUR)
 

@@ -6,6 +6,7 @@ from hookledger.engine.scheduling.enqueuing import send_message
 from hookledger.engine.scheduling.scan import PUT_OFF, oldest_overdue
 from hookledger.model.delivery import public_name
 from hookledger.model.message import Message
+from hookledger.model.roles import external_id
 from hookledger.model.times import SECOND, to_datetime
 from hookledger.model.work import MAX_GRACE_MS, WAKE_SHARDS
 from hookledger.operations.history import moment
@@ -24,6 +25,7 @@ def status(ctx: Context) -> views.Status:
         infrai_bypassed_at=moment(ctx.ledger.system.watch().bypassed_at if ctx.queues.infrai else None),
         last_ticks={source: moment(ticks.get(source)) for source in SOURCES},
         oldest_overdue=_oldest_overdue(ctx, put_off_at=ticks.get(PUT_OFF, 0)),
+        external_id=external_id(None, ctx.roles.principal_arn) if ctx.roles else None,
     )
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
 import msgspec
@@ -14,13 +14,14 @@ from hookledger.engine.context import Context
 from hookledger.engine.redrives.catching_up import catch_up, new_catch_up
 from hookledger.ledger.subscribers import Change, parts
 from hookledger.model import limits
+from hookledger.model.destination import Destination
 from hookledger.model.errors import Conflict, NotFound, Refusal
 from hookledger.model.instructions import Cause, Redrive
 from hookledger.model.signing import new_secret
 from hookledger.model.subscriber import Health, PreviousSecret, Subscriber
-from hookledger.model.tenant import TenantRef, id_of
+from hookledger.model.tenant import Tenant, TenantRef, id_of
 from hookledger.model.times import HOUR, SECOND, to_datetime
-from hookledger.operations import credentials, grants
+from hookledger.operations import credentials, grants, roles
 from hookledger.operations.history import moment
 from hookledger.operations.races import TRIES, back_off, busy, tries
 from hookledger.operations.subscriber_drafts import (
@@ -51,6 +52,8 @@ def save(
         existing = store.get_many(draft.id for draft in left)
         to_read = (tenant_to_read(ctx, existing.get(draft.id), draft) for draft in left)
         named = ctx.ledger.tenants.get_many(filter(None, to_read))
+        if len(left) > 1:
+            roles.check_together(ctx, _new_destinations(left, existing, named))
         changes, as_they_were = [], []
         catch_up_for = cache(partial(new_catch_up, ctx))  # one for all, so that a chunk is woken once
         for draft in left:
@@ -84,6 +87,15 @@ def save(
             break
         back_off(ctx, in_vain)
     return [results.get(draft.id) or busy("id") for draft in drafts]
+
+
+def _new_destinations(
+    drafts: Sequence[SubscriberDraft], existing: Mapping[str, Subscriber], named: Mapping[str, Tenant]
+) -> Iterator[tuple[TenantRef | None, Destination]]:
+    for draft in drafts:
+        old, tenant = existing.get(draft.id), named.get(draft.tenant or "")
+        if draft.destination and draft.destination != (old and old.destination):
+            yield old.tenant if old else tenant.ref if tenant else None, draft.destination
 
 
 def _freed_by(old: Subscriber, new: Subscriber, now: int) -> Cause | None:

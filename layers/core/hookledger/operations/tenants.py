@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from hookledger import views
 from hookledger.engine.context import Context
 from hookledger.model.errors import Conflict, Invalid, NotFound
+from hookledger.model.roles import external_id_of
 from hookledger.model.tenant import DEFAULT_MAX_SUBSCRIBERS, Tenant, TenantRef
 from hookledger.model.times import to_datetime
 from hookledger.operations.races import tries
@@ -102,4 +103,5 @@ def view(tenant: Tenant) -> views.Tenant:
         max_subscribers=tenant.max_subscribers,
         erasure=tenant.erasure,
         created_at=to_datetime(tenant.created_at),
+        external_id=external_id_of(tenant.ref),
     )

@@ -31,6 +31,7 @@ FORMS = {
     "ExistingTable": (f"({TABLE_NAME})?", "the name of a table, not its ARN"),
     "ExistingTableStream": ("([0-9]{4}-[0-9T:.Z-]+)?", "the table's LatestStreamLabel, not the stream's ARN"),
     "ExportBucket": ("([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])?", "the name of a bucket, not its ARN or URL"),
+    "AwsDestinations": ("true|false", "true or false"),
     "WorkerTimeoutSeconds": ("[0-9]+", "a whole number"),
     "WorkerMemoryMb": ("[0-9]+", "a whole number"),
     "WorkerConcurrency": ("[0-9]+", "a whole number, or 0 for no cap"),
@@ -126,6 +127,11 @@ def _check(verdict: "Verdict", account: "Account", parameters: dict[str, str]) -
         network.check_allowed_networks(verdict, settings.allowed_networks, in_vpc=bool(subnets))
         network.check_changes(verdict, account.parameters, settings.allowed_networks, subnets)
         storage.check_retention(verdict, account, parameters)
+    if account.parameters.get("AwsDestinations") == "true" and parameters["AwsDestinations"] == "false":
+        verdict.warn(
+            "AwsDestinations=false deletes the role that customers trust. Sending to queues and buses stops,"
+            " and if you turn it on again, each customer needs a new trust policy"
+        )
     functions.check_environment(verdict, account.stack, parameters)
     functions.check_concurrency(verdict, account, int(parameters.get("WorkerConcurrency", 0)))
     if subnets and groups:

@@ -62,6 +62,13 @@ def dev(
         str | None,
         typer.Option(help="Keep the ledger in this local DynamoDB, so that it outlasts the process."),
     ] = None,
+    aws_endpoint: Annotated[
+        str | None,
+        typer.Option(
+            envvar=["HOOKLEDGER_AWS_ENDPOINT", "AWS_ENDPOINT_URL"],
+            help="Send to SQS queues and EventBridge buses in this emulator of AWS.",
+        ),
+    ] = None,
     allow_public: Annotated[
         bool, typer.Option("--allow-public", help="Send to public addresses too.")
     ] = False,
@@ -101,6 +108,8 @@ def dev(
         raise Failure(str(error)) from None
     if dynamodb_endpoint and not dynamodb_endpoint.startswith(("http://", "https://")):
         raise Failure("--dynamodb-endpoint must be a URL, such as http://127.0.0.1:4566")
+    if aws_endpoint and not aws_endpoint.startswith(("http://", "https://")):
+        raise Failure("--aws-endpoint must be a URL, such as http://127.0.0.1:4566")
     Logger(service="hookledger", level=os.environ.get("POWERTOOLS_LOG_LEVEL", "WARNING"), stream=sys.stderr)
     given_key = os.environ.get("HOOKLEDGER_API_KEY", "").strip()
     if sam and dynamodb_endpoint:
@@ -109,13 +118,15 @@ def dev(
         raise Failure("--sam runs no export function, so it exports nothing; leave out --export")
     try:
         folder = Folder(export) if export else None
-        options = stack.Options(port, given_key, dynamodb_endpoint, allow_public, folder)
+        options = stack.Options(port, given_key, dynamodb_endpoint, allow_public, folder, aws_endpoint)
         if sam:
             _serve_containers(settings, options, sam, sam_host)
             return
         with stack.running(settings, options) as running:
             _print_addresses(running, with_key=not given_key)
             print(f"# The ledger is {f'at {dynamodb_endpoint}' if dynamodb_endpoint else 'in memory'}.")
+            if aws_endpoint:
+                print(f"# Customers' queues and buses are at {aws_endpoint}.")
             if export:
                 print(f"# Attempts are exported to {export}.")
             until_stopped()

@@ -32,7 +32,17 @@ def request_for(
     if mailing.is_test_event:
         headers["webhook-test"] = "true"  # the data alone has no place for the envelope's mark
     at_most_once = attempt.mode == "at_most_once"
-    return Request(ticket, subscriber.url, headers, body, at_most_once, is_for_tenant, subscriber)
+    return Request(
+        ticket,
+        subscriber.url,
+        headers,
+        body,
+        at_most_once,
+        is_for_tenant,
+        subscriber,
+        envelope=mailing.body,
+        round=attempt.round,
+    )
 
 
 def _traced(headers: dict[str, str], subscriber: Subscriber, traceparent: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ import logging
 from hookledger.handlers.api import (
     access,
     attempts,
+    destinations,
     event_types,
     jobs,
     pages,
@@ -31,6 +32,7 @@ log = logging.getLogger("hookledger")
 ROUTES = [
     *subscribers.routes,
     *polling.routes,
+    *destinations.routes,
     *attempts.routes,
     *redrives.routes,
     *runs.routes,

@@ -60,12 +60,17 @@ def problem_in(error: ValidationError, whole: str) -> Problem:
     found = error.errors(include_url=False, include_input=False)
     faults = [
         Fault(
-            ".".join(str(part)[:64] for part in fault["loc"]) or whole,
+            ".".join(str(part)[:64] for part in _path(fault["loc"])) or whole,
             causes.get(fault["type"], fault["msg"].removeprefix("Value error, ")),
         )
         for fault in found
     ]
     return problem(400 if found[0]["type"] == "json_invalid" else 422, faults)
+
+
+def _path(location: tuple[int | str, ...]) -> tuple[int | str, ...]:
+    """pydantic puts a destination's type before its field, where the request has no such level."""
+    return location[:1] + location[2:] if location[:1] == ("destination",) else location
 
 
 class FailedValidation(Exception):

@@ -1,0 +1,77 @@
+"""Whether a role admits the sender with its external id, and only with that."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from hookledger.adapters.aws_sessions import NoSession, Sessions
+from hookledger.adapters.customer_accounts import CustomerAccounts
+from hookledger.model.destination import EventBus
+from hookledger.model.identity import digest
+from hookledger.model.roles import Finding, RoleUse
+from hookledger.model.times import SECOND
+
+AT_ONCE = 16  # workers share the account's quota of requests to STS
+CALL_SECONDS = 5
+
+
+def check(accounts: CustomerAccounts, uses: Sequence[RoleUse], within_ms: int) -> list[Finding]:
+    findings: dict[RoleUse, Finding] = {}
+    if within_ms > 0:
+        asyncio.run(_Checks(Sessions(accounts), findings).run(uses, within_ms / SECOND))
+    return [findings.get(use, "unchecked") for use in uses]
+
+
+class _Checks:
+    def __init__(self, sessions: Sessions, findings: dict[RoleUse, Finding]) -> None:
+        self._sessions = sessions
+        self._findings = findings
+        self._trusts: dict[tuple[str, str], asyncio.Future[Finding]] = {}
+
+    async def run(self, uses: Sequence[RoleUse], seconds: float) -> None:
+        left = iter(uses)
+
+        async def take_turns() -> None:
+            for use in left:
+                self._findings[use] = await self._finding(use)
+
+        done, _ = await asyncio.wait(
+            [asyncio.create_task(take_turns()) for _ in range(AT_ONCE)], timeout=seconds
+        )
+        for task in done:
+            task.result()
+
+    async def _finding(self, use: RoleUse) -> Finding:
+        key = use.destination.role_arn, use.external_id  # many queues may share a role
+        if key not in self._trusts:
+            self._trusts[key] = asyncio.ensure_future(self._trust(use))
+        finding = await self._trusts[key]
+        if finding != "sound" or not isinstance(use.destination, EventBus):
+            return finding
+        finding, session = await self._assume(use)
+        is_missing = session and await self._sessions.is_bus_missing(use.destination, session, _soon())
+        return "no_bus" if is_missing else finding
+
+    async def _trust(self, use: RoleUse) -> Finding:
+        finding, _ = await self._assume(use)
+        if finding != "sound":
+            return finding
+        # The wrong one has the form of a real one, so that a pattern which any tenant's would match is found.
+        for other_id in ("", digest("wrong", use.external_id)):
+            finding, _ = await self._assume(replace(use, external_id=other_id))
+            if finding != "refused":
+                return "open" if finding == "sound" else finding
+        return "sound"
+
+    async def _assume(self, use: RoleUse) -> tuple[Finding, Any]:
+        try:
+            return "sound", await self._sessions.assume(use, _soon())
+        except NoSession as failure:
+            return failure.finding, None
+
+
+def _soon() -> float:
+    return time.monotonic() + CALL_SECONDS

@@ -1,0 +1,55 @@
+"""Customers' AWS accounts in an emulator, such as ministack or LocalStack."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from botocore.credentials import ReadOnlyCredentials
+
+from hookledger.adapters.customer_accounts import CustomerAccounts, endpoints_in
+from hookledger.local.dynamodb import REGION
+from hookledger.model.destination import SqsQueue
+from hookledger.model.roles import Finding, RoleUse
+from hookledger.model.times import SECOND, Clock
+
+ACCOUNT = "000000000000"  # that of the dummy key
+PRINCIPAL = f"arn:aws:iam::{ACCOUNT}:root"
+OWN_QUEUE = f"arn:aws:sqs:{REGION}:{ACCOUNT}:hookledger"
+_NO_SUCH_ROLE = RoleUse(SqsQueue(OWN_QUEUE, f"arn:aws:iam::{ACCOUNT}:role/no-such-role"), "none")
+
+
+@dataclass(kw_only=True)
+class EmulatedAccounts(CustomerAccounts):
+    """Unless told to enforce IAM, an emulator lets anyone assume any role. Every role would be refused."""
+
+    def are_enforced(self) -> bool:
+        return super().check([_NO_SUCH_ROLE], 10 * SECOND) != ["open"]
+
+    def check(self, uses: Sequence[RoleUse], within_ms: int) -> list[Finding]:
+        findings = super().check(uses, within_ms)
+        if "open" in findings and not self.are_enforced():
+            return ["sound" if one == "open" else one for one in findings]
+        return findings
+
+
+def emulated_at(endpoint: str, clock: Clock) -> EmulatedAccounts:
+    """It has dummy keys, so that it can neither find nor use real ones."""
+    return EmulatedAccounts(
+        principal_arn=PRINCIPAL,
+        own_queue_arn=OWN_QUEUE,
+        region=REGION,
+        credentials=lambda: ReadOnlyCredentials("test", "test", None),
+        endpoints=endpoints_in({"HOOKLEDGER_AWS_ENDPOINT": endpoint}),
+        clock=clock,
+    )
+
+
+class ApprovedRoles:
+    """For tests in which nothing is to be called."""
+
+    principal_arn, own_queue_arn = PRINCIPAL, OWN_QUEUE
+
+    def are_enforced(self) -> bool:
+        return False
+
+    def check(self, uses: Sequence[RoleUse], within_ms: int) -> list[Finding]:
+        return ["sound" for _ in uses]
