@@ -215,3 +215,16 @@ def test_when_it_is_turned_off_only_the_operator_is_told_what_to_set(acme):
     told = [fault(acme.save(queue)), fault(world.api("GET", "/v1/trust-policy", bearer=acme.key), 409)]
     assert not any(word in json.dumps(told) for word in ("AwsDestinations", "hookledger", "deploy"))
     world.api("PUT", path, {"description": "can still be changed"}).ok()
+
+
+def test_tenants_that_an_earlier_release_stored_have_external_ids_that_last(make_world):
+    first, again = (Capture("format_2/tenants").open(make_world).listed("/v1/tenants") for _ in range(2))
+    assert len({one["external_id"] for one in first} - {None}) == len(first) > 1
+    assert again == first
+
+
+def test_a_tenants_read_key_is_shown_an_arn_whole(acme):
+    arn = acme.bus("A1b2C3d4E5f6G7h8")
+    acme.save(arn).ok()
+    (shown,) = acme.world.listed("/v1/subscribers", bearer=key(acme.world, "read", tenant="acme"))
+    assert shown["url"] == arn

@@ -301,3 +301,9 @@ def test_no_session_is_stored_logged_or_shown_though_aws_quotes_it(acme, wire, k
         capsys.readouterr(),
     ]
     assert ([one for one in secrets if one in repr(said)], in_table(acme.world, secrets)) == ([], set())
+
+
+def test_the_functions_load_none_of_this_as_they_start():
+    code = "import sys, hookledger.handlers.environment, hookledger.handlers.worker, hookledger.handlers.api.app"
+    loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True).split()
+    assert {name.rpartition(".")[2] for name in loaded if "adapters.aws_" in name} == {"aws_calls", "aws_http"}
