@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from hookledger.engine.context import Context
 from hookledger.engine.runs.publishing import Event, new_run, store_unless_published
@@ -21,6 +22,7 @@ from hookledger.model.identity import digest
 from hookledger.model.memberships import Subject
 from hookledger.model.notices import (
     TOPIC,
+    ExpiryItem,
     Fact,
     Notice,
     NoticeType,
@@ -45,6 +47,7 @@ METRICS: dict[NoticeType, str] = {
     "subscriber.recovered": "SubscribersRecovered",
     "subscriber.disabled": "SubscribersDisabled",
     "subscriber.deleted": "SubscribersDeleted",
+    "subscriber.certificate_expiring": "CertificatesExpiring",
     "deliveries.failed": "DeliveriesFailed",
 }
 
@@ -58,7 +61,10 @@ class SubscriberReports:
         self._facts: list[Fact] = []
 
     def amend_if_unchanged(self, old: Subscriber, new: Subscriber, findings: Findings) -> bool:
-        ctx, fact = self._ctx, _fact_of(old, new, findings, self._ctx.now())
+        return self.report_if_unchanged(new, _fact_of(old, new, findings, self._ctx.now()))
+
+    def report_if_unchanged(self, new: Subscriber, fact: Fact | None) -> bool:
+        ctx = self._ctx
         if fact and self._is_followed(fact.type):
             purge_at = ctx.now() + ctx.settings.retention_ms
             is_stored = ctx.ledger.subscribers.amend_and_report_if_unchanged(new, fact, purge_at)
@@ -95,6 +101,27 @@ def _fact_of(old: Subscriber, new: Subscriber, findings: Findings, now: int) -> 
     else:
         return None
     return Fact(f"{now:015d} {old.uid} {kind}", kind, now, (old.id,), reason, id_of(old.tenant))
+
+
+def report_expiry(ctx: Context, item: ExpiryItem) -> Step[None]:
+    """The write that stores the fact also takes this item's id off the subscriber, so it is made once."""
+    subscriber = ctx.ledger.subscribers.to_send_to([item.doc.subscriber]).get(item.doc.subscriber)
+    if subscriber is None or subscriber.expiry_id != item.ref.id:
+        wake_for_dead_worker(ctx)
+        return Step(None, due_at=None)
+    fact = Fact(
+        id=f"{ctx.now():015d} {subscriber.uid} subscriber.certificate_expiring",
+        type="subscriber.certificate_expiring",
+        at=ctx.now(),
+        subscribers=(subscriber.id,),
+        reason="tls",
+        tenant=id_of(subscriber.tenant),
+        expires_at=item.doc.at,
+    )
+    reports = SubscriberReports(ctx)
+    is_reported = reports.report_if_unchanged(replace(subscriber, expiry_id=None), fact)
+    reports.finish()
+    return Step(None, due_at=None if is_reported else ctx.now() + SECOND)
 
 
 def wake_for_dead_worker(ctx: Context) -> None:

@@ -54,6 +54,8 @@ def work(ctx: Context, sender: Sender, message: Message) -> None:
         _take_step(ctx, ledger.jobs, message.ids, sweep.sweep)
     elif message.kind == "notices":
         _take_step(ctx, ledger.outboxes, message.ids, notices.publish_waiting)
+    elif message.kind == "expiry":
+        _take_step(ctx, ledger.expiries, message.ids, notices.report_expiry)
     elif message.kind == "chunk":
         with slots.for_message(ctx, ledger.chunks, message) as turn:
             claimed = claim(ctx, ledger.chunks, turn.ids)

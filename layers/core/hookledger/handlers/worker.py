@@ -23,7 +23,7 @@ def http_sender(services: Services) -> HttpSender:
 
 def _subjects(message: Message, issued: Sequence[WorkRef]) -> dict[str, object]:
     """What the log says the work was about, by the ids that the API takes."""
-    if message.kind in ("scan", "probe", "notices", "backlog"):
+    if message.kind in ("scan", "probe", "notices", "expiry", "backlog"):
         return {}  # their ids name nothing that can be read
     named = [public_name(one) for one in (*message.ids, *(ref.id for ref in issued))]
     occurrences = [{"reminder": one, "occurrence": number} for one, number in named if number]

@@ -10,6 +10,7 @@ from hookledger.ledger.chunks import Chunks
 from hookledger.ledger.deliveries import Deliveries
 from hookledger.ledger.erasures import Erasures
 from hookledger.ledger.event_types import EventTypes
+from hookledger.ledger.expiries import Expiries
 from hookledger.ledger.follows import Follows
 from hookledger.ledger.formers import Formers
 from hookledger.ledger.jobs import Jobs
@@ -64,6 +65,7 @@ class Ledger:
         self.api_keys = ApiKeys(table)
         self.audit = AuditLog(table)
         self.outboxes = Outboxes(table)
+        self.expiries = Expiries(table)
         self.talliers = Talliers(table)
         self.pacing = Pacing(table)
         self.batches = Batches(table)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hookledger.ledger import (
+    expiries,
     filter_notes,
     formers,
     memberships,
@@ -18,7 +19,7 @@ from hookledger.ledger import (
 from hookledger.ledger.notices import fact_row
 from hookledger.ledger.table import Row, Table, to_json
 from hookledger.model.memberships import Membership
-from hookledger.model.notices import Fact
+from hookledger.model.notices import Expiry, Fact
 from hookledger.model.recent import FAILED
 from hookledger.model.subscriber import FormerSubscriber, Health, PreviousSecret, Subscriber
 from hookledger.model.tenant import Tenant, TenantRef
@@ -80,7 +81,7 @@ class _Write(Struct):
     """The steps of one change."""
 
     filters: list[Membership]  # those that it writes, which may need notes
-    before: list[Row]  # memberships that do not fit in the transaction
+    before: list[Row]  # what does not fit in the transaction, and counts only once the subscriber names it
     together: transactions.Together
     retired: list[Row]  # to delete once it is applied
     lingers: bool
@@ -158,7 +159,7 @@ class Subscribers:
         unused = [
             row for write, was_applied in outcomes for row in (write.retired if was_applied else write.before)
         ]
-        self._table.write_many(puts=[], deletes=unused)
+        self._table.write_many(puts=[], deletes=[{"pk": row["pk"], "sk": row["sk"]} for row in unused])
         return applied
 
     def _write_of(self, change: Change) -> _Write:
@@ -190,6 +191,15 @@ class Subscribers:
                 else:
                     before.append(memberships.filter_key(name, new))
 
+        lingers = bool(retired) and new is not None
+        if (old and old.certificate) != (new and new.certificate):
+            retired += [expiries.key(old.expiry_id)] if old and old.expiry_id else []
+            new = new and replace(new, expiry_id=new.revision if new.certificate else None)
+            if new and new.tls and new.tls.expires_at:
+                before.append(
+                    expiries.Expiries(table).row_of(new.revision, Expiry(new.id, new.tls.expires_at))
+                )
+
         unchanged = ("revision = :seen", {"seen": old.revision}) if old else ("attribute_not_exists(pk)", {})
         first = (
             table.put_action(_row(new, table.clock.now()), *unchanged)
@@ -206,7 +216,7 @@ class Subscribers:
             action = tenants.touch_action if change.takes_a_place else tenants.unchanged_action
             on_tenant = transactions.Guard(change.allowed_by.uid, action(table, change.allowed_by))
         together = transactions.Together(actions, on_tenant)
-        return _Write(filters, before, together, retired, lingers=bool(retired) and new is not None)
+        return _Write(filters, before, together, retired, lingers)
 
     def amend_if_unchanged(self, amended: Subscriber) -> bool:
         """For a change that leaves alone what the subscriber follows. It needs no transaction."""

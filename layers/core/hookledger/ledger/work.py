@@ -72,6 +72,8 @@ def key_of(ref: WorkRef) -> Row:
     if ref.kind == "chunk":  # all chunks of one run share a partition, so one query counts the run
         run_uid, number = ref.id.split(".")
         return {"pk": f"chunk#{run_uid}", "sk": number}
+    if ref.kind == "expiry":
+        return {"pk": f"notices#{ref.id}", "sk": ref.kind}
     reminder, _, delivery_id = ref.id.partition("/")
     if delivery_id:  # a series' occurrences share its partition, in order
         return {"pk": f"reminder#{reminder}", "sk": OCCURRENCE + delivery_id}

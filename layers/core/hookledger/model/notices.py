@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 
 from hookledger.model.identity import digest
-from hookledger.model.times import HOUR, MINUTE, SECOND, rfc3339
+from hookledger.model.times import DAY, HOUR, MINUTE, SECOND, rfc3339
 from hookledger.model.work import WorkItem
 
 TOPIC = "hookledger"
@@ -16,6 +16,7 @@ NoticeType = Literal[
     "subscriber.disabled",
     "subscriber.recovered",
     "subscriber.deleted",
+    "subscriber.certificate_expiring",
     "deliveries.failed",
 ]
 OutboxName = Literal["subscribers", "deliveries"]
@@ -25,6 +26,8 @@ FIRST_GAP_MS = 5 * SECOND
 LONGEST_GAP_MS: dict[OutboxName, int] = {"subscribers": 2 * MINUTE, "deliveries": HOUR}
 SUBSCRIBERS_NAMED = 500  # in one notice. Even with every character escaped, that fits an event's data.
 SOURCES_NAMED = 100
+EXPIRY_NOTICE_MS = 30 * DAY
+SAVED_WITHIN_MS = 2 * MINUTE  # longer than any request to the API
 
 
 class Fact(Struct, frozen=True, omit_defaults=True):
@@ -41,10 +44,25 @@ class Fact(Struct, frozen=True, omit_defaults=True):
     reminder: str | None = None
     reminders: tuple[str, ...] = ()  # for `subscriber.deleted`: the soonest of those that were pending
     count: int = 0  # and how many were
+    expires_at: int = 0  # for `subscriber.certificate_expiring`
 
     @property
     def outbox(self) -> OutboxName:
         return "deliveries" if self.type == "deliveries.failed" else "subscribers"
+
+
+class Expiry(Struct, frozen=True):
+    """Of a subscriber's client certificate."""
+
+    subscriber: str
+    at: int
+
+    def notice_at(self, now: int) -> int:
+        """This is stored before its subscriber, and a worker that came in between would drop it."""
+        return max(self.at - EXPIRY_NOTICE_MS, now + SAVED_WITHIN_MS)
+
+
+ExpiryItem = WorkItem[Expiry, None]
 
 
 class Outbox(Struct, frozen=True):
@@ -123,4 +141,6 @@ def _notice(facts: Sequence[Fact]) -> Notice:
             "count": sum(fact.count for fact in facts),
             "reminders": [one for fact in facts for one in fact.reminders][:SOURCES_NAMED],
         }
+    if first.type == "subscriber.certificate_expiring":
+        data["expires_at"] = rfc3339(min(fact.expires_at for fact in facts))
     return Notice(first.type, first.at, data, facts)

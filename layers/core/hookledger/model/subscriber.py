@@ -68,7 +68,7 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     oauth2: OAuth2 | None = None
     token: Token | None = None
     tls: Tls | None = None
-    is_reported_expiring: bool = False  # of the certificate that it has now
+    expiry_id: str | None = None  # the ledger sets it: the work item that owes a notice of this certificate
     disabled_reason: str | None = None
     disabled_at: int | None = None  # the first release did not keep it
     failing_since: int | None = None
@@ -105,6 +105,10 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     def route(self) -> tuple[object, ...]:
         """How it is reached. What happened on one route says nothing of another."""
         return self.url, self.destination, self.oauth2, self.tls
+
+    @property
+    def certificate(self) -> str | None:
+        return self.tls.certificate if self.tls else None
 
     @property
     def is_polled(self) -> bool:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from hookledger.model.instructions import Instruction
 from hookledger.model.times import HOUR
 
-Kind = Literal["run", "chunk", "reminder", "backlog", "redrive", "notices", "erasure", "stats"]
+Kind = Literal["run", "chunk", "reminder", "backlog", "redrive", "notices", "erasure", "stats", "expiry"]
 Doc = TypeVar("Doc")
 Progress = TypeVar("Progress")
 

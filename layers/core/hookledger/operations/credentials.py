@@ -44,7 +44,7 @@ def _check_token_url(ctx: Context, old: Subscriber, new: Subscriber, url: str) -
     except urls.BadUrl as error:
         raise Invalid("oauth2.token_url", str(error)) from None
     known = [old.url, *([old.oauth2.token_url] if old.oauth2 else [])]
-    keeps_certificate = new.tls is old.tls and old.tls and old.tls.certificate
+    keeps_certificate = new.tls is old.tls and old.certificate
     if keeps_certificate and not any(urls.same_origin(one, url) for one in known):
         raise Invalid(
             "tls",
