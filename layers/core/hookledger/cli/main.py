@@ -80,7 +80,7 @@ for name, group in {
     app.add_typer(group, name=name, rich_help_panel="Every day")
 for name, group in {"tenants": tenants.app, "keys": keys.app, "erasures": erasures.app}.items():
     app.add_typer(group, name=name, rich_help_panel="Tenants and access")
-for command in (audit.audit, keys.whoami, keys.signing_keys):
+for command in (audit.audit, keys.whoami, keys.signing_keys, keys.trust_policy):
     app.command(rich_help_panel="Tenants and access")(command)
 app.add_typer(deployment.infrai, name="infrai", rich_help_panel="A deployment")
 app.add_typer(restore.app, name="table", rich_help_panel="A deployment")

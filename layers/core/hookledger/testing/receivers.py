@@ -8,11 +8,13 @@ from typing import Self
 
 import msgspec
 
+from hookledger import views
 from hookledger.adapters.clock import SystemClock
 from hookledger.adapters.replies import Outcome
 from hookledger.engine.sending.requests import headers_for
 from hookledger.model.attempt import DEFAULT_HEADERS, Reply, Request
 from hookledger.model.ports import Secrets
+from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import Clock, to_datetime
 from hookledger.testing.forwarding import Receiver
 from hookledger.testing.webhook import Webhook
@@ -62,28 +64,32 @@ class Receivers:
         if request.body is None:  # a shadow run
             return Outcome(sent=False)
         assert request.subscriber is not None
-        now, webhook_id = self._clock.now(), request.headers["webhook-id"]
-        # A verifier refuses a signature whose time is minutes from its own clock, which did not jump.
-        signed = headers_for(
-            request.subscriber,
-            webhook_id,
-            request.body,
-            self._signing_keys,
-            now=now,
-            signed_at=SystemClock().now(),
-        )
+        headers = self._signed_again(request.subscriber, DEFAULT_HEADERS | request.headers, request.body)
         webhook = Webhook(
             subscriber=request.subscriber.id,
             url=request.url,
-            at=to_datetime(now),
-            headers={
-                name.lower(): value for name, value in (DEFAULT_HEADERS | request.headers | signed).items()
-            },
+            at=to_datetime(self._clock.now()),
+            headers=headers,
             body=request.body,
         )
         outcome = self._fault(webhook) or self._forward(webhook) or Outcome(status=200)
         self.attempts.append(dataclasses.replace(webhook, status=outcome.status, failure=outcome.failure))
         return outcome
+
+    def offered(self, subscriber: Subscriber, answer: str) -> str:
+        """The answer to a poll, with signatures that verify."""
+        polled = msgspec.json.decode(answer, type=views.Polled)
+        for offer in polled.items:
+            offer.headers.update(self._signed_again(subscriber, offer.headers, offer.body.encode()))
+        return msgspec.json.encode(polled).decode()
+
+    def _signed_again(self, subscriber: Subscriber, headers: dict[str, str], body: bytes) -> dict[str, str]:
+        """A verifier refuses a signature whose time is minutes from its own clock, which did not jump."""
+        now, real = self._clock.now(), SystemClock().now()
+        signed = headers_for(
+            subscriber, headers["webhook-id"], body, self._signing_keys, now=now, signed_at=real
+        )
+        return {name.lower(): value for name, value in (headers | signed).items()}
 
     def _fault(self, webhook: Webhook) -> Outcome | None:
         for fault in reversed(self.faults):

@@ -1,6 +1,7 @@
 """One test's stack: the production handlers on a table of their own, with no thread that works by itself."""
 
 import contextlib
+import re
 import sys
 import threading
 import uuid
@@ -9,6 +10,7 @@ from ipaddress import ip_network
 from random import Random
 from typing import Any
 from unittest import mock
+from urllib.parse import unquote
 
 import msgspec
 
@@ -38,6 +40,7 @@ def _start_unless_reaper(thread: threading.Thread, start: Any = threading.Thread
 # Importing ministack starts a thread that never ends, for TTL. These tables have no TTL.
 with mock.patch.object(threading.Thread, "start", _start_unless_reaper):
     from hookledger.local.direct import DirectClient
+    from hookledger.local.emulated_accounts import ApprovedRoles
     from hookledger.local.sqs import BACKSTOP
     from hookledger.local.stack import LocalSecrets
     from hookledger.local.stream import StreamStandIn, tapping
@@ -45,6 +48,7 @@ with mock.patch.object(threading.Thread, "start", _start_unless_reaper):
 LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1/128"))
 OUTCOME_PATHS = ("/v1/runs", "/v1/reminders", "/v1/redrives")
 STATISTICS_PATH = "/v1/stats"
+POLL_PATH = re.compile(r"/v1/subscribers/([^/]+)/poll")
 MAX_ROUNDS = 200  # of work that makes more work while no time passes
 
 
@@ -79,6 +83,7 @@ class Stack:
             queues=Queues(sqs=self._queue, infrai=None, worker=self._queue),
             secrets=keys,
             guard=Guard((*checked.allowed_networks, *LOOPBACK), trusts_tenants=True),
+            roles=ApprovedRoles(),
             may_idle=False,
         )
 
@@ -90,9 +95,12 @@ class Stack:
     def api(self, event: LambdaEvent, _: LambdaContext) -> HttpAnswer:
         """Runs on the server's threads, so it keeps its errors for the test's."""
         method, path = event["requestContext"]["http"]["method"], event["rawPath"]
+        poll = POLL_PATH.fullmatch(path) if method == "POST" else None
         try:
             if method != "GET":
                 self.clock.catch_up()
+                if poll:
+                    self.settle()
             elif path.startswith(OUTCOME_PATHS):
                 self.settle()
             elif path.startswith(STATISTICS_PATH):
@@ -101,6 +109,10 @@ class Stack:
             answer = api.handle(self.services, event, _Context())
             if answer["statusCode"] >= 500:
                 raise RuntimeError(f"hookledger failed on {method} {path}: {answer['body']}")
+            if poll and answer["statusCode"] == 200:
+                subscriber = self.services.ledger.subscribers.get(unquote(poll[1]))
+                if subscriber:
+                    answer["body"] = self.receivers.offered(subscriber, answer["body"])
             # The application is waiting for this answer, perhaps with a lock or an event loop that its own
             # receiver needs. If it has one, the work waits until the test asks for it.
             if not self.receivers.forwards:

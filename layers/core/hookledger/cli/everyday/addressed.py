@@ -7,12 +7,15 @@ from msgspec.structs import asdict
 
 from hookledger import views
 from hookledger.cli.connecting import Json, with_client
+from hookledger.cli.everyday.destinations import is_polled
 from hookledger.cli.everyday.explain import print_history, verdict_of
 from hookledger.cli.everyday.finding import RunArgument, RunTenant, RunTopic, run_of
 from hookledger.cli.everyday.watching import kind_of, tenant_of, watched
 from hookledger.cli.options import Timeout
 from hookledger.cli.output import Exit, Failure, end, print_facts, print_json, say, state, warn
 from hookledger.client import Client
+
+POLL_SECONDS = 10  # enough for `listen --poll`. Nobody may be polling at all.
 
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the outcome, and exit 1 unless it is accepted.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only the new run's id.")]
@@ -71,6 +74,9 @@ def _report(
     quiet: bool,
     json: bool,
 ) -> None:
+    if not run.cancelled and (wait or not (quiet or json)) and is_polled(client.subscriber(subscriber)):
+        warn(f"{subscriber} polls, so this waits until it is polled for and acknowledged")
+        timeout = POLL_SECONDS if timeout is None else timeout
     if wait and not run.cancelled:
         run = views.AddressedRun(**asdict(watched(client, run.id, timeout, json)), webhook_id=run.webhook_id)
     if quiet:

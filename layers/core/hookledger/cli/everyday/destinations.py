@@ -119,6 +119,10 @@ def parts_lost(old: views.Subscriber, new: views.Subscriber) -> list[str]:
     ]
 
 
+def is_polled(subscriber: views.Subscriber | None) -> bool:
+    return subscriber is not None and subscriber.destination == views.Destination("poll")
+
+
 def facts_of(subscriber: views.Subscriber) -> list[tuple[str, object]]:
     """They have no secret, nor the mask of one."""
     destination, oauth2, tls = subscriber.destination, subscriber.oauth2, subscriber.tls

@@ -2,13 +2,14 @@
 
 import shlex
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 import typer
 
 from hookledger import views
 from hookledger.cli.connecting import Json, if_allowed, if_found, with_client
+from hookledger.cli.everyday import destinations
 from hookledger.cli.everyday.finding import RunTopic, of_known_tenant, require_customer, run_of
 from hookledger.cli.everyday.waiting import ITS_TURN, run_ahead, skip_command, why_waiting
 from hookledger.cli.everyday.watching import kind_of, tenant_of
@@ -30,6 +31,12 @@ _SKIPS = {
     "superseded": "the subscriber had accepted a newer version",
     "cohort": "the subscriber is outside the run's cohort",
     "shadow": "this is a shadow run",
+}
+# The reasons that do not speak for themselves.
+_FAILURES = {
+    "oauth2": "its token server gave no access token",
+    "aws_role": "its role could not be assumed",
+    "unacknowledged": "a poll took it, and the lease ran out",
 }
 
 
@@ -124,8 +131,11 @@ def _of_reminder(reminder: views.ReminderDetail, who: views.Subscriber | None) -
     """Gives the verdict and the remedy."""
     if accepted := _accepted(reminder.history):
         return accepted, None
-    so_far = f"{_tried(reminder)}, the last with {reminder.reason}" if reminder.attempts else "no attempt"
-    if reminder.state == "pending":
+    so_far = f"{_tried(reminder)}, the last with {_reason(reminder)}" if reminder.attempts else "no attempt"
+    awaits_poll = reminder.state == "pending" and destinations.is_polled(who)
+    if awaits_poll:
+        verdict = _awaiting_poll(reminder)
+    elif reminder.state == "pending":
         at = reminder.next_attempt_at
         coming = f"the next is at {plain(at)}." if at else "its turn has not come."
         verdict = f"Pending after {so_far}: {why_waiting(reminder) or coming}"
@@ -134,7 +144,7 @@ def _of_reminder(reminder: views.ReminderDetail, who: views.Subscriber | None) -
         verdict = f"Skipped: {why or reminder.reason}."
     else:
         verdict = f"{reminder.state.title()} after {so_far}. It will not be tried again by itself."
-    can_hurry = reminder.state == "pending" and reminder.waiting_for in (None, "outage")
+    can_hurry = reminder.state == "pending" and not awaits_poll and reminder.waiting_for in (None, "outage")
     if who is None or reminder.cancelled or not (can_hurry or is_redrivable(reminder.state, reminder.reason)):
         return verdict, None
     command = f"hookledger reminders redrive {shlex.quote(reminder.id)} --state {reminder.state}"
@@ -146,6 +156,9 @@ def _of_reminder(reminder: views.ReminderDetail, who: views.Subscriber | None) -
 
 def _accepted(history: Sequence[views.Happening]) -> str | None:
     found = next((one for one in history if one.kind == "accepted"), None)
+    if found and found.status is None:
+        at = found.at + timedelta(milliseconds=found.duration_ms or 0)
+        return f"Accepted: the subscriber polled for it, and acknowledged it at {plain(at)}."
     return f"Accepted: the receiver answered {found.status} at {plain(found.at)}." if found else None
 
 
@@ -157,7 +170,8 @@ def _facts_of(who: views.Subscriber | None) -> list[tuple[str, object]]:
     if who is None:
         return []
     return [
-        ("URL now", who.url),
+        ("Destination now" if who.destination else "URL now", who.url),
+        *destinations.facts_of(who),
         ("Status", f"{who.status} ({who.disabled_reason})" if who.disabled_reason else who.status),
         ("Disabled since", who.disabled_at),
         ("Health", state(who.health)),
@@ -226,15 +240,26 @@ def _tried(delivery: views.Delivery | views.Reminder) -> str:
     return f"{delivery.attempts} attempt{'s' * (delivery.attempts != 1)}"
 
 
+def _reason(delivery: views.Delivery | views.Reminder) -> str:
+    meaning = _FAILURES.get(delivery.reason or "")
+    return f"{delivery.reason} ({meaning})" if meaning else str(delivery.reason)
+
+
+def _awaiting_poll(delivery: views.Delivery | views.Reminder) -> str:
+    so_far = f" It has had {_tried(delivery)}, the last with {_reason(delivery)}." * bool(delivery.attempts)
+    return f"Pending: it waits for the subscriber to poll for it and acknowledge it.{so_far}"
+
+
 def verdict_of(run: views.Run, delivery: views.DeliveryDetail) -> str:
     """For a delivery that is no longer pending."""
     tried = _tried(delivery)
     if accepted := _accepted(delivery.history):
         return accepted
     if delivery.state == "failed" and run.test:
-        return f"Failed with {delivery.reason}. A test event is not retried."
+        return f"Failed with {_reason(delivery)}. A test event is not retried."
     if delivery.state == "failed":
-        return f"Failed after {tried}, the last with {delivery.reason}. It will not be tried again by itself."
+        last = _reason(delivery)
+        return f"Failed after {tried}, the last with {last}. It will not be tried again by itself."
     if delivery.state == "unknown":
         return f"Unknown ({delivery.reason}): it may have arrived, and at_most_once forbids another try."
     if delivery.reason == "cancelled" and run.copy_of and not run.cancelled:
@@ -262,7 +287,9 @@ def _pending(
         return "Pending: the subscriber is disabled, and nothing is sent to it until it is enabled.", enable
     if delivery.waiting_for_version is not None:
         return _held_up(client, run, who, delivery.waiting_for_version)
-    so_far = f"{_tried(delivery)} so far, the last with {delivery.reason}"
+    if destinations.is_polled(who):
+        return _awaiting_poll(delivery), None
+    so_far = f"{_tried(delivery)} so far, the last with {_reason(delivery)}"
     if waiting := why_waiting(delivery):
         verdict = f"Pending: {so_far}, and {waiting}" if delivery.attempts else f"Pending: {waiting}"
         can_hurry = delivery.waiting_for == "outage"
@@ -289,7 +316,7 @@ def _held_up(client: Client, run: views.Run, who: views.Subscriber, version: int
         verdict += f" That one waits too: {waiting}"
     if ahead is None or ahead.state != "pending" or not ahead.attempts:
         return verdict, None
-    verdict += f" That one has had {_tried(ahead)}, the last with {ahead.reason}."
+    verdict += f" That one has had {_tried(ahead)}, the last with {_reason(ahead)}."
     if ahead.next_attempt_at and not ahead.waiting_for:
         verdict += f" Its next is at {plain(ahead.next_attempt_at)}."
     return f"{verdict} Mend the receiver, or skip that version for good.", skip_command(ahead_id, who.id)

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
+import msgspec
 import typer
 
 from hookledger import views
@@ -133,3 +134,14 @@ def signing_keys(client: Client, json: Json = False) -> None:
     """Print the public keys that verify an asymmetric signature, the newest first."""
     for key in client.signing_keys().items:
         print_json(key) if json else say(key.public_key)
+
+
+@with_client
+def trust_policy(
+    client: Client,
+    tenant: Annotated[str | None, typer.Option(help="Whose role it is for, if a tenant's.")] = None,
+    json: Json = False,
+) -> None:
+    """Print the trust policy that the role of a queue or a bus must have, as IAM takes it."""
+    found = client.trust_policy(tenant=tenant)
+    print_json(found) if json else print(msgspec.json.format(msgspec.json.encode(found.policy)).decode())

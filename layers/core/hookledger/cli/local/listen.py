@@ -12,6 +12,7 @@ from rich.text import Text
 from hookledger import views
 from hookledger.adapters.clock import SystemClock
 from hookledger.cli.connecting import Json, Stack, client_of, if_found
+from hookledger.cli.everyday.destinations import is_polled
 from hookledger.cli.local.commands import until_stopped
 from hookledger.cli.local.forwarding import Forwarding
 from hookledger.cli.local.poller import Poller
@@ -93,7 +94,7 @@ def _poll(client: Client, id: str, forward: str | None, known: list[str], status
 
             poller = Poller(client, id, SystemClock(), receive)
         # A poll would say so too, but none is made while the server is down.
-        if client.subscriber(id).destination != views.Destination("poll"):
+        if not is_polled(client.subscriber(id)):
             raise Failure(f"{id} is not polled; `hookledger subscribers put ID --poll` makes one that is")
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         poller.run()

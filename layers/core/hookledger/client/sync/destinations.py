@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from hookledger import views
 from hookledger.client.arguments import Name
+from hookledger.client.decoding import decoded
 from hookledger.client.encoding import given, path_of
 from hookledger.client.fields import several
 from hookledger.client.sync.calls import Calls
@@ -27,6 +28,11 @@ class DestinationCalls(Calls):
         """Accepts up to 500. After a lost answer, the retry lists what the first try accepted as ignored."""
         body = {"webhook_ids": several(webhook_ids, "webhook_ids")}
         return self._api.call(views.Acknowledged, "POST", path_of("subscribers", id, "ack"), body)
+
+    def trust_policy(self, *, tenant: Name | None = None) -> views.TrustPolicy:
+        """For the role of a queue or a bus. A tenant's key gets its own."""
+        response = self._api.request("GET", path_of("trust-policy"), query={"tenant": tenant})
+        return decoded(response, views.TrustPolicy)
 
     def signing_keys(self) -> views.SigningKeys:
         """The public keys that verify an asymmetric signature."""
