@@ -1,7 +1,6 @@
 """Destinations and credentials on the command line, and in what it imports."""
 
 import csv
-import dataclasses
 import io
 import json
 from datetime import UTC, datetime
@@ -10,7 +9,6 @@ import pytest
 import trustme
 
 from hookledger.cli.everyday import addressed
-from hookledger.local.emulated_accounts import ApprovedRoles
 from hookledger.model.times import MINUTE, rfc3339
 from hookledger.views import MASK
 from tests.kit.certificates import identity, root
@@ -25,13 +23,11 @@ TLS = "--tls-certificate certificate --tls-private-key private_key --tls-ca ca"
 POLLED = "subscribers put a --poll --topic shipments"
 
 
-@pytest.fixture
-def world(world, tmp_path, monkeypatch):
-    world.services = dataclasses.replace(world.services, roles=ApprovedRoles())
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, text in (PEMS | {"secret": SECRET}).items():
         (tmp_path / name).write_text(text)
-    return world
 
 
 def facts(ran):
@@ -142,8 +138,8 @@ def test_explain_follows_a_delivery_from_waiting_to_its_acknowledgement(world, c
     assert (offer["headers"]["webhook-id"], offer["body"]) == (webhook_id, body.strip())
     assert cli(f"subscribers ack a {webhook_id}").ok() == "1 accepted.\n"
     assert verdict().startswith("Accepted: the subscriber polled for it, and acknowledged it at 2030-")
-    again = cli(f"subscribers ack a {webhook_id}")
-    assert (again.code, webhook_id in again.err) == (1, True)
+    never = cli(f"subscribers ack a msg_{'0' * 32}")
+    assert (never.code, "0" * 32 in never.err) == (1, True)
 
 
 def test_explain_offers_no_redrive_for_a_reminder_that_waits_to_be_polled(world, cli):
@@ -161,7 +157,7 @@ def test_waiting_for_a_test_event_that_nobody_polls_for_ends(cli, monkeypatch):
     assert (sent.code, waited.code, "a polls" in sent.err, "a polls" in waited.err) == (0, 5, True, True)
 
 
-IMPORT = "subscribers import - --json --ignore-column health --ignore-column endpoint_id"
+IMPORT = "subscribers import - --json --allow-no-tenant --ignore-column health --ignore-column endpoint_id"
 
 
 @pytest.mark.parametrize(

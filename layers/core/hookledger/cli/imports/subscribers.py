@@ -37,12 +37,20 @@ def _destination(value: Any) -> msgspec.Raw:
     return cells.json_object(value)
 
 
+def _tls(value: Any) -> dict[str, Any] | None:
+    """A list of subscribers shows `expires_at`, which the API takes from the certificate."""
+    if (given := cells.removable_object(value)) is None:
+        return None
+    members = msgspec.json.decode(given, type=dict[str, Any])
+    return {name: one for name, one in members.items() if name != "expires_at"}
+
+
 READERS: Readers = {
     "id": cells.name,
     "url": cells.name,
     "destination": _destination,
     "oauth2": cells.removable_object,
-    "tls": cells.removable_object,
+    "tls": _tls,
     "asymmetric_signature": cells.flag,
     "tenant": cells.name,
     "topics": cells.names,

@@ -25,7 +25,7 @@ class DestinationCalls(Calls):
         return self._api.call(views.Polled, "POST", path_of("subscribers", id, "poll"), body)
 
     def ack(self, id: Name, webhook_ids: Iterable[str]) -> views.Acknowledged:
-        """Accepts up to 500. After a lost answer, the retry lists what the first try accepted as ignored."""
+        """Accepts up to 500. After a lost answer, the retry may list what the first accepted as ignored."""
         body = {"webhook_ids": several(webhook_ids, "webhook_ids")}
         return self._api.call(views.Acknowledged, "POST", path_of("subscribers", id, "ack"), body)
 
