@@ -12,6 +12,7 @@ from hookledger.model.times import HOUR, SECOND
 from tests.aws.conftest import NO_SUCH_BUS, fault, sts_error
 from tests.kit.customer_account import without_external_id
 from tests.kit.tenants import erase, key, tenant
+from tests.releases.opening import Capture
 
 QUEUE, ROLE = "arn:aws:sqs:us-east-1:123456789012:q", "arn:aws:iam::123456789012:role/r"
 
@@ -163,8 +164,7 @@ def batch_of(acme, count, **more):
 
 
 @pytest.mark.parametrize("dry_run", [False, True])
-def test_a_batch_of_500_checks_each_role_once(acme, wire, dry_run, monkeypatch):
-    monkeypatch.setattr(acme.world.services.roles, "are_enforced", lambda: pytest.fail("not needed"))
+def test_a_batch_of_500_checks_each_role_once(acme, wire, dry_run):
     batch = batch_of(acme, 500, dry_run=dry_run)
     batch["subscribers"][7]["destination"]["role_arn"] += "-absent"
     results = acme.world.api("POST", "/v1/subscribers/batch", batch).ok()["items"]

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 
@@ -304,6 +306,27 @@ def test_no_session_is_stored_logged_or_shown_though_aws_quotes_it(acme, wire, k
 
 
 def test_the_functions_load_none_of_this_as_they_start():
-    code = "import sys, hookledger.handlers.environment, hookledger.handlers.worker, hookledger.handlers.api.app"
-    loaded = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True).split()
-    assert {name.rpartition(".")[2] for name in loaded if "adapters.aws_" in name} == {"aws_calls", "aws_http"}
+    code = (
+        "import sys, hookledger.handlers.environment, hookledger.handlers.worker, hookledger.handlers.api.app"
+    )
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; print(*sys.modules)"], text=True
+    ).split()
+    assert {name.rpartition(".")[2] for name in loaded if "adapters.aws_" in name} == {
+        "aws_calls",
+        "aws_http",
+    }
+
+
+def test_a_role_that_stays_shut_is_an_outage_and_is_not_asked_for_with_each_event(acme, customer, wire):
+    arn, saved = subscribed(acme, "queue")
+    acme.role(customer("bolt").trust)
+    wire.calls.clear()
+    for version in range(60):
+        acme.sent(version=version)
+        acme.world.advance(SECOND)
+    assert acme.world.api("GET", f"/v1/subscribers/{saved['id']}").ok()["held_for"] == "outage"
+    assert len(wire.assumed()) < 60
+    acme.role(acme.trust)
+    acme.world.advance(HOUR)
+    assert len(acme.received(arn)) == 60

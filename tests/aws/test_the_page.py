@@ -56,10 +56,16 @@ def test_the_commands_lead_to_a_webhook_that_the_official_verifier_takes(aws_url
 def test_any_role_will_do_in_an_emulator_that_enforces_none(tmp_path):
     with ministack(tmp_path) as url, dev(env={"AWS_ENDPOINT_URL": url}) as stack:
         account = CustomerAccount(url, "000000000000")
-        bus = {"type": "eventbridge", "bus_arn": account.bus(), "role_arn": "arn:aws:iam::000000000000:role/x"}
+        bus = {
+            "type": "eventbridge",
+            "bus_arn": account.bus(),
+            "role_arn": "arn:aws:iam::000000000000:role/x",
+        }
         stack.client.put_tenant("acme", topics=["orders"])
         with pytest.raises(HookledgerError, match="bus does not exist"):
-            stack.client.put_subscriber("a", tenant="acme", destination=bus | {"bus_arn": bus["bus_arn"] + "2"})
+            stack.client.put_subscriber(
+                "a", tenant="acme", destination=bus | {"bus_arn": bus["bus_arn"] + "2"}
+            )
         stack.client.put_subscriber("a", tenant="acme", destination=bus)
         stack.client.publish("orders", "k", 1, "order.paid", {}, tenant="acme")
         assert eventually(lambda: account.received(bus["bus_arn"]))[0]["detail-type"] == "order.paid"

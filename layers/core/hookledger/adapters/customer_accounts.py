@@ -48,7 +48,7 @@ class CustomerAccounts:
     def are_enforced(self) -> bool:
         return True
 
-    def check(self, uses: Sequence[RoleUse], within_ms: int) -> list[Finding]:
+    def check(self, uses: Sequence[RoleUse], within_ms: int, *, is_strict: bool = True) -> list[Finding]:
         from hookledger.adapters.role_checks import check
 
-        return check(self, uses, within_ms)
+        return check(self, uses, within_ms, is_strict=is_strict)

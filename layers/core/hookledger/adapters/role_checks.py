@@ -18,16 +18,20 @@ AT_ONCE = 16  # workers share the account's quota of requests to STS
 CALL_SECONDS = 5
 
 
-def check(accounts: CustomerAccounts, uses: Sequence[RoleUse], within_ms: int) -> list[Finding]:
+def check(
+    accounts: CustomerAccounts, uses: Sequence[RoleUse], within_ms: int, *, is_strict: bool
+) -> list[Finding]:
+    """Unless it `is_strict`, a role need not ask for the external id."""
     findings: dict[RoleUse, Finding] = {}
     if within_ms > 0:
-        asyncio.run(_Checks(Sessions(accounts), findings).run(uses, within_ms / SECOND))
+        asyncio.run(_Checks(Sessions(accounts), findings, is_strict).run(uses, within_ms / SECOND))
     return [findings.get(use, "unchecked") for use in uses]
 
 
 class _Checks:
-    def __init__(self, sessions: Sessions, findings: dict[RoleUse, Finding]) -> None:
+    def __init__(self, sessions: Sessions, findings: dict[RoleUse, Finding], is_strict: bool) -> None:
         self._sessions = sessions
+        self._is_strict = is_strict
         self._findings = findings
         self._trusts: dict[tuple[str, str], asyncio.Future[Finding]] = {}
 
@@ -57,7 +61,7 @@ class _Checks:
 
     async def _trust(self, use: RoleUse) -> Finding:
         finding, _ = await self._assume(use)
-        if finding != "sound":
+        if finding != "sound" or not self._is_strict:
             return finding
         # The wrong one has the form of a real one, so that a pattern which any tenant's would match is found.
         for other_id in ("", digest("wrong", use.external_id)):

@@ -24,10 +24,10 @@ class EmulatedAccounts(CustomerAccounts):
     def are_enforced(self) -> bool:
         return super().check([_NO_SUCH_ROLE], 10 * SECOND) != ["open"]
 
-    def check(self, uses: Sequence[RoleUse], within_ms: int) -> list[Finding]:
-        findings = super().check(uses, within_ms)
+    def check(self, uses: Sequence[RoleUse], within_ms: int, *, is_strict: bool = True) -> list[Finding]:
+        findings = super().check(uses, within_ms, is_strict=is_strict)
         if "open" in findings and not self.are_enforced():
-            return ["sound" if one == "open" else one for one in findings]
+            return super().check(uses, within_ms, is_strict=False)
         return findings
 
 

@@ -19,7 +19,9 @@ DISABLE_AFTER_MS = 5 * DAY
 LULL_MS = 36 * HOUR
 NOTE_FAILURE_EVERY_MS = 6 * HOUR  # as each time costs a write
 # The receiver is not there. Any other failure, such as a 400 or a 500, is an answer.
-ABSENCES = frozenset({"timeout", "connect", "dns", "tls", "oauth2", "http_502", "http_503", "http_504"})
+ABSENCES = frozenset(
+    {"timeout", "connect", "dns", "tls", "oauth2", "aws_role", "http_502", "http_503", "http_504"}
+)
 
 
 @dataclass(slots=True)

@@ -35,7 +35,7 @@ def for_caller(ctx: Context, view: Any, subscriber_id: str | None) -> Any:
             whose = getattr(value, "subscriber", subscriber)
             fields = {name: masked(getattr(value, name), name, whose) for name in value.__struct_fields__}
             return replace(value, **fields)
-        if value and field in ("url", "token_url") and is_tenants:
+        if value and field in ("url", "token_url") and is_tenants and not value.startswith("arn:"):
             return masking.masked_url(value, MASK)
         if value and field == "excerpt":
             secrets = secrets_by_subscriber().get(subscriber)

@@ -118,7 +118,9 @@ def dev(
         raise Failure("--sam runs no export function, so it exports nothing; leave out --export")
     try:
         folder = Folder(export) if export else None
-        options = stack.Options(port, given_key, dynamodb_endpoint, allow_public, folder, aws_endpoint)
+        options = stack.Options(
+            port, given_key, dynamodb_endpoint, allow_public, folder, None if sam else aws_endpoint
+        )
         if sam:
             _serve_containers(settings, options, sam, sam_host)
             return
