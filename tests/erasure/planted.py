@@ -58,7 +58,14 @@ class Planted:
                 "description": self.mark(f"{name} description", owner, name),
                 "metadata": {"note": self.mark(f"{name} metadata", owner, name)},
             }
-            world.subscribe(name, tenant=owner, url=url, headers=headers, **secrets, **described)
+            oauth2 = {
+                "token_url": f"https://login.test/?{self.mark(f'{name} token url', owner, name)}",
+                "client_id": self.mark(f"{name} client id", owner, name),
+                "client_secret": self.mark(f"{name} client secret", owner, name),
+            }
+            world.subscribe(
+                name, tenant=owner, url=url, headers=headers, oauth2=oauth2, **secrets, **described
+            )
             rotation = {"secret": self._secret("second", name, owner)}
             world.api("POST", f"/v1/subscribers/{name}/rotate-secret", rotation).ok()
             follow(world, name, self.mark(f"{name} follow", owner, name))

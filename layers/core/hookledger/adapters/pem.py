@@ -117,7 +117,8 @@ def _key(field: str, text: str) -> Key:
 
 def _tidied(text: str) -> bytes:
     """A key that was copied from JSON or an environment file has its line breaks spelled out."""
-    return re.sub(r"\\[rn]|[^ -~]", "\n", text).encode()
+    lines = (line.strip() for line in re.split(r"\\[rn]|[^ -~]", text))
+    return "\n".join(filter(None, lines)).encode()
 
 
 def _is_for(certificate: x509.Certificate, key: Key) -> bool:
