@@ -59,6 +59,7 @@ BAD_KEYS = {
     "encrypted in the old way": (lambda: key_pem(LOADED, OLD_FORM, b"pw"), "is encrypted"),
     "short": (lambda: key_pem(rsa.generate_private_key(65537, 1024)), "2048 to 4096"),
     "another curve": (lambda: key_pem(ec.generate_private_key(ec.SECP256K1())), "P-256"),
+    "P-521": (lambda: key_pem(ec.generate_private_key(ec.SECP521R1())), "P-256 or P-384"),
     "Ed448": (lambda: key_pem(ed448.Ed448PrivateKey.generate()), "Ed25519"),
     "the mask": (lambda: MASK, "mask"),
     "oversized": (lambda: KEY + " " * 16_384, "at most 16384"),
@@ -202,4 +203,4 @@ def test_keys_that_a_batch_has_no_time_to_check_are_to_be_sent_again(world, monk
     items = [{"id": one, "url": "https://h.test/", "topics": [], "oauth2": oauth2} for one in names(200)]
     results = world.api("POST", "/v1/subscribers/batch", {"subscribers": items}).ok()["items"]
     assert {one["status"] for one in results} == {201, 429}
-    assert world.time - START < world.settings.api_timeout_seconds * 1000
+    assert world.time - START < 30_000

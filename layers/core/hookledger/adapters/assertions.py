@@ -16,7 +16,7 @@ def assertion(oauth2: OAuth2, private_key: str) -> str:
     # It was checked when it was saved, which takes up to 400 ms.
     key = serialization.load_pem_private_key(private_key.encode(), None, unsafe_skip_rsa_key_validation=True)
     if isinstance(key, ec.EllipticCurvePrivateKey):
-        algorithm = {256: "ES256", 384: "ES384", 521: "ES512"}[key.curve.key_size]
+        algorithm = f"ES{key.curve.key_size}"
     else:
         assert isinstance(key, rsa.RSAPrivateKey | ed25519.Ed25519PrivateKey)
         algorithm = "RS256" if isinstance(key, rsa.RSAPrivateKey) else "EdDSA"

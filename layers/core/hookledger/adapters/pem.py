@@ -19,8 +19,8 @@ from hookledger.model.times import from_datetime, rfc3339
 Key = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey
 
 RSA_BITS = range(2048, 4097)  # a longer key takes seconds to check
-CURVES = ("secp256r1", "secp384r1", "secp521r1")
-_KINDS = "must be an RSA key of 2048 to 4096 bits, an EC key on P-256, P-384 or P-521, or an Ed25519 key"
+CURVES = ("secp256r1", "secp384r1")  # we do not offer P-521 in TLS 1.2, so a server refuses such a key
+_KINDS = "must be an RSA key of 2048 to 4096 bits, an EC key on P-256 or P-384, or an Ed25519 key"
 _PEM = serialization.Encoding.PEM
 
 
@@ -96,13 +96,13 @@ def _certificates(field: str, text: str) -> list[x509.Certificate]:
 
 def _key(field: str, text: str) -> Key:
     """The check of an RSA key's primes takes up to 400 ms. The TLS library makes a quick one of its own."""
+    if "BEGIN ENCRYPTED" in text or "4,ENCRYPTED" in text:
+        raise Invalid(field, "is encrypted; remove its passphrase with: openssl pkey -in KEY.pem")
     try:
         key = serialization.load_pem_private_key(_tidied(text), None, unsafe_skip_rsa_key_validation=True)
-    except TypeError:
-        raise Invalid(field, "is encrypted; remove its passphrase with: openssl pkey -in KEY.pem") from None
     except UnsupportedAlgorithm:
         raise Invalid(field, _KINDS) from None
-    except ValueError:
+    except (TypeError, ValueError):
         raise Invalid(
             field, "must be a whole private key in PEM, such as one that starts -----BEGIN PRIVATE KEY-----"
         ) from None
