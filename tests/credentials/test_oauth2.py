@@ -237,7 +237,7 @@ def test_a_token_server_that_is_down_is_an_outage_which_a_new_token_url_ends(wor
     assert "the token server could not be reached" in last(deliver(world))["error"]
     publish(world, range(40))
     world.advance(30 * SECOND)
-    assert world.api("GET", "/v1/subscribers/a").ok()["held_for"] == "outage"
+    assert world.ledger.subscribers.get("a").outage
     put(world, oauth2=server.oauth2()).ok()
     world.advance(10 * SECOND)
     assert len(server.accepted) == 41
