@@ -321,12 +321,13 @@ def test_the_functions_load_none_of_this_as_they_start():
 def test_a_role_that_stays_shut_is_an_outage_and_is_not_asked_for_with_each_event(acme, customer, wire):
     arn, saved = subscribed(acme, "queue")
     acme.role(customer("bolt").trust)
-    wire.calls.clear()
     for version in range(60):
+        if version == 40:
+            wire.calls.clear()
         acme.sent(version=version)
         acme.world.advance(SECOND)
     assert acme.world.api("GET", f"/v1/subscribers/{saved['id']}").ok()["held_for"] == "outage"
-    assert len(wire.assumed()) < 60
+    assert len(wire.assumed()) < 10
     acme.role(acme.trust)
     acme.world.advance(HOUR)
     assert len(acme.received(arn)) == 60
