@@ -213,6 +213,7 @@ def test_stored_keys_work_in_a_new_stack_once_it_has_the_old_mac_key(operator, e
     with operator.api() as client:
         key = client.create_key("ci", "read").key
     old_secret, old_table = operator.output("MacSecret"), operator.output("TableName")
+    old_signing_secret = operator.output("SigningSecret")
     operator.aws("cloudformation").delete_stack(StackName=operator.stack)
     operator.aws("cloudformation").get_waiter("stack_delete_complete").wait(
         StackName=operator.stack, WaiterConfig={"Delay": 1}
@@ -230,6 +231,15 @@ def test_stored_keys_work_in_a_new_stack_once_it_has_the_old_mac_key(operator, e
     successor.run(f"table keep-keys {old_secret}").ok()
     with successor.api(key) as client:
         assert client.status().paused
+
+    def signing_key(arn):
+        return json.loads(successor.aws("secretsmanager").get_secret_value(SecretId=arn)["SecretString"])[
+            "current"
+        ]
+
+    assert signing_key(successor.output("SigningSecret")) != signing_key(old_signing_secret)
+    successor.run(f"table keep-keys {old_secret} {old_signing_secret}").ok()
+    assert signing_key(successor.output("SigningSecret")) == signing_key(old_signing_secret)
 
 
 def test_a_stack_with_its_own_table_keeps_its_own_mac_key(operator):

@@ -196,7 +196,7 @@ def test_a_role_is_refused_what_is_not_its_own(stack):
     readable = {
         function: [
             name
-            for name in ("Api", "Tick", "Cron", "Message", "Infrai")
+            for name in ("Api", "Signing", "Tick", "Cron", "Message", "Infrai")
             if allowed(
                 function, "secretsmanager", "get_secret_value", SecretId=stack.outputs[f"{name}Secret"]
             )
@@ -206,8 +206,8 @@ def test_a_role_is_refused_what_is_not_its_own(stack):
     shared = ["Message", "Infrai"]
     assert readable == {
         "Tick": ["Tick", "Cron", *shared],
-        "Worker": shared,
-        "Api": ["Api", *shared],
+        "Worker": ["Signing", *shared],
+        "Api": ["Api", "Signing", *shared],
         "Feed": [],
     }
     worker = {"FunctionName": stack.physical("Worker"), "InvocationType": "DryRun"}

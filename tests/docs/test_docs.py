@@ -17,7 +17,9 @@ from pathlib import Path
 
 import pytest
 import stripe
+import time_machine
 import typer
+from standardwebhooks import WebhookVerificationError
 
 from hookledger import Client
 from hookledger.cli.main import app
@@ -155,6 +157,20 @@ def test_the_receiver_example_refuses_forgeries_and_keeps_the_newest_version():
     assert [post(8), post(7), post(8), post(9, "whsec_" + "B" * 32)] == [200, 200, 200, 401]
     assert post(10, test=True) == 200
     assert db.execute("SELECT version FROM shipments").fetchall() == [(8,)]
+
+
+def test_the_public_key_example_verifies_a_delivery_at_its_own_endpoint_only(world):
+    example = {}
+    exec(blocks("docs/receiving.md", "python")[1], example)
+    world.subscribe("a", "b", asymmetric_signature=True)
+    world.send(version=7)
+    world.drain()
+    (post,), keys = world.receivers.to("a"), world.api("GET", "/v1/signing-keys").ok()
+    own, other = (world.api("GET", f"/v1/subscribers/{one}").ok()["endpoint_id"] for one in "ab")
+    with time_machine.travel(post.at / 1000):
+        assert example["verified"](own, keys, post.headers, post.raw)["version"] == 7
+        with pytest.raises(WebhookVerificationError):
+            example["verified"](other, keys, post.headers, post.raw)
 
 
 @pytest.mark.parametrize("proxy", [str, str.title], ids=["as sent", "behind a proxy that changes case"])
