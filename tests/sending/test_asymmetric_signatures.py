@@ -145,3 +145,25 @@ def test_a_subscriber_that_is_disabled_while_the_key_is_fetched_is_not_sent_to(w
     run = world.send()
     world.drain()
     assert (world.posts(), world.outcomes(run)) == ({}, {"a": ("skipped", "disabled")})
+
+
+def test_a_poll_is_signed_and_offers_nothing_while_the_key_cannot_be_read(world):
+    def poll():
+        return world.api("POST", "/v1/subscribers/a/poll", {}).ok()["items"]
+
+    fields = {"destination": {"type": "poll"}, "topics": ["shipments"], "asymmetric_signature": True}
+    endpoint_id = world.api("PUT", "/v1/subscribers/a", fields).ok()["endpoint_id"]
+    world.send()
+    world.drain()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(world.secrets.rings, "signing", Keyring())
+        before = len(world.requests)
+        assert poll() == []
+        assert len(world.requests) - before < 30
+    world.advance(MINUTE)
+    (offer,) = poll()
+    with time_machine.travel(world.time / SECOND):
+        assert (
+            WebhookAsymmetric(endpoint_id, listed(world)).verify(offer["body"], offer["headers"])["version"]
+            == 1
+        )

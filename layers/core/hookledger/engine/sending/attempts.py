@@ -121,6 +121,7 @@ class Attempts:
             self._ctx.counts["Attempts"] += 1
             self._hosts.observe(candidate.host, attempt, reply, number_at_host)
             self._health.observe(candidate.subscriber, candidate.recipient, record)
+            self._health.note_token(candidate.subscriber, reply.token)
             self._throttling.observe(candidate, attempt, reply)
         self._starter.ended(candidate, attempt, reply, record)
 

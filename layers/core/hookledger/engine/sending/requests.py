@@ -40,6 +40,7 @@ def request_for(
         at_most_once,
         is_for_tenant,
         subscriber,
+        at=now,
         envelope=mailing.body,
         round=attempt.round,
     )
