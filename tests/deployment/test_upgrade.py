@@ -32,6 +32,7 @@ NEW = [
     {"ExistingTable": "restored"},
     {"ExistingTableStream": STREAM_LABEL},
     {"ExportBucket": "exports"},
+    {"AwsDestinations": "true"},
 ]
 ALL_AT_ONCE = {name: value for one in NEW for name, value in one.items()}
 

@@ -14,7 +14,7 @@ from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
 
 from hookledger.adapters.replies import Outcome, unsent
-from hookledger.adapters.sender import DEFAULT_HEADERS
+from hookledger.model.attempt import DEFAULT_HEADERS
 
 CONNECT_SECONDS = 2
 _PROTOCOLS = {"sqs": ("AmazonSQS", "1.0"), "events": ("AWSEvents", "1.1")}
