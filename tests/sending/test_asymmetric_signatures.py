@@ -147,9 +147,9 @@ def test_a_subscriber_that_is_disabled_while_the_key_is_fetched_is_not_sent_to(w
     assert (world.posts(), world.outcomes(run)) == ({}, {"a": ("skipped", "disabled")})
 
 
-def test_a_poll_is_signed_and_offers_nothing_while_the_key_cannot_be_read(world):
+def test_a_poll_is_signed_and_is_refused_while_the_key_cannot_be_read(world):
     def poll():
-        return world.api("POST", "/v1/subscribers/a/poll", {}).ok()["items"]
+        return world.api("POST", "/v1/subscribers/a/poll", {})
 
     fields = {"destination": {"type": "poll"}, "topics": ["shipments"], "asymmetric_signature": True}
     endpoint_id = world.api("PUT", "/v1/subscribers/a", fields).ok()["endpoint_id"]
@@ -157,11 +157,8 @@ def test_a_poll_is_signed_and_offers_nothing_while_the_key_cannot_be_read(world)
     world.drain()
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(world.secrets.rings, "signing", Keyring())
-        before = len(world.requests)
-        assert poll() == []
-        assert len(world.requests) - before < 30
-    world.advance(MINUTE)
-    (offer,) = poll()
+        assert poll().status == 503
+    (offer,) = poll().ok()["items"]
     with time_machine.travel(world.time / SECOND):
         assert (
             WebhookAsymmetric(endpoint_id, listed(world)).verify(offer["body"], offer["headers"])["version"]
