@@ -448,7 +448,7 @@ Resources:
                 # No subscriber, and so no signing secret, is within its reach.
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "batch#*", "reminder#*", "backlog#*", "redrive#*", "notices#*", "erasure#*", "expiry#*", "stats#*"]
+                    dynamodb:LeadingKeys: ["system#*", "run#*", "chunk#*", "batch#*", "reminder#*", "backlog#*", "redrive#*", "notices#*", "erasure#*", "stats#*"]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !If

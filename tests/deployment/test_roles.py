@@ -11,8 +11,9 @@ from botocore.exceptions import ClientError
 from msgspec import structs
 
 from hookledger.engine.scheduling import watching
+from hookledger.ledger.work import key_of
 from hookledger.local.server import HttpResponse, serving
-from hookledger.model.work import Kind
+from hookledger.model.work import Kind, WorkRef
 from tests.kit.sockets import eventually
 from tests.kit.template import resources
 
@@ -103,7 +104,8 @@ def tick_keys(stack):
     ]
     keys = set(partition_keys([params for name, params in stack.calls["Tick"] if name != "Query"]))
     assert [key for key in keys if not any(fnmatch.fnmatch(key, pattern) for pattern in patterns)] == []
-    assert {f"{kind}#*" for kind in get_args(Kind)} <= set(patterns)
+    of_each_kind = (key_of(WorkRef(kind, "a.0"))["pk"] for kind in get_args(Kind))
+    assert {f"{key.partition('#')[0]}#*" for key in of_each_kind} <= set(patterns)
     return keys
 
 
