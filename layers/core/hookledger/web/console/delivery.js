@@ -1,5 +1,6 @@
 // One delivery of a run.
 import { History, Marks, nextAttempt, RunBody, State, why } from "../parts/deliveries.js";
+import { addressFact } from "../parts/destinations.js";
 import { html } from "../parts/html.js";
 import { Facts, Loaded, Title } from "../parts/layout.js";
 import { Back } from "../parts/navigation.js";
@@ -27,7 +28,7 @@ export function Delivery({ ids: [id, subscriber] }) {
       <${HeldKeys} subscriber=${loaded.data.subscriber} around=${loaded.data} link=${(run) => deliveryAddress(run, subscriber)} />
       <section><${Facts} of=${{
         Subscriber: subscriberLink(subscriber),
-        URL: delivery.url,
+        ...addressFact(delivery),
         Tenant: tenantLink(delivery.tenant ?? run.tenant),
         Topic: run.topic,
         Type: run.type,
@@ -35,7 +36,7 @@ export function Delivery({ ids: [id, subscriber] }) {
         "Next attempt": nextAttempt(delivery),
         "webhook-id": html`<code>${delivery.webhook_id}</code>`,
       }} /></section>
-      <section><h2>Attempts</h2><${History} entries=${delivery.history} /></section>
+      <section><h2>Attempts</h2><${History} entries=${delivery.history} to=${delivery} /></section>
       <section><h2>Payload</h2><${RunBody} id=${id} to=${loaded.data} /></section>`}<//>
   `;
 }

@@ -44,6 +44,7 @@ function Health() {
     infrai_bypassed_at,
     last_ticks: ticks,
     oldest_overdue: late,
+    external_id,
   }) => {
     const age = (at) => (new Date(now) - new Date(at)) / 1000;
     const ago = (at) => (at ? `${span(age(at))} ago` : "Never");
@@ -62,7 +63,8 @@ function Health() {
       <${Card} name="Overdue work" bad=${late?.seconds >= TROUBLE_SECONDS} value=${late ? `${span(late.seconds)} late` : "None"}>
         ${link ? html`<a href=${link}>See the oldest</a>` : html`<span class="quiet">Waiting for a retry is not overdue.</span>`}
       <//>
-    </div>`;
+    </div>
+    ${external_id && html`<p class="quiet">The AWS role of a subscriber with no tenant must ask for the external ID <code>${external_id}</code>.</p>`}`;
   }}<//>`;
 }
 

@@ -1,6 +1,7 @@
 import { Action, Confirm } from "../parts/action.js";
 import { call, path, withQuery } from "../parts/api.js";
 import { Body, History, nextAttempt, State, why } from "../parts/deliveries.js";
+import { addressFact } from "../parts/destinations.js";
 import { counted, localInput, time, ZONE } from "../parts/format.js";
 import { html, useState } from "../parts/html.js";
 import { Facts, Loaded, Notice, Title } from "../parts/layout.js";
@@ -133,7 +134,7 @@ export function Reminder({ ids: [id, occurrence], query }) {
         "In its own zone": one.timezone && inZone(one.due_at, one.timezone),
         Repeats: rule(one),
         Subscriber: subscriberLink(one.subscriber),
-        URL: one.url,
+        ...addressFact(one),
         Tenant: tenantLink(one.tenant),
         Why: why(one),
         "Next attempt": (one.attempts > 0 || one.waiting_for) && nextAttempt(one),
@@ -144,7 +145,7 @@ export function Reminder({ ids: [id, occurrence], query }) {
         traceparent: one.traceparent && html`<code>${one.traceparent}</code>`,
       }} /></section>
       <${Upcoming} of=${one} />
-      ${one.repeat ? html`<${Occurrences} of=${one} query=${query} />` : html`<section><h2>Attempts</h2><${History} entries=${one.history} /></section>`}
+      ${one.repeat ? html`<${Occurrences} of=${one} query=${query} />` : html`<section><h2>Attempts</h2><${History} to=${one} entries=${one.history} /></section>`}
       <section><h2>Payload</h2><${Body} of=${one} to=${loaded.data} /></section>`}<//>
   `;
 }

@@ -2,6 +2,7 @@
 import { Action } from "../parts/action.js";
 import { call, get, path, useLoad, withQuery } from "../parts/api.js";
 import { meaning, nextAttempt, RunBody, State, why } from "../parts/deliveries.js";
+import { addressOf } from "../parts/destinations.js";
 import { capital, deliveries, number, time } from "../parts/format.js";
 import { html, useState } from "../parts/html.js";
 import { Facts, Loaded, Notice, Table, Title } from "../parts/layout.js";
@@ -114,7 +115,7 @@ function Deliveries({ run, filters, query, version }) {
     columns=${{
       Subscriber: (one) => html`<a href=${deliveryAddress(run.id, one.subscriber)}>${one.subscriber}</a>`,
       Tenant: (one) => tenantLink(one.tenant),
-      URL: (one) => one.url,
+      Destination: addressOf,
       State: (one) => html`<${State} of=${one} />`,
       Why: why,
       Attempts: (one) => one.attempts,

@@ -1,5 +1,6 @@
 import { get, path, useLoad, withQuery } from "../parts/api.js";
 import { meaning, Outcomes } from "../parts/deliveries.js";
+import { addressFact, addressOf, CertificateExpiry, destinationFacts } from "../parts/destinations.js";
 import { time } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { Replays, SendHistory } from "../parts/jobs.js";
@@ -7,6 +8,7 @@ import { Badge, Facts, Notice, Title } from "../parts/layout.js";
 import { Chips, Find, List, Tabs } from "../parts/lists.js";
 import { Back } from "../parts/navigation.js";
 import { HeldKeys } from "../parts/order.js";
+import { Polling } from "../parts/polling.js";
 import { RedriveSubscriber } from "../parts/redrive.js";
 import { SendTest } from "../parts/sending.js";
 import { may, operatorMay } from "../parts/site.js";
@@ -21,6 +23,7 @@ import {
   useLastFailure,
 } from "../parts/subscriber.js";
 import { Describe, metadataLines } from "./describing.js";
+import { ChangeDestination } from "./destination.js";
 import { LoadedOrErased } from "./erasures.js";
 import { EVENT_FIELDS } from "./jobs.js";
 import {
@@ -55,7 +58,7 @@ export const SUBSCRIBER_COLUMNS = {
     html`<span><${Badge} state=${one.health} />${one.status === "disabled" && html` <${Badge} state="disabled" />`}</span>`,
   "Failing since": (one) => time(one.failing_since),
   Topics: (one) => one.topics.join(", "),
-  URL: (one) => one.url,
+  Destination: addressOf,
 };
 
 export function Subscribers({ query }) {
@@ -77,7 +80,7 @@ export function Subscribers({ query }) {
 
 function Trouble({ of }) {
   const failure = useLastFailure(of);
-  const cause = failure && ` The last failure: ${meaning(failure.reason)}.`;
+  const cause = failure && ` The last failure: ${meaning(failure.reason, of)}.`;
   if (!of.disabled_reason) return isFailing(of) && html`<${Notice} bad>It is failing.${cause}<//>`;
   return html`<${Notice} bad>${DISABLED_BECAUSE[of.disabled_reason]}${cause}${may("operate") && " Enable it, and then redrive what it missed."}<//>`;
 }
@@ -85,7 +88,7 @@ function Trouble({ of }) {
 export function Subscriber({ ids: [id], query }) {
   const loaded = useLoad(id, () => get(path`/subscribers/${id}`), 5000);
   const its = (list) => html`<a href=${withQuery(`#/${list}`, { subscriber: id })}>Its ${list}</a>`;
-  const list = { id, query, at: subscriberAddress(id), source: (one) => sourceLink(one, id) };
+  const list = { of: loaded.data, query, at: subscriberAddress(id), source: (one) => sourceLink(one, id) };
   return html`
     <${Back} to="#/subscribers">Subscribers<//>
     <div class="heading">
@@ -97,6 +100,7 @@ export function Subscriber({ ids: [id], query }) {
           <${SendHistory} of=${loaded} title="Send ${id} its history" fields=${EVENT_FIELDS} link=${jobAddress} />
           <${SendTest} of=${loaded} link=${addressedRun} />
           <${Describe} of=${loaded} />
+          <${ChangeDestination} of=${loaded} />
           <${DisableOrEnable} of=${loaded} name=${id} ifDisabled="It is sent nothing until it is enabled. What it misses can be redriven."
             ifEnabled="It gets new events again. Redrive to send what it missed." />
         </div>`
@@ -104,11 +108,13 @@ export function Subscriber({ ids: [id], query }) {
     </div>
     <${LoadedOrErased} of=${loaded} kind="subscriber" id=${id}>${(one) => html`
       <${Trouble} of=${one} />
+      <${CertificateExpiry} of=${one} />
       <${Replays} subscriber=${id} />
       <${HeldKeys} subscriber=${one} link=${(run) => deliveryAddress(run, id)} />
       <section><${Facts} of=${{
         Description: one.description,
-        URL: one.url,
+        ...addressFact(one),
+        ...destinationFacts(one),
         Tenant: tenantLink(one.tenant),
         Topics: (one.topics.join(", ") || "none") + (one.all_topics ? ", and any that its tenant is given" : ""),
         Keys: one.keys?.join(", ") ?? "all",
@@ -128,6 +134,7 @@ export function Subscriber({ ids: [id], query }) {
         <section><h2>Recent outcomes</h2><${Outcomes} subscriber=${id} /></section>
         <${Secret} of=${one}><p class="quiet">Showing it is recorded in the audit log.</p><//>
       </div>
+      <${Polling} of=${one} />
       <${Outstanding} label="Outstanding deliveries" ...${list} columns=${{ Attempts: (one) => one.attempts }} />
       <${Statistics} whose=${{ subscriber: id }} at=${list.at} query=${query} />
       <${Attempts} label="Attempts" ...${list}><span class="links"><a href=${withQuery("#/attempts", { subscriber: id })}>Search them</a>${operatorMay("read") && its("runs")}${its("reminders")}</span><//>`}<//>

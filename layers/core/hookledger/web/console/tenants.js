@@ -98,6 +98,7 @@ export function Tenant({ ids: [id], query }) {
           Name: tenant.name,
           Topics: tenant.topics.join(", ") || "none",
           "Most subscribers": number(tenant.max_subscribers),
+          "External ID, for its AWS roles": tenant.external_id && html`<code>${tenant.external_id}</code>`,
           Created: time(tenant.created_at),
         }} />
         <p class="links">${its("runs")}${its("attempts")}${its("reminders")}${may("admin") && its("keys")}</p>

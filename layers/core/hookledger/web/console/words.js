@@ -7,6 +7,10 @@ export const words = {
   receiver: "The receiver",
   whilePaused: "Nothing is sent or redriven until it is resumed.",
   newLegacySecret: "The API and the command line can replace that one.",
+  renewCertificate: "Use Destination to give it a new one.",
+  aboutPolling: "Its webhooks wait until a program fetches and acknowledges them, so it needs no public address.",
+  pollingKey:
+    "The program needs a key with the role operate. For a customer, make one for its tenant in Keys, as a portal link's key expires.",
   states: { accepted: "accepted", pending: "pending", failed: "failed", unknown: "unknown", skipped: "skipped" },
   reopened: { cohort: "Brought into the cohort", redrive: "Redriven" },
   redriveMany: "Redrive",
@@ -24,6 +28,9 @@ export const words = {
     broken_reply: "The connection broke, or the reply was not HTTP",
     forbidden_address: "The URL leads to a private address",
     invalid_url: "The URL is not valid",
+    oauth2: "The token server gave no access token",
+    aws_role: "The AWS role could not be assumed",
+    unacknowledged: "Polled, but not acknowledged before its lease ended",
     interrupted: "The worker died during the attempt",
     http_410: "The receiver says it is gone (410)",
     http_429: "The receiver asked to slow down (429)",
@@ -41,6 +48,10 @@ export const words = {
   },
   error: (entry) => entry.error,
   refusals: [
+    [
+      /^headers: must be given with a URL/,
+      () => "Its headers are not carried over to another host. Replace them, or remove them.",
+    ],
     [/^subscriber: is not in/, () => "That subscriber is not in this run's audience."],
     [/^subscriber: no subscriber/, () => "No subscriber has that id."],
     [/^tenant: no tenant/, () => "No tenant has that id."],

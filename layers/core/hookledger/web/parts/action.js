@@ -1,5 +1,6 @@
 // A button that opens a dialog, and the form in that dialog which confirms.
 import { changed } from "./api.js";
+import { fieldOf } from "./errors.js";
 import { createContext, html, useContext, useLayoutEffect, useRef, useState } from "./html.js";
 import { Failure, Notice } from "./layout.js";
 import { may, site } from "./site.js";
@@ -74,10 +75,17 @@ function Dialog({ shown, of, onClose }) {
   </dialog>`;
 }
 
+/** The dialog's error, if it is about this field. Shown in a `.field`, it is not shown at the foot of the form. */
+export function useRefusalOf(name) {
+  const { error } = useContext(Opened);
+  return fieldAtFault(error) === name && error;
+}
+
+const fieldAtFault = (error) => error?.faults?.[0] && fieldOf(error.faults[0]).replace(/\W\d+\W?$/, "");
+
 /** Marks the control that is named as the field at fault, and brings the refusal on screen. Gives what unmarks it. */
 function pointOut(form, error) {
-  const field = error.faults?.[0]?.field.replace(/\W\d+\W?$/, "");
-  const control = [...form.elements].find((one) => one.name === field);
+  const control = [...form.elements].find((one) => one.name === fieldAtFault(error));
   control?.setAttribute("aria-invalid", "true");
   control?.focus({ preventScroll: true });
   form.querySelector(".bad[role=alert]")?.scrollIntoView({ block: "nearest" });

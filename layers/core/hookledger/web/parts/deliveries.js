@@ -1,19 +1,29 @@
 // How a delivery, its attempts and its body are shown.
 import { get, path, useLoad } from "./api.js";
+import { isInAws, isPolled } from "./destinations.js";
 import { counted, number, time } from "./format.js";
 import { html } from "./html.js";
 import { Badge, Copyable, Loaded, Notice } from "./layout.js";
 import { site } from "./site.js";
 
-export const meaning = (reason) =>
-  site.words.reasons[reason] ?? reason?.replace("http_", `${site.words.receiver} answered `);
+/** `to` has the `url` that it went to, where that is known. A queue's or a bus's failures are given as statuses. */
+export function meaning(reason, to = {}) {
+  if (isInAws(to) && reason?.startsWith("http_")) return reason.replace("http_", "AWS answered ");
+  return site.words.reasons[reason] ?? reason?.replace("http_", `${site.words.receiver} answered `);
+}
 
 /** Whether a lower version of its key must go first. A version can be 0. */
 export const isBehind = (one) => Number.isInteger(one.waiting_for_version);
 
+/** A reminder is pending before it is due, too. */
+export const awaitsPoll = (one) => one.state === "pending" && isPolled(one) && !(Date.parse(one.due_at) > Date.now());
+
 /** For a delivery or a reminder: what it waits for, or else its last failure. */
-export const why = (one) =>
-  isBehind(one) ? `Held up by version ${one.waiting_for_version}` : meaning(one.waiting_for ?? one.reason);
+export function why(one) {
+  if (isBehind(one)) return `Held up by version ${one.waiting_for_version}`;
+  if (awaitsPoll(one) && one.reason !== "unacknowledged") return "Waiting to be polled and acknowledged";
+  return meaning(one.waiting_for ?? one.reason, one);
+}
 
 export function State({ of: { state, reason } }) {
   const label = state === "skipped" && reason === "cancelled" ? "cancelled" : site.words.states[state];
@@ -31,6 +41,7 @@ export function nextAttempt(one) {
   if (status === "disabled") return `None while the ${site.words.subscriber} is disabled`;
   if (site.caller.paused_at) return "Not before sending is resumed";
   if (isBehind(one)) return `After version ${one.waiting_for_version}`;
+  if (awaitsPoll(one)) return "When it is polled";
   if (waiting_for === "outage") return "On recovery";
   return at && waiting_for !== "rate_limit" ? time(at) : "When its turn comes";
 }
@@ -39,20 +50,20 @@ export const Marks = ({ of: { test, copy_of } }) => html`
   ${test && html` <${Badge} state="skipped" label="test" />`}${copy_of && html` <${Badge} state="skipped" label="resent" />`}
 `;
 
-function heading({ kind, attempt, reason, status }) {
+function heading({ kind, attempt, reason, status }, to) {
   if (kind === "reopened") return site.words.reopened[reason];
-  if (kind === "accepted") return `Attempt ${attempt}: ${site.words.states.accepted} (${status})`;
+  if (kind === "accepted") return `Attempt ${attempt}: ${site.words.states.accepted} (${status ?? "acknowledged"})`;
   const what = attempt ? `Attempt ${attempt}` : kind === "skipped" ? "Not sent" : `Still ${site.words.states[kind]}`;
-  return `${what}: ${meaning(reason)}`;
+  return `${what}: ${meaning(reason, to)}`;
 }
 
-export function History({ entries }) {
+export function History({ entries, to }) {
   if (!entries.length) return html`<p class="quiet empty">No attempt has been made.</p>`;
   const looks = { retry: "failed", reopened: "skipped" };
   return html`<ol class="timeline">
     ${entries.map(
       (entry) => html`<li class=${looks[entry.kind] ?? entry.kind}>
-        <strong>${heading(entry)}</strong>
+        <strong>${heading(entry, to)}</strong>
         <div class="quiet">${time(entry.at)}${entry.duration_ms !== null && `, took ${number(entry.duration_ms)} ms`}</div>
         ${entry.error && html`<div>${site.words.error(entry)}</div>`}
         ${entry.excerpt && html`<pre title="The reply">${entry.excerpt}</pre>`}

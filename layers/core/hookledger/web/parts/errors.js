@@ -1,5 +1,5 @@
 // The API's refusals are written for programs. This says them to a person, in the page's own words.
-import { capital, clock } from "./format.js";
+import { capital, clock, timeText } from "./format.js";
 import { site } from "./site.js";
 
 // As the forms label them. A field that is not here is called by its own name.
@@ -17,12 +17,30 @@ const FIELDS = {
   "repeat.until": "The end",
   webhook_id: "The webhook-id",
   headers: "The headers",
+  "oauth2.token_url": "The token URL",
+  "oauth2.client_id": "The client ID",
+  "oauth2.client_secret": "The client secret",
+  "oauth2.private_key": "The private key",
+  "oauth2.key_id": "The key ID",
+  "oauth2.scope": "The scope",
+  "oauth2.audience": "The audience",
+  oauth2: "OAuth2",
+  "tls.certificate": "The client certificate",
+  "tls.private_key": "The private key",
+  "tls.ca": "The private CA",
+  tls: "TLS",
+  "destination.queue_arn": "The queue ARN",
+  "destination.bus_arn": "The bus ARN",
+  "destination.role_arn": "The role ARN",
   event_types: "The event types",
   max_subscribers: "The limit on subscribers",
 };
 
 /** An error that the page itself finds in a field of a form. `advice` is shown in place of an explanation. */
 export const refusal = (field, advice) => Object.assign(new Error(), { status: 422, faults: [{ field }], advice });
+
+/** The API puts a destination's type into the name of a field of it that has the wrong form. */
+export const fieldOf = ({ field }) => field.replace(/^destination\.(sqs|eventbridge|poll)\b/, "destination");
 
 function subjectOf(field) {
   const [, list, index] = field.match(/^(\w+)s\W(\d+)\W?$/) ?? [];
@@ -63,6 +81,21 @@ const REFUSALS = [
   ],
   [/^headers: the value of (.*)/, ([, rest]) => `The value of the header ${rest}.`],
   [/^headers: .*at most (\d+) items/, ([, most]) => `There can be ${most} headers at most.`],
+  [/^headers: Authorization holds/, () => "The access token is sent as the header Authorization. Choose another name."],
+  [
+    /^oauth2: sends its token/,
+    () => "The access token is sent as the header Authorization. Remove the other header of that name.",
+  ],
+  [
+    /^((?:oauth2|tls)\.\w+): holds the mask/,
+    ([, field]) => `${subjectOf(field)} has stars in place of a hidden part. Enter the whole of it.`,
+  ],
+  [/^oauth2: needs either/, () => "Enter the client's secret, or its private key."],
+  [
+    /^(oauth2|tls): must be given with a (token )?URL/,
+    ([, field]) =>
+      `The ${field === "tls" ? "TLS settings" : "OAuth2 credentials"} are not carried over to another host. Change them to enter them again, or untick the box.`,
+  ],
   [/^id: must not contain a slash/, () => "The id must not have a slash in it, or be only dots."],
   [/^timezone: must be an IANA/, () => "The zone must be named after a place, such as Europe/Berlin."],
   [/^expires_at: must be after due_at/, () => "The expiry must be after the time at which it is due."],
@@ -70,19 +103,23 @@ const REFUSALS = [
   [/^ledger:/, () => "The answer did not come in time. If this was a change, look whether it was made."],
 ];
 
-function sentence({ field, cause }) {
+function sentence(fault) {
+  const [field, cause] = [fieldOf(fault), fault.cause];
   for (const [pattern, say] of [...site.words.refusals, ...REFUSALS]) {
     const found = `${field}: ${cause}`.match(pattern);
     if (found) return say(found);
   }
-  const fact = cause
-    .split("; ")[0] // what follows is advice on how to call the API
+  // What follows the fact is advice on how to call the API, or else on mending a credential or a role.
+  const [first, ...rest] = cause.split("; ");
+  const advice = /^(oauth2|tls|destination)\./.test(field) && rest.length ? ` ${capital(rest.join("; "))}.` : "";
+  const fact = first
+    .replace(/\d{4}-\d\d-\d\dT\S+Z$/, timeText)
     .replace(/^(?:String|List|Dictionary|Input) should/, "must")
     .replace(/ after validation| of UTF-8/, "")
     .replace("less than or equal to", "at most")
     .replace("greater than or equal to", "at least");
-  if (/^(no|the|this|an?) /.test(fact)) return `${capital(fact)}.`; // it has a subject of its own
-  return fact.startsWith("its ") ? `${subjectOf(field)}'s ${fact.slice(4)}.` : `${subjectOf(field)} ${fact}.`;
+  if (/^(no|the|this|an?|AWS|sending) /.test(fact)) return `${capital(fact)}.${advice}`; // it has a subject of its own
+  return `${subjectOf(field)}${fact.startsWith("its ") ? `'s ${fact.slice(4)}` : ` ${fact}`}.${advice}`;
 }
 
 export function explain(error) {

@@ -17,7 +17,8 @@ const times = new Intl.DateTimeFormat(undefined, {
   second: "2-digit",
   timeZoneName: "short",
 });
-export const Time = ({ at }) => html`<time datetime=${at} title=${at}>${times.format(new Date(at))}</time>`;
+export const timeText = (at) => times.format(new Date(at));
+export const Time = ({ at }) => html`<time datetime=${at} title=${at}>${timeText(at)}</time>`;
 /** Nothing if there is no such time, so that `Facts` leaves it out. */
 export const time = (at) => at && html`<${Time} at=${at} />`;
 

@@ -62,11 +62,11 @@ function HeldKey({ subscriber, ahead, behind, isAll, isOwnPage, link }) {
     <div class="heading"><h2>${name}</h2><div class="actions"><${Skip} of=${loaded} label="Skip version ${source.version}" /></div></div>
     <${Facts} of=${{
       "Held up by": html`<a href=${link(ahead)}>Version ${source.version}</a>, after ${counted(delivery.attempts, "attempt")}`,
-      "Last failure": meaning(delivery.reason),
+      "Last failure": meaning(delivery.reason, delivery),
       Why: delivery.waiting_for && why(delivery),
       "Its next attempt": nextAttempt(delivery),
       "Behind it": later,
-      "What to do": site.words.advice?.(delivery),
+      "What to do": site.words.advice?.(delivery, loaded.data.subscriber),
     }} />
   </section>`;
 }
@@ -75,16 +75,16 @@ function HeldKey({ subscriber, ahead, behind, isAll, isOwnPage, link }) {
 export function HeldKeys({ subscriber, around, link }) {
   const isWanted = Boolean(subscriber?.ordered) && (!around || around.delivery.state === "pending");
   const load = async () =>
-    isWanted ? screenOf(path`/subscribers/${subscriber.id}/deliveries`, { state: "pending" }, LOOKED_AT) : { items: [] };
+    isWanted
+      ? screenOf(path`/subscribers/${subscriber.id}/deliveries`, { state: "pending" }, LOOKED_AT)
+      : { items: [] };
   const { data } = useLoad(`${subscriber?.id} ${isWanted}`, load, isWanted ? 10_000 : 0);
   if (!data) return null;
   const own = around && { ...around.delivery, run: around.source.id, version: around.source.version };
   const hasOwn = ({ ahead, behind }) => ahead === own.run || behind.some((one) => one.run === own.run);
   const lines = own ? linesOf([...data.items, own]).filter(hasOwn) : linesOf(data.items);
-  return lines
-    .slice(0, KEYS_SHOWN)
-    .map(
-      (line) => html`<${HeldKey} key=${line.ahead} subscriber=${subscriber.id} ...${line} isAll=${!data.next}
+  return lines.slice(0, KEYS_SHOWN).map(
+    (line) => html`<${HeldKey} key=${line.ahead} subscriber=${subscriber.id} ...${line} isAll=${!data.next}
         isOwnPage=${line.ahead === own?.run} link=${link} />`,
-    );
+  );
 }

@@ -2,17 +2,19 @@
 import { Action, Confirm } from "./action.js";
 import { call, changed, get, getIfFound, path, useLoad } from "./api.js";
 import { useCatalogue } from "./catalogue.js";
-import { History, isBehind, nextAttempt, State, why } from "./deliveries.js";
+import { awaitsPoll, History, isBehind, nextAttempt, State, why } from "./deliveries.js";
+import { isPolled } from "./destinations.js";
 import { time } from "./format.js";
 import { html, useEffect, useState } from "./html.js";
 import { Choice, Loaded, Notice } from "./layout.js";
+import { PollForTest } from "./polling.js";
 import { DuplicateWarning, hasExpired, unlessDisabled } from "./redrive.js";
 import { REDRIVABLE_SKIPS, RESENDS_AN_HOUR, TESTS_AN_HOUR } from "./rules.js";
 import { site } from "./site.js";
 
 function whileItMoves({ delivery }) {
   if (delivery.state !== "pending" || site.caller.paused_at) return 10_000;
-  if (isBehind(delivery)) return 3000; // which can last for days
+  if (isBehind(delivery) || awaitsPoll(delivery)) return 3000; // which can last for days
   return new Date(delivery.next_attempt_at) - Date.now() < 15_000 ? 1000 : 10_000;
 }
 
@@ -70,6 +72,7 @@ function unlessRedrivable(loaded) {
   if (obstacle) return obstacle;
   if (state === "skipped" && !REDRIVABLE_SKIPS.includes(reason)) return `${why(loaded.delivery)}, and that stands.`;
   if (isBehind(loaded.delivery)) return `${why(loaded.delivery)}, so it cannot be sent sooner.`;
+  if (awaitsPoll(loaded.delivery)) return "It is waiting to be polled already.";
   if (state === "pending" && waiting_for !== "outage") {
     if (waiting_for) return `${why(loaded.delivery)}, so it cannot be sent sooner.`;
     if (!attempts || !reason) return "It is waiting for its turn already.";
@@ -103,10 +106,11 @@ function Watching({ run, link }) {
   const loaded = useDelivery(run.id, run.addressee);
   const attempts = loaded.data?.delivery.attempts;
   useEffect(() => void (attempts && changed()), [attempts]);
-  return html`<${Loaded} of=${loaded}>${({ delivery }) => html`
+  return html`<${Loaded} of=${loaded}>${({ delivery, subscriber }) => html`
     <p><${State} of=${delivery} /> ${delivery.state === "pending" && (why(delivery) ?? nextAttempt(delivery))}</p>
-    ${delivery.history.length > 0 && html`<${History} entries=${delivery.history} />`}
-    ${delivery.reason && site.words.advice?.(delivery) && html`<${Notice}>${site.words.advice(delivery)}<//>`}
+    ${delivery.history.length > 0 && html`<${History} entries=${delivery.history} to=${delivery} />`}
+    ${delivery.reason && site.words.advice?.(delivery, subscriber) && html`<${Notice}>${site.words.advice(delivery, subscriber)}<//>`}
+    ${run.test && isPolled(delivery) && html`<${PollForTest} of=${delivery} />`}
     <p><a href=${link(run)}>See its payload</a></p>`}<//>`;
 }
 
@@ -134,7 +138,8 @@ export function Resend({ of, link }) {
   <//>`;
 }
 
-function TestForm({ subscriber: { id, event_types: taken, body }, link }) {
+function TestForm({ subscriber, link }) {
+  const { id, event_types: taken, body } = subscriber;
   const types = useCatalogue();
   const isTaken = ({ name }) =>
     taken?.some((one) => (one.endsWith("*") ? name.startsWith(one.slice(0, -1)) : name === one));
@@ -156,6 +161,7 @@ function TestForm({ subscriber: { id, event_types: taken, body }, link }) {
             <//>`
         : html`<p>It is signed like any other event, has <code>"test": true</code> in its payload, and is tried once.</p>`
     }
+    ${isPolled(subscriber) && html`<p>It waits until it is polled, which you can do here next.</p>`}
   <//>`;
 }
 

@@ -95,7 +95,7 @@ export const useBacklog = (id) =>
 export const backlogCount = ({ counts, is_complete }, state) => number(counts[state]) + (is_complete ? "" : "+");
 
 /** `source(one)` gives a link to a delivery, and `columns` has any more. */
-export function Outstanding({ id, label, at, query, source, columns }) {
+export function Outstanding({ of: { id }, label, at, query, source, columns }) {
   const backlog = useBacklog(id).data;
   const shown = REDRIVE_STATES.filter(
     (state) => backlog?.counts[state] || state === query.state || backlog?.is_complete === false,
@@ -121,15 +121,15 @@ export function Outstanding({ id, label, at, query, source, columns }) {
   <//>`;
 }
 
-export const Attempts = ({ id, label, at, query, source, children }) => html`
-  <${List} label=${label} route=${path`/subscribers/${id}/attempts`} at=${at} query=${query} everyMs=${5000}
+export const Attempts = ({ of, label, at, query, source, children }) => html`
+  <${List} label=${label} route=${path`/subscribers/${of.id}/attempts`} at=${at} query=${query} everyMs=${5000}
     empty="Nothing has been sent to it yet."
     columns=${{
       Event: source,
       At: (one) => time(one.at),
       Attempt: (one) => one.attempt,
       Outcome: (one) => html`<${Outcome} of=${one} />`,
-      Why: (one) => meaning(one.reason),
+      Why: (one) => meaning(one.reason, of),
       Reply: (one) => one.excerpt ?? one.error,
     }}>
     <h2>${label}</h2>${children}

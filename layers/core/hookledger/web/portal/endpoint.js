@@ -2,12 +2,14 @@
 import { Action, Confirm } from "../parts/action.js";
 import { call, get, path, useLoad, withQuery } from "../parts/api.js";
 import { Marks, meaning, Outcomes } from "../parts/deliveries.js";
+import { addressFact, CertificateExpiry, destinationFacts, nameOf } from "../parts/destinations.js";
 import { counted, time } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { Replays, SendHistory } from "../parts/jobs.js";
 import { Facts, Loaded, Notice, Title } from "../parts/layout.js";
 import { Back } from "../parts/navigation.js";
 import { HeldKeys } from "../parts/order.js";
+import { Polling } from "../parts/polling.js";
 import { RedriveSubscriber } from "../parts/redrive.js";
 import { SendTest } from "../parts/sending.js";
 import { may, site } from "../parts/site.js";
@@ -54,7 +56,7 @@ const isNew = ({ status, created_at }) => status === "active" && Date.now() - Da
 function Trouble({ of }) {
   const { disabled_reason, disabled_at, failing_since, held_for, held_until } = of;
   const failure = useLastFailure(of);
-  const cause = failure && ` ${meaning(failure.reason)}. ${site.words.advice(failure) ?? ""}`.trimEnd();
+  const cause = failure && ` ${meaning(failure.reason, of)}. ${site.words.advice(failure, of) ?? ""}`.trimEnd();
   const then = (advice) =>
     may("operate") ? advice : "This link is read only, so nothing can be changed or sent from here.";
   if (disabled_reason) {
@@ -72,7 +74,8 @@ function Trouble({ of }) {
   );
 }
 
-function DeleteForm({ endpoint: { id, url } }) {
+function DeleteForm({ endpoint }) {
+  const { id } = endpoint;
   const { data, error } = useBacklog(id);
   async function remove() {
     await call("DELETE", path`/subscribers/${id}`);
@@ -83,8 +86,8 @@ function DeleteForm({ endpoint: { id, url } }) {
     : data?.reminders > 0 &&
       `${data.reminders >= REMINDERS_COUNTED ? "At least " : ""}${counted(data.reminders, "reminder")} scheduled for it will never be sent.`;
   return html`<${Confirm} verb="Delete" act=${remove} notYet=${!data && !error && "Counting its reminders…"}>
-    <p>Nothing more is sent to ${url}, and what it has missed cannot be recovered.</p>
-    ${lost && html`<${Notice} bad>${lost} A new endpoint does not get them. To keep them, use Edit to change the URL.<//>`}
+    <p>Nothing more is sent to ${endpoint.destination ? "this endpoint" : endpoint.url}, and what it has missed cannot be recovered.</p>
+    ${lost && html`<${Notice} bad>${lost} A new endpoint does not get them. To keep them, use Edit to change where they go.<//>`}
     <p class="quiet">This does not erase the record of what it was sent and what it answered. Ask support if you need that.</p>
   <//>`;
 }
@@ -105,22 +108,25 @@ function Actions({ of }) {
 export function Endpoint({ ids: [id], query }) {
   const loaded = useLoad(id, () => get(path`/subscribers/${id}`), 5000);
   const found = loaded.data;
-  const list = { id, query, at: endpointAddress(id), source: (one) => eventLink(found, one) };
+  const list = { of: found, query, at: endpointAddress(id), source: (one) => eventLink(found, one) };
   return html`
     <${Back} to="#/">Endpoints<//>
-    <${Title} text=${found?.url ?? "Endpoint"}>${found ? html`${found.url} <${Status} of=${found} />` : "Endpoint"}<//>
+    <${Title} text=${found ? nameOf(found) : "Endpoint"}>${found ? html`${nameOf(found)} <${Status} of=${found} />` : "Endpoint"}<//>
     ${found && may("operate") && html`<${Actions} of=${loaded} />`}
     <${Loaded} of=${loaded}>${(one) => html`
       <${Trouble} of=${one} />
+      <${CertificateExpiry} of=${one} />
       ${isNew(one) && may("operate") && html`<p class="quiet">This endpoint is new. To give it the events from before it was added, use Send history.</p>`}
       <${Replays} subscriber=${id} />
       <${HeldKeys} subscriber=${one} link=${(run) => eventAddress(id, run)} />
       <div class="pair">
         <section><h2>Settings</h2><${Facts} of=${{
           Description: one.description,
+          ...addressFact(one),
+          ...destinationFacts(one),
           "Event types": takenTypes(one),
           Topics: one.all_topics ? "All, including new ones" : one.topics.join(", ") || "None",
-          Headers: Object.keys(one.headers).join(", ") || "None",
+          Headers: Object.keys(one.headers).join(", ") || (!one.destination && "None"),
           ...legacyFacts(one),
           "Rate limit": one.rate_limit ? `${one.rate_limit} a second` : "None",
           Order: one.ordered ? "In order, one version at a time" : "Any",
@@ -128,7 +134,8 @@ export function Endpoint({ ids: [id], query }) {
         }} /></section>
         <${Secret} of=${one}><p class="quiet">Use it to <a href="#/verifying">verify that a webhook is genuine</a>.</p><//>
       </div>
-      <${Outstanding} label="Waiting or failed" ...${list} columns=${{ "What to do": site.words.advice }} />
+      <${Polling} of=${one} />
+      <${Outstanding} label="Waiting or failed" ...${list} columns=${{ "What to do": (delivery) => site.words.advice(delivery, one) }} />
       <${Statistics} whose=${{ subscriber: id }} at=${list.at} query=${query} />
       <section><h2>Recent attempts</h2><${Outcomes} subscriber=${id} /></section>
       <${Attempts} label="What was sent" ...${list} />`}<//>

@@ -1,6 +1,7 @@
 // A customer's endpoints.
 import { Action } from "../parts/action.js";
 import { path, screenOf, useLoad } from "../parts/api.js";
+import { nameOf } from "../parts/destinations.js";
 import { counted, number } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { Badge, Copyable, Title } from "../parts/layout.js";
@@ -58,10 +59,10 @@ export function Endpoints({ query }) {
       }
     </div>
     <${List} label="Your endpoints" route="/subscribers" size=${20} at="#/" query=${query}
-      empty="You have no endpoints yet. An endpoint is a URL of yours, to which events are sent as they happen."
+      empty="You have no endpoints yet. An endpoint is a place of yours, such as a URL, that gets events as they happen."
       columns=${{
-        URL: (one) =>
-          html`<span><a href=${endpointAddress(one.id)}>${one.url}</a>${one.description && html`<small class="quiet brief">${one.description}</small>`}</span>`,
+        Endpoint: (one) =>
+          html`<span><a href=${endpointAddress(one.id)}>${nameOf(one)}</a>${one.description && html`<small class="quiet brief">${one.description}</small>`}</span>`,
         Status: (one) => html`<${Status} of=${one} />`,
         "Event types": takenTypes,
         "Waiting or failed": (one) => html`<${Missed} id=${one.id} />`,

@@ -1,5 +1,6 @@
 // One event as one endpoint was sent it, with its payload and its attempts.
 import { Body, History, Marks, nextAttempt, RunBody, State, why } from "../parts/deliveries.js";
+import { nameOf } from "../parts/destinations.js";
 import { time } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { Facts, Loaded, Notice, Title } from "../parts/layout.js";
@@ -12,9 +13,9 @@ import { endpointAddress, eventAddress } from "./endpoints.js";
 
 function Page({ endpoint, loaded, resend, isOfRun, children: payload }) {
   const { source, delivery, subscriber } = loaded.data ?? {};
-  const advice = delivery && delivery.state !== "accepted" && site.words.advice(delivery);
+  const advice = delivery && delivery.state !== "accepted" && site.words.advice(delivery, subscriber);
   return html`
-    <${Back} to=${endpointAddress(endpoint)}>${subscriber?.url ?? "The endpoint"}<//>
+    <${Back} to=${endpointAddress(endpoint)}>${subscriber ? nameOf(subscriber) : "The endpoint"}<//>
     <div class="heading">
       <${Title} text=${source?.type ?? "Event"}>${source ? html`${source.type} <${State} of=${delivery} /><${Marks} of=${source} />` : "Event"}<//>
       ${
@@ -39,7 +40,7 @@ function Page({ endpoint, loaded, resend, isOfRun, children: payload }) {
         "Next attempt": nextAttempt(delivery),
         "webhook-id": html`<code>${delivery.webhook_id}</code>`,
       }} /></section>
-      <section><h2>Attempts</h2><${History} entries=${delivery.history} /></section>
+      <section><h2>Attempts</h2><${History} entries=${delivery.history} to=${delivery} /></section>
       <section><h2>Payload</h2>${payload}</section>`}<//>
   `;
 }

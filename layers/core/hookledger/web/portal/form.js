@@ -2,11 +2,15 @@
 import { Confirm } from "../parts/action.js";
 import { allOf, call, get, path, useLoad } from "../parts/api.js";
 import { useCatalogue } from "../parts/catalogue.js";
+import { changesTo, useDestination } from "../parts/destination-form.js";
+import { kindOf } from "../parts/destinations.js";
 import { refusal } from "../parts/errors.js";
-import { html, useLayoutEffect, useRef, useState } from "../parts/html.js";
+import { html, useState } from "../parts/html.js";
 import { Choice, Loaded, Notice } from "../parts/layout.js";
 import { RATE_LIMITS } from "../parts/rules.js";
 import { site } from "../parts/site.js";
+
+const SAME_PLACE = { url: "with this URL", sqs: "with this queue", eventbridge: "with this bus", poll: "that polls" };
 
 const toggled = (list, one) => (list.includes(one) ? list.filter((other) => other !== one) : [...list, one]);
 
@@ -50,34 +54,6 @@ function EventTypes({ initial, chosen, setChosen, hasAllTopics, isOffered }) {
   </fieldset>`;
 }
 
-/** Null keeps the stored ones. Their values can never be read back, so they are replaced all together. */
-function Headers({ stored, rows, setRows }) {
-  const row = (name = "") => ({ key: Math.random(), name, value: "" });
-  const edit = (key, field) => (event) =>
-    setRows(rows.map((one) => (one.key === key ? { ...one, [field]: event.target.value } : one)));
-  const [fieldset, wanted] = [useRef(), useRef()];
-  function add() {
-    wanted.current = rows ? ".header:last-of-type input" : ".header input + input";
-    setRows(rows ? [...rows, row()] : stored.map((name) => row(name)));
-  }
-  useLayoutEffect(() => {
-    if (wanted.current) fieldset.current.querySelector(wanted.current).focus();
-    wanted.current = null;
-  });
-  return html`<fieldset ref=${fieldset}>
-    <legend>Headers to send with each request</legend>
-    ${!rows && html`<p>${stored.join(", ")} <span class="quiet">(their values are hidden)</span></p>`}
-    ${rows?.map(
-      ({ key, name, value }, n) => html`<div class="header" key=${key}>
-        <input aria-label="Name of header ${n + 1}" placeholder="Name" required value=${name} onInput=${edit(key, "name")} autocapitalize="off" />
-        <input aria-label="Value of header ${n + 1}" placeholder="Value" required value=${value} onInput=${edit(key, "value")} autocapitalize="off" autocomplete="off" />
-        <button type="button" aria-label="Remove header ${n + 1}" onClick=${() => setRows(rows.filter((one) => one.key !== key))}>✕</button>
-      </div>`,
-    )}
-    <button type="button" onClick=${add}>${rows ? "Add a header" : "Replace the headers"}</button>
-  </fieldset>`;
-}
-
 /** Gives a test of whether the application has chosen single things of a topic for the endpoint, or may have. */
 function useFollows(endpoint) {
   const load = async () => (endpoint ? get(path`/subscribers/${endpoint.id}/follows`, { limit: 500 }) : { items: [] });
@@ -91,16 +67,14 @@ const plain = (url) => URL.canParse(url) && new URL(url).href.split("#")[0];
 /** Without an `endpoint`, it adds one. `saved(answer)` may give something to show afterwards. */
 export function EndpointForm({ endpoint, saved }) {
   const granted = site.caller.tenant.topics;
-  const stored = Object.keys(endpoint?.headers ?? {});
   const initialTypes = endpoint?.event_types?.includes("*") ? null : (endpoint?.event_types ?? null);
   const [types, setTypes] = useState(initialTypes);
   const [ticked, setTopics] = useState(endpoint && !endpoint.all_topics ? endpoint.topics : null); // null is all
   const topics = ticked ?? granted;
-  const [rows, setRows] = useState(stored.length ? null : []);
   const offered = [...new Set([...granted, ...(endpoint?.topics ?? [])])];
   const isFollowed = useFollows(endpoint);
-  const names = rows?.map(({ name }) => name.trim().toLowerCase()) ?? [];
-  const [url, setUrl] = useState(endpoint?.url ?? "");
+  const destination = useDestination(endpoint);
+  const url = destination.address;
   const [meantTwice, setMeantTwice] = useState();
   const all = useLoad("endpoints", () => allOf("/subscribers"), 0);
   const isTwice = (all) =>
@@ -110,34 +84,28 @@ export function EndpointForm({ endpoint, saved }) {
     // It may have been added since the form opened, even by this form, if an answer was lost.
     if (meantTwice !== url && isTwice((await all.refresh?.())?.data)) throw refusal("url", "Nothing was saved.");
     const wanted = {
-      url,
+      ...destination.wanted(form),
       description: form.get("description").trim() || null,
       ...(ticked ? { topics } : { all_topics: true }),
       event_types: types,
       rate_limit: Number(form.get("rate_limit")) || null,
       ordered: form.get("ordered") === "true",
     };
-    if (rows) wanted.headers = Object.fromEntries(rows.map(({ name, value }) => [name.trim(), value.trim()]));
     if (!endpoint) return saved(await call("POST", "/subscribers", wanted));
-    // Only what was changed here is sent, so that a change made elsewhere stands.
     const before = { ...endpoint, event_types: initialTypes, topics: endpoint.all_topics ? null : endpoint.topics };
-    const changes = Object.entries(wanted).filter(
-      ([name, value]) => JSON.stringify(value) !== JSON.stringify(before[name]),
-    );
-    await call("PUT", path`/subscribers/${endpoint.id}`, Object.fromEntries(changes));
+    await call("PUT", path`/subscribers/${endpoint.id}`, changesTo(before, wanted));
   }
 
   const notYet =
     (types?.length === 0 && "Choose at least one event type.") ||
-    (new Set(names).size < names.length && "Two headers have the same name.") ||
-    (isTwice(all.data) && meantTwice !== url && "Change the URL, or tick the box under it.");
+    destination.notYet ||
+    (isTwice(all.data) && meantTwice !== url && "Choose another place, or tick the box that allows both.");
+  const twice =
+    isTwice(all.data) &&
+    html`<${Notice}>You have an endpoint ${SAME_PLACE[kindOf({ url })]} already. An event that both take arrives twice, with different secrets.<//>
+      <${Choice} checked=${meantTwice === url} onChange=${(event) => setMeantTwice(event.target.checked && url)}>Use it for both<//>`;
   return html`<${Confirm} verb=${endpoint ? "Save" : "Add endpoint"} act=${save} notYet=${notYet}>
-    <label>URL<input name="url" type="url" required placeholder="https://example.com/webhooks" defaultValue=${endpoint?.url} onInput=${(event) => setUrl(event.target.value.trim())} /></label>
-    ${
-      isTwice(all.data) &&
-      html`<${Notice}>You have an endpoint with this URL already. An event that both take arrives twice, with different secrets.<//>
-        <${Choice} checked=${meantTwice === url} onChange=${(event) => setMeantTwice(event.target.checked && url)}>Use it for both<//>`
-    }
+    ${destination.fields(twice)}
     <label>Description, or blank<textarea name="description" rows="1" defaultValue=${endpoint?.description ?? ""} /></label>
     ${
       (offered.length > 1 || (endpoint && !endpoint.all_topics)) &&
@@ -162,7 +130,6 @@ export function EndpointForm({ endpoint, saved }) {
         In order, one version at a time<br /><small class="quiet">One that fails holds up the later ones while it is retried.</small>
       <//>
     </fieldset>
-    <${Headers} stored=${stored} rows=${rows} setRows=${setRows} />
     <label>Most requests a second, or blank for no limit
       <input name="rate_limit" type="number" step="any" min=${RATE_LIMITS[0]} max=${RATE_LIMITS[1]} defaultValue=${endpoint?.rate_limit ?? ""} />
     </label>

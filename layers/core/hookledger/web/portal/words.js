@@ -1,5 +1,6 @@
 // What the shared parts say to a customer, who knows of endpoints and events, and of nothing behind them.
-import { isBehind } from "../parts/deliveries.js";
+import { awaitsPoll, isBehind } from "../parts/deliveries.js";
+import { isInAws } from "../parts/destinations.js";
 import { counted } from "../parts/format.js";
 import { may } from "../parts/site.js";
 
@@ -7,7 +8,11 @@ import { may } from "../parts/site.js";
 const ADVICE = {
   dns: "Check the host name in the URL, and that it has a public DNS record.",
   connect: "Check that your server is running, and that its firewall lets requests in from the internet.",
-  tls: "Check that your certificate is valid for this host, and is served with its intermediates.",
+  tls: "Check that your certificate is valid for this host, and is served with its intermediates. If your server asks for a client certificate or has a private CA, check those here too.",
+  oauth2: "Check that your token server is up, and that the token URL and the client's credentials here are right.",
+  aws_role: "Check that the role exists, and that it has the trust policy that this endpoint's form gives.",
+  unacknowledged: "Acknowledge each webhook before its lease ends, or poll with a longer lease.",
+  poll: "Have your program poll for it, and acknowledge it.",
   timeout: "Answer at once with 200, and do slow work afterwards.",
   broken_reply: "Check your server's logs for a crash, or for a proxy that cuts the connection.",
   forbidden_address: "The URL has to be one that can be reached from the internet.",
@@ -25,6 +30,18 @@ const ADVICE = {
 };
 ADVICE.http_403 = ADVICE.http_401;
 
+const ADVICE_IN_AWS = {
+  connect: "Check the region in the ARN.",
+  http_403: "Check that the role may send there, and may use any KMS key that encrypts it.",
+  http_404: "Check that the queue or the bus exists, with that name and in that region.",
+  http_429: "Check your account's quotas in AWS.",
+  http_4xx: "AWS refused the message. The attempt says why.",
+  ...Object.fromEntries(
+    ["timeout", "broken_reply", "http_5xx"].map((one) => [one, "The fault is at AWS, and is likely to pass."]),
+  ),
+};
+const TOKEN_REFUSED = "Your server may have refused the access token. Check the scope and the audience.";
+
 // These take its place for a link that has the buttons.
 const ADVICE_WITH_BUTTONS = {
   invalid_url: "Correct the URL.",
@@ -41,12 +58,19 @@ function causeOf(delivery) {
   if (state === "unknown") return state;
   if (state === "pending" && subscriber_status === "disabled") return "disabled";
   if (isBehind(delivery)) return null; // it is the lower version that needs something done
+  if (awaitsPoll(delivery) && reason !== "unacknowledged") return "poll";
   return waiting_for === "outage" ? "outage" : reason;
 }
 
-function advice(delivery) {
+function advice(delivery, endpoint) {
   const cause = causeOf(delivery);
-  return (may("operate") && ADVICE_WITH_BUTTONS[cause]) || (ADVICE[cause] ?? ADVICE[cause?.replace(/\d\d$/, "xx")]);
+  const among = (texts) => texts[cause] ?? texts[cause?.replace(/\d\d$/, "xx")];
+  if (endpoint?.oauth2 && ["http_401", "http_403"].includes(cause)) return TOKEN_REFUSED;
+  return (
+    (isInAws(endpoint ?? delivery) && among(ADVICE_IN_AWS)) ||
+    (may("operate") && ADVICE_WITH_BUTTONS[cause]) ||
+    among(ADVICE)
+  );
 }
 
 export const words = {
@@ -57,6 +81,11 @@ export const words = {
   receiver: "Your endpoint",
   whilePaused: "Your events are kept, and are sent when it resumes.",
   newLegacySecret: "If that one has leaked, ask support to replace it.",
+  renewCertificate: "Use Edit to give it a new one.",
+  aboutPolling:
+    "Webhooks wait here until your program fetches and acknowledges them, so it needs no public address. It needs an API key, which support can give you.",
+  pollingKey:
+    "Your program needs an API key that may operate your endpoints. Ask support for one, as this page's own key expires with its link. Keep it secret: it can change your endpoints too.",
   states: { accepted: "delivered", pending: "waiting", failed: "failed", unknown: "unconfirmed", skipped: "not sent" },
   reopened: { cohort: "Released for sending", redrive: "Asked for again" },
   redriveMany: "Send",
@@ -74,6 +103,9 @@ export const words = {
     broken_reply: "The connection broke before an answer came",
     forbidden_address: "The URL leads to a private address",
     invalid_url: "The URL is not valid",
+    oauth2: "No access token came from your token server",
+    aws_role: "Your AWS role could not be used",
+    unacknowledged: "It was polled, but not acknowledged in time",
     interrupted: "The attempt was interrupted on our side",
     http_410: "Your endpoint says that it is gone (410)",
     http_429: "Your endpoint asked us to slow down (429)",
@@ -101,7 +133,11 @@ export const words = {
       /^url: must not contain a user name/,
       () => "The URL must not hold a user name or password. Add an Authorization header.",
     ],
-    [/^url: .*(public|HOOKLEDGER_)/, () => "The URL must start with https://, and be reachable from the internet."],
+    [
+      /^(url|oauth2.token_url): .*(public|HOOKLEDGER_)/,
+      ([, field]) =>
+        `The ${field === "url" ? "" : "token "}URL must start with https://, and be reachable from the internet.`,
+    ],
     [
       /^headers: must be given with a URL/,
       () => "Your headers are not carried over to another host. Replace them, or remove them.",
