@@ -129,8 +129,8 @@ test-installed: install
 test-typescript: install .tools/typescript/installed
 	$(BIN)/pytest -q tests/typescript
 
-# It needs chromium on the path, or its path in CHROMIUM.
-test-browser: install
+# It needs npm, and chromium on the path or its path in CHROMIUM.
+test-browser: install .tools/typescript/installed
 	$(UV) sync --quiet --locked --python $(PYTHON) --group browser
 	$(BIN)/pytest -q tests/browser
 

@@ -140,4 +140,5 @@ def portal(new_tab, stack):
         return page
 
     yield portal
-    assert {word for text in shown for word in OUR_WORDS.findall(text)} == set()
+    prose = [text.replace("/v1/subscribers/", "") for text in shown]  # a program that polls needs the route
+    assert {word for text in prose for word in OUR_WORDS.findall(text)} == set()

@@ -1,8 +1,10 @@
 """What a person does on a page, and a stack whose receivers a test can break and mend."""
 
 import contextlib
+import os
 from collections import defaultdict
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from hookledger.local.server import HttpResponse, serving
@@ -20,6 +22,10 @@ def link(page, name):
 
 def dialog(page):
     return page.get_by_role("dialog")
+
+
+def box(page, name):
+    return dialog(page).get_by_role("textbox", name=name, exact=True)
 
 
 def title(page):
@@ -53,6 +59,19 @@ def expect_greyed(page, name, reason):
     expect(dialog(page)).to_contain_text(reason)
     expect(dialog(page).get_by_role("button")).to_have_text(["Close"])
     close(page)
+
+
+def expect_to_look_right(page, name):
+    """It fits the screen, and passes the accessibility rules."""
+    expect(page.locator(".loading")).to_have_count(0)
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=not dialog(page).count())
+    widths = page.locator("html, dialog, .table").evaluate_all(
+        "(all) => all.map((one) => one.scrollWidth - one.clientWidth)"
+    )
+    assert max(widths) == 0, name
+    violations = Axe().run(page).response["violations"]
+    assert [(name, one["id"], one["nodes"][0]["html"]) for one in violations] == []
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import button, close, dialog, link, rows, staged, subscribe
+from tests.browser.steps import box, button, close, dialog, link, rows, staged, subscribe
 
 
 @pytest.fixture(scope="module")
@@ -12,10 +12,6 @@ def stack():
     with staged() as stack:
         subscribe(stack, "billing")
         yield stack
-
-
-def box(page, name):
-    return dialog(page).get_by_role("textbox", name=name, exact=True)
 
 
 def new_reminder(page, **fields):

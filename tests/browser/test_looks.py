@@ -1,14 +1,12 @@
 """Every view and its dialogs, wide and narrow, light and dark. SCREENSHOTS names a folder to save them in."""
 
-import os
 from urllib.parse import quote
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.browser.conftest import HOSTILE_ID
-from tests.browser.steps import button, close, dialog, title
+from tests.browser.steps import button, close, expect_to_look_right, title
 
 pytestmark = pytest.mark.parametrize(
     ("width", "scheme"), [(1200, "light"), (360, "dark"), (1200, "dark"), (360, "light"), (800, "light")]
@@ -41,17 +39,7 @@ def look_at(page, views, prefix, width, scheme, once_shown="h1"):
     """Takes each view's address, and the buttons whose dialogs are to be looked at too."""
 
     def check(name):
-        expect(page.locator(".loading")).to_have_count(0)
-        if folder := os.environ.get("SCREENSHOTS"):
-            page.screenshot(
-                path=f"{folder}/{prefix}-{name}-{width}-{scheme}.png", full_page=not dialog(page).count()
-            )
-        widths = page.locator("html, dialog, .table").evaluate_all(
-            "(all) => all.map((one) => one.scrollWidth - one.clientWidth)"
-        )
-        assert max(widths) == 0, name
-        violations = Axe().run(page).response["violations"]
-        assert [(name, one["id"], one["nodes"][0]["html"]) for one in violations] == []
+        expect_to_look_right(page, f"{prefix}-{name}-{width}-{scheme}")
 
     for name, (address, *buttons) in views.items():
         page.goto(f"{page.url.partition('#')[0]}#/{address}")
