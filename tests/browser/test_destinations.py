@@ -297,7 +297,9 @@ def test_a_queue_or_a_bus_through_a_role_made_from_what_the_form_gives(portal, s
     look(page, f"{kind}-endpoint")
 
     data = "Zürich 🚚 \uffff"  # which a queue takes only in base64
-    stack.client.wait(stack.client.publish(customer, "k", 1, "t", data).id, timeout=60, interval=0.05)
+    stack.client.wait(
+        stack.client.publish(customer, "k", 1, "t", data, tenant=customer).id, timeout=60, interval=0.05
+    )
     received = []
     eventually(lambda: received.extend(account.received(arn)) or len(received) == 2)
     for call in examples(page, "From a queue or a bus"):
@@ -307,7 +309,7 @@ def test_a_queue_or_a_bus_through_a_role_made_from_what_the_form_gives(portal, s
 
 
 def test_queues_and_buses_are_not_offered_where_they_are_turned_off(new_tab):
-    with staged() as plain:
+    with staged(AWS_ENDPOINT_URL="") as plain:
         page = new_tab()
         page.goto(plain.client.portal_link(plain.client.put_tenant("acme").id).url)
         with page.expect_response("**/trust-policy") as answer:
@@ -337,7 +339,7 @@ def test_polling_is_tested_in_the_page_and_its_commands_work(portal, stack, cust
         env = {"PATH": os.environ["PATH"], "API_KEY": key}
         return json.loads(subprocess.run(["sh", "-c", command], env=env, capture_output=True).stdout)
 
-    stack.client.publish(customer, "k", 1, "order.paid", {})
+    stack.client.publish(customer, "k", 1, "order.paid", {}, tenant=customer)
     expect(rows(page, "Waiting or failed")).to_contain_text("Waiting to be polled")
     look(page, "poll-endpoint")
     poll, ack = copied(page, "poll command"), copied(page, "acknowledge command")
@@ -356,7 +358,7 @@ def test_polling_is_tested_in_the_page_and_its_commands_work(portal, stack, cust
 def test_a_test_in_the_page_leaves_real_webhooks_to_the_program(portal, stack, customer):
     client = stack.client
     client.put_subscriber(customer, tenant=customer, destination={"type": "poll"})
-    run = client.publish(customer, "k", 1, "order.paid", {}, guarantee="at_most_once").id
+    run = client.publish(customer, "k", 1, "order.paid", {}, tenant=customer, guarantee="at_most_once").id
     page = portal(customer)
     link(page, f"Polling {customer}").click()
     expect(rows(page, "Waiting or failed")).to_have_count(1)
@@ -389,7 +391,7 @@ def test_the_console_shows_external_ids_and_changes_a_destination(visit, stack, 
     button(page, "Destination").click()
     page.get_by_label("a program polls").check()
     save(page)
-    client.publish(customer, "k", 1, "order.paid", {})
+    client.publish(customer, "k", 1, "order.paid", {}, tenant=customer)
     expect(rows(page, "Outstanding deliveries")).to_contain_text("Waiting to be polled")
     look(page, "console-poller")
     link(page, "Subscribers").first.click()

@@ -1,7 +1,7 @@
 // A button that opens a dialog, and the form in that dialog which confirms.
 import { changed } from "./api.js";
 import { fieldOf } from "./errors.js";
-import { createContext, html, useContext, useLayoutEffect, useRef, useState } from "./html.js";
+import { createContext, html, useContext, useEffect, useLayoutEffect, useRef, useState } from "./html.js";
 import { Failure, Notice } from "./layout.js";
 import { may, site } from "./site.js";
 
@@ -88,7 +88,8 @@ function pointOut(form, error) {
   const control = [...form.elements].find((one) => one.name === fieldAtFault(error));
   control?.setAttribute("aria-invalid", "true");
   control?.focus({ preventScroll: true });
-  form.querySelector(".bad[role=alert]")?.scrollIntoView({ block: "nearest" });
+  const said = form.querySelector(".bad[role=alert]");
+  (said?.closest(".field") ?? said)?.scrollIntoView({ block: "nearest" });
   return () => control?.removeAttribute("aria-invalid");
 }
 
@@ -96,7 +97,7 @@ function pointOut(form, error) {
 export function Confirm({ verb, act, notYet, children }) {
   const { busy, mustStay, error, isUnsure, obstacle, look, sends, carryOut, close } = useContext(Opened);
   const form = useRef();
-  useLayoutEffect(() => error && pointOut(form.current, error), [error]);
+  useEffect(() => error && pointOut(form.current, error), [error]); // after the fields have shown it
   const isStopped = Boolean(busy || obstacle || notYet);
   function submit(event) {
     event.preventDefault();

@@ -55,7 +55,7 @@ function Credential({ name, label, what, summary, hasMoved, children }) {
     if (hasMoved || isChanging) return html`<${Notice}>${why}<//>${children}`;
     return html`<p>${summary}</p><button type="button" onClick=${() => setChanging(true)}>Change ${what}</button>`;
   }
-  return html`<div ref=${group} role="group" aria-label=${label}>
+  return html`<div ref=${group}>
     <${Choice} name=${name} checked=${isOn} onChange=${() => setOn(!isOn)}>${label}<//>
     <div class="under">${content()}<${Refused} name=${name} /></div>
   </div>`;
