@@ -63,8 +63,8 @@ class Identities:
         return clients.pinned_to(pins if is_new_to_a_shared_one else _only(host, pins))
 
     async def close(self) -> None:
-        for clients in self._keeping.values():
-            await clients.close()
+        while self._keeping:  # a client's connections end only when it is dropped
+            await self._keeping.popitem()[1].close()
 
 
 def _only(host: str, pins: dict[str, str]) -> dict[str, str]:
