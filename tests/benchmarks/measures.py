@@ -17,7 +17,7 @@ from hookledger.model.times import DAY
 from hookledger.operations import reminders
 from hookledger.operations.reminder_drafts import ReminderDraft
 from hookledger.settings import Settings
-from tests.benchmarks import interfaces
+from tests.benchmarks import interfaces, kinds
 from tests.benchmarks.peers import Bare, BullMQ, Celery, redis_server
 from tests.benchmarks.work import (
     CASES,
@@ -346,6 +346,26 @@ def each_interface(ours, scratch):
     yield from ()
 
 
+def each_kind(ours, scratch):
+    names, cells, grants, runs = zip(*kinds.measure(scratch), strict=True)
+    wide = f"{kinds.WIDE:,} subscribers"
+    table(
+        ["Worker CPU ms (write, read units)", "One subscriber", f"{wide}, first event", "Later events"],
+        [[name, *its] for name, its in zip(names, cells, strict=True)],
+    )
+    events = kinds.STREAMED * (1 + kinds.ROUNDS)
+    name = f"Tokens or sessions fetched for {events:,} events to one subscriber"
+    yield name, "at most 10", max(grants), max(grants) <= 10
+    descriptors = max(one.descriptors for its in runs for one in its)
+    memory = max(one.memory_mb for its in runs for one in its)
+    yield (
+        "Peak descriptors and memory, any kind of destination",
+        "under 1,024 and 200 MB",
+        f"{descriptors}, {memory:.0f} MB",
+        descriptors < 1024 and memory < 200,
+    )
+
+
 def defaults(ours, scratch):
     tried = [{}, *({"chunk_size": n} for n in (100, 250)), *({"lanes": n} for n in (1, 2, 4, 16))]
     tried += [{"lanes": 1, "in_flight": n} for n in (32, 64, 128, 500)]
@@ -384,6 +404,7 @@ MEASURES = {
     "backlog": (backlog, 1),
     "peers": (against_peers, 2),
     "stream": (stream, 1),
+    "kinds": (each_kind, 1),
     "hanging": (hanging, 24),
     "fairness": (fairness, 20),
     "defaults": (defaults, 18),
