@@ -1,4 +1,4 @@
-"""What a delivery costs the worker for each kind of destination. Every subscriber has credentials of its own."""
+"""What a delivery costs the worker for each kind of destination. No two subscribers share credentials."""
 
 import contextlib
 import functools
@@ -167,7 +167,7 @@ def _cell(costs):
 
 
 def measure(scratch):
-    """Gives each kind's name, its cells, the tokens or sessions that its stream fetched, and its wide runs."""
+    """Gives each kind's name and cells, the tokens or sessions of its stream, and its wide runs."""
     with customers(scratch) as theirs:
         for name, kind in KINDS.items():
             with contextlib.ExitStack() as parts:

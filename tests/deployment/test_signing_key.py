@@ -1,6 +1,7 @@
 """The key of asymmetric signatures, in Secrets Manager and in the functions' caches."""
 
 import time
+from datetime import UTC, datetime
 
 import httpx
 import time_machine
@@ -21,7 +22,7 @@ def listed(stack):
     return [one["public_key"] for one in call(stack, "GET", "v1/signing-keys")["items"]]
 
 
-def test_whatever_a_worker_has_cached_a_receiver_can_verify_throughout_the_quickest_rotation(deploy):
+def test_whatever_a_worker_has_cached_verifies_throughout_the_quickest_rotation(deploy, monkeypatch):
     stack, posts = deploy(Queue="sqs"), []
     with serving(lambda request: posts.append(request) or HttpResponse(200)) as url:
         fields = {"url": url, "topics": ["t"], "asymmetric_signature": True}
@@ -36,6 +37,9 @@ def test_whatever_a_worker_has_cached_a_receiver_can_verify_throughout_the_quick
     assert "Nothing was changed" in stack.run("rotate api signing --overlap-seconds 0").err
     assert (stack.secret("Signing"), "previous" in stack.secret("Api")) == (ring, False)
 
+    signed_at = datetime.now(UTC)  # ministack's clock does not travel, and it checks a request's time
+    for signer in ("botocore.auth", "botocore.crt.auth"):
+        monkeypatch.setattr(f"{signer}.get_current_datetime", lambda **_: signed_at)
     new, fetched, signing = public_key(ring["current"]), {-1: [old]}, {}
     for second in (0, 150, 301, 350, 361, 700):
         with time_machine.travel(rotated_at + second):

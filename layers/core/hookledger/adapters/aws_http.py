@@ -10,10 +10,8 @@ import time
 import zlib
 from collections.abc import Callable
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
-import certifi
 import msgspec
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
@@ -24,6 +22,7 @@ from pyreqwest.response import SyncResponse
 from pyreqwest.runtime import runtime_worker_threads
 
 from hookledger.adapters.aws import FAULTY_STATUSES, FIRST_WAITS_SECONDS
+from hookledger.adapters.roots import with_public_roots
 
 Json = dict[str, Any]
 
@@ -50,7 +49,7 @@ def _set_up_runtime() -> None:
 def _http(config: Any) -> SyncClient:
     _set_up_runtime()
     return (
-        SyncClientBuilder()
+        with_public_roots(SyncClientBuilder())
         # On the default runtime, which is the sender's, a record would wait behind hundreds of handshakes.
         .runtime_multithreaded(True)
         .follow_redirects(False)
@@ -63,7 +62,6 @@ def _http(config: Any) -> SyncClient:
         .connect_timeout(timedelta(seconds=config.connect_timeout))
         .read_timeout(timedelta(seconds=config.read_timeout))
         .pool_idle_timeout(timedelta(seconds=IDLE_SECONDS))
-        .add_root_certificate_pem(Path(certifi.where()).read_bytes())
         .build()
     )
 

@@ -9,9 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 
-import certifi
 from msgspec.structs import replace
 from pyreqwest.client import ClientBuilder
 
@@ -23,6 +21,7 @@ from hookledger.adapters.lookups import Resolver, system_resolver
 from hookledger.adapters.pinned_clients import LastingClients
 from hookledger.adapters.pins import Pins
 from hookledger.adapters.replies import Outcome
+from hookledger.adapters.roots import with_public_roots
 from hookledger.model.addresses import Guard
 from hookledger.model.attempt import DEFAULT_HEADERS, Reply, Request
 from hookledger.model.credentials import Tls
@@ -46,8 +45,8 @@ class HttpSender:
     accounts: CustomerAccounts | None = None
 
     def client_builder(self) -> ClientBuilder:
-        return (
-            ClientBuilder()
+        builder = (
+            with_public_roots(ClientBuilder())
             .runtime_multithreaded(False)
             .no_proxy()
             .follow_redirects(False)
@@ -64,9 +63,8 @@ class HttpSender:
             .http1_ignore_invalid_headers_in_responses(True)
             # Under the shortest common keep-alive (2 s), so that a request seldom races the server's close.
             .pool_idle_timeout(timedelta(seconds=1))
-            # Beside the system's roots, as Amazon Linux can be months late with a new one.
-            .add_root_certificate_pem(Path(certifi.where()).read_bytes() + b"\n" + self.root_certificate)
         )
+        return builder.add_root_certificate_pem(self.root_certificate) if self.root_certificate else builder
 
     @functools.cached_property
     def lasting_clients(self) -> LastingClients:

@@ -10,7 +10,7 @@ from typing import Any, get_args
 import boto3
 from aws_lambda_powertools import Logger
 
-from hookledger.adapters import infrai, sqs
+from hookledger.adapters import infrai, roots, sqs
 from hookledger.adapters.aws import CLIENT_CONFIG, LambdaInvoker, SecretsManager, shorten_first_waits
 from hookledger.adapters.aws_calls import DynamoDb, Lambda
 from hookledger.adapters.aws_http import Endpoint
@@ -44,6 +44,7 @@ def _client(service: str) -> Any:
 @functools.cache
 def services() -> Services:
     Logger(service="hookledger")  # makes the standard logger of that name write Powertools' JSON
+    roots.skip_the_systems_folder()
     made = services_from(os.environ, _client)
     # What exists now lasts as long as the process, so the collector need not go through it again and again.
     gc.freeze()
