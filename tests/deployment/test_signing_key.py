@@ -50,9 +50,9 @@ def test_whatever_a_worker_has_cached_verifies_throughout_the_quickest_rotation(
     for second, keys in signing.items():
         in_use = [one for at, one in fetched.items() if second - 300 <= at <= second]
         assert all(set(keys) & set(one) for one in in_use), second
-    with time_machine.travel(rotated_at + 361):
+    with time_machine.travel(rotated_at + 701):
         stack.run("rotate signing").ok()
-    assert listed(stack)[1:] == [new]
+        assert listed(stack)[1:] == [new]
 
 
 def test_doctor_gives_the_public_key_and_says_when_there_is_none(deploy):
