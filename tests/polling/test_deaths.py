@@ -31,6 +31,8 @@ def take_everything(world):
         ids = [one["webhook_id"] for one in offers if "SHP-2" not in one["body"] or "SHP-2" in str(offered)]
         offered += offers
         told_accepted.update((call(world, "ack", {"webhook_ids": ids}) or {"accepted": []})["accepted"])
+        if not entries(world):
+            break
         world.advance(ROUND_MS)
     return offered, told_accepted
 
@@ -55,7 +57,8 @@ def sweep(make_world, guarantee, when):
             if guarantee == "at_least_once":
                 assert state == "accepted", death.moment
             else:
-                assert state in ("accepted", "unknown") and times[webhook_id] <= 1, (death.moment, "twice")
+                assert state in ("accepted", "unknown"), death.moment
+                assert times[webhook_id] <= 1, (death.moment, "offered twice")
             history = world.api("GET", f"/v1/runs/{run}/deliveries/p").ok()["history"]
             lapses = [one["attempt"] for one in history if one["reason"] == "unacknowledged"]
             assert len(lapses) == len(set(lapses)), (death.moment, "a lapse is recorded twice")
@@ -65,7 +68,8 @@ def sweep(make_world, guarantee, when):
         is_all_accepted = all(world.tally(run)[1] == {"accepted": 1} for run in runs)
         assert not is_all_accepted or world.listed("/v1/subscribers/p/deliveries") == [], death.moment
         if death.effects < point:
-            return point
+            break
+    return point
 
 
 @pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])

@@ -19,6 +19,7 @@ from tests.shapes import (
     overhead,
     owed,
     pacing,
+    polling,
     refusals,
     reminders,
     small_events,
@@ -70,6 +71,12 @@ BACKLOGS = {
     "throttled-urls": [backlogs.throttled_urls],
     "stragglers": [backlogs.stragglers],
     "ordered": [partial(backlogs.many_ordered_keys, 2), backlogs.many_ordered_keys, backlogs.one_ordered_key],
+    "polling": [
+        partial(polling.stream, 500, 500),
+        partial(polling.stream, 500, 100),
+        partial(polling.stream, 500, 500, ordered=True),
+        polling.backlog,
+    ],
     "other-paces": [
         partial(backlogs.own_pace, 3000, 40),
         partial(mixed.token_bucket, 2, 2),
@@ -101,6 +108,7 @@ COSTS = {
     "finding": [finding.long_log, finding.traced_and_described],
     "owed": [owed.flat_lists, owed.backlog_count, owed.packed_attempts],
     "statistics": [statistics.steady, statistics.wide_run, statistics.broadcast, statistics.chart],
+    "polling-costs": [polling.empty, polling.one_subscriber, polling.many_subscribers],
     "export": [statistics.export],
     "tenants": [tenants.many_tenants, tenants.wide_broadcast, tenants.many_follows, tenants.erasure],
 }

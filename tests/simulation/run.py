@@ -26,6 +26,7 @@ from tests.simulation.jobs import Jobs, check_jobs
 from tests.simulation.judging import Broken
 from tests.simulation.order import Order
 from tests.simulation.order_timelines import timelines
+from tests.simulation.polling import Polling, check_polling
 from tests.simulation.series import Series
 from tests.simulation.tenancy.check_addressed import AddressedChecks
 from tests.simulation.tenancy.check_audit import check_audit
@@ -62,6 +63,10 @@ def has_jobs(seed):
     return seed % CROWD_EVERY == 12
 
 
+def has_polling(seed):
+    return seed % (2 * CROWD_EVERY) == 9
+
+
 def has_tenants(seed):
     return seed % BACKLOG_EVERY == 1
 
@@ -83,6 +88,8 @@ def scenario_of(seed):
         return Series(seed)
     if has_jobs(seed):
         return Jobs(seed)
+    if has_polling(seed):
+        return Polling(seed)
     if has_order(seed):
         return Order(seed)
     if has_crowd(seed):
@@ -99,6 +106,8 @@ def _checks_of(scenario):
         return [partial(check_series, scenario)]
     if isinstance(scenario, Jobs):
         return [partial(check_jobs, scenario)]
+    if isinstance(scenario, Polling):
+        return [partial(check_polling, scenario)]
     scenario.receivers.find_outcomes()
     if isinstance(scenario, Order):
         lines = timelines(scenario)

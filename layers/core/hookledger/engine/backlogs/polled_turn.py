@@ -9,6 +9,7 @@ from hookledger.engine.context import Context
 from hookledger.engine.scheduling.leases import Step
 from hookledger.model import limits
 from hookledger.model.backlog import BacklogItem, BacklogProgress
+from hookledger.model.delivery import MailingRef
 from hookledger.model.offers import Offer, Offers
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import HOUR
@@ -40,11 +41,14 @@ class PolledTurn(Turn):
     def _own_entries(self) -> int:
         return entries_to_pass(self.offers.values())
 
+    def _take_early(self, room: int, taken: dict[MailingRef, Taken]) -> dict[MailingRef, Taken]:
+        """A catch-up makes them due with no need of room, as a poll would not know of it."""
+        return super()._take_early(PAGE_ENTRIES, taken)
+
     def look(self, share: int, *, may_take: bool) -> list[Taken]:
-        """A catch-up does not wait for a poll, which would not know of it."""
         taken = super().look(share, may_take=may_take)
         if not taken and self._caught_up_to is not None:
-            taken = list(self._take_early(PAGE_ENTRIES, {}).values())
+            taken = list(self._take_early(0, {}).values())
         self.has_looked_last = not taken
         return taken
 
