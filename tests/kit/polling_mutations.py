@@ -1,14 +1,15 @@
 """Ways of breaking polling, each with what the simulation's checker must say of it."""
 
+from hookledger.engine.backlogs import choosing
 from hookledger.engine.backlogs.offering import Offerer
-from hookledger.engine.backlogs.polled_turn import PolledTurn
 from hookledger.engine.direct.handing_over import HandOvers
+from hookledger.ledger.backlogs import Backlogs
 from hookledger.ledger.work import Store
 from hookledger.operations import polling, subscribers
 
 _FAULTS = {
     "R19 an offer is not stored": (
-        "P15: offered again within its lease",
+        "P15: it ended unaccepted, for no reason",
         (Offerer._offer, {'ctx.ledger.offers.store(turn.uid, "open", stored, ctx.deadline)': "pass"}),
     ),
     "a poll takes a backlog that another owns": (
@@ -23,9 +24,13 @@ _FAULTS = {
         "P15: an acknowledgement was lost",
         (Offerer._record, {"self._recorder.add(recipient, record)": "recipient.apply(record)"}),
     ),
-    "what is on offer does not hold its key": (
+    "a version that lapsed does not hold its key": (
         "P13: offered before a lower version had ended",
-        (PolledTurn.is_ordered.fget, {"@property\n": "", "return self": "return False and self"}),
+        (choosing.choose, {"blockers.get(one) if subscriber.ordered else None": "None"}),
+    ),
+    "a quiet backlog is not told of an entry": (
+        "P15: an empty poll, though a webhook was waiting",
+        (Backlogs.must_be_told, {"quiet_of(item) is not None": "False"}),
     ),
     "a poll ignores the pause": (
         "P15: offered in a pause",

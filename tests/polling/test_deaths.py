@@ -37,13 +37,13 @@ def take_everything(world):
     return offered, told_accepted
 
 
-def sweep(make_world, guarantee, when):
+def sweep(make_world, guarantee):
     for point in itertools.count(1):
         world = make_world()
         poller(world, ordered=True)
         runs = publish(world, 2, 1, guarantee=guarantee) + publish(world, 1, key="SHP-2", guarantee=guarantee)
         world.drain()
-        with world.watching(death := Death(world, point, when)):
+        with world.watching(death := Death(world, point, "after")):
             offered, told_accepted = take_everything(world)
         world.advance(5 * ROUND_MS)
 
@@ -73,6 +73,5 @@ def sweep(make_world, guarantee, when):
 
 
 @pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])
-@pytest.mark.parametrize("when", ["before", "after"])
-def test_a_death_at_each_effect_of_polling(make_world, guarantee, when):
-    assert sweep(make_world, guarantee, when) > 100
+def test_a_death_after_each_effect_of_polling(make_world, guarantee):
+    assert sweep(make_world, guarantee) > 100

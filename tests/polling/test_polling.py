@@ -1,5 +1,6 @@
 """A poll is the attempt, and an acknowledgement is the acceptance."""
 
+import itertools
 import json
 from datetime import UTC, datetime
 
@@ -341,15 +342,43 @@ def test_only_so_many_are_on_offer_at_once(world, monkeypatch):
     assert len(poll(world)) == 10
 
 
-@pytest.mark.parametrize("state", ["new", "drained", "on offer"])
-def test_an_empty_poll_makes_three_small_reads(world, state):
-    poller(world)
+@pytest.mark.parametrize("state", ["new", "drained", "on offer", "behind another", "cancelled"])
+def test_an_empty_poll_reads_two_small_items_and_the_next_event_is_still_seen(world, state):
+    poller(world, ordered=True)
     if state != "new":
-        sent(world)
+        sent(world, 3)
+        later = sent(world, version=2) if state in ("behind another", "cancelled") else None
         ack(world, poll(world) * (state == "drained"))
+    if state == "cancelled":
+        world.api("POST", f"/v1/runs/{later[0]}/cancel").ok()
+        world.drain()
     world.requests.clear()
     assert poll(world) == []
-    assert [operation for operation, _ in world.requests] == ["get_item", "query", "query"]
+    assert [operation for operation, _ in world.requests] == ["get_item", "get_item"]
+    sent(world, key="next")
+    assert versions(poll(world)) == [("next", 1)]
+
+
+def test_an_event_that_comes_at_any_moment_of_a_poll_is_seen_by_the_next(make_world):
+    for moment in itertools.count(1):
+        world = make_world()
+        poller(world)
+        sent(world)
+        with world.before_effect(moment, lambda world=world: sent(world, key="next")) as happened:
+            offers = poll(world)
+        if not happened:
+            break
+        assert sorted(versions(offers + poll(world))) == [("k0", 1), ("next", 1)], moment
+    assert moment > 10
+
+
+def test_a_poll_for_test_events_leaves_the_others_waiting(world):
+    poller(world)
+    sent(world, 3, guarantee="at_most_once")
+    test = world.api("POST", "/v1/subscribers/p/test", {}).ok()
+    world.drain()
+    assert [one["webhook_id"] for one in poll(world, tests_only=True)] == [test["webhook_id"]]
+    assert (poll(world, tests_only=True), len(poll(world))) == ([], 3)
 
 
 def test_a_call_waits_for_another_and_then_says_to_try_again(world):

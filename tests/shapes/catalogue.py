@@ -73,9 +73,9 @@ BACKLOGS = {
     "ordered": [partial(backlogs.many_ordered_keys, 2), backlogs.many_ordered_keys, backlogs.one_ordered_key],
     "polling": [
         partial(polling.stream, 500, 500),
-        partial(polling.stream, 500, 100),
         partial(polling.stream, 500, 500, ordered=True),
-        polling.backlog,
+        partial(polling.backlog, 500),
+        partial(polling.backlog, 100),
     ],
     "other-paces": [
         partial(backlogs.own_pace, 3000, 40),

@@ -81,16 +81,16 @@ def stream(rate, limit, seconds=60, *, ordered=False):
     )
 
 
-def backlog(count=30_000):
+def backlog(limit, count=30_000):
     world = _throttled()
     world.publish_all(_events(world, count, count), gap_ms=SECOND, batch=500)
     world.advance(5 * MINUTE)
-    program, began = Poller(world, 500, count), world.time
+    program, began = Poller(world, limit, count), world.time
     world.spawn(program.run)
     program.finish()
     rate = count * SECOND / (program.accepted_at[-1] - began)
     yield Row(
-        f"Polling 500 at a time, with {count:,} waiting",
+        f"Polling {limit} at a time, with {count:,} waiting",
         f"{RATE} a second",
         f"{rate:,.0f} a second; {program.wrong()} wrong",
         rate >= RATE and not program.wrong(),
@@ -116,7 +116,7 @@ def empty():
         "An empty poll",
         "at most 3 read units",
         f"{figure(drained := units())}; {figure(while_on_offer)} while 1,000 are unacknowledged",
-        drained <= 3,
+        max(drained, while_on_offer) <= 3,
     )
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -41,9 +42,11 @@ class Polling(Scenario):
         share = random.choice([0, 0.25, 1])
         world.chances = {fault: chance * share for fault, chance in world.chances.items() if share}
         self.stage(world, lambda: lambda now, body: Answer())
+        self.has_faults = bool(world.chances)
         self.is_ordered = random.random() < 0.5
         self.outage_ms = random.choice([0, 0, 0, 2 * HOUR])
         self.seen, self.acks, self.guarantees = [], [], {}  # the last is by each one's data
+        self.empty_polls = []
         self.moved = None  # the call that gave it a URL
 
     def play(self):
@@ -91,6 +94,8 @@ class Polling(Scenario):
         call = self.call("POST", "/v1/subscribers/p/poll", {"limit": limit, "lease_seconds": lease_seconds})
         offers = call.answer.get("items", [])
         require(len(offers) <= limit, "P15: a poll gave more than its limit", call)
+        if not offers:
+            self.empty_polls.append(call)
         for offer in offers:
             until, data = instant(call.answer["lease_ends_at"]), json.loads(offer["body"])["data"]
             self.seen.append(Seen(offer["webhook_id"], data, call, until - lease_seconds * SECOND, until))
@@ -123,15 +128,11 @@ class Polling(Scenario):
 
 def check_polling(scenario):
     world, reached = scenario.world, Counter()
-    require(world.idle, "P1: work is left after the bound", world.next_wake_at())
     require(not world.observed.overran, "P7: an invocation ran into its timeout")
     deliveries = {"r": world.reminder("r")}
-    for run_id, published in scenario.runs.items():
-        found = world.deliveries(run_id)
-        deliveries[published.request["data"]] = found["p"]
-        counted = ("finished", Counter(one["state"] for one in found.values()))
-        require(world.tally(run_id) == counted, "P1: a run is unfinished or miscounted", run_id, found)
-    posts = [one for one in scenario.receivers.tries if one.subscriber == "p"]
+    of_runs = {run_id: world.deliveries(run_id) for run_id in scenario.runs}
+    deliveries |= {one.request["data"]: of_runs[run_id]["p"] for run_id, one in scenario.runs.items()}
+    posts = [one for one in scenario.receivers.tries if one.subscriber not in ("a", "b")]
     for post in posts:
         require(scenario.moved and post.at > scenario.moved.began, "P15: a poller was sent to", post)
         is_prompt = post.at < scenario.moved.ended + 5 * MINUTE
@@ -139,7 +140,13 @@ def check_polling(scenario):
         reached["polling: moved to a URL"] += 1
     for data, delivery in deliveries.items():
         reached += _check_delivery(scenario, data, delivery, posts)
+    require(world.idle, "P1: work is left after the bound", world.next_wake_at())
+    for run_id, found in of_runs.items():
+        counted = ("finished", Counter(one["state"] for one in found.values()))
+        require(world.tally(run_id) == counted, "P1: a run is unfinished or miscounted", run_id, found)
     _check_what_stops_offers(scenario)
+    if not (scenario.has_faults or scenario.is_ordered or scenario.pauses):
+        _check_empty_polls(scenario, deliveries)
     if scenario.is_ordered and not _has_stalled(scenario):
         reached += _check_order(scenario, deliveries)
     return reached
@@ -193,6 +200,19 @@ def _check_what_stops_offers(scenario):
                 "P15: offered in a pause",
                 one,
             )
+
+
+def _check_empty_polls(scenario, deliveries):
+    """Without faults, a delivery is in its backlog a few seconds after its hand-over is recorded."""
+    # Such a key's versions can wait for each other.
+    superseding = {one.request["key"] for one in scenario.runs.values() if one.request["supersede"]}
+    for data, delivery in (one for one in deliveries.items() if one[0][0] not in superseding):
+        stored = scenario.world.observed.records[delivery["webhook_id"]]
+        since = min((one.at + 3 * SECOND for one in stored if one.kind == "handed_over"), default=math.inf)
+        until = min((one.since for one in scenario.seen if one.data == data), default=0)
+        for call in scenario.empty_polls:
+            is_missed = since < call.began and call.ended < until
+            require(not is_missed, "P15: an empty poll, though a webhook was waiting", data, call)
 
 
 def _check_order(scenario, deliveries):

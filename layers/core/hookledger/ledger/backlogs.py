@@ -20,7 +20,7 @@ from hookledger.ledger import format_2
 from hookledger.ledger.schema import SEPARATOR, TTL_ATTRIBUTE
 from hookledger.ledger.table import ABOVE_ALL, Row, expiry, sortable, to_json
 from hookledger.ledger.work import BACKLOG_PARTITIONS, ItemContent, Store, scheduled
-from hookledger.model.backlog import Backlog, BacklogItem, BacklogProgress, Entry, Line, StoredFlow
+from hookledger.model.backlog import Backlog, BacklogItem, BacklogProgress, Entry, Line, StoredFlow, quiet_of
 from hookledger.model.identity import key_and_version
 from hookledger.model.instructions import Instruction
 from hookledger.model.times import DAY
@@ -48,6 +48,9 @@ class Backlogs(Store[Backlog, BacklogProgress]):
     def _filed(self, ref: WorkRef, doc: Backlog, progress: BacklogProgress, schedule: Schedule | None) -> Row:
         ttl = {TTL_ATTRIBUTE: None} if schedule else expiry(self._table.clock.now() + EMPTY_KEPT_MS)
         return scheduled(ref, schedule) | ttl | {"recipients": None if progress.is_behind else 1}
+
+    def must_be_told(self, item: BacklogItem) -> bool:
+        return quiet_of(item) is not None
 
     def create_if_absent(
         self, work_id: str, content: ItemContent[Backlog, BacklogProgress], schedule: Schedule | None

@@ -176,6 +176,10 @@ class Store(Generic[Doc, Progress]):
         """Whether a store that is bound to this tenant gives the item."""
         return False
 
+    def must_be_told(self, item: WorkItem[Doc, Progress]) -> bool:
+        """Whether new work must change the item, even if it is due soon enough already."""
+        return False
+
     def _holds(self, row: Row) -> bool:
         """Whether the item under one of this store's keys is of its kind."""
         return True

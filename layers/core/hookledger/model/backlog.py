@@ -69,6 +69,13 @@ class StoredFlow(Struct, frozen=True, omit_defaults=True):
     absences: int = 0
 
 
+class Quiet(Struct, frozen=True, array_like=True):
+    """A poller's backlog has nothing to offer, for as long as nobody changes its item."""
+
+    revision: str
+    until: int | None  # when a lease ends or a retry falls due
+
+
 class BacklogProgress(Struct, frozen=True, omit_defaults=True):
     flow: StoredFlow = StoredFlow()
     not_before: int = 0  # nothing can start earlier, so a new entry need not wake it earlier
@@ -76,6 +83,12 @@ class BacklogProgress(Struct, frozen=True, omit_defaults=True):
     # The latest catch-up that it has begun, and the last entry that this has come to. None when it is done.
     catch_up: str = ""
     caught_up_to: str | None = None
+    quiet: Quiet | None = None
 
 
 BacklogItem = WorkItem[Backlog, BacklogProgress]
+
+
+def quiet_of(item: BacklogItem) -> Quiet | None:
+    quiet = item.progress.quiet
+    return quiet if quiet and quiet.revision == item.revision and item.lease is None else None

@@ -6,12 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from hookledger import views
 from hookledger.engine.backlogs.offering import TURN_MS, Offerer, named
-from hookledger.engine.backlogs.polled_turn import entries_to_pass
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.leases import claim_if_free
 from hookledger.ledger.table import FAILURES
-from hookledger.model import limits
-from hookledger.model.backlog import POLLERS_WAKE_MS
+from hookledger.model.backlog import POLLERS_WAKE_MS, quiet_of
 from hookledger.model.errors import Conflict, OverLimit
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
@@ -21,14 +19,16 @@ NOTHING = views.Polled([], None)
 LONGEST_WAIT_MS, SOONEST_AGAIN_MS, LATEST_AGAIN_MS = 2 * TURN_MS, 20, 200
 
 
-def poll(ctx: Context, subscriber_id: str, limit: int, lease_seconds: int) -> views.Polled:
+def poll(
+    ctx: Context, subscriber_id: str, limit: int, lease_seconds: int, *, tests_only: bool
+) -> views.Polled:
     subscriber = _poller(ctx, subscriber_id)
     if not _may_have_any(ctx, subscriber) or ctx.is_paused():
         return NOTHING
     if subscriber.asymmetric_signature:
         ctx.read_signing_keys()  # or the poller would be told that nothing waits
     with _owning(ctx, subscriber) as offerer:
-        return offerer.poll(limit, lease_seconds * SECOND) if offerer else NOTHING
+        return offerer.poll(limit, lease_seconds * SECOND, tests_only=tests_only) if offerer else NOTHING
 
 
 def acknowledge(ctx: Context, subscriber_id: str, webhook_ids: Sequence[str]) -> views.Acknowledged:
@@ -54,15 +54,11 @@ def _poller(ctx: Context, subscriber_id: str) -> Subscriber:
 
 
 def _may_have_any(ctx: Context, subscriber: Subscriber) -> bool:
-    """Most polls find nothing, which two reads show."""
-    offered, now = ctx.ledger.offers.open(subscriber.uid), ctx.now()
-    if any(one.until <= now for one in offered):
-        return True
-    own = {one.mailing for offers in offered for one in offers.items}
-    if len(own) >= limits.ON_OFFER:
-        return False
-    head = ctx.ledger.backlogs.head(subscriber.uid, entries_to_pass(offered) + 1)
-    return any(one.mailing not in own and (one.line != "later" or one.at <= now) for one in head)
+    """Most polls find nothing, which one read shows."""
+    item = ctx.ledger.backlogs.get(subscriber.uid)
+    if item and (quiet := quiet_of(item)):
+        return quiet.until is not None and quiet.until <= ctx.now()
+    return item is not None
 
 
 @contextlib.contextmanager

@@ -53,16 +53,19 @@ class Offerer:
         """Ends the offers whose lease has run out, and applies what callers have changed."""
         self.poll(limit=0, lease_ms=0)
 
-    def poll(self, limit: int, lease_ms: int) -> views.Polled:
+    def poll(self, limit: int, lease_ms: int, *, tests_only: bool = False) -> views.Polled:
         ctx, turn, polled = self._ctx, self._turn, views.Polled([], None)
         self._end_lapsed()
         while taken := turn.look(limit, may_take=True):
             chosen = choosing.choose(ctx, self._recorder, self._health, taken)
             is_held = bool(chosen) and (ctx.is_paused() or not chosen[0][1].is_polled)
+            wanted = [one for one in chosen if one[0].is_test_event or not tests_only]
             if limit and not is_held:
-                polled = self._offer(chosen[: turn.room(limit)], lease_ms)
-            self._file([one for one in taken if one.mailing not in turn.in_flight])
-            if polled.items or is_held or ctx.now() >= self._stop_at or not ctx.has_time():
+                polled = self._offer(wanted[: turn.room(limit)], lease_ms)
+            self._file(left := [one for one in taken if one.mailing not in turn.in_flight])
+            if (limit and chosen) or is_held or ctx.now() >= self._stop_at or not ctx.has_time():
+                if left:
+                    turn.look_at_what_is_left()
                 break
         enqueue(ctx, [commit(ctx, ctx.ledger.backlogs, turn.item, turn.step())])
         return polled

@@ -1,16 +1,14 @@
 """A turn on a poller's backlog. What is on offer is in flight, and the poller sets the pace."""
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
 from hookledger.engine.backlogs.turn import PAGE_ENTRIES, Taken, Turn
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.leases import Step
 from hookledger.model import limits
-from hookledger.model.backlog import BacklogItem, BacklogProgress
+from hookledger.model.backlog import BacklogItem, BacklogProgress, Quiet
 from hookledger.model.delivery import MailingRef
-from hookledger.model.offers import Offer, Offers
+from hookledger.model.offers import Offer
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import HOUR
 
@@ -25,7 +23,6 @@ class PolledTurn(Turn):
         super().__init__(ctx, item, subscriber)
         self.offers = {one.id: one for one in ctx.ledger.offers.open(self.uid)}
         self.in_flight = {one.mailing: self.taken(one) for it in self.offers.values() for one in it.items}
-        self.has_looked_last = False  # R16: nothing has been filed since
 
     def taken(self, offer: Offer) -> Taken:
         return Taken(self, list(offer.entries), supersedes=offer.supersedes)
@@ -39,7 +36,8 @@ class PolledTurn(Turn):
         return self.most_at_once
 
     def _own_entries(self) -> int:
-        return entries_to_pass(self.offers.values())
+        """Twice as many, as a cancel gives each another for as long as it is on offer."""
+        return 2 * super()._own_entries()
 
     def _take_early(self, room: int, taken: dict[MailingRef, Taken]) -> dict[MailingRef, Taken]:
         """A catch-up makes them due with no need of room, as a poll would not know of it."""
@@ -49,21 +47,28 @@ class PolledTurn(Turn):
         taken = super().look(share, may_take=may_take)
         if not taken and self._caught_up_to is not None:
             taken = list(self._take_early(0, {}).values())
-        self.has_looked_last = not taken
         return taken
 
+    def look_at_what_is_left(self) -> None:
+        """R16: after filing, if it is to take no more."""
+        limit, now = self._own_entries() + 1, self._ctx.now()
+        page = self._ctx.ledger.backlogs.head(self.uid, limit)
+        first = next((one for one in page if one.mailing not in self.in_flight), None)
+        self._has_changed = first is not None and first.line == "changed"
+        if first:
+            self._due_at = first.at if first.line == "later" else now
+        else:
+            self._due_at = now if len(page) == limit else None
+
     def step(self) -> Step[BacklogProgress]:
-        now = self._ctx.now()
+        """A worker is due for the end of a lease or for a change. A poll is of use then, or for an entry."""
+        now, step = self._ctx.now(), super().step()
         times = [max(now, one.until) for one in self.offers.values()]
-        if self._has_changed or self._caught_up_to is not None or not (self.has_looked_last or times):
+        if self._has_changed or self._caught_up_to is not None:
             times.append(now)
-        if self._due_at is not None:
-            times.append(now + IDLE_LOOK_MS)
-        step = super().step()
-        progress = replace(step.progress, is_behind=False, not_before=0)
-        return Step(progress, min(times, default=None), step.instructions)
-
-
-def entries_to_pass(offered: Iterable[Offers]) -> int:
-    """Twice their own, as a cancel gives each another for as long as it is on offer."""
-    return 2 * sum(len(one.entries) for offers in offered for one in offers.items)
+        entries_at = [] if self._due_at is None else [self._due_at]
+        quiet_until = min(times + entries_at if self.room(1) else times, default=None)
+        quiet = Quiet(self.item.revision, quiet_until) if quiet_until is None or quiet_until > now else None
+        progress = replace(step.progress, is_behind=False, not_before=0, quiet=quiet)
+        due_at = min([*times, now + IDLE_LOOK_MS] if entries_at else times, default=None)
+        return Step(progress, due_at, step.instructions)

@@ -42,6 +42,10 @@ class Taken:
         return self.entries[0].mailing
 
     @property
+    def is_test_event(self) -> bool:
+        return self.recipient is not None and self.recipient.mailing.is_test_event
+
+    @property
     def key(self) -> str | None:
         return key_and_version(self.mailing.run)[0] if self.mailing.run else None
 

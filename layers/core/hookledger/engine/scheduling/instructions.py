@@ -71,10 +71,11 @@ def wake(
         if current.lease:
             if current.lease.revision != current.revision or store.touch_if_leased(current):
                 return None  # its worker's commit will fail (R1)
-        elif current.schedule and current.schedule.due_at <= due_at:
+        elif current.schedule and current.schedule.due_at <= due_at and not store.must_be_told(current):
             return None
         else:
-            recheck, schedule = Recheck(ctx.token(), ctx.now()), ctx.schedule(due_at)
+            sooner = min(due_at, current.schedule.due_at) if current.schedule else due_at
+            recheck, schedule = Recheck(ctx.token(), ctx.now()), ctx.schedule(sooner)
             if woken := store.instruct_if_unchanged(current, current.doc, recheck, schedule):
                 return woken
         current = store.get(item.ref.id)

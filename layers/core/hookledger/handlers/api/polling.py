@@ -19,6 +19,7 @@ class PollRequest(Body):
     lease_seconds: Annotated[int, Field(ge=1, le=limits.LEASE_SECONDS)] = Field(
         60, description="Those that are not acknowledged within this time are offered again."
     )
+    tests_only: bool = Field(False, description="Offer only test events, and leave all others waiting.")
 
 
 class Acknowledgement(Body):
@@ -28,7 +29,7 @@ class Acknowledgement(Body):
 @routes.add("POST", "/v1/subscribers/<id>/poll", needs="operate", for_tenants=True, is_traffic=True)
 def poll(request: ApiRequest, id: Id, body: PollRequest) -> views.Polled:
     """Fetch the webhooks that wait for a polling subscriber"""
-    return polling.poll(request.ctx, id, body.limit, body.lease_seconds)
+    return polling.poll(request.ctx, id, body.limit, body.lease_seconds, tests_only=body.tests_only)
 
 
 @routes.add("POST", "/v1/subscribers/<id>/ack", needs="operate", for_tenants=True, is_traffic=True)
