@@ -1,5 +1,6 @@
 """Tokens from oauthlib's server, through the real sender and the real ledger."""
 
+import contextlib
 import gzip
 import json
 import threading
@@ -9,12 +10,16 @@ from urllib.parse import parse_qs
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
+from hookledger.adapters.sender import HttpSender
+from hookledger.adapters.tokens import Holder
+from hookledger.model.attempt import Request
+from hookledger.model.credentials import Token
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.credentials.steps import deliver, fault, go_live, last, put
 from tests.kit.certificates import key_pem, serving
 from tests.kit.oauth import CLIENT_SECRET, authorizing
 from tests.kit.sending import OWN
-from tests.kit.sockets import free_port, listening, stall
+from tests.kit.sockets import eventually, free_port, listening, stall
 from tests.kit.tenants import in_table, key, tenant
 from tests.kit.world import event, names
 
@@ -90,7 +95,42 @@ def test_a_thousand_events_share_one_token_although_no_process_lasts(world, serv
     assert (len(server.accepted), len(server.asked), server.refused) == (1000, 1, [])
 
 
+def test_sessions_that_overlap_in_one_process_fetch_one_token(world, server):
+    sender, subscriber = HttpSender(OWN, 10_000), world.ledger.subscribers.get("a")
+    request, all_started = Request(0, server.url(), {}, b"{}", subscriber=subscriber), threading.Event()
+    server.token_answer = lambda asked: (all_started.wait(10), server.grant(asked))[1]
+    with contextlib.ExitStack() as stack:
+        sessions = [stack.enter_context(sender.session()) for _ in range(12)]
+        for session in sessions:
+            session.start([request])
+        all_started.set()
+        assert [one.collect(1, 60_000)[0].status for one in sessions] == [200] * 12
+    assert len(server.asked) == 1
+
+
+def test_a_session_that_ends_while_it_fetches_holds_up_no_later_one(world, server):
+    sender, subscriber = HttpSender(OWN, 10_000), world.ledger.subscribers.get("a")
+    request, has_ended = Request(0, server.url(), {}, b"{}", subscriber=subscriber), threading.Event()
+    server.token_answer = lambda asked: (has_ended.wait(10), server.grant(asked))[1]
+    with sender.session() as session:
+        session.start([request])
+        eventually(lambda: server.asked)
+    has_ended.set()
+    with sender.session() as session:
+        session.start([request])
+        assert session.collect(1, 60_000)[0].status == 200
+
+
+def test_processes_do_not_all_renew_a_token_at_the_same_moment():
+    holders, renewing = [Holder() for _ in range(200)], []
+    for holder in holders:
+        holder.take_if_newer(Token("t", renew_at=0, leeway_ms=30 * SECOND, serial=1))
+        holder.get(15 * SECOND, lambda: renewing.append(True))
+    assert 0 < len(renewing) < 200
+
+
 def test_subscribers_of_one_client_id_never_share_a_token(world, server):
+    world.receivers = HttpSender(OWN, 10_000)
     world.subscribe("b", url=server.url(), oauth2=server.oauth2(client_secret="a guess"))
     delivery = deliver(world, "b")
     assert (last(delivery)["reason"], len(server.accepted)) == ("oauth2", 1)
@@ -110,7 +150,7 @@ LIVES = [
 def test_a_token_is_renewed_shortly_before_it_expires(world, server, expires_in, used_for):
     granting(server, expires_in=expires_in)
     fetched = []
-    for wait in (0, used_for - 5 * SECOND, 5 * SECOND):
+    for wait in (0, used_for - SECOND, SECOND + min(30 * SECOND, used_for // 6)):
         world.advance(wait)
         assert deliver(world)["state"] == "accepted"
         fetched.append(len(server.asked))
@@ -244,6 +284,7 @@ def test_a_token_server_that_is_down_is_an_outage_which_a_new_token_url_ends(wor
 
 
 def test_a_token_does_not_follow_its_subscriber_elsewhere(world, server):
+    world.receivers = HttpSender(OWN, 10_000)
     deliver(world)
     with authorizing() as other:
         assert fault(put(world, url=other.url()))[0] == "oauth2"

@@ -9,6 +9,7 @@ from typing import Protocol
 from hookledger.adapters.connections import Connections
 from hookledger.adapters.customer_accounts import CustomerAccounts
 from hookledger.adapters.replies import Outcome
+from hookledger.adapters.tokens import Holders
 from hookledger.model.attempt import Request
 from hookledger.model.destination import EventBus, SqsQueue
 
@@ -29,8 +30,11 @@ class _Unaddressed:
 class Ways:
     """Those of one session. Used on its event loop only."""
 
-    def __init__(self, plain: Connections, accounts: CustomerAccounts | None, timeout_seconds: float) -> None:
+    def __init__(
+        self, plain: Connections, holders: Holders, accounts: CustomerAccounts | None, timeout_seconds: float
+    ) -> None:
         self._plain = plain
+        self._holders = holders
         self._accounts = accounts
         self._timeout_seconds = timeout_seconds
 
@@ -47,7 +51,7 @@ class Ways:
     def _with_token(self) -> Way:
         from hookledger.adapters.oauth2 import WithToken
 
-        return WithToken(self._plain)
+        return WithToken(self._plain, self._holders)
 
     @functools.cached_property
     def _aws(self) -> Way:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from hookledger.adapters.connections import Connections
 from hookledger.adapters.replies import Outcome, unsent
 from hookledger.model.attempt import Request
-from hookledger.model.credentials import OAuth2
+from hookledger.model.credentials import OAuth2, Token
 from hookledger.model.masking import without
 from hookledger.model.times import DAY, MINUTE, SECOND
 from hookledger.views import MASK
@@ -19,6 +19,7 @@ from hookledger.views import MASK
 ANSWER_BYTES = 64 * 1024
 TOKEN_CHARS = 16_000  # it is stored on its subscriber, and few servers take a longer header
 UNSTATED_LIFE_MS, LONGEST_LIFE_MS = 10 * MINUTE, DAY
+EARLY_MS = MINUTE  # before a token expires, or a quarter of a shorter life
 
 _HEADERS = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
 _HEADER_VALUE = re.compile(r"[!-~]+")
@@ -32,17 +33,12 @@ _ADVICE = {
 }
 
 
-class Grant(Struct, frozen=True):
-    token: str
-    life_ms: int
-
-
 class _Answer(Struct):
     access_token: str
     expires_in: Any = None
 
 
-async def ask(connections: Connections, request: Request, oauth2: OAuth2, deadline: float) -> Grant | Outcome:
+async def ask(connections: Connections, request: Request, oauth2: OAuth2, deadline: float) -> Token | Outcome:
     """It goes the way of `request`, the webhook that needs it: by the same guard, and with the same `tls`."""
     form = {"grant_type": "client_credentials", "scope": oauth2.scope, "audience": oauth2.audience}
     headers, proof = _HEADERS, []
@@ -67,7 +63,7 @@ async def ask(connections: Connections, request: Request, oauth2: OAuth2, deadli
         answer_bytes=ANSWER_BYTES,
     )
     outcome = await connections.attempt_by(asking, deadline)
-    return _grant(outcome.answer) if outcome.accepted else _refusal(outcome, proof)
+    return _token(outcome.answer, request.at) if outcome.accepted else _refusal(outcome, proof)
 
 
 async def vet(connections: Connections, request: Request, oauth2: OAuth2, began: float) -> Outcome:
@@ -75,11 +71,15 @@ async def vet(connections: Connections, request: Request, oauth2: OAuth2, began:
     return _refusal(outcome, []) if outcome.failure else outcome
 
 
+def broken_off() -> Outcome:
+    return unsent("oauth2", "the request for a token was broken off")
+
+
 def too_slow() -> Outcome:
     return unsent("oauth2", "the token server did not answer in time")
 
 
-def _grant(answer: bytes) -> Grant | Outcome:
+def _token(answer: bytes, asked_at: int) -> Token | Outcome:
     """The body is never quoted, as it may hold a token."""
     if len(answer) > ANSWER_BYTES:
         return unsent("oauth2", f"the token server's answer is over {ANSWER_BYTES // 1024} KB")
@@ -93,7 +93,9 @@ def _grant(answer: bytes) -> Grant | Outcome:
         return unsent("oauth2", f"the token server gave a token of over {TOKEN_CHARS:,} characters")
     if not _HEADER_VALUE.fullmatch(given.access_token):
         return unsent("oauth2", "the token server gave a token that cannot be sent in a header")
-    return Grant(given.access_token, _life_ms(given.expires_in))
+    life_ms = _life_ms(given.expires_in)
+    early_ms = min(EARLY_MS, life_ms // 4)
+    return Token(given.access_token, renew_at=asked_at + life_ms - early_ms, leeway_ms=early_ms // 2)
 
 
 def _life_ms(expires_in: Any) -> int:

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -22,6 +22,7 @@ from hookledger.adapters.pinned_clients import LastingClients
 from hookledger.adapters.pins import Pins
 from hookledger.adapters.replies import Outcome
 from hookledger.adapters.roots import with_public_roots
+from hookledger.adapters.tokens import Holders
 from hookledger.model.addresses import Guard
 from hookledger.model.attempt import DEFAULT_HEADERS, Reply, Request
 from hookledger.model.credentials import Tls
@@ -43,6 +44,7 @@ class HttpSender:
     resolver: Resolver = system_resolver
     root_certificate: bytes = b""  # PEM, trusted as well
     accounts: CustomerAccounts | None = None
+    holders: Holders = field(default_factory=Holders)
 
     def client_builder(self) -> ClientBuilder:
         builder = (
@@ -109,7 +111,7 @@ class HttpSession:
         self._connections = Connections(
             self._pins, self._identities, sender.guard, sender.timeout_ms / SECOND
         )
-        self._ways = Ways(self._connections, sender.accounts, sender.timeout_ms / SECOND)
+        self._ways = Ways(self._connections, sender.holders, sender.accounts, sender.timeout_ms / SECOND)
         self._tasks: set[asyncio.Task[None]] = set()
         self._arrived = threading.Condition()
         self._replies: list[Reply] = []

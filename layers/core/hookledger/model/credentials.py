@@ -40,7 +40,8 @@ class Token(Struct, frozen=True, omit_defaults=True):
 
     value: str
     renew_at: int
-    serial: int  # one more than that of the token which it replaces
+    leeway_ms: int = 0  # for which it may still be sent after that
+    serial: int = 0  # one more than that of the token which it replaces
     kept_until: int = 0  # a new token did not mend a 401, so until then no 401 drops it
 
     def is_newer_than(self, other: "Token | None") -> bool:
