@@ -15,7 +15,7 @@ from tests.simulation.platform import Platform
 from tests.simulation.scenario import FAULTY_MS, Scenario
 
 STEADY_MS = 30 * MINUTE  # after the faults, for which one poller acknowledges everything
-QUIET_MS = 3 * HOUR
+QUIET_MS = 5 * HOUR
 
 
 @dataclass

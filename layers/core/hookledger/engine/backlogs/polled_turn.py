@@ -12,8 +12,9 @@ from hookledger.model.offers import Offer
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import HOUR
 
-# Nothing should need a worker then. It finds a subscriber that was changed by a request which died.
-IDLE_LOOK_MS = HOUR
+# Nothing should need a worker then. It finds a subscriber that was changed by a request which died. It is
+# beyond the default horizon, so that an acknowledgement publishes no message.
+IDLE_LOOK_MS = 2 * HOUR
 
 
 class PolledTurn(Turn):
