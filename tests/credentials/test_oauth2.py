@@ -95,6 +95,21 @@ def test_a_thousand_events_share_one_token_although_no_process_lasts(world, serv
     assert (len(server.accepted), len(server.asked), server.refused) == (1000, 1, [])
 
 
+@pytest.mark.parametrize("idle_ms", [0, DAY], ids=["at first", "when the token has expired"])
+def test_workers_that_start_together_fetch_one_token(world, server, idle_ms):
+    if idle_ms:
+        deliver(world)
+        world.advance(idle_ms)
+    before = len(server.asked)
+    for number in range(12):
+        world.send(key=f"K{number}")
+    server.token_answer = lambda asked: (world.step(), server.grant(asked))[
+        1
+    ]  # the next worker starts meanwhile
+    world.advance(MINUTE)
+    assert (len(server.accepted) - before, len(server.asked) - before) == (12, 1)
+
+
 def test_sessions_that_overlap_in_one_process_fetch_one_token(world, server):
     sender, subscriber = HttpSender(OWN, 10_000), world.ledger.subscribers.get("a")
     request, all_started = Request(0, server.url(), {}, b"{}", subscriber=subscriber), threading.Event()

@@ -114,6 +114,10 @@ class Subscriber(Struct, frozen=True, omit_defaults=True):
     def is_polled(self) -> bool:
         return isinstance(self.destination, Poll)
 
+    def lacks_token(self, now: int) -> bool:
+        token = self.token
+        return self.oauth2 is not None and (token is None or now >= token.renew_at + token.leeway_ms)
+
     @property
     def endpoint_id(self) -> str:
         """An asymmetric signature covers it, so that one subscriber's webhook does not verify at another."""

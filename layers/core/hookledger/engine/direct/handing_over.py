@@ -24,6 +24,7 @@ from hookledger.model.attempt import Attempt
 from hookledger.model.backlog import POLLERS_WAKE_MS, Backlog, BacklogItem, BacklogProgress, Entry
 from hookledger.model.delivery import Record
 from hookledger.model.health import ABSENCES, SLOW_MS
+from hookledger.model.run import SMALL_AUDIENCE
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
 from hookledger.model.waiting import wait_in_backlog
@@ -69,7 +70,9 @@ class HandOvers:
         recipient, subscriber, now = candidate.recipient, candidate.subscriber, self._ctx.now()
         is_ordered = subscriber.ordered and isinstance(recipient.mailing, ChunkMailing)
         is_alone_in_trouble = subscriber.is_in_trouble and not self._is_shared(candidate.host)
-        if subscriber.is_polled or subscriber.rate_limit or is_ordered or is_alone_in_trouble:
+        # Small events go to many workers at once, and each would fetch a token.
+        needs_token = subscriber.lacks_token(now) and len(recipient.mailing.recipients) <= SMALL_AUDIENCE
+        if subscriber.is_polled or subscriber.rate_limit or is_ordered or is_alone_in_trouble or needs_token:
             self._hand_over(recipient, subscriber)
         elif now < (subscriber.retry_after_at or 0):
             delivery = recipient.delivery
