@@ -149,6 +149,7 @@ def test_importing_the_client_brings_in_nothing_of_the_server():
         "access",
         "calls",
         "connection",
+        "destinations",
         "event_types",
         "jobs",
         "statistics",

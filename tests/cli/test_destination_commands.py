@@ -150,6 +150,16 @@ def test_explain_offers_no_redrive_for_a_reminder_that_waits_to_be_polled(world,
     assert ("waits for the subscriber to poll" in explained["verdict"], explained["remedy"]) == (True, None)
 
 
+def test_a_poll_for_test_events_leaves_the_others(world, cli):
+    cli(POLLED).ok()
+    world.send()
+    test = cli("subscribers test a --json").json
+    world.drain()
+    (offer,) = cli("subscribers poll a --tests-only --json").lines
+    (other,) = cli("subscribers poll a --json").lines
+    assert offer["webhook_id"] == test["webhook_id"] != other["webhook_id"]
+
+
 def test_waiting_for_a_test_event_that_nobody_polls_for_ends(cli, monkeypatch):
     monkeypatch.setattr(addressed, "POLL_SECONDS", 0)
     cli(POLLED).ok()

@@ -19,10 +19,11 @@ def poll(
     lease_seconds: Annotated[
         int | None, typer.Option(help="How long until they are offered again. The default is 60.")
     ] = None,
+    tests_only: Annotated[bool, typer.Option("--tests-only", help="Take only test events.")] = False,
     json: Json = False,
 ) -> None:
     """Take the webhooks that wait for a polled subscriber, and print each one's id and body."""
-    polled = client.poll(id, limit=limit, lease_seconds=lease_seconds)
+    polled = client.poll(id, limit=limit, lease_seconds=lease_seconds, tests_only=tests_only)
     for offer in polled.items:
         print_json(offer) if json else say(offer.webhook_id, " ", offer.body)
     if not json:

@@ -13,14 +13,19 @@ from hookledger.client.fields import several
 
 class DestinationCalls(Calls):
     async def poll(
-        self, id: Name, *, limit: int | None = None, lease_seconds: int | timedelta | None = None
+        self,
+        id: Name,
+        *,
+        limit: int | None = None,
+        lease_seconds: int | timedelta | None = None,
+        tests_only: bool = False,
     ) -> views.Polled:
         """Takes the webhooks that wait for a polled subscriber. It answers at once, even if there are none.
 
         A lost answer is retried. What it held is offered again when its lease ends, or under `at_most_once`
         becomes `unknown`, which it would without the retry too.
         """
-        body = given(limit=limit, lease_seconds=lease_seconds)
+        body = given(limit=limit, lease_seconds=lease_seconds, tests_only=tests_only)
         return await self._api.call(views.Polled, "POST", path_of("subscribers", id, "poll"), body)
 
     async def ack(self, id: Name, webhook_ids: Iterable[str]) -> views.Acknowledged:
