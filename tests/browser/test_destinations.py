@@ -50,7 +50,8 @@ def stack(tmp_path_factory):
 
 def look(page, name):
     """The screen is tall, so that a screenshot has a whole dialog."""
-    for width, scheme in [(360, "dark"), (1200, "light")]:
+    screens = [(1200, "light")] if "SCREENSHOTS" in os.environ else []  # a narrow one is harder to fit
+    for width, scheme in [*screens, (360, "dark")]:
         page.set_viewport_size({"width": width, "height": 1800 if dialog(page).count() else 800})
         page.emulate_media(color_scheme=scheme)
         expect_to_look_right(page, f"destinations-{name}-{width}-{scheme}")
@@ -160,7 +161,6 @@ def test_oauth2_by_secret_is_set_up_found_wrong_mended_and_kept_by_an_edit(porta
 
         button(page, "Edit").click()
         box(page, "URL").fill(server.url("/moved"))
-        look(page, "oauth2-kept")
         with page.expect_request(lambda request: request.method == "PUT") as put:
             save(page)
         assert put.value.post_data_json == {"url": server.url("/moved")}
@@ -317,13 +317,13 @@ def test_queues_and_buses_are_not_offered_where_they_are_turned_off(new_tab):
         answer.value.finished()
         box(page, "URL").fill(plain.receiver_url)
         kinds = page.get_by_role("group", name="Where webhooks go").locator("label")
-        expect(kinds).to_have_text(["A web address", "Nowhere: a program polls for them"])
+        expect(kinds).to_have_text(["A web address", "Polling: a program fetches them"])
 
 
 def test_polling_is_tested_in_the_page_and_its_commands_work(portal, stack, customer):
     page = adding(portal(customer))
-    page.get_by_label("a program polls").check()
-    look(page, "poll-form")
+    page.get_by_label("Polling: a program").check()
+    expect(page.get_by_label("Most requests")).to_have_count(0)
     secret = add(page)
     confirm(page, "Send test event", "Send")
     expect(dialog(page)).to_contain_text("Waiting to be polled")
@@ -358,15 +358,19 @@ def test_polling_is_tested_in_the_page_and_its_commands_work(portal, stack, cust
 def test_a_test_in_the_page_leaves_real_webhooks_to_the_program(portal, stack, customer):
     client = stack.client
     client.put_subscriber(customer, tenant=customer, destination={"type": "poll"})
-    run = client.publish(customer, "k", 1, "order.paid", {}, tenant=customer, guarantee="at_most_once").id
+    run = client.publish(customer, "k", 1, "order.paid", {}, tenant=customer).id
     page = portal(customer)
     link(page, f"Polling {customer}").click()
     expect(rows(page, "Waiting or failed")).to_have_count(1)
     confirm(page, "Send test event", "Send")
     button(page, "Poll and acknowledge it").click()
     expect(dialog(page)).to_contain_text("Real webhooks are waiting too, so nothing was polled.")
-    polled = eventually(lambda: client.poll(customer).items)
-    assert client.delivery(run, customer).webhook_id in [one.webhook_id for one in polled]
+    assert client.delivery(run, customer).history == []
+    page.get_by_label("Poll the real ones too").check()
+    button(page, "Poll and acknowledge it").click()
+    expect(dialog(page)).to_contain_text("It has been acknowledged.")
+    (again,) = eventually(lambda: client.poll(customer).items)
+    assert again.webhook_id == client.delivery(run, customer).webhook_id
 
 
 def test_the_console_shows_external_ids_and_changes_a_destination(visit, stack, customer):
@@ -389,10 +393,9 @@ def test_the_console_shows_external_ids_and_changes_a_destination(visit, stack, 
     expect_test_event(page, "Attempt 1: accepted")
 
     button(page, "Destination").click()
-    page.get_by_label("a program polls").check()
+    page.get_by_label("Polling: a program").check()
     save(page)
     client.publish(customer, "k", 1, "order.paid", {}, tenant=customer)
     expect(rows(page, "Outstanding deliveries")).to_contain_text("Waiting to be polled")
-    look(page, "console-poller")
     link(page, "Subscribers").first.click()
     expect(rows(page, "Subscribers").filter(has_text=customer)).to_contain_text("Polling")

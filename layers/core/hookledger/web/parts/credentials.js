@@ -36,9 +36,9 @@ export function Headers({ stored, rows, setRows }) {
 
 /**
  * Its fields are in the form only while it is being given, and `credentialIn` goes by that.
- * `summary` tells of the stored one, if there is one, and `what` is its name in a sentence.
+ * `summary` tells of any stored one, and `secret` names its hidden part. `what` is its name in a sentence.
  */
-function Credential({ name, label, what, summary, hasMoved, children }) {
+function Credential({ name, label, what, summary, secret, hasMoved, children }) {
   const [isOn, setOn] = useState(Boolean(summary));
   const [isChanging, setChanging] = useState(false);
   const group = useRef();
@@ -51,8 +51,8 @@ function Credential({ name, label, what, summary, hasMoved, children }) {
     if (!summary) return children;
     const why = hasMoved
       ? `The address is on another host now, so ${what} are not carried over. Enter them again, or untick the box.`
-      : "A secret or a private key is never shown, so enter it again.";
-    if (hasMoved || isChanging) return html`<${Notice}>${why}<//>${children}`;
+      : secret && `The ${secret} is never shown, so enter it again.`;
+    if (hasMoved || isChanging) return html`${why && html`<${Notice}>${why}<//>`}${children}`;
     return html`<p>${summary}</p><button type="button" onClick=${() => setChanging(true)}>Change ${what}</button>`;
   }
   return html`<div ref=${group}>
@@ -70,10 +70,9 @@ export function credentialIn(form, name, stored) {
 export function OAuth2({ stored, hasMoved }) {
   const [isByKey, setByKey] = useState(Boolean(stored?.private_key));
   const text = (name) => ({ name: `oauth2.${name}`, defaultValue: stored?.[name] ?? "", autocomplete: "off" });
-  const summary =
-    stored &&
-    `The client ${stored.client_id} at ${stored.token_url}. Its ${stored.private_key ? "private key" : "secret"} is kept.`;
-  return html`<${Credential} name="oauth2" label="Send an OAuth2 access token" what="the OAuth2 credentials" summary=${summary} hasMoved=${hasMoved}>
+  const secret = stored?.private_key ? "private key" : "secret";
+  const summary = stored && `The client ${stored.client_id} at ${stored.token_url}. Its ${secret} is kept.`;
+  return html`<${Credential} name="oauth2" label="Send an OAuth2 access token" what="the OAuth2 credentials" summary=${summary} secret=${secret} hasMoved=${hasMoved}>
     <${Field} label="Token URL" type="url" required placeholder="https://example.com/oauth/token" ...${text("token_url")}
       hint="Tokens are fetched from it with the client credentials grant." />
     <${Field} label="Client ID" required ...${text("client_id")} />
@@ -97,7 +96,7 @@ export function Tls({ stored, hasMoved }) {
   const summary =
     stored &&
     html`${stored.certificate && html`The client certificate is kept. It is valid until ${time(stored.expires_at)}. `}${stored.ca && "The private CA is kept."}`;
-  return html`<${Credential} name="tls" label="Use a client certificate (mutual TLS) or a private CA" what="the TLS settings" summary=${summary} hasMoved=${hasMoved}>
+  return html`<${Credential} name="tls" label="Use a client certificate (mutual TLS) or a private CA" what="the TLS settings" summary=${summary} secret=${stored?.private_key && "private key"} hasMoved=${hasMoved}>
     <${Pem} label="Client certificate, or blank" name="tls.certificate" defaultValue=${stored?.certificate ?? ""} hint="Put any intermediates after it." />
     <${Pem} label="Private key of the certificate" name="tls.private_key" hint="It must have no passphrase." />
     <${Pem} label="Private CA, or blank" name="tls.ca" defaultValue=${stored?.ca ?? ""} hint="Give it if no public CA signed the server's certificate." />

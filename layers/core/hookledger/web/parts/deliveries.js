@@ -15,8 +15,9 @@ export function meaning(reason, to = {}) {
 /** Whether a lower version of its key must go first. A version can be 0. */
 export const isBehind = (one) => Number.isInteger(one.waiting_for_version);
 
-/** A reminder is pending before it is due, too. */
-export const awaitsPoll = (one) => one.state === "pending" && isPolled(one) && !(Date.parse(one.due_at) > Date.now());
+/** A reminder is pending before it is due, too, and so is a series between its occurrences. */
+export const awaitsPoll = (one) =>
+  one.state === "pending" && isPolled(one) && !one.repeat && !(Date.parse(one.due_at) > Date.now());
 
 /** For a delivery or a reminder: what it waits for, or else its last failure. */
 export function why(one) {

@@ -11,7 +11,7 @@ const CHOICES = {
   url: "A web address",
   sqs: "An Amazon SQS queue",
   eventbridge: "An Amazon EventBridge bus",
-  poll: "Nowhere: a program polls for them",
+  poll: "Polling: a program fetches them",
 };
 const IN_AWS = {
   sqs: {

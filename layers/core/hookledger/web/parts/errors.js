@@ -90,6 +90,10 @@ const REFUSALS = [
     /^((?:oauth2|tls)\.\w+): holds the mask/,
     ([, field]) => `${subjectOf(field)} has stars in place of a hidden part. Enter the whole of it.`,
   ],
+  [
+    /^oauth2.token_url: must not contain a user name/,
+    () => "The token URL must not hold a user name or password. Enter those below.",
+  ],
   [/^oauth2: needs either/, () => "Enter the client's secret, or its private key."],
   [
     /^(oauth2|tls): must be given with a (token )?URL/,

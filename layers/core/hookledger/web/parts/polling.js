@@ -2,7 +2,7 @@
 import { call, changed, path, screenOf } from "./api.js";
 import { isPolled } from "./destinations.js";
 import { html, useState } from "./html.js";
-import { Copyable, Failure, Notice } from "./layout.js";
+import { Choice, Copyable, Failure, Notice } from "./layout.js";
 import { site } from "./site.js";
 
 const LOOKED_AT = 100; // of what is waiting
@@ -29,9 +29,10 @@ const asText = ({ headers, body }) => [...Object.entries(headers).map((one) => o
 /** A poll takes whatever waits, so it asks before it takes a real webhook. It never acknowledges one. */
 export function PollForTest({ of: { subscriber: id, state, webhook_id } }) {
   const [{ isBusy, mustAsk, offer, isMissed, error }, setState] = useState({});
+  const [mayTakeReal, setMayTakeReal] = useState(false);
   async function poll() {
     const waiting = await screenOf(path`/subscribers/${id}/deliveries`, { state: "pending" }, LOOKED_AT);
-    if (!mustAsk && (waiting.next || waiting.items.some((one) => !one.test))) return { mustAsk: true };
+    if (!mayTakeReal && (waiting.next || waiting.items.some((one) => !one.test))) return { mustAsk: true };
     const asked = { limit: Math.max(1, waiting.items.length), lease_seconds: LEASE_SECONDS };
     const { items } = await call("POST", path`/subscribers/${id}/poll`, asked);
     const tests = items.filter((one) => one.headers["webhook-test"]).map((one) => one.webhook_id);
@@ -52,8 +53,9 @@ export function PollForTest({ of: { subscriber: id, state, webhook_id } }) {
     html`
     <p>Have the program poll for it, or do that here. This page acknowledges only test events.</p>
     ${mustAsk && html`<${Notice}>Real webhooks are waiting too, so nothing was polled. A poll here keeps them from the program for ${LEASE_SECONDS} seconds, and one that is sent at most once is then never offered again.<//>`}
+    ${(mustAsk || mayTakeReal) && html`<${Choice} checked=${mayTakeReal} onChange=${() => setMayTakeReal(!mayTakeReal)}>Poll the real ones too<//>`}
     ${isMissed && html`<${Notice}>The poll did not give it. Another program may have it, or others may be ahead of it.<//>`}
     <${Failure} error=${error} />
-    <button type="button" class=${mustAsk && "danger"} aria-disabled=${isBusy && "true"} onClick=${click}>${mustAsk ? "Poll them too" : "Poll and acknowledge it"}</button>`
+    <button type="button" aria-disabled=${isBusy && "true"} onClick=${click}>Poll and acknowledge it</button>`
   );
 }

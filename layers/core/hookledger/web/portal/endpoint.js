@@ -2,7 +2,7 @@
 import { Action, Confirm } from "../parts/action.js";
 import { call, get, path, useLoad, withQuery } from "../parts/api.js";
 import { Marks, meaning, Outcomes } from "../parts/deliveries.js";
-import { addressFact, CertificateExpiry, destinationFacts, nameOf } from "../parts/destinations.js";
+import { addressFact, CertificateExpiry, destinationFacts, isInAws, isPolled, nameOf } from "../parts/destinations.js";
 import { counted, time } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { Replays, SendHistory } from "../parts/jobs.js";
@@ -128,11 +128,11 @@ export function Endpoint({ ids: [id], query }) {
           Topics: one.all_topics ? "All, including new ones" : one.topics.join(", ") || "None",
           Headers: Object.keys(one.headers).join(", ") || (!one.destination && "None"),
           ...legacyFacts(one),
-          "Rate limit": one.rate_limit ? `${one.rate_limit} a second` : "None",
+          "Rate limit": !isPolled(one) && (one.rate_limit ? `${one.rate_limit} a second` : "None"),
           Order: one.ordered ? "In order, one version at a time" : "Any",
           Added: time(one.created_at),
         }} /></section>
-        <${Secret} of=${one}><p class="quiet">Use it to <a href="#/verifying">verify that a webhook is genuine</a>.</p><//>
+        <${Secret} of=${one}><p class="quiet">Use it to <a href=${isInAws(one) ? "#/verifying?way=aws" : "#/verifying"}>verify that a webhook is genuine</a>.</p><//>
       </div>
       <${Polling} of=${one} />
       <${Outstanding} label="Waiting or failed" ...${list} columns=${{ "What to do": (delivery) => site.words.advice(delivery, one) }} />

@@ -3,7 +3,7 @@ import { Confirm } from "../parts/action.js";
 import { allOf, call, get, path, useLoad } from "../parts/api.js";
 import { useCatalogue } from "../parts/catalogue.js";
 import { changesTo, useDestination } from "../parts/destination-form.js";
-import { kindOf } from "../parts/destinations.js";
+import { isPolled, kindOf } from "../parts/destinations.js";
 import { refusal } from "../parts/errors.js";
 import { html, useState } from "../parts/html.js";
 import { Choice, Loaded, Notice } from "../parts/layout.js";
@@ -88,7 +88,7 @@ export function EndpointForm({ endpoint, saved }) {
       description: form.get("description").trim() || null,
       ...(ticked ? { topics } : { all_topics: true }),
       event_types: types,
-      rate_limit: Number(form.get("rate_limit")) || null,
+      rate_limit: form.has("rate_limit") ? Number(form.get("rate_limit")) || null : undefined,
       ordered: form.get("ordered") === "true",
     };
     if (!endpoint) return saved(await call("POST", "/subscribers", wanted));
@@ -130,8 +130,11 @@ export function EndpointForm({ endpoint, saved }) {
         In order, one version at a time<br /><small class="quiet">One that fails holds up the later ones while it is retried.</small>
       <//>
     </fieldset>
-    <label>Most requests a second, or blank for no limit
+    ${
+      !isPolled({ url }) &&
+      html`<label>Most requests a second, or blank for no limit
       <input name="rate_limit" type="number" step="any" min=${RATE_LIMITS[0]} max=${RATE_LIMITS[1]} defaultValue=${endpoint?.rate_limit ?? ""} />
-    </label>
+    </label>`
+    }
   <//>`;
 }

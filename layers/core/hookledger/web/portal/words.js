@@ -148,6 +148,7 @@ export const words = {
     ],
     [/^tenant: may have at most (\d+)/, ([, n]) => `You can have ${counted(Number(n), "endpoint")} at most.`],
     [/^url: holds the mask/, () => "The URL has stars in place of a hidden part. Type the whole of it."],
+    [/^(oauth2|tls): is only for/, () => "It was given credentials since this opened. Close this, and look again."],
     [/^status:/, () => "This endpoint was disabled for you. Ask support to enable it."],
     [
       /^event_types: may take only .*?: (.*)/,
