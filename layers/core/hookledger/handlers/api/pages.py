@@ -11,6 +11,7 @@ from hookledger.model import limits
 from hookledger.model.access import RIGHTS
 from hookledger.model.errors import NotFound
 from hookledger.model.identity import digest
+from hookledger.model.notices import EXPIRY_NOTICE_MS
 from hookledger.model.states import REDRIVABLE_SKIPS, WaitReason
 
 FOLDER = Path(__file__).parents[2] / "web"
@@ -24,6 +25,7 @@ RULES = {
     "REDRIVABLE_SKIPS": REDRIVABLE_SKIPS,
     "WAIT_REASONS": get_args(WaitReason),
     "RIGHTS": RIGHTS,
+    "EXPIRY_NOTICE_MS": EXPIRY_NOTICE_MS,
     "TESTS_AN_HOUR": limits.TESTS_AN_HOUR,
     "RESENDS_AN_HOUR": limits.RESENDS_AN_HOUR,
     "REPLAYS_AN_HOUR": limits.REPLAYS_AN_HOUR,

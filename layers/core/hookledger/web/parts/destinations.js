@@ -3,9 +3,9 @@ import { get, useLoad } from "./api.js";
 import { span, time } from "./format.js";
 import { html } from "./html.js";
 import { Notice } from "./layout.js";
+import { EXPIRY_NOTICE_MS } from "./rules.js";
 import { may, site } from "./site.js";
 
-const NEAR_EXPIRY_SECONDS = 30 * 86_400;
 const KINDS = { url: "URL", sqs: "SQS queue", eventbridge: "EventBridge bus", poll: "Polling" };
 
 export const POLL_ADDRESS = "poll:";
@@ -45,9 +45,9 @@ export const destinationFacts = ({ destination, oauth2, tls, endpoint_id }) => (
 });
 
 export function CertificateExpiry({ of: { tls } }) {
-  const left = (Date.parse(tls?.expires_at) - Date.now()) / 1000;
-  if (!(left < NEAR_EXPIRY_SECONDS)) return null;
+  const left = Date.parse(tls?.expires_at) - Date.now();
+  if (!(left < EXPIRY_NOTICE_MS)) return null;
   return html`<${Notice} bad=${left <= 0}>
-    Its client certificate ${left > 0 ? `expires in ${span(left)},` : "expired"} on ${time(tls.expires_at)}.${may("operate") && ` ${site.words.renewCertificate}`}
+    Its client certificate ${left > 0 ? `expires in ${span(left / 1000)},` : "expired"} on ${time(tls.expires_at)}.${may("operate") && ` ${site.words.renewCertificate}`}
   <//>`;
 }
