@@ -347,7 +347,7 @@ def test_a_search_of_a_long_catalogue_does_not_save_the_form_or_filter_unseen(po
     search.fill("299")
     search.press("Enter")
     page.wait_for_timeout(500)
-    expect(dialog(page).get_by_role("checkbox")).to_have_count(2)
+    expect(page.get_by_role("group", name="Event types").get_by_role("checkbox")).to_have_count(2)
     page.get_by_label("All, including new ones").check()
     page.get_by_label("Only those that I choose").check()
     expect(search).to_have_value("299")
