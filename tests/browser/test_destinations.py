@@ -358,19 +358,15 @@ def test_polling_is_tested_in_the_page_and_its_commands_work(portal, stack, cust
 def test_a_test_in_the_page_leaves_real_webhooks_to_the_program(portal, stack, customer):
     client = stack.client
     client.put_subscriber(customer, tenant=customer, destination={"type": "poll"})
-    run = client.publish(customer, "k", 1, "order.paid", {}, tenant=customer).id
+    run = client.publish(customer, "k", 1, "order.paid", {}, tenant=customer, guarantee="at_most_once").id
     page = portal(customer)
     link(page, f"Polling {customer}").click()
     expect(rows(page, "Waiting or failed")).to_have_count(1)
     confirm(page, "Send test event", "Send")
     button(page, "Poll and acknowledge it").click()
-    expect(dialog(page)).to_contain_text("Real webhooks are waiting too, so nothing was polled.")
-    assert client.delivery(run, customer).history == []
-    page.get_by_label("Poll the real ones too").check()
-    button(page, "Poll and acknowledge it").click()
     expect(dialog(page)).to_contain_text("It has been acknowledged.")
-    (again,) = eventually(lambda: client.poll(customer).items)
-    assert again.webhook_id == client.delivery(run, customer).webhook_id
+    (offer,) = eventually(lambda: client.poll(customer).items)  # which would never be offered twice
+    assert offer.webhook_id == client.delivery(run, customer).webhook_id
 
 
 def test_the_console_shows_external_ids_and_changes_a_destination(visit, stack, customer):

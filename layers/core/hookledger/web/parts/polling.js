@@ -1,12 +1,11 @@
 // How a program polls for a subscriber's webhooks, and polling for a test event in the page.
-import { call, changed, path, screenOf } from "./api.js";
+import { call, changed, path } from "./api.js";
 import { isPolled } from "./destinations.js";
 import { html, useState } from "./html.js";
-import { Choice, Copyable, Failure, Notice } from "./layout.js";
+import { Copyable, Failure, Notice } from "./layout.js";
 import { site } from "./site.js";
 
-const LOOKED_AT = 100; // of what is waiting
-const LEASE_SECONDS = 5;
+const MOST_POLLS = 4; // as one can come back empty while other deliveries wait
 
 function command(id, verb, body) {
   const url = new URL(path`../v1/subscribers/${id}/${verb}`, location).href.replaceAll("'", "%27");
@@ -26,35 +25,38 @@ export const Polling = ({ of }) =>
 
 const asText = ({ headers, body }) => [...Object.entries(headers).map((one) => one.join(": ")), "", body].join("\n");
 
-/** A poll takes whatever waits, so it asks before it takes a real webhook. It never acknowledges one. */
-export function PollForTest({ of: { subscriber: id, state, webhook_id } }) {
-  const [{ isBusy, mustAsk, offer, isMissed, error }, setState] = useState({});
-  const [mayTakeReal, setMayTakeReal] = useState(false);
-  async function poll() {
-    const waiting = await screenOf(path`/subscribers/${id}/deliveries`, { state: "pending" }, LOOKED_AT);
-    if (!mayTakeReal && (waiting.next || waiting.items.some((one) => !one.test))) return { mustAsk: true };
-    const asked = { limit: Math.max(1, waiting.items.length), lease_seconds: LEASE_SECONDS };
-    const { items } = await call("POST", path`/subscribers/${id}/poll`, asked);
-    const tests = items.filter((one) => one.headers["webhook-test"]).map((one) => one.webhook_id);
-    if (tests.length) await call("POST", path`/subscribers/${id}/ack`, { webhook_ids: tests });
-    changed();
-    const offer = items.find((one) => one.webhook_id === webhook_id);
-    return { offer, isMissed: !offer };
+/** Gives the offer of this test event. Earlier ones are acknowledged with it, or they would fail. */
+async function pollForTest({ subscriber: id, webhook_id }) {
+  for (let polls = 0; polls < MOST_POLLS; polls++) {
+    const { items } = await call("POST", path`/subscribers/${id}/poll`, { tests_only: true });
+    const webhook_ids = items.map((one) => one.webhook_id);
+    if (items.length) await call("POST", path`/subscribers/${id}/ack`, { webhook_ids });
+    if (webhook_ids.includes(webhook_id)) return items[webhook_ids.indexOf(webhook_id)];
+    await new Promise((resolve) => setTimeout(resolve, 500));
   }
+}
+
+/** `of` is the delivery of a test event. */
+export function PollForTest({ of }) {
+  const [{ isBusy, offer, isMissed, error }, setState] = useState({});
   async function click() {
     if (isBusy) return;
     setState({ isBusy: true });
-    setState(await poll().catch((error) => ({ error })));
+    setState(
+      await pollForTest(of).then(
+        (offer) => ({ offer, isMissed: !offer }),
+        (error) => ({ error }),
+      ),
+    );
+    changed();
   }
   if (offer)
     return html`<p>This is what the poll gave. It has been acknowledged.</p><${Copyable} text=${asText(offer)} name="webhook" />`;
   return (
-    state === "pending" &&
+    of.state === "pending" &&
     html`
-    <p>Have the program poll for it, or do that here. This page acknowledges only test events.</p>
-    ${mustAsk && html`<${Notice}>Real webhooks are waiting too, so nothing was polled. A poll here keeps them from the program for ${LEASE_SECONDS} seconds, and one that is sent at most once is then never offered again.<//>`}
-    ${(mustAsk || mayTakeReal) && html`<${Choice} checked=${mayTakeReal} onChange=${() => setMayTakeReal(!mayTakeReal)}>Poll the real ones too<//>`}
-    ${isMissed && html`<${Notice}>The poll did not give it. Another program may have it, or others may be ahead of it.<//>`}
+    <p>Have the program poll for it, or do that here. This page takes only test events, and leaves real ones waiting.</p>
+    ${isMissed && html`<${Notice}>The poll did not give it. A program may have it on lease.<//>`}
     <${Failure} error=${error} />
     <button type="button" aria-disabled=${isBusy && "true"} onClick=${click}>Poll and acknowledge it</button>`
   );
