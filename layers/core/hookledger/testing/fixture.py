@@ -3,10 +3,12 @@
 import functools
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any, Literal
 
 from hookledger import Client
 from hookledger.adapters.replies import Outcome, unsent
+from hookledger.local.folder import Folder
 from hookledger.local.lambdas import function_url
 from hookledger.model.times import SECOND, from_datetime, rfc3339, seconds_up, to_datetime
 from hookledger.testing import forwarding
@@ -108,6 +110,12 @@ class Hookledger:
             raise TypeError("the receiver must be a URL, or a function that takes a webhook")
         self.settle()
         self._stack.receivers.forwards.append((to, receive))
+
+    def export(self, folder: str | Path) -> None:
+        """Writes the attempts since the last call to a folder, as the export does to its bucket."""
+        self.settle()
+        self._stack.export(Folder(Path(folder)))
+        self.raise_errors()
 
     def raise_errors(self) -> None:
         """Raises the first error of a handler or a receiver that the test has not yet seen."""

@@ -16,7 +16,7 @@ import msgspec
 
 from hookledger.adapters.aws import Keyring
 from hookledger.engine.scheduling.queues import Queues
-from hookledger.handlers import feed, tick, worker
+from hookledger.handlers import export, feed, tick, worker
 from hookledger.handlers.api import app as api
 from hookledger.handlers.http import HttpAnswer, LambdaEvent
 from hookledger.handlers.services import LambdaContext, Services
@@ -24,6 +24,7 @@ from hookledger.ledger import Ledger
 from hookledger.ledger.schema import table_definition
 from hookledger.ledger.table import Table
 from hookledger.model.addresses import Guard
+from hookledger.model.feed import Bucket
 from hookledger.model.times import MINUTE, SECOND
 from hookledger.model.work import WAKE_SHARDS
 from hookledger.settings import Settings
@@ -43,7 +44,7 @@ with mock.patch.object(threading.Thread, "start", _start_unless_reaper):
     from hookledger.local.emulated_accounts import ApprovedRoles
     from hookledger.local.sqs import BACKSTOP
     from hookledger.local.stack import LocalSecrets
-    from hookledger.local.stream import StreamStandIn, tapping
+    from hookledger.local.stream import Json, StreamStandIn, record_of, tapping
 
 LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1/128"))
 OUTCOME_PATHS = ("/v1/runs", "/v1/reminders", "/v1/redrives")
@@ -63,7 +64,7 @@ class _Context:
 
 class Stack:
     def __init__(self, api_key: str, settings: Mapping[str, Any], seed: str) -> None:
-        checked, random = Settings(**{**settings, "queue": "sqs"}), Random(seed)
+        checked, random = Settings(**{**settings, "queue": "sqs", "export_bucket": "folder"}), Random(seed)
         self.clock = JumpingClock()
         self._errors: list[BaseException] = []
         keys = LocalSecrets(self.clock)
@@ -72,8 +73,8 @@ class Stack:
         self._working = threading.RLock()
         self._table = Table(DirectClient(), f"test-{uuid.uuid4().hex}", self.clock, random)
         self._table.client.create_table(TableName=self._table.name, **table_definition())
-        self._stream, self._parts = StreamStandIn(), contextlib.ExitStack()
-        self._parts.enter_context(tapping(self._table.name, self._stream.note))
+        self._stream, self._to_export, self._parts = StreamStandIn(), StreamStandIn(), contextlib.ExitStack()
+        self._parts.enter_context(tapping(self._table.name, self._note))
         keys.rings["api"] = Keyring(api_key)
         self.services = Services(
             settings=checked,
@@ -86,6 +87,15 @@ class Stack:
             roles=ApprovedRoles(),
             may_idle=False,
         )
+
+    def _note(self, old: Json | None, new: Json) -> None:
+        if record := record_of(old, new):
+            self._stream.records.append(record)
+            self._to_export.records.append(record)
+
+    def export(self, bucket: Bucket) -> None:
+        with self._working:
+            self._to_export.deliver(lambda event: self._invoke(export.handle, event, bucket))
 
     def close(self) -> None:
         with self._working:
