@@ -3,12 +3,14 @@
 import itertools
 import json
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from standardwebhooks import Webhook
 
-from hookledger.engine.backlogs import offering
+from hookledger.engine.backlogs import choosing, offering, turn
 from hookledger.model import limits
+from hookledger.model.backlog import POLLERS_WAKE_MS
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
 from tests.kit.polling import POLL, ack, poll, poller, versions
 from tests.kit.receivers import REFUSED
@@ -187,6 +189,19 @@ def test_offers_that_are_cancelled_end_as_an_attempt_in_flight_does_and_hide_not
     assert poll(world) == []
 
 
+@pytest.mark.parametrize("change", ["expiry", "redrive"])
+def test_an_offer_that_is_changed_again_and_again_hides_nothing(world, change):
+    poller(world)
+    (run,) = sent(world, expires_at=world.in_(MINUTE if change == "expiry" else DAY))
+    poll(world, lease_seconds=3600)
+    for _ in range(8):
+        if change == "redrive":
+            world.api("POST", f"/v1/runs/{run}/redrive", {"states": ["pending"]}).ok()
+        world.advance(5 * MINUTE)
+    sent(world, key="new")
+    assert versions(poll(world, limit=1)) == [("new", 1)]
+
+
 def test_a_pause_offers_nothing_and_still_takes_acknowledgements(world):
     poller(world)
     sent(world, 2)
@@ -235,6 +250,25 @@ def test_what_waits_follows_a_subscriber_to_polling_and_back(world):
     world.advance(SECOND)
     assert ([world.tally(one)[1] for one in runs], world.posts()) == ([{"accepted": 1}] * 3, {"p": 2})
     assert world.api("POST", "/v1/subscribers/p/poll").status == 409
+
+
+@pytest.mark.parametrize("route", ["poll", "ack"])
+@pytest.mark.parametrize("change", ["PUT", "DELETE"])
+def test_a_call_that_overlaps_the_end_of_polling_strands_nothing(make_world, route, change):
+    for moment in itertools.count(1):
+        world = make_world()
+        poller(world)
+        runs = sent(world, 3)
+        (offer,) = poll(world, limit=1, lease_seconds=3600)
+        body = {"limit": 1} if route == "poll" else {"webhook_ids": [offer["webhook_id"]]}
+        url = {"url": "https://h.test/p"} if change == "PUT" else None
+        with world.before_effect(moment, partial(world.api, change, "/v1/subscribers/p", url)) as happened:
+            world.api("POST", f"/v1/subscribers/p/{route}", body)
+        if not happened:
+            break
+        world.advance(SECOND if url else POLLERS_WAKE_MS + SECOND)
+        assert [one for one in runs if "pending" in world.tally(one)[1]] == [], moment
+    assert moment > 10
 
 
 def test_a_worker_stops_sending_when_its_subscriber_begins_to_poll(world):
@@ -330,6 +364,20 @@ def test_a_page_fits_what_lambda_can_answer(world):
         assert len(json.dumps(answer.text)) < 6 * 1024 * 1024
         pages.append(len(answer.json["items"]))
     assert (sum(pages), len(pages) > 1) == (15, True)
+
+
+@pytest.mark.parametrize("ending", ["accepted", "unknown"])
+def test_large_offers_end_a_page_at_a_time(world, monkeypatch, ending):
+    """All that can be on offer would not fit a function's memory."""
+    poller(world)
+    runs = sent(world, 20, data="x" * 250_000, guarantee="at_most_once")
+    offers = poll(world) + poll(world) + poll(world)
+    in_hand, read = [], choosing.read
+    monkeypatch.setattr(choosing, "read", lambda ctx, taken: in_hand.append(len(taken)) or read(ctx, taken))
+    ack(world, offers) if ending == "accepted" else world.advance(MINUTE + SECOND)
+    assert [world.tally(one)[1] for one in runs] == [{ending: 1}] * 20
+    assert max(in_hand) * 250_000 <= turn.PAGE_BYTES
+    assert len(ack(world, offers)["accepted"]) == (20 if ending == "unknown" else 0)
 
 
 def test_only_so_many_are_on_offer_at_once(world, monkeypatch):

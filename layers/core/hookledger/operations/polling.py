@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from hookledger import views
 from hookledger.engine.backlogs.offering import TURN_MS, Offerer, named
 from hookledger.engine.context import Context
-from hookledger.engine.scheduling.leases import claim_if_free
+from hookledger.engine.scheduling.enqueuing import enqueue
+from hookledger.engine.scheduling.leases import Step, claim_if_free, commit
 from hookledger.ledger.table import FAILURES
-from hookledger.model.backlog import POLLERS_WAKE_MS, quiet_of
+from hookledger.model.backlog import POLLERS_WAKE_MS, BacklogItem, quiet_of
 from hookledger.model.errors import Conflict, OverLimit
 from hookledger.model.subscriber import Subscriber
 from hookledger.model.times import SECOND
@@ -63,7 +64,7 @@ def _may_have_any(ctx: Context, subscriber: Subscriber) -> bool:
 
 @contextlib.contextmanager
 def _owning(ctx: Context, subscriber: Subscriber) -> Iterator[Offerer | None]:
-    """None if it has no backlog. An owner sees the whole ledger, as what it is handed can be a broadcast."""
+    """None if there is nothing to own. An owner sees the whole ledger, as it can be handed a broadcast."""
     ctx, give_up_at = dataclasses.replace(ctx, ledger=ctx.ledger.unbound()), ctx.now() + LONGEST_WAIT_MS
     store = ctx.ledger.backlogs
     while (item := claim_if_free(ctx, store, subscriber.uid, ctx.now() + POLLERS_WAKE_MS)) is None:
@@ -73,9 +74,18 @@ def _owning(ctx: Context, subscriber: Subscriber) -> Iterator[Offerer | None]:
             raise OverLimit("id", "another call is working on its webhooks; try again", seconds=1)
         ctx.clock.sleep(ctx.random.randint(SOONEST_AGAIN_MS, LATEST_AGAIN_MS))
     try:
-        yield Offerer(ctx, item, subscriber) if item else None
+        yield _offerer(ctx, item) if item else None
     except FAILURES:
         with contextlib.suppress(*FAILURES):  # so that the next call need not wait for the lease
             if item:
                 ctx.ledger.wake.end_lease_if_held(item)
         raise
+
+
+def _offerer(ctx: Context, item: BacklogItem) -> Offerer | None:
+    """The claim can have taken the backlog from a worker that was woken for a change to its subscriber."""
+    subscriber = ctx.ledger.subscribers.to_send_to([item.doc.subscriber]).get(item.doc.subscriber)
+    if subscriber and subscriber.uid == item.doc.uid and subscriber.is_polled:
+        return Offerer(ctx, item, subscriber)
+    enqueue(ctx, [commit(ctx, ctx.ledger.backlogs, item, Step(item.progress, ctx.now(), item.instructions))])
+    return None

@@ -15,7 +15,7 @@ from hookledger.engine import notices
 from hookledger.engine.backlogs import choosing
 from hookledger.engine.backlogs.filing import file
 from hookledger.engine.backlogs.polled_turn import PolledTurn
-from hookledger.engine.backlogs.turn import Taken
+from hookledger.engine.backlogs.turn import Taken, fitting_a_page
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.enqueuing import enqueue
 from hookledger.engine.scheduling.leases import commit
@@ -116,7 +116,13 @@ class Offerer:
         found = named(turn.offers.values(), name, webhook_ids)
         if late := set(webhook_ids).difference(found):
             found |= named(ctx.ledger.offers.lapsed(turn.uid), name, late)
-        accepted = set()
+        pairs = list(found.items())
+        size = fitting_a_page((offer.entries[0] for _, offer in found.values()), limits.PAGE_ITEMS)
+        pages = (dict(pairs[start : start + size]) for start in range(0, len(pairs), size))
+        return {one for page in pages for one in self._accept(page)}
+
+    def _accept(self, found: dict[str, Ending]) -> set[str]:
+        ctx, turn, name, accepted = self._ctx, self._turn, self._subscriber.id, set()
         taken = self._read(list(found.values()))
         for (webhook_id, (offers, offer)), one in zip(found.items(), taken, strict=True):
             recipient = one.recipient
@@ -131,8 +137,18 @@ class Offerer:
         return accepted
 
     def _end_lapsed(self) -> None:
+        """A page at a time. A worker is due at once for those that it has no time for."""
         ctx, turn = self._ctx, self._turn
         lapsed = [one for one in turn.offers.values() if one.until <= ctx.now()]
+        room = fitting_a_page((offer.entries[0] for one in lapsed for offer in one.items), limits.PAGE_ITEMS)
+        size = max(1, room // max((len(one.items) for one in lapsed), default=1))
+        for start in range(0, len(lapsed), size):
+            self._lapse(lapsed[start : start + size])
+            if ctx.now() >= self._stop_at:
+                break
+
+    def _lapse(self, lapsed: Sequence[Offers]) -> None:
+        ctx, turn = self._ctx, self._turn
         endings = [(offers, offer) for offers in lapsed for offer in offers.items]
         taken = self._read(endings)
         for (offers, offer), one in zip(endings, taken, strict=True):

@@ -6,7 +6,7 @@ from hookledger.engine.backlogs.turn import PAGE_ENTRIES, Taken, Turn
 from hookledger.engine.context import Context
 from hookledger.engine.scheduling.leases import Step
 from hookledger.model import limits
-from hookledger.model.backlog import BacklogItem, BacklogProgress, Quiet
+from hookledger.model.backlog import BacklogItem, BacklogProgress, Entry, Quiet
 from hookledger.model.delivery import MailingRef
 from hookledger.model.offers import Offer
 from hookledger.model.subscriber import Subscriber
@@ -36,9 +36,14 @@ class PolledTurn(Turn):
     def _room_for_retries(self) -> int:
         return self.most_at_once
 
-    def _own_entries(self) -> int:
-        """Twice as many, as a cancel gives each another for as long as it is on offer."""
-        return 2 * super()._own_entries()
+    def _head(self, wanted: int) -> tuple[list[Entry], bool]:
+        """Reads on, as each change to what is on offer gives it another entry until the offer ends."""
+        spare = 0
+        while True:
+            entries, has_more = super()._head(wanted + spare)
+            if len(entries) >= wanted or not has_more:
+                return entries, has_more
+            spare = 2 * spare + PAGE_ENTRIES
 
     def _take_early(self, room: int, taken: dict[MailingRef, Taken]) -> dict[MailingRef, Taken]:
         """A catch-up makes them due with no need of room, as a poll would not know of it."""
@@ -52,14 +57,9 @@ class PolledTurn(Turn):
 
     def look_at_what_is_left(self) -> None:
         """R16: after filing, if it is to take no more."""
-        limit, now = self._own_entries() + 1, self._ctx.now()
-        page = self._ctx.ledger.backlogs.head(self.uid, limit)
-        first = next((one for one in page if one.mailing not in self.in_flight), None)
+        first = next(iter(self._head(1)[0]), None)
         self._has_changed = first is not None and first.line == "changed"
-        if first:
-            self._due_at = first.at if first.line == "later" else now
-        else:
-            self._due_at = now if len(page) == limit else None
+        self._due_at = first and (first.at if first.line == "later" else self._ctx.now())
 
     def step(self) -> Step[BacklogProgress]:
         """A worker is due for the end of a lease or for a change. A poll is of use then, or for an entry."""

@@ -108,17 +108,15 @@ class Turn:
     def look(self, share: int, *, may_take: bool) -> list[Taken]:
         """First attempts go before retries, which also leave half of the window to them."""
         now, room = self._ctx.now(), self.room(share) if may_take else 0
-        limit = self._own_entries() + (PAGE_ENTRIES if self._has_changed else room) + 1
-        page = self._ctx.ledger.backlogs.head(self.uid, limit)
-        entries = [one for one in page if one.mailing not in self.in_flight]
+        entries, has_more = self._head((PAGE_ENTRIES if self._has_changed else room) + 1)
         room, room_for_retries = (
             min(room, fitting_a_page(entries, self.most_at_once)),
             self._room_for_retries(),
         )
         taken = self._take_retries_share(entries, min(room, room_for_retries), room)
         room, room_for_retries = room - len(taken), room_for_retries - len(taken)
-        self._due_at, self._has_changed = now if len(page) == limit else None, False
-        self._saw_only_its_own = len(page) == limit and not entries
+        self._due_at, self._has_changed = now if has_more else None, False
+        self._saw_only_its_own = has_more and not entries
         for entry in entries:
             is_change, is_later = entry.line == "changed", entry.line == "later"
             has_room = room > 0 and (not is_later or (entry.at <= now and room_for_retries > 0))
@@ -136,8 +134,11 @@ class Turn:
         self._plan_next_look(now, has_found=bool(taken))
         return list(taken.values())
 
-    def _own_entries(self) -> int:
-        return sum(len(one.entries) + len(one.waited_at) for one in self.in_flight.values())
+    def _head(self, wanted: int) -> tuple[list[Entry], bool]:
+        """The first entries that are not in flight, and whether there may be more."""
+        limit = wanted + sum(len(one.entries) + len(one.waited_at) for one in self.in_flight.values())
+        page = self._ctx.ledger.backlogs.head(self.uid, limit)
+        return [one for one in page if one.mailing not in self.in_flight], len(page) == limit
 
     def _take_retries_share(self, entries: Sequence[Entry], most: int, room: int) -> dict[MailingRef, Taken]:
         """So that first attempts which never let up cannot keep a retry waiting for ever."""
