@@ -22,7 +22,7 @@ from tests.benchmarks.ours import Ours
 from tests.benchmarks.work import NODE, NODE_FOLDER, SECRET, Receiver, Stream, until
 from tests.kit.processes import process
 
-WIDE, STREAMED, ROUNDS = 10_000, 250, 3
+WIDE, STREAMED, ROUNDS = 10_000, 333, 3
 
 
 class Customers:
@@ -148,7 +148,8 @@ class OfOneKind(Ours):
         self.invocations, self.meter.counts = [], Counter()
         for sent in range(count):
             self.publish(topic)
-            until(lambda sent=sent: len(self.invocations) > sent, 60, Stream.POLL_SECONDS)
+            until(lambda sent=sent: self.receiver.seen()["answered"] > sent, 60, Stream.POLL_SECONDS)
+            until(self._idle.qsize, 60, Stream.POLL_SECONDS)
         grants = self.receiver.expect(count)["grants"]
         return _each(count, sum(cpu for _, cpu, _ in self.invocations), self.meter.counts), grants
 
@@ -172,8 +173,9 @@ def measure(scratch):
         for name, kind in KINDS.items():
             with contextlib.ExitStack() as parts:
                 ours = OfOneKind(functools.partial(kind, theirs), theirs.receiver, parts, scratch)
-                streams = [ours.one_by_one(STREAMED) for _ in range(1 + ROUNDS)]
+                streams = [ours.one_by_one(count) for count in (1, *[STREAMED] * ROUNDS)]
                 runs = [ours.wide(WIDE) for _ in range(1 + ROUNDS)]
-            (_, *single), (first, *later) = ([costs for costs, _ in one] for one in (streams, runs))
-            cells = [_cell(one) for one in (sorted(single)[ROUNDS // 2], first, sorted(later)[ROUNDS // 2])]
+            cells = []
+            for first, *later in ([costs for costs, _ in one] for one in (streams, runs)):
+                cells += [_cell(first), _cell(sorted(later)[ROUNDS // 2])]
             yield name, cells, sum(grants for _, grants in streams), [found for _, found in runs]

@@ -348,16 +348,17 @@ def each_interface(ours, scratch):
 
 def each_kind(ours, scratch):
     names, cells, grants, runs = zip(*kinds.measure(scratch), strict=True)
-    wide = f"{kinds.WIDE:,} subscribers"
+    columns = ["One subscriber, first event", "Later", f"{kinds.WIDE:,}, first event", "Later", "Peak MB"]
+    peaks = [max(one.memory_mb for one in its) for its in runs]
     table(
-        ["Worker CPU ms (write, read units)", "One subscriber", f"{wide}, first event", "Later events"],
-        [[name, *its] for name, its in zip(names, cells, strict=True)],
+        ["Worker CPU ms (write, read units)", *columns],
+        [[name, *its, round(peak)] for name, its, peak in zip(names, cells, peaks, strict=True)],
     )
-    events = kinds.STREAMED * (1 + kinds.ROUNDS)
+    events = 1 + kinds.STREAMED * kinds.ROUNDS
     name = f"Tokens or sessions fetched for {events:,} events to one subscriber"
     yield name, "at most 10", max(grants), max(grants) <= 10
     descriptors = max(one.descriptors for its in runs for one in its)
-    memory = max(one.memory_mb for its in runs for one in its)
+    memory = max(peaks)
     yield (
         "Peak descriptors and memory, any kind of destination",
         "under 1,024 and 200 MB",
