@@ -374,7 +374,8 @@ def test_large_offers_end_a_page_at_a_time(world, monkeypatch, ending):
     offers = poll(world) + poll(world) + poll(world)
     in_hand, read = [], choosing.read
     monkeypatch.setattr(choosing, "read", lambda ctx, taken: in_hand.append(len(taken)) or read(ctx, taken))
-    ack(world, offers) if ending == "accepted" else world.advance(MINUTE + SECOND)
+    world.ledger_ms = 100  # so that one turn cannot end them all
+    ack(world, offers) if ending == "accepted" else world.advance(2 * MINUTE)
     assert [world.tally(one)[1] for one in runs] == [{ending: 1}] * 20
     assert max(in_hand) * 250_000 <= turn.PAGE_BYTES
     assert len(ack(world, offers)["accepted"]) == (20 if ending == "unknown" else 0)
