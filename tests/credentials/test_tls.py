@@ -1,6 +1,7 @@
 """Client certificates and private authorities, against servers that demand them."""
 
 import os
+import ssl
 from collections import Counter
 
 import pytest
@@ -80,6 +81,16 @@ def test_a_refusal_says_why_and_is_sent_once_it_is_mended(world, bank, make, sai
     put(world, tls=tls_of()).ok()
     world.advance(MINUTE)
     assert len(bank.requests) == 1
+
+
+def test_a_server_that_presents_the_authority_itself_is_told_so(world, tmp_path):
+    """As it does with the certificate that `openssl req -x509` makes."""
+    (tmp_path / "both.pem").write_bytes(AUTHORITY.private_key_pem.bytes() + AUTHORITY.cert_pem.bytes())
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "both.pem")
+    with serving(context=context) as served:
+        world.subscribe("a", url=served.url(), tls=root(AUTHORITY))
+        assert "CA:FALSE" in last(deliver(world))["error"]
 
 
 def test_a_certificate_that_has_since_expired_is_named(world, bank):

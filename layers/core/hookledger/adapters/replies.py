@@ -30,7 +30,11 @@ _TLS_ADVICE = {
         "the server refused the client certificate; give one that is valid, is for client authentication"
         " and comes from an authority that it trusts"
     ),
-    "UnknownIssuer|CaUsedAsEndEntity|BadSignature": (
+    "CaUsedAsEndEntity": (
+        "the certificate is marked as an authority's; serve one from a public authority, or one with"
+        " CA:FALSE that is, or comes from, this endpoint's private CA"
+    ),
+    "UnknownIssuer|BadSignature": (
         "the certificate leads to no trusted root; serve one from a public authority or from this"
         " endpoint's private CA, with its intermediate certificates"
     ),
