@@ -78,6 +78,12 @@ def connect(world, url, timeout_ms=15_000):
     world.receivers = HttpSender(OWN, timeout_ms, accounts=accounts)
 
 
+def as_if_on_aws(world, wire):
+    """Its calls still go to the wire, but no allowance is made for an emulator."""
+    accounts = world.services.roles
+    accounts.endpoints, accounts.url_of = {}, lambda service, region: f"{wire.url}/"
+
+
 @pytest.fixture
 def world(make_world, wire):
     made = make_world(retry_schedule=[5, 300])
@@ -136,6 +142,7 @@ def aws_error(status, code, message=""):
 
 # ministack judges DescribeEventBus as if it named a rule, so it denies the call to a session for one bus.
 NO_SUCH_BUS = aws_error(400, "ResourceNotFoundException")
+A_BUS = HttpResponse.json(200, {"Name": "orders"})
 
 
 def sts_error(status, code):

@@ -9,7 +9,7 @@ from hookledger.adapters.customer_accounts import endpoints_in
 from hookledger.local.emulated_accounts import ACCOUNT, OWN_QUEUE, emulated_at
 from hookledger.model import limits
 from hookledger.model.times import HOUR, SECOND
-from tests.aws.conftest import NO_SUCH_BUS, fault, sts_error
+from tests.aws.conftest import A_BUS, NO_SUCH_BUS, as_if_on_aws, aws_error, fault, sts_error
 from tests.kit.customer_account import without_external_id
 from tests.kit.tenants import erase, key, tenant
 from tests.releases.opening import Capture
@@ -134,12 +134,22 @@ def test_only_the_operator_may_use_the_stacks_account_and_nobody_its_queue(custo
     operator.save(operator.queue()).ok()
 
 
-def test_a_bus_that_does_not_exist_is_refused_if_the_role_may_look(acme, wire):
-    missing = acme.bus() + "-typo"
-    wire.answers["DescribeEventBus"] = [NO_SUCH_BUS]
-    assert fault(acme.save(missing))[0] == "destination.bus_arn"
-    acme.role(acme.trust, actions=["events:PutEvents"])
-    acme.save(missing).ok()
+@pytest.mark.parametrize(
+    ("answer", "status", "field", "said"),
+    [
+        (NO_SUCH_BUS, 422, "bus_arn", "does not exist"),
+        (aws_error(400, "AccessDeniedException"), 422, "role_arn", "events:DescribeEventBus"),
+        (aws_error(400, "ThrottlingException"), 429, "role_arn", "send this again"),
+        (aws_error(500, "InternalException"), 503, "role_arn", "try again later"),
+    ],
+)
+def test_a_bus_is_refused_unless_its_role_sees_it(acme, wire, answer, status, field, said):
+    bus = acme.bus()
+    as_if_on_aws(acme.world, wire)
+    wire.answers["DescribeEventBus"] = [answer, A_BUS]
+    found = fault(acme.save(bus), status)
+    assert (found[0], said in found[1]) == (f"destination.{field}", True)
+    acme.save(bus).ok()
 
 
 def test_only_a_change_of_the_destination_is_checked(acme, wire):

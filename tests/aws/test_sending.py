@@ -15,7 +15,7 @@ from hookledger.local.server import HttpResponse
 from hookledger.model import limits
 from hookledger.model.signing import is_signed
 from hookledger.model.times import DAY, HOUR, MINUTE, SECOND
-from tests.aws.conftest import NO_SUCH_BUS, aws_error, connect, sts_error
+from tests.aws.conftest import A_BUS, NO_SUCH_BUS, as_if_on_aws, aws_error, connect, sts_error
 from tests.kit.customer_account import webhook_in
 from tests.kit.deployed import client
 from tests.kit.sockets import free_port
@@ -153,6 +153,27 @@ def test_a_deleted_queue_or_bus_is_a_404_that_disables_nobody(acme, kind, wire):
     )
     assert acme.world.api("GET", f"/v1/subscribers/{saved['id']}").ok()["status"] == "active"
     acme.queue()
+    acme.world.advance(MINUTE)
+    assert (outcome(acme, run), len(acme.received(arn))) == (("accepted", None), 1)
+
+
+@pytest.mark.parametrize("guarantee", ["at_least_once", "at_most_once"])
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (aws_error(400, "AccessDeniedException"), "http_403"),
+        (aws_error(400, "ThrottlingException"), "http_429"),
+        (aws_error(500, "InternalException"), "http_500"),
+        (None, "broken_reply"),
+    ],
+)
+def test_nothing_is_put_on_a_bus_that_has_not_been_seen(acme, wire, guarantee, answer, reason):
+    arn, _ = subscribed(acme, "bus")
+    as_if_on_aws(acme.world, wire)
+    wire.answers["DescribeEventBus"] = [answer or wire.taken_in_silence] * 2
+    run = acme.sent(guarantee=guarantee)
+    assert (outcome(acme, run), wire.made("PutEvents")) == (("pending", reason), [])
+    wire.answers["DescribeEventBus"] = [A_BUS]
     acme.world.advance(MINUTE)
     assert (outcome(acme, run), len(acme.received(arn))) == (("accepted", None), 1)
 

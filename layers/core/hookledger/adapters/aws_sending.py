@@ -2,9 +2,11 @@
 
 import re
 
+from msgspec.structs import replace
+
 from hookledger.adapters import aws_messages
 from hookledger.adapters.aws_exchange import Answer, Failed
-from hookledger.adapters.aws_sessions import NoSession, Sessions
+from hookledger.adapters.aws_sessions import BusUnseen, NoSession, Sessions
 from hookledger.adapters.customer_accounts import CustomerAccounts
 from hookledger.adapters.replies import Outcome, unsent
 from hookledger.model.arns import Arn
@@ -50,14 +52,17 @@ async def _send(accounts: CustomerAccounts, sessions: Sessions, request: Request
     session = await sessions.of(use, deadline)
     if request.body is None:
         return Outcome(sent=False)
-    if isinstance(destination, SqsQueue):
-        sqs_url = accounts.url_of("sqs", Arn.of(destination.queue_arn).region)
-        call, action = aws_messages.to_queue(destination, request, request.body, sqs_url), "sqs:SendMessage"
-    elif await sessions.was_bus_there(use, destination, session, deadline):
-        call, action = aws_messages.to_bus(destination, request, request.body), "events:PutEvents"
-    else:
-        return Outcome(status=404, error=CAUSES["no_bus"], sent=False)
-    outcome = _outcome(await sessions.call(call, session, deadline, once=request.at_most_once), action)
+    try:
+        if isinstance(destination, SqsQueue):
+            sqs_url = accounts.url_of("sqs", Arn.of(destination.queue_arn).region)
+            call = aws_messages.to_queue(destination, request, request.body, sqs_url)
+            action = "sqs:SendMessage"
+        else:
+            await sessions.look_each_minute(use, destination, session, deadline)
+            call, action = aws_messages.to_bus(destination, request, request.body), "events:PutEvents"
+        outcome = _outcome(await sessions.call(call, session, deadline, once=request.at_most_once), action)
+    except BusUnseen as unseen:
+        outcome = replace(_outcome(unseen.answer, "events:DescribeEventBus"), sent=False)
     if outcome.status == 403:  # the session may have been revoked, or its role made again
         sessions.drop(use)
     return outcome

@@ -37,6 +37,11 @@ class NoSession(Exception):
         self.finding = finding
 
 
+class BusUnseen(Exception):
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+
+
 class Lasting:
     """What a process keeps between invocations. In the local stack, several threads share it."""
 
@@ -94,25 +99,29 @@ class Sessions:
         url = self._accounts.url_of(call.service, call.region)
         return await self._lasting.exchanges.make(url, call, credentials, deadline, once=once)
 
-    async def is_bus_missing(self, bus: EventBus, credentials: Any, deadline: float) -> bool:
-        """PutEvents takes an event for a bus that does not exist. False too if AWS does not say."""
+    async def look_for(self, bus: EventBus, credentials: Any, deadline: float) -> None:
+        """PutEvents takes an event for a bus that does not exist, and drops it. So AWS must show the bus."""
         arn = Arn.of(bus.bus_arn)
         name = {"Name": arn.resource.removeprefix("event-bus/")}
         try:
             answer = await self.call(
                 Call.in_json("events", arn.region, "DescribeEventBus", name), credentials, deadline
             )
-        except Failed:
-            return False
-        return answer.code == "ResourceNotFoundException"
+        except Failed as failed:
+            raise Failed(msgspec.structs.replace(failed.outcome, sent=False)) from None
+        # ministack takes the bus's name for a rule's, and so denies this to every session.
+        is_emulators_denial = "events" in self._accounts.endpoints and answer.code.startswith("AccessDenied")
+        if answer.status != 200 and not is_emulators_denial:
+            raise BusUnseen(answer)
 
-    async def was_bus_there(self, use: RoleUse, bus: EventBus, credentials: Any, deadline: float) -> bool:
-        """Within the last minute. The look may take half of the time that is left."""
+    async def look_each_minute(self, use: RoleUse, bus: EventBus, credentials: Any, deadline: float) -> None:
+        """The look may take half of the time that is left."""
 
         async def look() -> bool:
-            return not await self.is_bus_missing(bus, credentials, (time.monotonic() + deadline) / 2)
+            await self.look_for(bus, credentials, (time.monotonic() + deadline) / 2)
+            return True
 
-        return await self._kept((use, "bus"), MINUTE, deadline, look)
+        await self._kept((use, "bus"), MINUTE, deadline, look)
 
     async def _principal(self, deadline: float) -> Any:
         own, arn = self._accounts.credentials(), self._accounts.principal_arn
@@ -133,7 +142,7 @@ class Sessions:
     async def _kept(
         self, key: Hashable, for_ms: int, deadline: float, fetch: Callable[[], Awaitable[T]]
     ) -> T:
-        """What is false, or raises, is not kept."""
+        """A failure is not kept."""
         now = self._accounts.clock.now()
         value: T = self._lasting.get(key, now)
         if value:
@@ -141,8 +150,8 @@ class Sessions:
 
         async def fetch_and_keep() -> T:
             try:
-                if fetched := await fetch():
-                    self._lasting.keep(key, fetched, now + for_ms)
+                fetched = await fetch()
+                self._lasting.keep(key, fetched, now + for_ms)
                 return fetched
             finally:
                 del self._fetching[key]

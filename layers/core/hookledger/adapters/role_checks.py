@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from hookledger.adapters.aws_sessions import NoSession, Sessions
+from hookledger.adapters.aws_exchange import Answer, Failed
+from hookledger.adapters.aws_sessions import BusUnseen, NoSession, Sessions
 from hookledger.adapters.customer_accounts import CustomerAccounts
 from hookledger.model.destination import EventBus
 from hookledger.model.identity import digest
@@ -56,8 +57,14 @@ class _Checks:
         if finding != "sound" or not isinstance(use.destination, EventBus):
             return finding
         finding, session = await self._assume(use)
-        is_missing = session and await self._sessions.is_bus_missing(use.destination, session, _soon())
-        return "no_bus" if is_missing else finding
+        try:
+            if session:
+                await self._sessions.look_for(use.destination, session, _soon())
+        except BusUnseen as unseen:
+            return _why_unseen(unseen.answer)
+        except Failed as failed:
+            return "no_bus" if failed.outcome.failure == "connect" else "unanswered"
+        return finding
 
     async def _trust(self, use: RoleUse) -> Finding:
         finding, _ = await self._assume(use)
@@ -75,6 +82,14 @@ class _Checks:
             return "sound", await self._sessions.assume(use, _soon())
         except NoSession as failure:
             return failure.finding, None
+
+
+def _why_unseen(answer: Answer) -> Finding:
+    if answer.is_throttle:
+        return "unchecked"
+    if answer.status >= 500:
+        return "unanswered"
+    return "hidden_bus" if answer.code.startswith("AccessDenied") else "no_bus"
 
 
 def _soon() -> float:

@@ -15,6 +15,7 @@ Finding = Literal[
     "open",  # it was assumed without the right external id
     "region_off",  # its account has turned STS off in the stack's region
     "no_bus",
+    "hidden_bus",  # the role may not describe it
     "unanswered",
     "unchecked",  # there was no time, or STS throttled the check
 ]
@@ -28,6 +29,8 @@ CAUSES: dict[Finding, str] = {
     "region_off": "the role's account has turned STS off in the sender's region; turn it on in IAM's account"
     " settings",
     "no_bus": "the event bus does not exist; check its name and region",
+    "hidden_bus": "the role may not look for the event bus, so webhooks could be lost unnoticed; allow it"
+    " events:DescribeEventBus on that ARN",
     "unanswered": "AWS did not let the sender ask for the role just now, which is no fault of the role's",
     "unchecked": "AWS is too busy to be asked for the role just now",
 }
