@@ -59,7 +59,7 @@ class PolledTurn(Turn):
         """R16: after filing, if it is to take no more."""
         first = next(iter(self._head(1)[0]), None)
         self._has_changed = first is not None and first.line == "changed"
-        self._due_at = first and (first.at if first.line == "later" else self._ctx.now())
+        self._due_at = None if first is None else first.at if first.line == "later" else self._ctx.now()
 
     def step(self) -> Step[BacklogProgress]:
         """A worker is due for the end of a lease or for a change. A poll is of use then, or for an entry."""
