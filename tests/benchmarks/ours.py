@@ -150,7 +150,7 @@ class Ours:
         with self.call() as call:
             drafts = [
                 subscribers.SubscriberDraft(
-                    f"{call.random.getrandbits(144):036x}", url, (topic,), secret=SECRET, **fields
+                    f"{call.random.getrandbits(144):036x}", url, topics=(topic,), secret=SECRET, **fields
                 )
                 for url in urls
             ]
