@@ -6,6 +6,7 @@ import json
 import subprocess
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import httpx
 import trustme
@@ -17,9 +18,10 @@ from hookledger.local.samples import KEYS
 from hookledger.model.asymmetric import public_key
 from hookledger.model.credentials import OAuth2, Tls
 from hookledger.model.destination import EventBus, SqsQueue
-from hookledger.operations import subscribers
+from hookledger.operations import runs, subscribers
+from hookledger.operations.run_reports import run_view
 from tests.benchmarks.ours import Ours
-from tests.benchmarks.work import NODE, NODE_FOLDER, SECRET, Receiver, Stream, until
+from tests.benchmarks.work import NODE, NODE_FOLDER, SECRET, Receiver, Stream, peak_mb_of, until
 from tests.kit.processes import process
 
 WIDE, STREAMED, ROUNDS = 10_000, 333, 3
@@ -151,15 +153,24 @@ class OfOneKind(Ours):
             until(lambda sent=sent: self.receiver.seen()["answered"] > sent, 60, Stream.POLL_SECONDS)
             until(self._idle.qsize, 60, Stream.POLL_SECONDS)
         grants = self.receiver.expect(count)["grants"]
-        return _each(count, sum(cpu for _, cpu, _ in self.invocations), self.meter.counts), grants
+        return self._each(count), grants
 
     def wide(self, count):
-        found = self.measure("wide", count, lanes=1)
-        return _each(count, found.cpu_seconds, found.ledger), found
+        """One event, in one lane. Also gives the worker's peak memory."""
+        topic, (worker,) = self.topic("wide", count), self._containers
+        self.settings, self.invocations, self.meter.counts = {"lanes": 1}, [], Counter()
+        Path(f"/proc/{worker.pid}/clear_refs").write_text("5")  # forgets the peak of memory
+        run_id = self.publish(topic)
+        until(lambda: self.receiver.seen()["answered"] >= count, pause=0.2)
+        with self.call() as call:
+            until(lambda: run_view(call, runs.get(call, run_id)).counts.accepted == count, 120, 0.2)
+        until(self._idle.qsize)
+        self.receiver.expect(count)
+        return self._each(count), peak_mb_of(worker)
 
-
-def _each(count, cpu_seconds, ledger):
-    return 1000 * cpu_seconds / count, ledger["write units"] / count, ledger["read units"] / count
+    def _each(self, count):
+        cpu_seconds, ledger = sum(cpu for _, cpu, _ in self.invocations), self.meter.counts
+        return 1000 * cpu_seconds / count, ledger["write units"] / count, ledger["read units"] / count
 
 
 def _cell(costs):
@@ -168,14 +179,14 @@ def _cell(costs):
 
 
 def measure(scratch):
-    """Gives each kind's name and cells, the tokens or sessions of its stream, and its wide runs."""
+    """Gives each kind's name and cells, the tokens or sessions of its stream, and its peak memory."""
     with customers(scratch) as theirs:
         for name, kind in KINDS.items():
             with contextlib.ExitStack() as parts:
                 ours = OfOneKind(functools.partial(kind, theirs), theirs.receiver, parts, scratch)
                 streams = [ours.one_by_one(count) for count in (1, *[STREAMED] * ROUNDS)]
-                runs = [ours.wide(WIDE) for _ in range(1 + ROUNDS)]
+                wides = [ours.wide(WIDE) for _ in range(1 + ROUNDS)]
             cells = []
-            for first, *later in ([costs for costs, _ in one] for one in (streams, runs)):
+            for first, *later in ([costs for costs, _ in one] for one in (streams, wides)):
                 cells += [_cell(first), _cell(sorted(later)[ROUNDS // 2])]
-            yield name, cells, sum(grants for _, grants in streams), [found for _, found in runs]
+            yield name, cells, sum(grants for _, grants in streams), max(peak for _, peak in wides)

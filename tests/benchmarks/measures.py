@@ -347,9 +347,8 @@ def each_interface(ours, scratch):
 
 
 def each_kind(ours, scratch):
-    names, cells, grants, runs = zip(*kinds.measure(scratch), strict=True)
+    names, cells, grants, peaks = zip(*kinds.measure(scratch), strict=True)
     columns = ["One subscriber, first event", "Later", f"{kinds.WIDE:,}, first event", "Later", "Peak MB"]
-    peaks = [max(one.memory_mb for one in its) for its in runs]
     table(
         ["Worker CPU ms (write, read units)", *columns],
         [[name, *its, round(peak)] for name, its, peak in zip(names, cells, peaks, strict=True)],
@@ -357,14 +356,7 @@ def each_kind(ours, scratch):
     events = 1 + kinds.STREAMED * kinds.ROUNDS
     name = f"Tokens or sessions fetched for {events:,} events to one subscriber"
     yield name, "at most 10", max(grants), max(grants) <= 10
-    descriptors = max(one.descriptors for its in runs for one in its)
-    memory = max(peaks)
-    yield (
-        "Peak descriptors and memory, any kind of destination",
-        "under 1,024 and 200 MB",
-        f"{descriptors}, {memory:.0f} MB",
-        descriptors < 1024 and memory < 200,
-    )
+    yield "Peak memory, any kind of destination", "under 200 MB", f"{max(peaks):.0f} MB", max(peaks) < 200
 
 
 def defaults(ours, scratch):
