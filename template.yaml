@@ -988,7 +988,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmName: !Sub ${AWS::StackName}-WorkNotAdvancing
-      AlarmDescription: Workers claim due work and run out of time before sending any. See WorkNotAdvancing in docs/runbook.md.
+      AlarmDescription: Workers claim due work and cannot start it. See WorkNotAdvancing in docs/runbook.md.
       AlarmActions: [!Ref Alarms]
       OKActions: [!Ref Alarms]
       TreatMissingData: notBreaching

@@ -3,10 +3,8 @@
 import re
 import time
 from datetime import timedelta
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import certifi
 import msgspec
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
@@ -14,6 +12,7 @@ from pyreqwest.client import Client, ClientBuilder
 from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
 
 from hookledger.adapters.replies import Outcome, unsent
+from hookledger.adapters.roots import with_public_roots
 from hookledger.model.attempt import DEFAULT_HEADERS
 
 CONNECT_SECONDS = 2
@@ -85,7 +84,7 @@ class Exchanges:
 
 def _client(kept_for_each_host: int) -> Client:
     return (
-        ClientBuilder()
+        with_public_roots(ClientBuilder())
         .runtime_multithreaded(False)
         .no_proxy()
         .follow_redirects(False)
@@ -93,7 +92,6 @@ def _client(kept_for_each_host: int) -> Client:
         .connect_timeout(timedelta(seconds=CONNECT_SECONDS))
         .pool_idle_timeout(timedelta(seconds=5))
         .pool_max_idle_per_host(kept_for_each_host)
-        .add_root_certificate_pem(Path(certifi.where()).read_bytes())
         .build()
     )
 

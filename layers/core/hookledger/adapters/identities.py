@@ -14,7 +14,7 @@ from pyreqwest.client import ClientBuilder
 from hookledger.adapters.pinned_clients import LastingClients, PinnedClients
 from hookledger.model.credentials import Tls
 
-REMEMBERED = 256  # between invocations. A client takes 200 KB, and 4 ms to build again.
+REMEMBERED = 256  # between invocations. A client takes 200 KB, and 1 ms to build again.
 KEEPING = 16  # in one session, as each kept connection is a descriptor
 KEEP_AFTER = 4  # requests to one host. Most get one, which would leave its connection idle.
 

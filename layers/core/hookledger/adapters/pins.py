@@ -1,7 +1,7 @@
 """Resolve, vet, pin: a request can only be made on a client that has its host pinned to a vetted address.
 
 pyreqwest has no connect hook and would resolve an unpinned name itself. Its pins are fixed when a client
-is built, which takes some 4 ms, so names that resolve at about the same time share one client.
+is built, which takes about 1 ms, so names that resolve at about the same time share one client.
 """
 
 import asyncio
