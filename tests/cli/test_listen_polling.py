@@ -203,6 +203,8 @@ def test_the_command_forwards_exact_bytes_that_verify_and_prints_without_a_serve
         secret = client.put_subscriber("laptop", destination={"type": "poll"}, **fields).secret
         command = [HOOKLEDGER, "listen", "--poll", "laptop", "--json"]
 
+        # A test run in the background ignores Ctrl-C, and so would its children.
+        pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         with process(*command, "--forward", f"{url}/in?a=1", env=stack.env, **pipes) as listening:
             first = client.publish("t", "first", 1, "x", Raw(data))
             line = json.loads(listening.stdout.readline())

@@ -252,7 +252,7 @@ MISPACINGS = {
     ),
     "a failing payload holds up the others": (
         Flow.replied,
-        {"retry_after_at or 0)": "retry_after_at or 0, now + MINUTE * (not reply.accepted))"},
+        {"retry_after_at or 0)": "max(retry_after_at or 0, now + MINUTE * (not reply.accepted)))"},
     ),
     "a catch-up takes nothing early": (turn.Turn._take_early, {"if self.flow is None or": "if True or"}),
     "any acceptance makes a subscriber well": (
