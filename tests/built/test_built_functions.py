@@ -132,6 +132,13 @@ def test_the_built_functions_carry_a_fan_out_through(tmp_path, layer, queue):
     assert "whsec_" not in logged
 
 
+def test_the_layer_has_what_is_loaded_only_when_a_subscriber_needs_it(layer):
+    lazy = ", ".join(["assertions", "aws_sending", "oauth2", "pem", "role_checks"])
+    code = f"from hookledger.adapters import {lazy}; from hookledger.model.asymmetric import public_key"
+    command = [PYTHON, "-B", "-c", f"{code}; print(public_key('a key'))"]
+    assert subprocess.check_output(command, env={"PYTHONPATH": str(layer)}, text=True).startswith("whpk_")
+
+
 def test_the_layer_holds_only_what_the_functions_need_with_bytecode():
     top = {path.name for path in LAYER.iterdir()}
     assert not top & {"ministack", "rich", "typer", "pytest", "standardwebhooks", "jsonschema", "awscrt"}

@@ -104,6 +104,8 @@ def serving_containers(
             "infrai_queue": NAME,
             "sqs_url": f"{seen_from_container}/{NAME}",
             "worker": "Worker",
+            "principal": "",  # so queues and buses are off
+            "sqs_arn": "",
             "aws_endpoint": seen_from_container,
             "infrai_url": f"{seen_from_container}/infrai/v1",
             **{f"{name}_secret": name for name in KEYS},
