@@ -98,7 +98,8 @@ def test_through_an_outage_and_its_recovery(portal, stack, customer):
     eventually(is_held)
     client.put_reminder(customer, datetime.now(UTC), "renewal.due", {"plan": "gold"}, subscriber=customer)
     eventually(lambda: client.reminder(customer).reason)
-    stack.answers[customer] = 410
+    # To the reminder alone, as the outage may try an event first.
+    stack.answers[customer] = lambda request: 410 if b"renewal.due" in request.body else 503
     client.redrive_reminder(customer, states=["pending"])
     eventually(lambda: client.subscriber(customer).status == "disabled")
     last = next(versions)
