@@ -18,7 +18,7 @@ _FAULTS = {
     ),
     "an offer has no intent": (
         "P15: offered twice under at_most_once",
-        (Offerer._offer, {"not attempt.intent or": "True or", "it.intent, it.tenant": "0, it.tenant"}),
+        (Offerer._offer, {"if attempt.intent]": "if False]", "it.intent, it.tenant": "0, it.tenant"}),
     ),
     "an acknowledgement is answered before it is stored": (
         "P15: an acknowledgement was lost",

@@ -9,9 +9,9 @@ import msgspec
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from pyreqwest.client import Client, ClientBuilder
-from pyreqwest.exceptions import DetailedPyreqwestError, PyreqwestError
+from pyreqwest.exceptions import PyreqwestError
 
-from hookledger.adapters.replies import Outcome, unsent
+from hookledger.adapters.replies import Outcome, failed_while_connecting, unsent
 from hookledger.adapters.roots import with_public_roots
 from hookledger.model.attempt import DEFAULT_HEADERS
 
@@ -105,8 +105,7 @@ async def _exchange(client: Client, request: Any, deadline: float) -> Answer:
         response = await post.timeout(timedelta(seconds=seconds)).build().send()
         return Answer(response.status, (await response.bytes()).to_bytes())
     except (PyreqwestError, TimeoutError) as error:
-        causes = error.details["causes"] if isinstance(error, DetailedPyreqwestError) else None
-        if any(cause["message"] == "client error (Connect)" for cause in causes or ()):
+        if failed_while_connecting(error):
             outcome = unsent("connect", "AWS could not be reached; check the region in the ARN")
         elif isinstance(error, TimeoutError):
             outcome = Outcome(failure="timeout", error="AWS did not answer within the attempt timeout")

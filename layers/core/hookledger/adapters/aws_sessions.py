@@ -16,6 +16,7 @@ import msgspec
 from botocore.credentials import ReadOnlyCredentials
 
 from hookledger.adapters.aws_exchange import Answer, Call, Exchanges, Failed
+from hookledger.adapters.connections import by
 from hookledger.adapters.customer_accounts import CustomerAccounts
 from hookledger.model.arns import Arn
 from hookledger.model.destination import EventBus
@@ -161,9 +162,8 @@ class Sessions:
             # If all who waited have given up, asyncio would log its failure.
             self._fetching[key].add_done_callback(lambda done: done.cancelled() or done.exception())
         try:
-            async with asyncio.timeout(deadline - time.monotonic()):
-                fetching: asyncio.Future[T] = self._fetching[key]
-                return await asyncio.shield(fetching)
+            fetching: asyncio.Future[T] = self._fetching[key]
+            return await by(deadline, fetching)
         except TimeoutError:
             raise NoSession("unanswered") from None
 

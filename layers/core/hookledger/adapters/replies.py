@@ -149,13 +149,20 @@ def _excerpt(text: str) -> str:
     return text.encode()[: EXCERPT_BYTES - len("…".encode())].decode(errors="ignore").strip() + "…"
 
 
-def _failure(error: Exception, *, has_certificate: bool) -> Outcome:
+def _causes(error: Exception) -> list[str]:
     found = error.details["causes"] if isinstance(error, DetailedPyreqwestError) else None
     # The first cause quotes the URL, whose query may be a secret.
-    causes = [cause["message"] for cause in (found or ())[1:]]
+    return [cause["message"] for cause in (found or ())[1:]]
+
+
+def failed_while_connecting(error: Exception) -> bool:
+    """The exception's class does not tell: a reset after the whole request was sent is a ConnectError too."""
+    return "client error (Connect)" in _causes(error)
+
+
+def _failure(error: Exception, *, has_certificate: bool) -> Outcome:
+    causes, connecting = _causes(error), failed_while_connecting(error)
     detail = causes[-1] if causes else type(error).__name__
-    # The exception's class does not tell: a reset after the whole request was sent is a ConnectError too.
-    connecting = "client error (Connect)" in causes
     if isinstance(error, TimeoutError):
         if connecting:
             return replace(unsent("connect", "no connection in time"), connect_timed_out=True)

@@ -74,14 +74,17 @@ class Offerer:
         ctx, turn, now = self._ctx, self._turn, self._ctx.now()
         until = now + lease_ms
 
-        def may_begin(one: tuple[Taken, Attempt, views.Offer]) -> bool:
-            taken, attempt, _ = one
+        def write_intent(one: tuple[Taken, Attempt]) -> bool:
+            taken, attempt = one
             assert taken.recipient is not None
             intent = replace(attempt.intent_record(), next_attempt_at=until)
-            return not attempt.intent or self._recorder.write_intent(taken.recipient, intent)
+            return self._recorder.write_intent(taken.recipient, intent)
 
         fitting = list(self._fitting_an_answer(chosen))
-        begun = [one for one, may in zip(fitting, ctx.ledger.each(may_begin, fitting), strict=True) if may]
+        once = [(taken, attempt) for taken, attempt, _ in fitting if attempt.intent]
+        were_written = ctx.ledger.each(write_intent, once)
+        lost = {taken for (taken, _), was_written in zip(once, were_written, strict=True) if not was_written}
+        begun = [one for one in fitting if one[0] not in lost]
         made = [
             Offer((*one.entries, *one.waited_at), one.supersedes, it.round, it.number, it.intent, it.tenant)
             for one, it, _ in begun

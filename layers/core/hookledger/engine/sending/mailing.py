@@ -37,9 +37,7 @@ class Recipient:
     mailing: "AnyMailing"
     delivery: Delivery
     position: int = 0  # in its chunk's roster
-    not_before: int = (
-        0  # if this worker has put it off, for the sake of its host or for want of the signing key
-    )
+    not_before: int = 0  # if this worker has put it off, for its host's sake or for want of the signing key
 
     def apply(self, record: Record) -> None:
         self.delivery = self.delivery.after(record)
